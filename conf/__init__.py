@@ -1,0 +1,1 @@
+"""Hydra configs, installed as `trpca_cli.conf`."""

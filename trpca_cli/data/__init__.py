@@ -1,0 +1,1 @@
+"""Built-in samples, generators, readers and writers."""
