@@ -1,0 +1,106 @@
+"""What the user asked to open, and the messages that name it."""
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import numpy as np
+
+from trpca_cli.errors import InputError
+
+
+def listing(names: Iterable[object], limit: int = 12) -> str:
+    """The first few names, and how many more there are."""
+    texts = [str(name) for name in names]
+    return ", ".join(texts[:limit]) + (f" and {len(texts) - limit} more" if len(texts) > limit else "")
+
+
+def size_text(shape: Iterable[int]) -> str:
+    return "×".join(map(str, shape)) or "scalar"
+
+
+@dataclass
+class Request:
+    path: Path
+    variable: str | None = None
+    volume: int | None = None
+    key: str = "data.path"
+    _used: set[str] = field(default_factory=set)
+
+    @property
+    def extension(self) -> str:
+        """As the file spells it, with both parts of `.nii.gz`."""
+        return "".join(self.path.suffixes[-2:]) if self.path.suffix.lower() == ".gz" else self.path.suffix
+
+    def error(self, cause: str) -> InputError:
+        return InputError(f"{self.key}: {self.path}: {cause}")
+
+    @contextmanager
+    def reading(self) -> Iterator[None]:
+        """Turn a library's failure into an InputError. Parsers raise nearly every type on a damaged file."""
+        try:
+            yield
+        except (InputError, ImportError):
+            raise
+        except MemoryError as error:
+            raise self.error("there is not enough memory to read it") from error
+        except PermissionError as error:
+            raise self.error("permission to read it is denied") from error
+        except Exception as error:
+            detail = " ".join(str(error).split())[:160] or type(error).__name__
+            raise self.error(f"it is damaged, truncated or not what its extension says ({detail})") from error
+
+    def require_file(self) -> None:
+        if not self.path.is_file():
+            raise self.error("no such file")
+        if self.path.stat().st_size == 0:
+            raise self.error("the file is empty")
+
+    def require_real(self, dtype: np.dtype) -> None:
+        if dtype.kind == "c" or dtype.names == ("real", "imag"):
+            raise self.error("the values are complex. Save their magnitude or their real part")
+        if dtype.hasobject:
+            raise self.error("it holds pickled Python objects, which are never loaded. Save a numeric array")
+        if dtype.kind not in "biuf":
+            raise self.error(f"the values are not numeric (type {dtype})")
+
+    def pick_variable(self, arrays: Mapping[str, Sequence[int]], others: Iterable[str] = ()) -> str:
+        """The array that `data.variable` names, or the only one that is more than a vector.
+
+        `arrays` gives the shapes of the numeric variables; `others` names the rest.
+        """
+        self._used.add("variable")
+        names = [*arrays, *others]
+        candidates = [name for name, shape in arrays.items() if sum(n > 1 for n in shape) >= 2]
+        choices = listing(f"{name} ({size_text(arrays[name])})" for name in candidates)
+        if self.variable is not None:
+            for name in (str(self.variable), str(self.variable).lstrip("/")):
+                if name in arrays:
+                    return name
+            cause = "is not a numeric array" if self.variable in names else "is not in the file"
+            raise self.error(f"data.variable={self.variable} {cause}. The choices are: {choices or 'none'}")
+        if len(candidates) > 1:
+            raise self.error(f"it holds several arrays. Pick one with data.variable: {choices}")
+        if not candidates:
+            found = listing(f"{name} ({size_text(arrays[name])})" if name in arrays else name for name in names)
+            raise self.error(f"it holds no numeric 2-D or 3-D array. Found: {found or 'nothing'}")
+        return candidates[0]
+
+    def pick_volume(self, count: int, description: str) -> int:
+        """The index that `data.volume` gives along a fourth axis of length `count`."""
+        self._used.add("volume")
+        if self.volume is None and count > 1:
+            raise self.error(f"it is 4-D ({description}). Pick one volume with data.volume, from 0 to {count - 1}")
+        if not 0 <= (self.volume or 0) < count:
+            raise self.error(f"data.volume={self.volume} is not between 0 and {count - 1} ({description})")
+        return self.volume or 0
+
+    def refuse_unused_choices(self) -> None:
+        """Both keys describe `data.path`, so a mask or a reference in a simpler format need not use them."""
+        if self.key != "data.path":
+            return
+        if self.variable is not None and "variable" not in self._used:
+            raise self.error("data.variable is set, but this format holds only one array")
+        if self.volume and "volume" not in self._used:
+            raise self.error("data.volume is set, but the data have no fourth axis")
