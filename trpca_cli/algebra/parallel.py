@@ -1,0 +1,97 @@
+"""Spread work over threads, with BLAS held to one thread each.
+
+Work is cut by shape alone, never by the number of threads, so results do not depend on that number.
+"""
+
+import contextvars
+import functools
+from collections import deque
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor, wait
+from contextlib import contextmanager
+from typing import Any, TypeVar
+
+import numpy as np
+import scipy.linalg  # noqa: F401  # SciPy's own BLAS must be loaded before the controller looks for it.
+from threadpoolctl import ThreadpoolController
+
+Item = TypeVar("Item")
+Outcome = TypeVar("Outcome")
+
+#: Entries per piece of elementwise work: few enough to stay in cache, enough to outlast a hand-over of the GIL.
+BLOCK_ENTRIES = 1 << 18
+#: Multiply-adds per piece of a large matrix product.
+_PRODUCT_WORK = 1 << 25
+
+_threads = contextvars.ContextVar("threads", default=1)
+_controller = functools.cache(ThreadpoolController)
+_pool = functools.cache(ThreadPoolExecutor)
+
+
+@contextmanager
+def use_threads(count: int) -> Iterator[None]:
+    token = _threads.set(count)
+    try:
+        with _controller().limit(limits=1):
+            yield
+    finally:
+        _threads.reset(token)
+
+
+def thread_count() -> int:
+    """The threads available here: 1 inside work that is already spread."""
+    return _threads.get()
+
+
+def spread(function: Callable[[Item], Outcome], items: Sequence[Item]) -> list[Outcome]:
+    """`[function(item) for item in items]`, with the calling thread among the workers."""
+    count = _threads.get()
+    if count == 1 or len(items) < 2:
+        return [function(item) for item in items]
+    waiting = deque(range(len(items)))
+    outcomes: list[Any] = [None] * len(items)
+
+    def drain() -> None:
+        _threads.set(1)
+        try:
+            while True:
+                try:
+                    index = waiting.popleft()
+                except IndexError:
+                    return
+                outcomes[index] = function(items[index])
+        finally:
+            waiting.clear()  # An error or Ctrl-C in one worker stops the others.
+
+    helpers = [_pool(count - 1).submit(contextvars.copy_context().run, drain) for _ in range(count - 1)]
+    try:
+        contextvars.copy_context().run(drain)
+    finally:
+        wait(helpers)
+    for helper in helpers:
+        helper.result()
+    return outcomes
+
+
+def blocks(length: int, width: int = 1, entries: int = BLOCK_ENTRIES) -> list[slice]:
+    """Cut `length` lines of `width` entries each into even runs of about `entries` entries."""
+    count = min(length, -(-length * width // entries))
+    return [slice(length * index // count, length * (index + 1) // count) for index in range(count)]
+
+
+def matmul(left: np.ndarray, right: np.ndarray, out: np.ndarray | None = None) -> np.ndarray:
+    """`left @ right` for matrices, cut along its longest dimension. `out` must not overlap the factors."""
+    (rows, inner), columns = left.shape, right.shape[1]
+    longest = max(rows, inner, columns)
+    pieces = min(rows * inner * columns // _PRODUCT_WORK, longest // 256, 8) // 2 * 2
+    if pieces < 2:
+        return np.matmul(left, right, out=out)
+    result = np.empty((rows, columns), np.result_type(left, right)) if out is None else out
+    parts = blocks(longest, pieces, longest)
+    if longest == rows:
+        spread(lambda part: np.matmul(left[part], right, out=result[part]), parts)
+    elif longest == columns:
+        spread(lambda part: np.matmul(left, right[:, part], out=result[:, part]), parts)
+    else:
+        result[...] = sum(spread(lambda part: left[:, part] @ right[part], parts))
+    return result

@@ -1,0 +1,161 @@
+"""Proximal maps: soft thresholding of entries, and of the singular values of every slice of a spectrum."""
+
+import numpy as np
+
+from trpca_cli.algebra.lapack import adjoint, eigh, squared_norm, svd
+from trpca_cli.algebra.parallel import blocks, matmul, spread
+
+#: Slices with at most this many entries are decomposed in batches by the dense SVD.
+_SMALL_SLICE = 1024
+#: A Gram matrix resolves singular values down to √ε·‖A‖; thresholds within this factor of that need more digits.
+_GRAM_MARGIN = 8.0
+#: Tracked directions that must fall under the threshold, as evidence that none above it was missed.
+_SPARE = 3
+
+
+def soft(values: np.ndarray, threshold: float) -> np.ndarray:
+    return values - np.clip(values, -threshold, threshold)
+
+
+def _resolves(dtype: np.dtype, threshold: float, norm: float) -> bool:
+    return threshold > _GRAM_MARGIN * np.sqrt(np.finfo(dtype).eps) * norm
+
+
+def _tracking_is_cheaper(rows: int, columns: int, width: int) -> bool:
+    # Multiply-adds, with an eigendecomposition of order n counted as the 7·n³ that take as long.
+    tracking = 3 * rows * columns * width + 2 * width**2 * columns + 9 * width**3
+    return tracking < rows**2 * columns + rows * columns * min(2 * width, rows) + 7 * rows**3 and 32 < rows > width
+
+
+class SingularValueShrinker:
+    """Lowers each slice's singular values by a threshold, in place: the proximal map of the nuclear norm.
+
+    The first `kept[k]` values of slice k are lowered by `weight` times the threshold instead; `weight=None` stands
+    for σ_{N+1}/σ_i. Calls are expected on slowly changing spectra: each starts from the subspaces of the one before.
+    """
+
+    def __init__(self, kept: np.ndarray | None = None, weight: float | None = 0.0) -> None:
+        self._kept, self._weight = kept, weight
+        #: Per slice, the leading rows of Vᴴ.
+        self._subspaces: dict[int, np.ndarray] = {}
+        #: Per slice, how many singular values survived the last call.
+        self._survivors: dict[int, int] = {}
+
+    def __call__(self, spectrum: np.ndarray, threshold: float) -> None:
+        count, size = len(spectrum), spectrum[0].size
+        if size <= _SMALL_SLICE:
+            spread(lambda part: self._by_svd(spectrum[part], part.start, threshold), blocks(count, size, 1 << 14))
+        else:
+            spread(lambda index: self.shrink(spectrum[index], index, threshold), range(count))
+
+    def _kept_in(self, index: int) -> int:
+        return 0 if self._kept is None else int(self._kept[index])
+
+    def _lowered(self, values: np.ndarray, index: int, threshold: float) -> np.ndarray:
+        amounts = np.full_like(values, threshold)
+        if kept := self._kept_in(index):
+            following = values[kept] if kept < len(values) else 0.0
+            adaptive = following / np.maximum(values[:kept], np.finfo(values.dtype).tiny)
+            amounts[:kept] *= adaptive if self._weight is None else self._weight
+        return np.maximum(values - amounts, 0)
+
+    def _gains(self, eigenvalues: np.ndarray, index: int, threshold: float) -> np.ndarray:
+        """Lowered over original singular value, for those that survive."""
+        values = np.sqrt(np.maximum(eigenvalues, 0))
+        lowered = self._lowered(values, index, threshold)
+        self._survivors[index] = survivors = int(np.count_nonzero(lowered))
+        return lowered[:survivors] / values[:survivors]
+
+    def _by_svd(self, slices: np.ndarray, first: int, threshold: float) -> None:
+        left, values, right = svd(slices)
+        if self._kept is None:
+            values = np.maximum(values - threshold, 0)
+        else:
+            values = np.array([self._lowered(row, first + offset, threshold) for offset, row in enumerate(values)])
+        np.matmul(left * values[:, None, :], right, out=slices)
+
+    def shrink(self, matrix: np.ndarray, index: int, threshold: float) -> None:
+        """Shrink slice `index` alone."""
+        norm = np.sqrt(squared_norm(matrix))
+        if not np.isfinite(norm):
+            raise FloatingPointError("the iterates are no longer finite")
+        if norm <= (0 if self._kept_in(index) else threshold):
+            matrix[...] = 0
+            return
+        wide = matrix if matrix.shape[0] <= matrix.shape[1] else matrix.T
+        work = wide
+        if index == 0 and wide.dtype.kind == "c" and not wide.imag.any():
+            work = wide.real.copy()
+        if not _resolves(work.dtype, threshold, norm):
+            work = work.astype(np.result_type(work, np.float64), copy=False)
+        try:
+            if not _resolves(work.dtype, threshold, norm):
+                raise np.linalg.LinAlgError("the threshold is below what a Gram matrix resolves")
+            left, right = self._by_tracking(work, index, threshold) or self._by_gram(work, index, threshold)
+        except np.linalg.LinAlgError:
+            self._by_svd(matrix[None], index, threshold)
+            return
+        if wide is not matrix:
+            left, right = right.T, left.T
+        if work.dtype == matrix.dtype and not (np.may_share_memory(left, matrix) or np.may_share_memory(right, matrix)):
+            matmul(left, right, out=matrix)
+        else:
+            matrix[...] = matmul(left, right)
+
+    def _width(self, index: int) -> int:
+        """How many directions to track: last call's survivors, and room for their number to grow."""
+        return int(1.15 * max(self._survivors.get(index, 0), self._kept_in(index))) + 8
+
+    def _by_gram(self, matrix: np.ndarray, index: int, threshold: float) -> tuple[np.ndarray, np.ndarray]:
+        """Two factors of the shrunk matrix, from the whole spectrum of its small Gram matrix."""
+        eigenvalues, vectors = eigh(matmul(matrix, adjoint(matrix)))
+        gains = self._gains(eigenvalues, index, threshold)
+        left = adjoint(vectors[: len(gains)]) * gains
+        width = self._width(index)
+        if _tracking_is_cheaper(*matrix.shape, width):
+            right = matmul(vectors[:width], matrix)
+            self._subspaces[index] = right
+            return left, right[: len(gains)]
+        if 2 * len(gains) > len(matrix):
+            return left @ vectors[: len(gains)], matrix
+        return left, matmul(vectors[: len(gains)], matrix)
+
+    def _by_tracking(self, matrix: np.ndarray, index: int, threshold: float) -> tuple[np.ndarray, np.ndarray] | None:
+        """The same factors by subspace iteration from the last call's directions, or None if that does not pay."""
+        right = self._subspaces.pop(index, None)
+        steps = 1 if right is not None else 3
+        width = self._width(index)
+        while _tracking_is_cheaper(*matrix.shape, width):
+            probes = matmul(matrix, adjoint(_resized(right, width, matrix, index)))
+            if right is None:
+                probes = np.linalg.qr(probes)[0]
+            probes /= np.maximum(np.linalg.norm(probes, axis=0), np.finfo(matrix.dtype).tiny)
+            projected = matmul(adjoint(probes), matrix)
+            try:
+                eigenvalues, vectors = eigh(matmul(projected, adjoint(projected)), adjoint(probes) @ probes)
+            except np.linalg.LinAlgError:  # The probes are dependent: the matrix has fewer directions than that.
+                return None
+            right = matmul(vectors, projected)
+            gains = self._gains(eigenvalues, index, threshold)
+            steps -= 1
+            if len(gains) > width - _SPARE:
+                width, steps = int(1.5 * width), max(steps, 1)
+            elif not steps:
+                self._subspaces[index] = right
+                return probes @ (adjoint(vectors[: len(gains)]) * gains), right[: len(gains)]
+        return None
+
+
+def _resized(rows: np.ndarray | None, width: int, matrix: np.ndarray, seed: int) -> np.ndarray:
+    """`width` rows: the given orthogonal ones, then random ones orthogonal to them."""
+    known = 0 if rows is None else len(rows)
+    if rows is not None:
+        rows = (rows if matrix.dtype.kind == "c" else rows.real)[:width].astype(matrix.dtype, copy=False)
+        if known >= width:
+            return rows
+    rng = np.random.default_rng([seed, known, width])
+    fresh = (rng.random((width - known, matrix.shape[1]), np.float32) - 0.5).astype(matrix.dtype)
+    if rows is None:
+        return fresh
+    rows = rows / np.maximum(np.linalg.norm(rows, axis=1, keepdims=True), np.finfo(matrix.dtype).tiny)
+    return np.concatenate([rows, fresh - (fresh @ adjoint(rows)) @ rows])

@@ -1,0 +1,35 @@
+"""Users hold n1 × n2 × n3 tensors. The kernels work on stacks, n3 × n1 × n2, whose slices are contiguous."""
+
+import numpy as np
+from numpy.typing import DTypeLike
+
+from trpca_cli.algebra.parallel import blocks, spread
+
+
+def to_stack(tensor: np.ndarray, dtype: DTypeLike | None = None) -> np.ndarray:
+    """A new stack with the tensor's values."""
+    n1, n2, n3 = tensor.shape
+    stack = np.empty((n3, n1, n2), dtype or tensor.dtype)
+    spread(lambda rows: np.copyto(stack[:, rows], tensor[rows].transpose(2, 0, 1)), blocks(n1, n2 * n3))
+    return stack
+
+
+def to_tensor(stack: np.ndarray) -> np.ndarray:
+    """The stack as a contiguous tensor; no copy is made if its memory is already in that order."""
+    view = stack.transpose(1, 2, 0)
+    if view.flags.c_contiguous:
+        return view
+    tensor = np.empty(view.shape, stack.dtype)
+    spread(lambda rows: np.copyto(tensor[rows], view[rows]), blocks(len(view), view[0].size))
+    return tensor
+
+
+def tubes(stack: np.ndarray) -> np.ndarray:
+    """A view with one tube in each column."""
+    return np.reshape(stack, (len(stack), -1), copy=False)
+
+
+def tube_blocks(stack: np.ndarray) -> list[slice]:
+    """Runs of columns of `tubes(stack)` that fit the cache."""
+    # Past 1,024 slices a run grows instead of narrowing, since short rows would waste most of each cache line.
+    return blocks(stack[0].size, min(len(stack), 1024))

@@ -1,0 +1,75 @@
+"""The solvers, for Python programs."""
+
+from dataclasses import replace
+from typing import Any, Literal
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from trpca_cli.errors import InputError
+from trpca_cli.machine import usable_cores
+from trpca_cli.solvers.contract import Solver
+from trpca_cli.solvers.engine import Result, run_solver
+from trpca_cli.solvers.registry import solver_class
+from trpca_cli.solvers.transform_choice import TransformChoice
+from trpca_cli.streams import stream
+from trpca_cli.validation import validated
+
+PRECISIONS = {"single": np.dtype(np.float32), "double": np.dtype(np.float64)}
+
+
+def recover(
+    array: ArrayLike,
+    solver: str | type[Solver] = "trpca",
+    mask: ArrayLike | None = None,
+    *,
+    transform: str | np.ndarray | None = None,
+    p: int | Literal["auto"] | None = None,
+    precision: Literal["single", "double"] = "single",
+    seed: int = 0,
+    threads: int | None = None,
+    **parameters: Any,
+) -> Result:
+    """Recover a matrix or an n1 × n2 × n3 tensor, whose tubes lie along the last axis.
+
+    An entry is missing if it is NaN, masked in a masked array, or false in `mask`. `transform` is a name or a p × n3
+    matrix, and defaults to the solver's own. `parameters` are the solver's config keys, such as `rank` and `lam`.
+    Entries of `low_rank` about which the observations told the solver nothing are NaN.
+    """
+    method = validated(solver_class(solver) if isinstance(solver, str) else solver, parameters, "solver")
+    if precision not in PRECISIONS:
+        raise InputError(f"precision={precision}: it should be single or double")
+    observed = _observed(array, mask)
+    choice = None
+    if transform is not None and not isinstance(transform, str):
+        choice = TransformChoice("matrix", p, np.asarray(transform))
+    elif method.transforms:
+        choice = TransformChoice(transform or method.transforms[0], p)
+    if not method.transforms and (transform is not None or p is not None):
+        raise InputError(f"solver={solver} uses no transform")
+    rng = stream(seed, 0, "solver")
+    result = run_solver(method, np.atleast_3d(observed), choice, PRECISIONS[precision], rng, threads or usable_cores())
+    if result.unrecovered is not None:
+        result.low_rank[result.unrecovered] = np.nan
+        result.unrecovered = result.unrecovered.reshape(observed.shape)
+    return replace(result, low_rank=result.low_rank.reshape(observed.shape), sparse=result.sparse.reshape(observed.shape))
+
+
+def _observed(array: ArrayLike, mask: ArrayLike | None) -> np.ndarray:
+    """The array as floats, with NaN in every gap."""
+    values = np.asarray(array)
+    if values.dtype.kind not in "biuf":
+        raise InputError(f"the array must hold real numbers, not {values.dtype}")
+    if values.ndim not in (2, 3) or not values.size:
+        raise InputError(f"the array must be a matrix or have three axes, and not be empty; its shape is {values.shape}")
+    values = np.ascontiguousarray(values, np.float32 if np.can_cast(values.dtype, np.float32) else np.float64)
+    if np.ma.is_masked(array):
+        values = np.where(np.ma.getmaskarray(array), np.nan, values)
+    if mask is None:
+        return values
+    flags = np.asarray(mask)
+    if flags.shape != values.shape:
+        raise InputError(f"the mask has shape {flags.shape}, but the array has shape {values.shape}")
+    if np.ma.isMaskedArray(mask) or (flags.dtype != bool and not np.isin(flags, (0, 1)).all()):
+        raise InputError("the mask must be a plain array of true (observed) and false, or of 1 and 0")
+    return np.where(flags, values, np.nan)

@@ -1,0 +1,74 @@
+"""What a solver is: typed parameters, declared capabilities, and `solve`."""
+
+from abc import abstractmethod
+from dataclasses import dataclass, field
+from typing import Annotated, Any, ClassVar, Literal
+
+import numpy as np
+from pydantic import BaseModel, ConfigDict, Field
+
+from trpca_cli.errors import InputError
+from trpca_cli.solvers.driver import Driver
+from trpca_cli.solvers.problem import Problem
+
+Count = Annotated[int, Field(gt=0)]
+Positive = Annotated[float, Field(gt=0)]
+NonNegative = Annotated[float, Field(ge=0)]
+Auto = Literal["auto"]
+
+ANY_TRANSFORM = ("dft", "dct", "learned", "matrix")
+
+
+@dataclass
+class Estimate:
+    """A solver's answer: n3 × n1 × n2 stacks in the problem's scaled units."""
+
+    low_rank: np.ndarray
+    #: Zero in the gaps; None for a solver that removes no outliers.
+    sparse: np.ndarray | None = None
+    #: The values really used for parameters that were left to the solver, in the user's units.
+    chosen: dict[str, Any] = field(default_factory=dict)
+    #: Sentences for the user: what was chosen and why.
+    notes: list[str] = field(default_factory=list)
+
+
+class Solver(BaseModel):
+    """Fields are the keys under `solver.`; class variables tell the runner and the contract checks what fits."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False, defer_build=True)
+
+    handles_gaps: ClassVar[bool] = True
+    removes_outliers: ClassVar[bool] = False
+    #: Whether the observations must lie on some rows and columns only.
+    needs_cross: ClassVar[bool] = False
+    #: Whether those rows and columns must be observed completely.
+    needs_full_strips: ClassVar[bool] = False
+    #: Whether it sees the (n1·n2) × n3 unfolding.
+    unfolds: ClassVar[bool] = False
+    #: The transforms it can work under, its default first; empty if it uses none.
+    transforms: ClassVar[tuple[str, ...]] = ()
+    #: Axes along which it can fill a wholly missing slice from the neighbouring ones.
+    interpolates: ClassVar[tuple[int, ...]] = ()
+    #: What it recovers exactly, for the contract checks: low CP rank, that with corrupt samples, or constant tubes.
+    model: ClassVar[Literal["low_rank", "samples", "static"]] = "low_rank"
+    #: Peak memory, in multiples of the tensor at working precision.
+    memory: ClassVar[float] = 4
+
+    time_limit: Positive | None = None
+
+    @abstractmethod
+    def solve(self, problem: Problem, driver: Driver) -> Estimate: ...
+
+    def check(self, shape: tuple[int, ...]) -> None:
+        """Refuse parameters that do not fit the shape that the solver will see."""
+        rank = getattr(self, "rank", None)
+        if isinstance(rank, int) and rank > min(shape[:2]):
+            raise InputError(f"solver.rank={rank} does not fit {shape[0]} × {shape[1]} slices: at most {min(shape[:2])}")
+
+    def blind_spots(self, mask: np.ndarray, truncated: bool) -> list[np.ndarray]:
+        """Masks, broadcastable to `mask`, of the entries about which the observations tell this solver nothing."""
+        seen_tubes = mask.any(axis=2, keepdims=True)
+        seen = [seen_tubes.any(axis=1, keepdims=True), seen_tubes.any(axis=0, keepdims=True)]
+        if not truncated:  # A transform with p < n3 ties the frontal slices together.
+            seen.append(mask.any(axis=(0, 1), keepdims=True))
+        return [~slices for axis, slices in enumerate(seen) if axis not in self.interpolates]

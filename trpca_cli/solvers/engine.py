@@ -1,0 +1,132 @@
+"""Run any solver on a tensor in the user's units and layout. The command and `recover` both end here."""
+
+import functools
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import DTypeLike
+
+from trpca_cli.algebra.parallel import blocks, spread, use_threads
+from trpca_cli.algebra.stacks import to_tensor
+from trpca_cli.algebra.transforms import DFT, Transform
+from trpca_cli.errors import InputError, NotApplicableError
+from trpca_cli.solvers.contract import Estimate, Solver
+from trpca_cli.solvers.driver import Driver, History, Progress, Status
+from trpca_cli.solvers.problem import Problem
+from trpca_cli.solvers.registry import name_of, solvers_for_any_gaps
+from trpca_cli.solvers.transform_choice import TransformChoice
+
+
+@dataclass
+class Result:
+    low_rank: np.ndarray
+    #: Zero in the gaps, and everywhere for a solver that only completes.
+    sparse: np.ndarray
+    status: Status
+    #: The value really used for each of the solver's parameters, and `transform` and `p` if it has a transform.
+    parameters: dict[str, Any]
+    iterations: int
+    runtime_s: float
+    history: History
+    #: True where the observations told the solver nothing; None if there is no such entry.
+    unrecovered: np.ndarray | None
+    #: Whether the model had a sparse part.
+    separated: bool
+    transform: Transform | None
+    notes: list[str] = field(default_factory=list)
+
+
+def seen_shape(solver: Solver, shape: tuple[int, ...]) -> tuple[int, ...]:
+    return (shape[0] * shape[1], shape[2], 1) if solver.unfolds and shape[2] > 1 else shape
+
+
+def run_solver(
+    solver: Solver,
+    observed: np.ndarray,
+    choice: TransformChoice | None,
+    dtype: DTypeLike,
+    rng: np.random.Generator,
+    threads: int,
+    progress: Progress | None = None,
+    monitor: Callable[[np.ndarray], float] | None = None,
+) -> Result:
+    """Recover an n1 × n2 × n3 float tensor that has NaN in its gaps. `monitor` scores iterates with the clock stopped."""
+    shape = observed.shape
+    solver.check(seen_shape(solver, shape))
+    if choice:
+        choice.check(solver, shape[2])
+    with use_threads(threads):
+
+        def to_user(stack: np.ndarray, in_place: bool = True) -> np.ndarray:
+            tensor = to_tensor(stack).reshape(shape)
+            tensor = tensor if in_place and tensor.flags.writeable else tensor.copy()
+            spread(lambda rows: np.multiply(tensor[rows], scale, out=tensor[rows]), blocks(len(tensor), tensor[0].size))
+            return tensor
+
+        watch = None if monitor is None else lambda stack: monitor(to_user(stack, in_place=False))
+        driver = Driver(solver.time_limit, progress, watch)
+        mask, lowest, highest = _survey(observed)
+        if mask is not None and not solver.handles_gaps:
+            raise NotApplicableError(
+                f"solver={name_of(type(solver))} cannot work with missing entries; solvers that can: "
+                f"{solvers_for_any_gaps()}"
+            )
+        scale = max(-lowest, highest) or 1.0
+        problem = Problem(observed, mask, scale, np.dtype(dtype), DFT(1), rng)
+        if solver.unfolds:
+            problem = problem.unfolded()
+        if lowest == highest:
+            constant = np.full((shape[2], *shape[:2]), lowest / scale, dtype)
+            estimate, choice = Estimate(constant, notes=["Every observed entry has the same value."]), None
+            spots = []
+        else:
+            problem = replace(problem, transform=DFT(problem.shape[2]))
+            if choice:
+                problem = replace(problem, transform=choice.build(solver, problem, driver))
+            estimate = solver.solve(problem, driver)
+            truncated = problem.transform.p < problem.shape[2] or problem.shape[2] == 1
+            spots = [] if problem.mask is None else solver.blind_spots(problem.mask, truncated)
+        # One at a time, so that each stack is freed before the next tensor is made.
+        estimate.low_rank = to_user(estimate.low_rank)
+        sparse = np.zeros(shape, dtype) if estimate.sparse is None else to_user(estimate.sparse)
+        runtime = driver.seconds
+    if not np.isfinite([estimate.low_rank.min(), estimate.low_rank.max()]).all():
+        driver.record(Status.DIVERGED)
+    spots = [spot for spot in spots if spot.any()]
+    unrecovered = functools.reduce(np.logical_or, spots, np.zeros(problem.shape, bool)).reshape(shape) if spots else None
+    parameters = solver.model_dump() | estimate.chosen
+    if choice:
+        parameters |= {"transform": choice.name, "p": problem.transform.p}
+    return Result(
+        low_rank=estimate.low_rank,
+        sparse=sparse,
+        status=driver.status,
+        parameters=parameters,
+        iterations=driver.iterations,
+        runtime_s=runtime,
+        history=driver.history,
+        unrecovered=unrecovered,
+        separated=estimate.sparse is not None,
+        transform=problem.transform if choice else None,
+        notes=estimate.notes,
+    )
+
+
+def _survey(observed: np.ndarray) -> tuple[np.ndarray | None, float, float]:
+    """The mask, None if nothing is missing, and the lowest and highest observed values."""
+    mask = np.empty(observed.shape, bool)
+
+    def survey(rows: slice) -> tuple[float, float, bool]:
+        block = observed[rows]
+        np.equal(block, block, out=mask[rows])
+        return np.fmin.reduce(block, axis=None), np.fmax.reduce(block, axis=None), bool(mask[rows].all())
+
+    lows, highs, complete = zip(*spread(survey, blocks(len(observed), observed[0].size)), strict=True)
+    lowest, highest = float(np.fmin.reduce(lows)), float(np.fmax.reduce(highs))
+    if np.isnan(lowest):
+        raise InputError("every entry is missing, so there is nothing to recover from")
+    if np.isinf([lowest, highest]).any():
+        raise InputError("the data hold infinite values; mark missing entries with NaN or a mask")
+    return None if all(complete) else mask, lowest, highest

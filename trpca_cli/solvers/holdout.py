@@ -1,0 +1,51 @@
+"""Choose observed entries to hide from a trial fit, so that they resemble the real gaps."""
+
+import numpy as np
+
+from trpca_cli.solvers.cross import Cross, find_cross
+
+
+def held_out_entries(
+    shape: tuple[int, ...], mask: np.ndarray | None, rng: np.random.Generator, share: float = 0.08
+) -> np.ndarray:
+    """An n1 × n2 × n3 mask of about `share` of the observed entries."""
+    if mask is None or mask.all():
+        return rng.random(shape, np.float32) < share
+    if cross := find_cross(mask):
+        return _like_a_cross(mask, cross, rng)
+    cell = [_run_length(mask, axis) for axis in range(3)]
+    grid = [-(-length // side) for length, side in zip(shape, cell, strict=True)]
+    for _ in range(20):
+        # The gaps, shifted, have the gaps' own shapes. Thinning them cell by cell keeps those shapes whole.
+        held = mask & ~np.roll(mask, [rng.integers(length) for length in shape], axis=(0, 1, 2))
+        kept = rng.random(grid, np.float32) < share * np.count_nonzero(mask) / max(np.count_nonzero(held), 1)
+        for axis in np.flatnonzero(np.array(cell) > 1):
+            kept = kept.take(np.arange(shape[axis]) // cell[axis], axis=axis)
+        held &= kept
+        if 0 < np.count_nonzero(held) <= np.count_nonzero(mask) / 2:
+            return held
+    return mask & (rng.random(shape, np.float32) < share)
+
+
+def _like_a_cross(mask: np.ndarray, cross: Cross, rng: np.random.Generator) -> np.ndarray:
+    """Whole rows outside J stand for the corner; single entries, in proportion, for the gaps inside the strips."""
+    held = np.zeros_like(mask)
+    corner = np.ix_(cross.holding_out(rng)[1], cross.other_columns)
+    held[corner] = mask[corner]
+    observed = np.count_nonzero(mask)
+    corner_size = len(cross.other_rows) * len(cross.other_columns) * mask.shape[2]
+    scattered = np.count_nonzero(held) * (mask.size - observed - corner_size) / corner_size
+    return held | (mask & (rng.random(mask.shape, np.float32) < min(scattered / observed, 0.1)))
+
+
+def _run_length(mask: np.ndarray, axis: int) -> int:
+    """Twice the distance along an axis at which the mask stops resembling itself; 1 if it never does."""
+    lines = np.moveaxis(mask, axis, 0)
+    rate = np.count_nonzero(mask) / mask.size
+    lag = 1
+    while lag < len(lines):
+        disagreement = np.count_nonzero(lines[lag:] != lines[:-lag]) / lines[lag:].size
+        if disagreement > 0.6 * 2 * rate * (1 - rate):
+            return 1 if lag == 1 else min(2 * lag, len(lines))
+        lag *= 2
+    return len(lines)

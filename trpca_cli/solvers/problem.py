@@ -1,0 +1,71 @@
+"""All that a solver may see: observed values, their mask, a transform and a random stream."""
+
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+
+from trpca_cli.algebra.parallel import blocks, spread
+from trpca_cli.algebra.stacks import to_stack
+from trpca_cli.algebra.transforms import DFT, Transform
+
+
+@dataclass(frozen=True)
+class Problem:
+    """Solvers work in scaled units, where the largest observed magnitude is 1, and return stacks in those units."""
+
+    #: n1 × n2 × n3 in the user's units. Read it through `stack` or `block`, which scale it and hide the gaps.
+    values: np.ndarray
+    #: True where observed; None when everything is.
+    mask: np.ndarray | None
+    #: The user's units per scaled unit.
+    scale: float
+    dtype: np.dtype
+    transform: Transform
+    rng: np.random.Generator
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return self.values.shape
+
+    def stack(self) -> np.ndarray:
+        """A new n3 × n1 × n2 stack of the observations, with zeros in the gaps."""
+        n1, n2, n3 = self.shape
+        stack = np.empty((n3, n1, n2), self.dtype)
+        spread(lambda rows: np.copyto(stack[:, rows], self._scaled(rows).transpose(2, 0, 1)), blocks(n1, n2 * n3))
+        return stack
+
+    def mask_stack(self) -> np.ndarray | None:
+        return None if self.mask is None else to_stack(self.mask)
+
+    def block(self, rows: np.ndarray, columns: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Stacks of the observations and of the mask, on these rows and columns only."""
+        index = np.ix_(rows, columns)
+        values = to_stack(self._scaled(index))
+        return values, np.ones(values.shape, bool) if self.mask is None else to_stack(self.mask[index])
+
+    def _scaled(self, index: slice | tuple[np.ndarray, ...]) -> np.ndarray:
+        values = self.values[index] if self.mask is None else zeroed(self.values[index], self.mask[index])
+        return np.divide(values, self.scale, dtype=np.result_type(values, self.dtype)).astype(self.dtype, copy=False)
+
+    def part(self, rows: slice | np.ndarray, columns: slice | np.ndarray) -> Self:
+        """The problem on some rows and columns."""
+        mask = None if self.mask is None else self.mask[rows][:, columns]
+        return replace(self, values=self.values[rows][:, columns], mask=mask)
+
+    def without(self, hidden: np.ndarray) -> Self:
+        """The problem with the entries of an n1 × n2 × n3 mask turned into gaps."""
+        return replace(self, mask=~hidden if self.mask is None else self.mask & ~hidden)
+
+    def unfolded(self) -> Self:
+        """The (n1·n2) × n3 × 1 problem that matrix solvers see; a matrix stays as it is."""
+        n1, n2, n3 = self.shape
+        shape = (n1, n2, 1) if n3 == 1 else (n1 * n2, n3, 1)
+        mask = None if self.mask is None else self.mask.reshape(shape)
+        return replace(self, values=self.values.reshape(shape), mask=mask, transform=DFT(1))
+
+
+def zeroed(values: np.ndarray, mask: np.ndarray) -> np.ndarray:
+    """`np.where(mask, values, 0)`, by clearing bits: five times as fast on a random mask, and as safe against NaN."""
+    bits = np.dtype(f"u{values.itemsize}")
+    return (values.view(bits) * mask).view(values.dtype)

@@ -1,0 +1,86 @@
+"""Turn a request for a transform into one, learning its rows or its p from the observations where asked."""
+
+from dataclasses import dataclass, replace
+from typing import Literal
+
+import numpy as np
+
+from trpca_cli.algebra.transforms import DCT, DFT, Transform, principal_transform
+from trpca_cli.errors import InputError, NotApplicableError
+from trpca_cli.solvers.contract import Solver
+from trpca_cli.solvers.driver import Driver
+from trpca_cli.solvers.problem import Problem
+from trpca_cli.solvers.registry import name_of
+from trpca_cli.solvers.search import Validation, central_part, search_count
+
+#: Rows and columns that trial fits see when they choose p.
+_TRIAL_SIDE = 96
+
+
+@dataclass(frozen=True)
+class TransformChoice:
+    name: str
+    p: int | Literal["auto"] | None = None
+    matrix: np.ndarray | None = None
+
+    def check(self, solver: Solver, length: int) -> None:
+        """Refuse a transform that does not fit the solver or tubes of this length."""
+        if self.name not in solver.transforms:
+            raise NotApplicableError(
+                f"solver={name_of(type(solver))} cannot work under transform={self.name}; "
+                f"choose from {', '.join(solver.transforms)}"
+            )
+        rows = length
+        if self.name == "matrix":
+            if self.matrix is None or self.matrix.ndim != 2 or self.matrix.shape[1] != length:
+                found = "none was given" if self.matrix is None else f"this one has shape {self.matrix.shape}"
+                raise InputError(f"transform=matrix needs transform.path, a p × {length} matrix; {found}")
+            if np.iscomplexobj(self.matrix) or not np.isfinite(self.matrix).all():
+                raise InputError("transform=matrix needs real, finite entries")
+            rows = len(self.matrix)
+        if isinstance(self.p, int) and not 1 <= self.p <= rows:
+            raise InputError(f"transform.p={self.p} does not fit: the transform has {rows} rows")
+        if self.name == "dft" and self.p not in (None, length):
+            raise NotApplicableError(
+                f"transform.p={self.p} cannot cut the DFT, whose rows come in conjugate pairs; "
+                "choose transform=dct or transform=learned"
+            )
+        if self.matrix is not None:
+            used = self.matrix[: self.p if isinstance(self.p, int) else None]
+            if np.linalg.matrix_rank(used) < len(used):
+                raise InputError("transform=matrix has no right inverse: its rows are not independent")
+
+    def build(self, solver: Solver, problem: Problem, driver: Driver) -> Transform:
+        length = problem.shape[2]
+        if self.name == "dft":
+            return DFT(length)
+        p = self._best_p(solver, problem, driver.search("choosing p")) if self.p == "auto" else self.p
+        if self.name == "learned":
+            return principal_transform(_pilot(solver, problem, driver.search("learning the transform")), p)
+        return DCT(length, p) if self.matrix is None else Transform(self.matrix[:p].astype(np.float64))
+
+    def _best_p(self, solver: Solver, problem: Problem, search: Driver) -> int:
+        validation = Validation.of(problem if solver.needs_cross else central_part(problem, _TRIAL_SIDE))
+        training = validation.training
+        pilot = _pilot(solver, training, search) if self.name == "learned" else None
+        solver = _for_trials(solver)
+
+        def error_of(p: int) -> float:
+            transform = replace(self, p=p).build(solver, training, search) if pilot is None else principal_transform(pilot, p)
+            estimate = solver.solve(replace(training, transform=transform), search)
+            return validation.error(estimate.low_rank, order=1 if solver.removes_outliers else 2)
+
+        return search_count(error_of, problem.shape[2] if self.matrix is None else len(self.matrix), search, 2e-3)
+
+
+def _for_trials(solver: Solver) -> Solver:
+    """The solver with a loose tolerance, and without the settings that would start a search of their own."""
+    loose = {"tol": max(getattr(solver, "tol", 0), 1e-3), "segments": 1}
+    if getattr(solver, "lam", None) == "auto":
+        loose["lam"] = "theory"
+    return solver.model_copy(update={key: value for key, value in loose.items() if hasattr(solver, key)})
+
+
+def _pilot(solver: Solver, problem: Problem, search: Driver) -> np.ndarray:
+    """A first estimate under the DCT, so that neither gaps nor outliers shape the learned rows (Song et al. 2020)."""
+    return _for_trials(solver).solve(replace(problem, transform=DCT(problem.shape[2])), search).low_rank

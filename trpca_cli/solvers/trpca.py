@@ -1,0 +1,78 @@
+"""Tensor robust PCA under any right-invertible transform: minimise TNN(L) + λ‖S‖₁ with L + S = X on Ω.
+
+With p < n3 the norm ignores the transform's kernel, so L is confined to the range of the right inverse.
+"""
+
+import math
+from dataclasses import replace
+from typing import Literal
+
+import numpy as np
+
+from trpca_cli.algebra.transforms import DCT
+from trpca_cli.errors import InputError
+from trpca_cli.solvers.admm import AdmmSolver, EntryShrinkage, SpectralStep, theoretical_lam
+from trpca_cli.solvers.contract import Count, Estimate, Positive
+from trpca_cli.solvers.driver import Driver
+from trpca_cli.solvers.problem import Problem
+from trpca_cli.solvers.search import Validation, central_part
+from trpca_cli.solvers.segments import plan_segments
+
+#: Multiples of the theoretical λ that `lam=auto` tries, in order, until the held-out error rises.
+_LAM_FACTORS = tuple(2 ** (step / 3) for step in range(10))
+
+
+class TRPCA(AdmmSolver):
+    removes_outliers = True
+    transforms = ("dct", "dft", "learned", "matrix")
+
+    lam: Positive | Literal["theory", "paper", "auto"] = "theory"
+    #: Solve this many runs of frames one by one, sharing the transform's p among them by their motion.
+    segments: Count = 1
+
+    def check(self, shape: tuple[int, ...]) -> None:
+        if self.segments > shape[2]:
+            raise InputError(f"solver.segments={self.segments} exceeds the {shape[2]} frames")
+
+    def solve(self, problem: Problem, driver: Driver) -> Estimate:
+        lam = self._lam(problem, driver)
+        if self.segments > 1:
+            estimate = self._solve_segments(problem, driver, lam)
+        else:
+            estimate = self.iterate(problem, driver, SpectralStep(problem), EntryShrinkage(lam))
+        estimate.chosen["lam"] = lam
+        return estimate
+
+    def _lam(self, problem: Problem, driver: Driver) -> float:
+        if self.lam == "theory":
+            return theoretical_lam(problem)
+        if self.lam == "paper":
+            return 30 * theoretical_lam(problem) / math.sqrt(problem.shape[2])
+        if self.lam == "auto":
+            return self._best_factor(problem, driver.search("choosing λ")) * theoretical_lam(problem)
+        return self.lam
+
+    @staticmethod
+    def _best_factor(problem: Problem, search: Driver) -> float:
+        validation = Validation.of(central_part(problem, 256))
+        errors: list[float] = []
+        for factor in _LAM_FACTORS:
+            trial = TRPCA(lam=factor * theoretical_lam(validation.training), tol=2e-3)
+            errors.append(validation.error(trial.solve(validation.training, search).low_rank, order=1))
+            if errors[-1] > min(errors) * 1.002 or search.out_of_time:
+                break
+        return _LAM_FACTORS[int(np.argmin(errors))]
+
+    def _solve_segments(self, problem: Problem, driver: Driver, lam: float) -> Estimate:
+        if not isinstance(problem.transform, DCT) or problem.transform.p < self.segments:
+            raise InputError(f"solver.segments={self.segments} needs transform=dct with transform.p of at least that")
+        plan = plan_segments(problem, self.segments)
+        low_rank = np.empty((problem.shape[2], *problem.shape[:2]), problem.dtype)
+        sparse = np.empty_like(low_rank)
+        for frames, p in plan:
+            mask = None if problem.mask is None else problem.mask[..., frames]
+            transform = DCT(frames.stop - frames.start, p)
+            part = replace(problem, values=problem.values[..., frames], mask=mask, transform=transform)
+            estimate = self.iterate(part, driver.unmonitored(), SpectralStep(part), EntryShrinkage(lam))
+            low_rank[frames], sparse[frames] = estimate.low_rank, estimate.sparse
+        return Estimate(low_rank, sparse, estimate.chosen | {"segment_p": [p for _, p in plan]})

@@ -1,0 +1,39 @@
+"""Build a typed settings object, with errors that name the config key."""
+
+import difflib
+from collections.abc import Mapping
+from typing import Any, TypeVar
+
+from pydantic import BaseModel, ValidationError
+
+from trpca_cli.errors import InputError
+
+Model = TypeVar("Model", bound=BaseModel)
+
+
+class UnknownKeyError(InputError):
+    """A misspelt key. It stops a whole sweep, where an unfit value fails only its own cell."""
+
+
+def unknown_key(key: str, known: list[str]) -> UnknownKeyError:
+    close = difflib.get_close_matches(key, known, n=1, cutoff=0.8)
+    hint = f"did you mean {close[0]}?" if close else f"the keys are {', '.join(known)}"
+    return UnknownKeyError(f"unknown key {key}; {hint}")
+
+
+def validated(model: type[Model], values: Mapping[str, Any], group: str = "") -> Model:
+    prefix = f"{group}." if group else ""
+    for key in values:
+        if key not in model.model_fields:
+            raise unknown_key(f"{prefix}{key}", [prefix + name for name in model.model_fields])
+    try:
+        return model(**values)
+    except ValidationError as error:
+        problems = error.errors()
+        key = str(problems[0]["loc"][0]) if problems[0]["loc"] else None
+        reasons = [problem["msg"] for problem in problems if key is None or problem["loc"][:1] == (key,)]
+        reason = " or ".join(dict.fromkeys(reason.removeprefix("Input should be ") for reason in reasons))
+        if reasons[0].startswith("Input should be "):
+            reason = f"it should be {reason}"
+        reason = reason.replace("Value error, ", "").replace(", unable to parse string as a number", "")
+        raise InputError(f"{prefix}{key}={values.get(key)}: {reason}" if key else reason) from None
