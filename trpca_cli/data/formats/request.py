@@ -26,6 +26,8 @@ class Request:
     variable: str | None = None
     volume: int | None = None
     key: str = "data.path"
+    #: Whether `data.variable` applies to this file, which it does not to the tables of a cohort.
+    can_pick: bool = True
     _used: set[str] = field(default_factory=set)
 
     @property
@@ -65,21 +67,25 @@ class Request:
         if dtype.kind not in "biuf":
             raise self.error(f"the values are not numeric (type {dtype})")
 
+    def wanted_variable(self) -> str | None:
+        self._used.add("variable")
+        return None if self.variable is None else str(self.variable)
+
     def pick_variable(self, arrays: Mapping[str, Sequence[int]], others: Iterable[str] = ()) -> str:
         """The array that `data.variable` names, or the only one that is more than a vector.
 
         `arrays` gives the shapes of the numeric variables; `others` names the rest.
         """
-        self._used.add("variable")
+        wanted = self.wanted_variable()
         names = [*arrays, *others]
         candidates = [name for name, shape in arrays.items() if sum(n > 1 for n in shape) >= 2]
         choices = listing(f"{name} ({size_text(arrays[name])})" for name in candidates)
-        if self.variable is not None:
-            for name in (str(self.variable), str(self.variable).lstrip("/")):
+        if wanted is not None:
+            for name in (wanted, wanted.lstrip("/")):
                 if name in arrays:
                     return name
-            cause = "is not a numeric array" if self.variable in names else "is not in the file"
-            raise self.error(f"data.variable={self.variable} {cause}. The choices are: {choices or 'none'}")
+            cause = "is not a numeric array" if wanted in names else "is not in the file"
+            raise self.error(f"data.variable={wanted} {cause}. The choices are: {choices or 'none'}")
         if len(candidates) > 1:
             raise self.error(f"it holds several arrays. Pick one with data.variable: {choices}")
         if not candidates:

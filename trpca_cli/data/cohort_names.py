@@ -1,0 +1,50 @@
+"""Gene and sample identifiers: checking them, and matching them across files."""
+
+import re
+import unicodedata
+from collections import Counter
+
+from trpca_cli.data.formats.request import Request, listing
+
+# English, German, French, Spanish and Dutch spellings of the months.
+_MONTH = (
+    "(jan|janv|ene|feb|f[eé]vr?|mar|mars|m[aä]r|mrz|mrt|apr|avr|abr|ma[yi]|mei|jun|juin|jul|juil|aug|ao[uû]t|ago"
+    r"|sept?|o[ck]t|nov|d[eé][cz]|dic)\.?"
+)
+#: 1-Mar, 01. Sep, Sep-02, 2-Sep-06, 2006-09-02 and 9/2/2006, but not the genes MARCH1, SEPT2 or DEC1.
+_DATE = re.compile(
+    rf"\d{{1,2}}[-./ ] ?{_MONTH}([-./ ]\d{{2,4}})?|{_MONTH}[-/ ]\d\d|\d{{4}}-\d\d-\d\d([ T]00:00:00)?"
+    r"|\d{1,2}[./]\d{1,2}[./](\d\d|\d{4})",
+    re.IGNORECASE,
+)
+
+
+def match_key(name: str) -> str:
+    """A name without what saving may change: letter case, and R's `TCGA.OR` for `TCGA-OR` and `X1` for `1`."""
+    plain = unicodedata.normalize("NFC", name).casefold()
+    return re.sub(r"^x(?=\d)", "", re.sub(r"[^\w]", ".", plain))
+
+
+def match(wanted: list[str], offered: list[str]) -> list[int | None]:
+    """Where each wanted name is among those offered: spelled the same, or else alone in sharing its key."""
+    exact = {name: position for position, name in enumerate(offered)}
+    left_wanted = Counter(match_key(name) for name in wanted if name not in exact)
+    unclaimed = set(offered) - set(wanted)
+    left_offered = Counter(map(match_key, unclaimed))
+    loose = {
+        key: exact[name] for name in unclaimed if left_offered[key := match_key(name)] == 1 and left_wanted[key] == 1
+    }
+    return [exact[name] if name in exact else loose.get(match_key(name)) for name in wanted]
+
+
+def check_identifiers(request: Request, names: list[str], kind: str) -> None:
+    """`kind` is "gene" or "sample"."""
+    if kind == "gene" and (dates := sorted({name for name in names if _DATE.fullmatch(name)})):
+        raise request.error(
+            f"a spreadsheet has turned gene names into dates: {listing(dates)}. "
+            "Restore their symbols (1-Mar was MARCH1 or MARC1, 2-Sep was SEPT2), or delete those rows"
+        )
+    if "" in names:
+        raise request.error(f"{kind} number {names.index('') + 1} has no identifier")
+    if repeated := [name for name, count in Counter(names).items() if count > 1]:
+        raise request.error(f"duplicate {kind} identifiers: {listing(repeated)}. Merge or rename them")

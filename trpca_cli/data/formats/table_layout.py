@@ -1,0 +1,137 @@
+"""Where the numbers are in a sheet: below titles and a header, and beside row names."""
+
+import re
+from dataclasses import dataclass
+from itertools import islice, pairwise
+from statistics import median_low
+
+from trpca_cli.data.formats.cells import is_gap, is_number, is_text
+from trpca_cli.data.formats.sheets import Sheet
+
+Row = tuple[int, list[str]]
+
+_HEAD_ROWS = 60
+#: Headers of columns whose numbers are identifiers, not data.
+_IDENTIFIER = re.compile(r"(.*[ _.])?id|index|entrez.*|gene|sample|name|row|unnamed: 0", re.IGNORECASE)
+
+
+@dataclass(frozen=True)
+class Layout:
+    header_row: int | None
+    #: The header's cells, moved right by `header_shift` so that each stands above its column.
+    header: list[str]
+    header_shift: int
+    first_row: int
+    name_column: int | None
+    first_column: int
+
+
+def filled(cells: list[str]) -> list[str]:
+    return [cell.strip() for cell in cells if cell.strip()]
+
+
+def extent(cells: list[str]) -> int:
+    """The length of a row without its trailing empty cells."""
+    return next((len(cells) - n for n, cell in enumerate(reversed(cells)) if cell.strip()), 0)
+
+
+def is_comment(cells: list[str]) -> bool:
+    first = next((cell.strip() for cell in cells if cell.strip()), "")
+    return first.startswith("#") and not is_gap(first)
+
+
+def find_layout(sheet: Sheet, named: bool) -> Layout:
+    """With `named`, the table must have row and column names, so even numbers there count as names."""
+    rows = _head(sheet)
+    if not any(is_number(cell) for _, cells in rows for cell in cells):
+        raise sheet.request.error("it holds no numbers" if rows else "the table is empty")
+    width = median_low(len(filled(cells)) for _, cells in rows[len(rows) // 2 :])
+    start = _text_header(rows, width)
+    if start is None:
+        rows = rows[next((n for n, (_, cells) in enumerate(rows) if not _is_title(cells, width)), 0) :]
+        start = 0 if len(rows) > 1 and (named or _is_numeric_header(rows)) else None
+    header_row, header = (None, []) if start is None else rows[start]
+    body = [row for row in (rows if start is None else rows[start + 1 :]) if not is_comment(row[1])]
+    if not body:
+        raise sheet.request.error("it holds no numbers below its header")
+    shift = int(sheet.delimiter is not None and _lacks_corner(header, body))
+    header = [""] * shift + header
+    name_column, first_column = _find_names(header, body, named)
+    return Layout(header_row, header, shift, body[0][0], name_column, first_column)
+
+
+def _head(sheet: Sheet) -> list[Row]:
+    """The first rows. Of leading comments only the last is kept, since it may be a header."""
+    rows: list[Row] = []
+    remaining = sheet.filled_rows()
+    for row in remaining:
+        if not is_comment(row[1]):
+            return [*rows, row, *islice(remaining, _HEAD_ROWS)]
+        rows = [row]
+    return []
+
+
+def _text_header(rows: list[Row], width: int) -> int | None:
+    """The last wide row of mostly text above the first wide row of numbers."""
+    usual_texts = median_low(sum(map(is_text, cells)) for _, cells in rows[len(rows) // 2 :])
+    header, header_width = None, 0
+    for position, (_, cells) in enumerate(rows):
+        found = filled(cells)
+        texts, numbers = sum(map(is_text, found[1:])), sum(map(is_number, found[1:]))
+        if texts > numbers and texts + 1 > usual_texts:
+            if len(found) >= max(width - 1, header_width - 1):
+                header, header_width = position, len(found)
+        elif numbers and len(found) > width / 2 and not is_comment(cells):
+            break
+    return header
+
+
+def _is_title(cells: list[str], width: int) -> bool:
+    found = filled(cells)
+    narrow = len(found) == 1 or (len(found) <= width / 2 and sum(map(is_number, found)) < 2)
+    return is_comment(cells) or (is_text(found[0]) and narrow and not any(map(is_gap, found)))
+
+
+def _lacks_corner(header: list[str], body: list[Row]) -> bool:
+    widest = max(extent(cells) for _, cells in body)
+    return bool(header) and len(header) + 1 == len(body[0][1]) and extent(header) + 1 == widest
+
+
+def _is_numeric_header(rows: list[Row]) -> bool:
+    """Whether a first row of numbers names the columns, as years or pandas' 0, 1, 2 do."""
+    first, body = rows[0][1], rows[1:]
+    left = min(next(n for n, cell in enumerate(cells) if cell.strip()) for _, cells in body)
+    corner, names = "".join(first[left : left + 1]).strip(), [cell.strip() for cell in first[left + 1 : extent(first)]]
+    side = ["".join(cells[left : left + 1]).strip() for _, cells in body]
+    if all(map(is_text, side)):
+        return not corner or _lacks_corner(first, body) or bool(_IDENTIFIER.fullmatch(corner)) or _counts(names)
+    if is_text(corner) or not corner:
+        return _counts(names, least=2) or (is_text(corner) and bool(_IDENTIFIER.fullmatch(corner)))
+    # Among whole numbers, 0, 1, 2 could as well be data.
+    fractions = any(is_number(cell) and not cell.strip().lstrip("+-").isdecimal() for _, row in body for cell in row)
+    return corner in ("0", "1") and _counts([corner, *names], least=2) and fractions
+
+
+def _counts(cells: list[str], least: int = 3) -> bool:
+    whole = len(cells) >= least and all(cell.isdecimal() for cell in cells)
+    return whole and all(int(after) - int(before) == 1 for before, after in pairwise(cells))
+
+
+def _find_names(header: list[str], body: list[Row], named: bool) -> tuple[int | None, int]:
+    """The column of row names, and the first column after it and any annotations such as descriptions."""
+
+    def describes(column: int, share: float) -> bool:
+        cells = [row[column] for _, row in body if column < len(row) and not is_gap(row[column])]
+        title = "".join(header[column : column + 1]).strip()
+        return sum(map(is_text, cells)) > share * len(cells) or bool(_IDENTIFIER.fullmatch(title))
+
+    tables = [cells for _, cells in body] + ([header] if header else [])
+    left = min(next(n for n, cell in enumerate(cells) if cell.strip()) for cells in tables)
+    if not (named or describes(left, 0.5) or (header and not header[left].strip())):
+        return None, 0
+    first = left + 1
+    while describes(first, 0.99):
+        first += 1
+    # R and pandas put their own row numbers in front of the real names.
+    numbered = _counts([cells[left].strip() for _, cells in body if len(cells) > left], least=2)
+    return left + (numbered and first > left + 1), first

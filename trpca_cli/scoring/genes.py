@@ -1,0 +1,60 @@
+"""Ranks genes by their sparse part, and rates the chosen ones by a user's table of relevance scores."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from trpca_cli.data.cohort_names import check_identifiers, match
+from trpca_cli.data.formats.cells import find_decimal_mark, is_number, is_text, name_in, parse_numbers
+from trpca_cli.data.formats.records import read_records
+from trpca_cli.data.formats.request import Request, listing
+from trpca_cli.data.formats.sheets import open_sheet
+
+
+def rank_genes(sparse: np.ndarray, genes: Sequence[str]) -> pd.DataFrame:
+    """Columns rank (from 1), gene and score: the sum of |sparse| over samples and views. Ties go by name."""
+    scores = [np.nansum(np.abs(gene), dtype=np.float64) for gene in sparse]
+    table = pd.DataFrame({"gene": list(genes), "score": scores})
+    table = table.sort_values(["score", "gene"], ascending=[False, True], ignore_index=True)
+    table.insert(0, "rank", np.arange(1, len(table) + 1))
+    return table
+
+
+def relevance_scores(top_genes: Sequence[str], table: Path) -> dict[str, float]:
+    """The highest (hrs) and average (ars) score of those top genes that the table scores; empty if it scores none."""
+    genes, scores = read_gene_scores(table)
+    found = scores[[position for position in match(list(top_genes), genes) if position is not None]]
+    found = found[~np.isnan(found)]
+    return {"hrs": float(found.max()), "ars": float(found.mean())} if len(found) else {}
+
+
+def read_gene_scores(table: Path) -> tuple[list[str], np.ndarray]:
+    """Genes from the first column, and scores from the only numeric column or the one with "score" in its name."""
+    request = Request(Path(table).expanduser(), key="data.gene_scores", can_pick=False)
+    with request.reading():
+        sheet = open_sheet(request)
+        rows = read_records(sheet)
+    header = [name_in(cell) for cell in rows[0][1]]
+    records = rows if any(map(is_number, header[1:])) else rows[1:]
+    # R and pandas put unnamed row numbers in front of the genes.
+    first = int(not header[0] and len(header) > 2 and all(is_number(cells[0]) for _, cells in records))
+    records = [(number, cells) for number, cells in records if cells[first].strip()]
+    numeric = [
+        column
+        for column in range(first + 1, len(header))
+        if sum(is_number(cells[column]) - is_text(cells[column]) for _, cells in records) > 0
+    ]
+    for word in ("score", "relevance"):
+        numeric = [column for column in numeric if word in header[column].lower()] or numeric
+    if len(numeric) != 1:
+        raise request.error(f"it needs genes first, and one numeric column named score. Found: {listing(header)}")
+    column = numeric[0]
+    genes = [name_in(cells[first]) for _, cells in records]
+    check_identifiers(request, genes, "gene")
+    mark = find_decimal_mark(sheet, ((number, [cells[column]]) for number, cells in records))
+    scores = np.concatenate([parse_numbers(sheet, number, column, [cells[column]], mark) for number, cells in records])
+    if np.isinf(scores).any():
+        raise request.error(f"the score of {genes[int(np.isinf(scores).argmax())]} is infinite")
+    return genes, scores
