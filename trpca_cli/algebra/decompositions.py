@@ -38,9 +38,7 @@ def t_svt(tensor: np.ndarray, threshold: float, transform: Transform | None = No
     return tensor_of(left * soft(values, threshold)[:, None] @ right, transform)
 
 
-def t_cur(
-    tensor: np.ndarray, rows: np.ndarray, columns: np.ndarray, transform: Transform | None = None
-) -> np.ndarray:
+def t_cur(tensor: np.ndarray, rows: np.ndarray, columns: np.ndarray, transform: Transform | None = None) -> np.ndarray:
     """C ∗ U⁺ ∗ R from the given rows and columns: the tensor itself when U has its multi-rank."""
     core = t_pinv(tensor[np.ix_(rows, columns)], transform)
     return t_product(t_product(tensor[:, columns], core, transform), tensor[rows], transform)

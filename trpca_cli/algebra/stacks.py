@@ -33,3 +33,15 @@ def tube_blocks(stack: np.ndarray) -> list[slice]:
     """Runs of columns of `tubes(stack)` that fit the cache."""
     # Past 1,024 slices a run grows instead of narrowing, since short rows would waste most of each cache line.
     return blocks(stack[0].size, min(len(stack), 1024))
+
+
+def unfold(stack: np.ndarray, mode: int) -> np.ndarray:
+    """The matrix with a row for each index of the tensor's axis `mode`; a view where the layout allows."""
+    axis = (mode + 1) % 3
+    return np.moveaxis(stack, axis, 0).reshape(stack.shape[axis], -1)
+
+
+def fold(matrix: np.ndarray, mode: int, shape: tuple[int, ...]) -> np.ndarray:
+    """The stack of this shape whose unfolding is `matrix`."""
+    axis = (mode + 1) % 3
+    return np.moveaxis(matrix.reshape(shape[axis], *shape[:axis], *shape[axis + 1 :]), 0, axis)

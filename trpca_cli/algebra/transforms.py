@@ -90,7 +90,7 @@ class DCT(Transform):
 
     def inverse_tubes(self, columns: np.ndarray) -> np.ndarray:
         if self._by_fft:
-            return scipy.fft.idct(columns, self.length, axis=0, norm="ortho")
+            return scipy.fft.idct(columns, n=self.length, axis=0, norm="ortho")
         return super().inverse_tubes(columns)
 
 

@@ -1,11 +1,11 @@
 """ADMM for: minimise f(L) + g(S) subject to L + S = X on the observed entries.
 
-The methods of this family differ only in their two proximal steps. With τ = 1/μ and U = Y/μ, an iteration is
+The methods of this family differ only in their two proximal steps. With τ = 1/μ, the one array W = S + τY holds both S
+and the scaled multiplier U, since U = W − prox_g(W). An iteration with over-relaxation α is
 
-    L = prox_f(X − S + U),   T = X − L + U,   C = T − prox_g(T),   R = C − U,   U = C·τ′/τ
+    L = prox_f(X − S + U),   W ← W + α(X − L − S),   split W into S and U,   scale U by the change in τ.
 
-and the next argument of prox_f is L + R + U. So neither S nor L is stored, and all the elementwise work, with both
-tube transforms, is done in one pass over blocks that fit the cache.
+L is not stored either: all the elementwise work, with both tube transforms, is one pass over blocks that fit the cache.
 """
 
 import math
@@ -23,6 +23,7 @@ from trpca_cli.algebra.stacks import tube_blocks, tubes
 from trpca_cli.algebra.truncation import largest_singular_value
 from trpca_cli.solvers.contract import Auto, Count, Estimate, NonNegative, Positive, Solver
 from trpca_cli.solvers.driver import Driver
+from trpca_cli.solvers.holdout import has_large_gaps
 from trpca_cli.solvers.penalty import Penalty
 from trpca_cli.solvers.problem import Problem
 
@@ -34,7 +35,7 @@ class LowRankStep(ABC):
     def receive(self, part: slice, argument: np.ndarray) -> None: ...
 
     @abstractmethod
-    def apply(self, threshold: float) -> None: ...
+    def apply(self, penalty: Penalty) -> None: ...
 
     @abstractmethod
     def block(self, part: slice) -> np.ndarray:
@@ -57,8 +58,8 @@ class SpectralStep(LowRankStep):
     def receive(self, part: slice, argument: np.ndarray) -> None:
         self._transform.forward_tubes(argument, self._columns[:, part])
 
-    def apply(self, threshold: float) -> None:
-        self._shrink(self.spectrum, threshold)
+    def apply(self, penalty: Penalty) -> None:
+        self._shrink(self.spectrum, penalty.threshold)
 
     def block(self, part: slice) -> np.ndarray:
         return self._transform.inverse_tubes(self._columns[:, part])
@@ -81,13 +82,18 @@ class StackStep(LowRankStep):
 
 
 class SparseStep:
-    """prox_g, given as the part C of its argument that it does not assign to S. Here g allows no outliers."""
+    """prox_g, given as the part U of its argument W that it does not assign to S. Here g allows no outliers."""
 
-    def prepare(self, target_of: Callable[[slice], np.ndarray], parts: list[slice]) -> None:
-        """A look at the whole argument, for steps that couple entries of different blocks."""
+    def prepare(self, argument_of: Callable[[slice], np.ndarray], parts: list[slice], threshold: float) -> None:
+        """A look at the whole of the next argument, for steps that couple entries of different blocks."""
 
-    def keep(self, part: slice, target: np.ndarray, threshold: float) -> None:
-        """Turn T into C, in place."""
+    def split(self, part: slice, argument: np.ndarray, threshold: float) -> np.ndarray:
+        """U, as a new array."""
+        return argument.copy()
+
+    def resplit(self, part: slice, argument: np.ndarray, threshold: float) -> np.ndarray:
+        """U again, from the W that the last iteration left."""
+        return self.split(part, argument, threshold)
 
 
 class EntryShrinkage(SparseStep):
@@ -96,22 +102,18 @@ class EntryShrinkage(SparseStep):
     def __init__(self, lam: float) -> None:
         self._lam = lam
 
-    def keep(self, part: slice, target: np.ndarray, threshold: float) -> None:
-        target.clip(-self._lam * threshold, self._lam * threshold, out=target)
+    def split(self, part: slice, argument: np.ndarray, threshold: float) -> np.ndarray:
+        return argument.clip(-self._lam * threshold, self._lam * threshold)
 
 
 class _Iteration:
     def __init__(self, problem: Problem, low_rank: LowRankStep, sparse: SparseStep) -> None:
         self._low_rank, self._sparse = low_rank, sparse
         self._data = problem.stack()
-        self._multiplier = np.zeros_like(self._data)
+        self._state = np.zeros_like(self._data)
         mask = problem.mask_stack()
         self._mask = None if mask is None else tubes(mask)
         self._parts = tube_blocks(self._data)
-        # Large tensors measure their change on a sample of tubes, at a stride that does not follow the columns.
-        strides = (stride for stride in (13, 17, 19, 23) if problem.shape[1] % stride)
-        self._stride = next(strides, 29) if self._data[0].size > 8192 else 1
-        self._earlier: dict[int, np.ndarray] = {}
         self._size = math.sqrt(sum(spread(self._start, self._parts)))
 
     def _start(self, part: slice) -> float:
@@ -121,43 +123,60 @@ class _Iteration:
 
     def steps(self, penalty: Penalty) -> Iterator[float]:
         self._threshold = penalty.threshold
-        self._low_rank.apply(self._threshold)
+        self._low_rank.apply(penalty)
         yield 1.0
         while True:
-            self._ratio = penalty.advance()
-            self._sparse.prepare(self._observed_target, self._parts)
-            mismatch, change, size, multiplier = np.sqrt(np.sum(spread(self._sweep, self._parts), axis=0))
+            penalty.advance()
+            self._prepare(penalty.relaxation)
+            sums = np.sum(spread(lambda part: self._sweep(part, penalty), self._parts), axis=0)
+            step, size, multiplier, mismatch = np.sqrt(sums)
             self._threshold = penalty.threshold
-            self._low_rank.apply(self._threshold)
-            penalty.observe(change, multiplier)
+            self._low_rank.apply(penalty)
             # Against the smaller of ‖X‖ and ‖L‖, since gross outliers inflate ‖X‖. L = 0 can be the true answer.
-            yield min(1.0, max(mismatch, change) / np.clip(size, 1e-3 * self._size, self._size))
+            residual = min(1.0, step / np.clip(size, 1e-3 * self._size, self._size))
+            penalty.observe(residual, step, mismatch, multiplier)
+            yield residual
 
-    def _target(self, part: slice, low_rank: np.ndarray) -> np.ndarray:
-        target = tubes(self._data)[:, part] - low_rank
-        target += tubes(self._multiplier)[:, part]
+    def _observed(self, part: slice, values: np.ndarray) -> np.ndarray:
+        """In the gaps S is free, so U is 0."""
         if self._mask is not None:
-            target *= self._mask[:, part]
-        return target
+            values *= self._mask[:, part]
+        return values
 
-    def _observed_target(self, part: slice) -> np.ndarray:
-        return self._target(part, self._low_rank.block(part))
+    def _step(self, part: slice, low_rank: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """X − L − S, written over `low_rank`, and U."""
+        state = tubes(self._state)[:, part]
+        multiplier = self._observed(part, self._sparse.resplit(part, state, self._threshold))
+        step = np.subtract(tubes(self._data)[:, part], low_rank, out=low_rank)
+        step -= state
+        step += multiplier
+        return step, multiplier
 
-    def _sweep(self, part: slice) -> tuple[float, float, float, float]:
-        """Update a block. Returns its ‖R‖², and estimates of its ‖ΔL‖², ‖L‖² and ‖C‖²."""
-        low_rank, multiplier = self._low_rank.block(part), tubes(self._multiplier)[:, part]
-        sample = low_rank[:, :: self._stride].copy()
-        change = squared_norm(sample - self._earlier.get(part.start, 0))
-        self._earlier[part.start] = sample
-        kept = self._target(part, low_rank)
-        self._sparse.keep(part, kept, self._threshold)
-        kept_size = squared_norm(kept)
-        mismatch = kept - multiplier
-        low_rank += mismatch
-        np.multiply(kept, self._ratio, out=multiplier)
-        low_rank += multiplier
-        self._low_rank.receive(part, low_rank)
-        return squared_norm(mismatch), change * self._stride, squared_norm(sample) * self._stride, kept_size
+    def _next_state(self, part: slice, relaxation: float) -> np.ndarray:
+        step = self._step(part, self._low_rank.block(part))[0]
+        return self._observed(part, tubes(self._state)[:, part] + relaxation * step)
+
+    def _prepare(self, relaxation: float) -> None:
+        self._sparse.prepare(lambda part: self._next_state(part, relaxation), self._parts, self._threshold)
+
+    def _sweep(self, part: slice, penalty: Penalty) -> tuple[float, float, float, float]:
+        """Update a block. Returns the squared norms of its X − L − S, L, U and change in U."""
+        low_rank, state = self._low_rank.block(part), tubes(self._state)[:, part]
+        size = squared_norm(low_rank)
+        work, earlier = self._step(part, low_rank)
+        step = squared_norm(work)
+        work *= penalty.relaxation
+        work += state
+        multiplier = self._observed(part, self._sparse.split(part, work, self._threshold))
+        earlier -= multiplier
+        sums = step, size, squared_norm(multiplier), squared_norm(earlier)
+        work -= multiplier
+        multiplier *= penalty.ratio
+        np.add(work, multiplier, out=state)
+        multiplier -= work
+        multiplier += tubes(self._data)[:, part]
+        self._low_rank.receive(part, multiplier)
+        return sums
 
     def low_rank(self) -> np.ndarray:
         stack = np.empty_like(self._data)
@@ -165,22 +184,19 @@ class _Iteration:
         return stack
 
     def finish(self) -> tuple[np.ndarray, np.ndarray]:
-        """L and S, written over X and U."""
+        """L and S, written over X and W."""
 
         def write(part: slice) -> None:
-            low_rank = self._low_rank.block(part)
-            target = self._target(part, low_rank)
-            kept = target.copy()
-            self._sparse.keep(part, kept, self._threshold)
-            np.subtract(target, kept, out=tubes(self._multiplier)[:, part])
-            tubes(self._data)[:, part] = low_rank
+            state = self._next_state(part, 1.0)
+            np.subtract(state, self._sparse.split(part, state, self._threshold), out=tubes(self._state)[:, part])
+            tubes(self._data)[:, part] = self._low_rank.block(part)
 
-        self._sparse.prepare(self._observed_target, self._parts)
+        self._prepare(1.0)
         spread(write, self._parts)
-        return self._data, self._multiplier
+        return self._data, self._state
 
 
-class AdmmSolver(Solver):
+class PenaltySolver(Solver):
     tol: NonNegative = 3e-4
     max_iter: Count = 500
     #: The first penalty μ, per unit of the data. `auto` is 1.25/σ₁.
@@ -190,8 +206,12 @@ class AdmmSolver(Solver):
 
     def penalty(self, problem: Problem, vanishing_threshold: float) -> Penalty:
         start = vanishing_threshold / 1.25 if self.mu == "auto" else 1 / (self.mu * problem.scale)
-        return Penalty(start or 1.0, None if self.rho == "auto" else self.rho, problem.dtype)
+        return Penalty(
+            start or 1.0, None if self.rho == "auto" else self.rho, problem.dtype, has_large_gaps(problem.mask)
+        )
 
+
+class AdmmSolver(PenaltySolver):
     def iterate(self, problem: Problem, driver: Driver, low_rank: LowRankStep, sparse: SparseStep) -> Estimate:
         iteration = _Iteration(problem, low_rank, sparse)
         penalty = self.penalty(problem, low_rank.vanishing_threshold())

@@ -63,7 +63,9 @@ class Solver(BaseModel):
         """Refuse parameters that do not fit the shape that the solver will see."""
         rank = getattr(self, "rank", None)
         if isinstance(rank, int) and rank > min(shape[:2]):
-            raise InputError(f"solver.rank={rank} does not fit {shape[0]} × {shape[1]} slices: at most {min(shape[:2])}")
+            raise InputError(
+                f"solver.rank={rank} does not fit {shape[0]} × {shape[1]} slices: at most {min(shape[:2])}"
+            )
 
     def blind_spots(self, mask: np.ndarray, truncated: bool) -> list[np.ndarray]:
         """Masks, broadcastable to `mask`, of the entries about which the observations tell this solver nothing."""

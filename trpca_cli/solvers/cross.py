@@ -26,11 +26,13 @@ class Cross:
         count = min(-(-len(self.rows) // 8), len(self.rows) - 1)
         # Evenly spaced, since a few rows drawn at random can all fall on a scan's empty border.
         held = self.rows[((np.arange(count) + rng.random()) * len(self.rows) / max(count, 1)).astype(int)]
-        return Cross(np.setdiff1d(self.rows, held), self.columns, np.union1d(self.other_rows, held), self.other_columns), held
+        return Cross(
+            np.setdiff1d(self.rows, held), self.columns, np.union1d(self.other_rows, held), self.other_columns
+        ), held
 
 
 def _largest_hole(seen: np.ndarray) -> tuple[np.ndarray, np.ndarray] | None:
-    """Flags for the rows and columns of the largest empty rectangle, if chance cannot explain it."""
+    """Flags for the rows and columns of the largest empty rectangle, if it is the only gap or beyond chance."""
     height, width = seen.shape
     order = np.argsort(np.count_nonzero(seen, axis=1), kind="stable")
     # Take rows from the emptiest on: a column stays in the hole until the first row that has seen it.
@@ -45,7 +47,8 @@ def _largest_hole(seen: np.ndarray) -> tuple[np.ndarray, np.ndarray] | None:
     lengths = np.array(seen.shape)
     log_placements = np.sum(gammaln(lengths + 1) - gammaln(sides + 1) - gammaln(lengths - sides + 1))
     log_chance = sides.prod() * np.log1p(-np.count_nonzero(seen) / seen.size)
-    return (rows, columns) if log_placements + log_chance < -5 else None
+    only_gap = sides.prod() == seen.size - np.count_nonzero(seen)
+    return (rows, columns) if only_gap or log_placements + log_chance < -5 else None
 
 
 def find_cross(mask: np.ndarray | None) -> Cross | None:
@@ -62,7 +65,9 @@ def find_cross(mask: np.ndarray | None) -> Cross | None:
         if second is not None and 4 * second[0].sum() * second[1].sum() > area:
             return None
     rows, columns = rows[~hole[0]], columns[~hole[1]]
-    return Cross(rows, columns, np.setdiff1d(np.arange(len(seen)), rows), np.setdiff1d(np.arange(seen.shape[1]), columns))
+    return Cross(
+        rows, columns, np.setdiff1d(np.arange(len(seen)), rows), np.setdiff1d(np.arange(seen.shape[1]), columns)
+    )
 
 
 def require_cross(problem: Problem, rank: int | str) -> Cross:

@@ -95,7 +95,9 @@ def run_solver(
     if not np.isfinite([estimate.low_rank.min(), estimate.low_rank.max()]).all():
         driver.record(Status.DIVERGED)
     spots = [spot for spot in spots if spot.any()]
-    unrecovered = functools.reduce(np.logical_or, spots, np.zeros(problem.shape, bool)).reshape(shape) if spots else None
+    unrecovered = (
+        functools.reduce(np.logical_or, spots, np.zeros(problem.shape, bool)).reshape(shape) if spots else None
+    )
     parameters = solver.model_dump() | estimate.chosen
     if choice:
         parameters |= {"transform": choice.name, "p": problem.transform.p}

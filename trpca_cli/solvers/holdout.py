@@ -38,14 +38,23 @@ def _like_a_cross(mask: np.ndarray, cross: Cross, rng: np.random.Generator) -> n
     return held | (mask & (rng.random(mask.shape, np.float32) < min(scattered / observed, 0.1)))
 
 
-def _run_length(mask: np.ndarray, axis: int) -> int:
-    """Twice the distance along an axis at which the mask stops resembling itself; 1 if it never does."""
+def _resemblance(mask: np.ndarray, axis: int, lag: int) -> float:
+    """The correlation between the mask and itself shifted along an axis."""
     lines = np.moveaxis(mask, axis, 0)
     rate = np.count_nonzero(mask) / mask.size
+    return 1 - np.count_nonzero(lines[lag:] != lines[:-lag]) / lines[lag:].size / (2 * rate * (1 - rate))
+
+
+def _run_length(mask: np.ndarray, axis: int) -> int:
+    """Twice the distance along an axis at which the mask stops resembling itself; 1 if it never does."""
     lag = 1
-    while lag < len(lines):
-        disagreement = np.count_nonzero(lines[lag:] != lines[:-lag]) / lines[lag:].size
-        if disagreement > 0.6 * 2 * rate * (1 - rate):
-            return 1 if lag == 1 else min(2 * lag, len(lines))
+    while lag < mask.shape[axis] and _resemblance(mask, axis, lag) > 0.4:
         lag *= 2
-    return len(lines)
+    return 1 if lag == 1 else min(2 * lag, mask.shape[axis])
+
+
+def has_large_gaps(mask: np.ndarray | None) -> bool:
+    """Whether missing entries come in runs, as under a cross or with lost tubes, slices or blocks."""
+    if mask is None or mask.all():
+        return False
+    return any(_resemblance(mask, axis, 1) > 0.05 for axis in range(3) if mask.shape[axis] > 1)

@@ -1,38 +1,46 @@
 """The schedule of ADMM's penalty μ, kept as the threshold τ = 1/μ."""
 
-import os
+import math
 
 import numpy as np
 
-_FASTEST_GROWTH = float(os.environ.get("FG", 1.35))
-#: Growth slows once an iteration moves L by more than this share of the scaled multiplier.
-_EASY_MOVE = float(os.environ.get("EM", 0.3))
-_POWER = float(os.environ.get("PW", 1))
+# These keep the result within about 2e-3 of the minimiser on the oracles and on video, in 25 to 60 iterations.
+_GROWTH, _GROWTH_WITH_LARGE_GAPS = 1.42, 1.13
+_RELAXATION = 1.7
+#: Growth slows once the dual residual ‖ΔS‖/‖U‖ exceeds both this and the primal residual.
+_DUAL_RESIDUAL = 0.035
 
 
 class Penalty:
     """An iteration can move L by about τ per singular direction, so a τ that falls too fast freezes L short of the
-    minimiser, and leaves large gaps unfilled, while the residual says all is well. Without a fixed `growth`, τ falls
-    quickly only while the relative dual residual ‖ΔL‖/‖U‖ is small.
+    minimiser, and leaves large gaps unfilled, while the residual says all is well. So τ falls quickly only while the
+    dual residual is small. A fixed `growth` gives the published loop instead, without over-relaxation.
     """
 
-    def __init__(self, threshold: float, growth: float | None, dtype: np.dtype) -> None:
+    def __init__(self, threshold: float, growth: float | None, dtype: np.dtype, large_gaps: bool) -> None:
         self.threshold = self._first = float(threshold)
+        #: τ over its value one iteration ago.
+        self.ratio = 1.0
+        self.relaxation = 1.0 if growth else _RELAXATION
         self._fixed = growth is not None
-        self._growth = growth or _FASTEST_GROWTH
+        self._fastest = _GROWTH_WITH_LARGE_GAPS if large_gaps else _GROWTH
+        self._growth = growth or self._fastest
         self._least = self._first * float(np.finfo(dtype).eps)
         self._iterations = 0
 
-    def observe(self, change: float, multiplier: float) -> None:
+    def observe(self, residual: float, step: float, multiplier_change: float, multiplier: float) -> None:
+        """Set the next growth from the relative residual and the norms of X − L − S, ΔU and U."""
+        # The step goes into ΔU or ΔS, on entries that hardly overlap.
+        sparse_change = math.sqrt(max(step**2 - (multiplier_change / self.relaxation) ** 2, 0))
         if not self._fixed:
-            ease = min(1.0, _EASY_MOVE * float(multiplier / change)) ** _POWER if change else 1.0
-            self._growth = 1 + (_FASTEST_GROWTH - 1) * ease
+            allowed = max(_DUAL_RESIDUAL, residual) * multiplier
+            ease = float(allowed / sparse_change) ** 2 if sparse_change > allowed else 1
+            self._growth = 1 + (self._fastest - 1) * ease
 
-    def advance(self) -> float:
-        """Lower τ, and return the factor."""
+    def advance(self) -> None:
         earlier, self.threshold = self.threshold, max(self.threshold / self._growth, self._least)
+        self.ratio = self.threshold / earlier
         self._iterations += 1
-        return self.threshold / earlier
 
     @property
     def mean_growth(self) -> float:

@@ -13,7 +13,11 @@ from trpca_cli.algebra.truncation import largest_singular_value
 from trpca_cli.solvers.admm import AdmmSolver, EntryShrinkage, SparseStep, SpectralStep, theoretical_lam
 from trpca_cli.solvers.contract import Auto, Estimate, Positive
 from trpca_cli.solvers.driver import Driver
+from trpca_cli.solvers.penalty import Penalty
 from trpca_cli.solvers.problem import Problem
+
+#: The penalty on L + S = X over that on the gradients. It changes the speed, not the minimiser.
+_DATA_WEIGHT = 2.0
 
 
 class GradientStep(SpectralStep):
@@ -24,14 +28,12 @@ class GradientStep(SpectralStep):
         n1, n2, n3 = problem.shape
         self._axes = axes
         self._shrinkers = [SingularValueShrinker() for _ in axes]
+        self._gradients = [np.zeros_like(self.spectrum) for _ in axes]
         self._multipliers = [np.zeros_like(self.spectrum) for _ in axes]
-        #: Σ ∇ₐᵀGₐ, which is all that the next iteration needs of the Gₐ.
-        self._pull = np.zeros_like(self.spectrum)
         # Along the tubes a difference multiplies slice k by a number, whose phase no singular value feels.
         self._tube_gains = np.sqrt(laplacian_eigenvalues(n3)).tolist()
         rows, columns = (laplacian_eigenvalues(length) * (axis in axes) for axis, length in enumerate((n1, n2)))
-        self._denominator = (1 + rows[:, None] + columns).astype(problem.dtype)
-        self._threshold = 0.0
+        self._denominator = (_DATA_WEIGHT + rows[:, None] + columns).astype(problem.dtype)
 
     def _gradient(self, matrix: np.ndarray, axis: int, index: int) -> np.ndarray:
         return matrix * self._tube_gains[index] if axis == 2 else difference(matrix, axis)
@@ -44,29 +46,33 @@ class GradientStep(SpectralStep):
 
     def vanishing_threshold(self) -> float:
         gradients = (self._gradient(self.spectrum[0], axis, 0)[None] for axis in self._axes)
-        return len(self._axes) * (max(map(largest_singular_value, gradients)) or super().vanishing_threshold())
+        return (
+            len(self._axes)
+            / _DATA_WEIGHT
+            * (max(map(largest_singular_value, gradients)) or super().vanishing_threshold())
+        )
 
-    def apply(self, threshold: float) -> None:
-        ratio, self._threshold = threshold / (self._threshold or threshold), threshold
-        spread(lambda index: self._update_slice(index, ratio), range(len(self.spectrum)))
+    def apply(self, penalty: Penalty) -> None:
+        spread(lambda index: self._update_slice(index, penalty), range(len(self.spectrum)))
 
-    def _update_slice(self, index: int, ratio: float) -> None:
-        matrix, pull = self.spectrum[index], self._pull[index]
-        matrix += pull
-        for axis, multipliers in zip(self._axes, self._multipliers, strict=True):
-            multipliers[index] *= ratio
-            self._add_adjoint(matrix, -multipliers[index], axis, index)
+    def _update_slice(self, index: int, penalty: Penalty) -> None:
+        matrix = self.spectrum[index]
+        states = list(zip(self._axes, self._gradients, self._multipliers, self._shrinkers, strict=True))
+        matrix *= _DATA_WEIGHT
+        for axis, gradients, multipliers, _ in states:
+            multipliers[index] *= penalty.ratio
+            self._add_adjoint(matrix, gradients[index] - multipliers[index], axis, index)
         frequencies = scipy.fft.fft2(matrix)
         frequencies *= 1 / (self._denominator + (2 in self._axes) * self._tube_gains[index] ** 2)
         solved = scipy.fft.ifft2(frequencies, overwrite_x=True)
         matrix[...] = solved if matrix.dtype.kind == "c" and index else solved.real
-        pull[...] = 0
-        for axis, multipliers, shrinker in zip(self._axes, self._multipliers, self._shrinkers, strict=True):
-            multipliers[index] += self._gradient(matrix, axis, index)
-            shrunk = multipliers[index].copy()
-            shrinker.shrink(shrunk, index, self._threshold / len(self._axes))
-            multipliers[index] -= shrunk
-            self._add_adjoint(pull, shrunk, axis, index)
+        for axis, gradients, multipliers, shrinker in states:
+            gradient, multiplier = gradients[index], multipliers[index]
+            gradient += penalty.relaxation * (self._gradient(matrix, axis, index) - gradient)
+            multiplier += gradient
+            gradient[...] = multiplier
+            shrinker.shrink(gradient, index, _DATA_WEIGHT * penalty.threshold / len(self._axes))
+            multiplier -= gradient
 
 
 class TCTV(AdmmSolver):
@@ -82,7 +88,9 @@ class TCTV(AdmmSolver):
     axes: Annotated[list[Literal[0, 1, 2]], Field(min_length=1)] | Auto = "auto"
 
     def solve(self, problem: Problem, driver: Driver) -> Estimate:
-        axes: list[int] = list(range(2 if problem.shape[2] <= 4 else 3)) if self.axes == "auto" else sorted(set(self.axes))
+        axes: list[int] = (
+            list(range(2 if problem.shape[2] <= 4 else 3)) if self.axes == "auto" else sorted(set(self.axes))
+        )
         outliers = problem.mask is None if self.outliers == "auto" else self.outliers
         lam = theoretical_lam(problem) if self.lam == "theory" else self.lam
         sparse = EntryShrinkage(lam) if outliers else SparseStep()

@@ -66,7 +66,9 @@ class TransformChoice:
         solver = _for_trials(solver)
 
         def error_of(p: int) -> float:
-            transform = replace(self, p=p).build(solver, training, search) if pilot is None else principal_transform(pilot, p)
+            transform = (
+                replace(self, p=p).build(solver, training, search) if pilot is None else principal_transform(pilot, p)
+            )
             estimate = solver.solve(replace(training, transform=transform), search)
             return validation.error(estimate.low_rank, order=1 if solver.removes_outliers else 2)
 

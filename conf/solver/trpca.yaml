@@ -1,0 +1,14 @@
+# Tensor robust PCA under a right-invertible transform (Axioms 14(2):99, 2025).
+defaults:
+  - override /sampling@_global_.sampling: full
+  - override /noise@_global_.noise: additive
+  - override /transform@_global_.transform: dct
+
+name: trpca
+lam: theory  # λ; theory = 1/√(ℓ·max(n1, n2)·observed share), with ℓ = n3 for the DFT and 1 for the DCT
+# lam=paper is 30/√n3 times that; lam=auto chooses on held-out entries
+segments: 1  # runs of frames that share transform.p by their motion
+tol: 3.0e-4  # on ‖X − L − S‖/‖X‖, with the change in L included
+max_iter: 500
+mu: auto  # first penalty μ per unit of the data; auto = 1.25/σ₁ (Lin, Chen and Ma)
+rho: auto  # growth of μ; a number gives the published loop, without over-relaxation
