@@ -31,18 +31,23 @@ class Cross:
         ), held
 
 
+def _hole_from_emptiest_rows(seen: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Take rows from the emptiest on; a column stays in the hole until the first row that has seen it."""
+    height, width = seen.shape
+    first_seen = seen[np.argsort(np.count_nonzero(seen, axis=1), kind="stable")].argmax(axis=0)
+    widths = width - np.cumsum(np.bincount(first_seen, minlength=height))
+    columns = first_seen > np.argmax(np.arange(1, height + 1) * widths)
+    return ~(seen & columns).any(axis=1), columns
+
+
 def _largest_hole(seen: np.ndarray) -> tuple[np.ndarray, np.ndarray] | None:
     """Flags for the rows and columns of the largest empty rectangle, if it is the only gap or beyond chance."""
-    height, width = seen.shape
-    order = np.argsort(np.count_nonzero(seen, axis=1), kind="stable")
-    # Take rows from the emptiest on: a column stays in the hole until the first row that has seen it.
-    first_seen = seen[order].argmax(axis=0)
-    widths = width - np.cumsum(np.bincount(first_seen, minlength=height))
-    last = int(np.argmax(np.arange(1, height + 1) * widths))
-    columns = first_seen > last
-    if not columns.any():
+    # Counts along the longer lines tell the cross from the rest most clearly.
+    rows, columns = (
+        _hole_from_emptiest_rows(seen) if len(seen) <= seen.shape[1] else _hole_from_emptiest_rows(seen.T)[::-1]
+    )
+    if not (rows.any() and columns.any()):
         return None
-    rows = ~(seen & columns).any(axis=1)
     sides = np.array([rows.sum(), columns.sum()])
     lengths = np.array(seen.shape)
     log_placements = np.sum(gammaln(lengths + 1) - gammaln(sides + 1) - gammaln(lengths - sides + 1))

@@ -52,7 +52,7 @@ def run_solver(
     progress: Progress | None = None,
     monitor: Callable[[np.ndarray], float] | None = None,
 ) -> Result:
-    """Recover an n1 × n2 × n3 float tensor that has NaN in its gaps. `monitor` scores iterates with the clock stopped."""
+    """Recover an n1 × n2 × n3 float tensor with NaN in its gaps. `monitor` scores iterates with the clock stopped."""
     shape = observed.shape
     solver.check(seen_shape(solver, shape))
     if choice:

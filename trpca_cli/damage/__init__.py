@@ -1,0 +1,1 @@
+"""Sampling schemes and noise models: what a benchmark does to clean data."""

@@ -1,0 +1,1 @@
+"""One trial, sweeps of trials and the results folder."""

@@ -1,0 +1,1 @@
+"""Scores for recovery, foreground detection and clustering."""
