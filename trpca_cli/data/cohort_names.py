@@ -1,7 +1,6 @@
 """Gene and sample identifiers: checking them, and matching them across files."""
 
 import re
-import unicodedata
 from collections import Counter
 
 from trpca_cli.data.formats.request import Request, listing
@@ -21,8 +20,7 @@ _DATE = re.compile(
 
 def match_key(name: str) -> str:
     """A name without what saving may change: letter case, and R's `TCGA.OR` for `TCGA-OR` and `X1` for `1`."""
-    plain = unicodedata.normalize("NFC", name).casefold()
-    return re.sub(r"^x(?=\d)", "", re.sub(r"[^\w]", ".", plain))
+    return re.sub(r"^x(?=\d)", "", re.sub(r"[^\w]", ".", name.casefold()))
 
 
 def match(wanted: list[str], offered: list[str]) -> list[int | None]:

@@ -31,25 +31,22 @@ def relevance_scores(top_genes: Sequence[str], table: Path) -> dict[str, float]:
 
 
 def read_gene_scores(table: Path) -> tuple[list[str], np.ndarray]:
-    """Genes from the first column, and scores from the only numeric column or the one with "score" in its name."""
+    """Genes from the first column of text, and scores from the only numeric column or the one with "score" in its name."""
     request = Request(Path(table).expanduser(), key="data.gene_scores", can_pick=False)
     with request.reading():
         sheet = open_sheet(request)
         rows = read_records(sheet)
     header = [name_in(cell) for cell in rows[0][1]]
-    records = rows if any(map(is_number, header[1:])) else rows[1:]
-    # R and pandas put unnamed row numbers in front of the genes.
-    first = int(not header[0] and len(header) > 2 and all(is_number(cells[0]) for _, cells in records))
+    records = rows if any(map(is_number, header)) else rows[1:]
+    columns = range(len(header))
+    balance = [sum(is_number(cells[column]) - is_text(cells[column]) for _, cells in records) for column in columns]
+    first = next((column for column in columns if balance[column] < 0), 0)
     records = [(number, cells) for number, cells in records if cells[first].strip()]
-    numeric = [
-        column
-        for column in range(first + 1, len(header))
-        if sum(is_number(cells[column]) - is_text(cells[column]) for _, cells in records) > 0
-    ]
+    numeric = [column for column in columns if column != first and balance[column] > 0 and header[column]]
     for word in ("score", "relevance"):
         numeric = [column for column in numeric if word in header[column].lower()] or numeric
     if len(numeric) != 1:
-        raise request.error(f"it needs genes first, and one numeric column named score. Found: {listing(header)}")
+        raise request.error(f"it needs a column of genes, and one numeric column named score. Found: {listing(header)}")
     column = numeric[0]
     genes = [name_in(cells[first]) for _, cells in records]
     check_identifiers(request, genes, "gene")

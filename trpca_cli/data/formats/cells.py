@@ -1,6 +1,7 @@
 """What the text of a cell means: a gap, a number in either decimal convention, or a name."""
 
 import re
+import unicodedata
 from collections.abc import Iterable, Sequence
 
 import numpy as np
@@ -39,7 +40,8 @@ def is_text(cell: str) -> bool:
 
 
 def name_in(cell: str) -> str:
-    return plain_text(cell.strip())
+    """Without differences that nobody can see: padding, kinds of space, and how accents are composed."""
+    return unicodedata.normalize("NFC", " ".join(plain_text(cell.strip()).replace("\0", "").split()))
 
 
 def place(row: int, column: int) -> str:

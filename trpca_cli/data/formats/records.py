@@ -32,6 +32,6 @@ def read_records(sheet: Sheet) -> list[Row]:
 def _may_be_header(sheet: Sheet, cells: list[str], usual: int) -> bool:
     found = filled(cells)
     if len(found) > 1:
-        return len(found) >= usual - 1
+        return len(found) >= usual or (len(found) == usual - 1 and (not cells[0].strip() or len(cells) == len(found)))
     # Over two columns, R writes one name, with or without an empty cell before it. A title is a phrase at the left.
     return usual == 2 and (not cells[0].strip() or (len(cells) == 1 and " " not in found[0] and bool(sheet.delimiter)))

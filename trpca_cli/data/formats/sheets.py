@@ -117,7 +117,9 @@ class TextSheet(Sheet):
                 cells[:names] = [spreadsheet_text(plain_text(cell)) for cell in cells[:names]]
                 for column, value in edit.numbers(number).items():
                     cells[column] = "NaN" if value != value else str(value).replace(".", edit.decimal_mark)
-                if edit.dropped_columns and (number in edit.data_rows or number == edit.header_row):
+                # Titles and notes belong to no column, but units and totals do.
+                below_header = edit.header_row is not None and number >= edit.header_row and any(cells[1:])
+                if edit.dropped_columns and (number in edit.data_rows or below_header):
                     start = edit.header_shift if number == edit.header_row else 0
                     cells = [cell for column, cell in enumerate(cells, start) if column not in edit.dropped_columns]
                 writer.writerow(cells)
@@ -128,11 +130,11 @@ class ExcelSheet(Sheet):
         super().__init__(request)
         book = self._load(read_only=True)
         try:
-            sheets = [
-                sheet for sheet in book.worksheets if any(v is not None for row in _whole(sheet).values for v in row)
-            ]
-            names = [sheet.title for sheet in sheets]
-            shown = [sheet.title for sheet in sheets if sheet.sheet_state == "visible"]
+            grids = {sheet.title: _table_rows(sheet) for sheet in book.worksheets}
+            names = [name for name, rows in grids.items() if rows is not None]
+            visible = [name for name in names if book[name].sheet_state == "visible"]
+            # A sheet of notes beside one table is no choice to make.
+            shown = [name for name in visible if grids[name] == 2] or visible
         finally:
             book.close()
         wanted = request.wanted_variable()
@@ -194,6 +196,13 @@ def _whole(sheet: Any) -> Any:
     """Some programs misstate a sheet's size, and openpyxl would stop there."""
     sheet.reset_dimensions()
     return sheet
+
+
+def _table_rows(sheet: Any) -> int | None:
+    """How many rows, up to 2, have several filled cells. None for an empty sheet."""
+    counts = (sum(value is not None for value in row) for row in _whole(sheet).values)
+    head = list(islice(filter(None, counts), 50))
+    return min(2, sum(count > 1 for count in head)) if head else None
 
 
 def _set_cell(cell: Any, value: Any) -> None:

@@ -1,6 +1,7 @@
 """Where the numbers are in a sheet: below titles and a header, and beside row names."""
 
 import re
+from collections.abc import Callable
 from dataclasses import dataclass
 from itertools import islice, pairwise
 from statistics import median_low
@@ -36,8 +37,11 @@ def extent(cells: list[str]) -> int:
 
 
 def is_comment(cells: list[str]) -> bool:
+    """A row of numbers that starts with a name such as #1, or an error such as #DIV/0!, is no comment."""
     first = next((cell.strip() for cell in cells if cell.strip()), "")
-    return first.startswith("#") and not is_gap(first)
+    if not first.startswith("#") or is_gap(first):
+        return False
+    return first.split()[0].strip("#") == "" or not any(map(is_number, cells))
 
 
 def find_layout(sheet: Sheet, named: bool) -> Layout:
@@ -52,6 +56,8 @@ def find_layout(sheet: Sheet, named: bool) -> Layout:
         start = 0 if len(rows) > 1 and (named or _is_numeric_header(rows)) else None
     header_row, header = (None, []) if start is None else rows[start]
     body = [row for row in (rows if start is None else rows[start + 1 :]) if not is_comment(row[1])]
+    if len(body) > 1 and header and _is_units(body[0][1]):
+        body = body[1:]
     if not body:
         raise sheet.request.error("it holds no numbers below its header")
     shift = int(sheet.delimiter is not None and _lacks_corner(header, body))
@@ -72,18 +78,27 @@ def _head(sheet: Sheet) -> list[Row]:
 
 
 def _text_header(rows: list[Row], width: int) -> int | None:
-    """The last wide row of mostly text above the first wide row of numbers."""
+    """The row of mostly text with the most different names, above the first wide row of numbers."""
     usual_texts = median_low(sum(map(is_text, cells)) for _, cells in rows[len(rows) // 2 :])
     header, header_width = None, 0
     for position, (_, cells) in enumerate(rows):
         found = filled(cells)
         texts, numbers = sum(map(is_text, found[1:])), sum(map(is_number, found[1:]))
         if texts > numbers and texts + 1 > usual_texts:
-            if len(found) >= max(width - 1, header_width - 1):
-                header, header_width = position, len(found)
+            if len(found) >= width - 1 and len(set(found)) > header_width:
+                header, header_width = position, len(set(found))
         elif numbers and len(found) > width / 2 and not is_comment(cells):
             break
     return header
+
+
+def _is_units(cells: list[str]) -> bool:
+    """A second header row, such as mg, mg, mg. In a row of data the same gap mark may repeat, but no word does."""
+    found = filled(cells[1:])
+    if any(map(is_number, cells)):
+        return False
+    unnamed = not cells[0].strip() and all(is_text(cell) or cell == "-" for cell in found)
+    return unnamed or (all(map(is_text, found)) and len(set(found)) < len(found)) or set(filled(cells)) == {"-"}
 
 
 def _is_title(cells: list[str], width: int) -> bool:
@@ -105,8 +120,8 @@ def _is_numeric_header(rows: list[Row]) -> bool:
     side = ["".join(cells[left : left + 1]).strip() for _, cells in body]
     if all(map(is_text, side)):
         return not corner or _lacks_corner(first, body) or bool(_IDENTIFIER.fullmatch(corner)) or _counts(names)
-    if is_text(corner) or not corner:
-        return _counts(names, least=2) or (is_text(corner) and bool(_IDENTIFIER.fullmatch(corner)))
+    if corner[:1].isalpha() or not corner:
+        return (_counts(names, least=2) and not is_number(corner)) or bool(_IDENTIFIER.fullmatch(corner))
     # Among whole numbers, 0, 1, 2 could as well be data.
     fractions = any(is_number(cell) and not cell.strip().lstrip("+-").isdecimal() for _, row in body for cell in row)
     return corner in ("0", "1") and _counts([corner, *names], least=2) and fractions
@@ -117,20 +132,25 @@ def _counts(cells: list[str], least: int = 3) -> bool:
     return whole and all(int(after) - int(before) == 1 for before, after in pairwise(cells))
 
 
+def _is_word(cell: str) -> bool:
+    """Unlike 12% or <0.1, which are data in a form that must be reported."""
+    return is_text(cell) and any(map(str.isalpha, cell))
+
+
 def _find_names(header: list[str], body: list[Row], named: bool) -> tuple[int | None, int]:
     """The column of row names, and the first column after it and any annotations such as descriptions."""
 
-    def describes(column: int, share: float) -> bool:
+    def describes(column: int, is_name: Callable[[str], bool], share: float) -> bool:
         cells = [row[column] for _, row in body if column < len(row) and not is_gap(row[column])]
         title = "".join(header[column : column + 1]).strip()
-        return sum(map(is_text, cells)) > share * len(cells) or bool(_IDENTIFIER.fullmatch(title))
+        return sum(map(is_name, cells)) > share * len(cells) or bool(_IDENTIFIER.fullmatch(title))
 
     tables = [cells for _, cells in body] + ([header] if header else [])
     left = min(next(n for n, cell in enumerate(cells) if cell.strip()) for cells in tables)
-    if not (named or describes(left, 0.5) or (header and not header[left].strip())):
+    if not (named or describes(left, is_text, 0.5) or (header and not header[left].strip())):
         return None, 0
     first = left + 1
-    while describes(first, 0.99):
+    while describes(first, _is_word, 0.9):
         first += 1
     # R and pandas put their own row numbers in front of the real names.
     numbered = _counts([cells[left].strip() for _, cells in body if len(cells) > left], least=2)

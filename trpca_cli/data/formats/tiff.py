@@ -140,8 +140,11 @@ class TiffSource(FrameStack):
             if first.photometric == PHOTOMETRIC.SEPARATED and pages.shape[3] == first.samplesperpixel:
                 options["photometric"] = PHOTOMETRIC.SEPARATED
             if pages.shape[3] > 1:
-                options["planarconfig"] = "contig"
-        pages = pages if pages.shape[3] > 1 else pages[..., 0]
+                options["planarconfig"] = first.planarconfig
+        if pages.shape[3] == 1:
+            pages = pages[..., 0]
+        elif options["planarconfig"] == tifffile.PLANARCONFIG.SEPARATE:
+            pages = np.moveaxis(pages, 3, 1)
         if options.get("imagej") and self.is_stack:
             axis = self.stack_axis if self.stack_axis in ("T", "Z", "C") else "Z"
             options["metadata"]["axes"] = f"{axis}YXS"[: pages.ndim]
@@ -169,7 +172,7 @@ class TiffSource(FrameStack):
                 calibration[interval] *= region[2].step
             return options | {"imagej": True, "metadata": calibration}
         # OME and tifffile descriptions state the shape, which readers trust over the pages.
-        same_layout = uncropped and len(self.pages) == len(file.pages) and first.planarconfig == 1
+        same_layout = uncropped and len(self.pages) == len(file.pages) and self.palette is None
         if first.description and (not (file.is_ome or file.is_shaped) or (same_layout and len(file.series) == 1)):
             options["description"] = first.description.encode()
         return options
