@@ -1,0 +1,104 @@
+"""The benchmark's inputs: crops of real data in [0, 1], or a planted tensor, with seeded damage."""
+
+import os
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+import numpy as np
+
+#: Each data set's file under `$TRPCA_REFERENCE_DIR/data`, and the built-in volume that stands in without that folder.
+_SOURCES = {
+    "Test001": ("video/ucsd_test001.avi", "MNI"),
+    "hall": ("video/hall.mat", "Indian Pines"),
+    "highway": ("video/highway.avi", "MNI"),
+    "heart": ("mri/heart_la_030.nii.gz", "Indian Pines"),
+    "starfish": ("image/starfish.jpg", "Indian Pines"),
+}
+_DAMAGE = {
+    "impulse": "10% impulse",
+    "bernoulli": "30% observed",
+    "tccs": "t-CCS 25%, δ = 0.25",
+    "ccs": "5% of rows and columns at 80%",
+}
+PLANTED_RANK = 5
+
+
+@dataclass(frozen=True)
+class Input:
+    data: str
+    #: The central rows and columns; of a video the first frames, and of a volume the central slices.
+    shape: tuple[int, int, int]
+    damage: Literal["impulse", "bernoulli", "tccs", "ccs"]
+
+    @property
+    def source(self) -> str:
+        return self.data if self.data == "planted" or _reference_folder() else _SOURCES[self.data][1]
+
+    def folder(self, root: Path) -> Path:
+        return root / "-".join(map(str, (self.source, *self.shape, self.damage)))
+
+    def describe(self, root: Path) -> str:
+        shape = np.load(self.folder(root) / "clean.npy", mmap_mode="r").shape
+        return f"{self.source} {'×'.join(map(str, shape))}, {_DAMAGE[self.damage]}"
+
+    def write(self, root: Path) -> None:
+        """Save `clean.npy` and `observed.npy`, which has NaN in its gaps."""
+        rng = np.random.default_rng(0)
+        clean = _planted(self.shape, rng) if self.data == "planted" else self._real()
+        self.folder(root).mkdir(exist_ok=True)
+        np.save(self.folder(root) / "clean.npy", clean)
+        np.save(self.folder(root) / "observed.npy", self._damaged(clean, rng))
+
+    def _real(self) -> np.ndarray:
+        if folder := _reference_folder():
+            from trpca_cli.data.formats import open_source
+
+            source = open_source(Path(folder, "data", _SOURCES[self.data][0]))
+            rows, columns, depth = _centre(source.shape, self.shape)
+            values = source.read((rows, columns, slice(0, self.shape[2]) if source.kind == "video" else depth))
+            values = values.mean(axis=3, dtype=np.float32) if values.ndim == 4 else values
+        else:
+            values = _built_in(self.source)
+            values = values[_centre(values.shape, self.shape)]
+        values = np.ascontiguousarray(values, np.float32)
+        return values / np.abs(values).max()
+
+    def _damaged(self, clean: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+        if self.damage == "impulse":
+            return np.where(rng.random(clean.shape, np.float32) < 0.1, rng.random(clean.shape, np.float32), clean)
+        if self.damage == "bernoulli":
+            return np.where(rng.random(clean.shape, np.float32) < 0.3, clean, np.nan)
+        shape = clean.shape if self.damage == "tccs" else (clean[..., 0].size, clean.shape[2], 1)
+        delta, p = (0.25, (1 - 0.75**0.5) / 0.25) if self.damage == "tccs" else (0.05, 0.8)
+        rows, columns = (rng.permutation(length) < delta * length for length in shape[:2])
+        seen = np.zeros(shape, bool)
+        seen[rows] = rng.random(seen[rows].shape, np.float32) < p
+        seen[:, columns] |= rng.random(seen[:, columns].shape, np.float32) < p
+        return np.where(seen.reshape(clean.shape), clean, np.nan)
+
+
+def _reference_folder() -> str | None:
+    return os.environ.get("TRPCA_REFERENCE_DIR")
+
+
+def _centre(whole: tuple[int, ...], part: tuple[int, ...]) -> tuple[slice, ...]:
+    return tuple(slice(max(0, (n - m) // 2), min(n, (n + m) // 2)) for n, m in zip(whole, part, strict=True))
+
+
+def _built_in(name: str) -> np.ndarray:
+    if name == "MNI":
+        from nilearn.datasets import load_mni152_template
+
+        return load_mni152_template().get_fdata(dtype=np.float32)
+    from tensorly.datasets import load_indian_pines
+
+    return load_indian_pines().tensor
+
+
+def _planted(shape: tuple[int, int, int], rng: np.random.Generator) -> np.ndarray:
+    from trpca_cli.algebra import t_product
+
+    n1, n2, n3 = shape
+    left, right = (rng.standard_normal((*sides, n3), np.float32) for sides in ((n1, PLANTED_RANK), (PLANTED_RANK, n2)))
+    return t_product(left, right)
