@@ -4,11 +4,17 @@ import difflib
 from collections.abc import Mapping
 from typing import Any, TypeVar
 
-from pydantic import BaseModel, ValidationError
+from pydantic import BaseModel, ConfigDict, ValidationError
 
 from trpca_cli.errors import InputError
 
 Model = TypeVar("Model", bound=BaseModel)
+
+
+class Schema(BaseModel):
+    """The typed keys of one config choice."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False, defer_build=True)
 
 
 class UnknownKeyError(InputError):

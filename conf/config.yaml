@@ -1,0 +1,38 @@
+defaults:
+  - _self_
+  - sampling: bernoulli
+  - noise: none
+  - transform: none
+  - solver: auto  # brings the sampling, noise and transform of its paper
+  - data: image
+  - experiment: null
+  - override hydra/help: trpca
+  - override hydra/hydra_logging: disabled
+  - override hydra/job_logging: disabled
+
+mode: benchmark  # benchmark: damage clean data, recover, score; restore: repair data that are already damaged
+seed: 0
+trials: 1
+output_dir: null  # null makes a new folder under outputs/; an existing one is resumed
+precision: single  # or double
+threads: null  # for each worker; null shares out the cores that this process may use
+jobs: null  # workers under a launcher; null is one for each core, or up to 32 under Slurm
+save_arrays: null  # null saves them for one run and not for a sweep
+track_error: false  # record the true error of every iterate, with the clock stopped
+scale: quick  # for experiments: quick or paper
+
+# The keys that solvers share. A solver that has no use for one ignores it.
+solver:
+  rank: null
+  lam: null
+  tol: null
+  max_iter: null
+  time_limit: null  # seconds
+
+hydra:
+  output_subdir: null
+  job:
+    name: trpca-run
+    chdir: false
+  sweep:
+    subdir: .

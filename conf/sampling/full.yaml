@@ -1,0 +1,2 @@
+# Every entry is observed.
+name: full

@@ -1,0 +1,3 @@
+# Some rows and columns, observed completely. The observed share is 2δ − δ².
+name: tcur
+delta: 0.27  # δ, the share of rows and of columns

@@ -1,0 +1,2 @@
+# For solvers that use no transform along the tubes.
+name: none

@@ -1,0 +1,165 @@
+"""Which entries of a clean tensor a benchmark lets the solver see."""
+
+import math
+from abc import abstractmethod
+from typing import Annotated, ClassVar, Literal, Self
+
+import numpy as np
+from pydantic import Field, model_validator
+
+from trpca_cli.algebra.parallel import blocks
+from trpca_cli.validation import Schema
+
+Shape = tuple[int, ...]
+Share = Annotated[float, Field(gt=0, le=1)]
+
+
+def _bernoulli(shape: Shape, rate: float, rng: np.random.Generator) -> np.ndarray:
+    mask = np.empty(shape, bool)
+    for rows in blocks(shape[0], math.prod(shape[1:])):
+        np.less(rng.random(mask[rows].shape, np.float32), rate, out=mask[rows])
+    return mask
+
+
+def _count(share: float, length: int) -> int:
+    return max(1, round(share * length))
+
+
+def _chosen(share: float, length: int, rng: np.random.Generator) -> np.ndarray:
+    return np.sort(rng.choice(length, _count(share, length), replace=False))
+
+
+class Sampling(Schema):
+    name: ClassVar[str]
+
+    @abstractmethod
+    def mask(self, shape: Shape, rng: np.random.Generator) -> np.ndarray | None:
+        """True where observed; None if everything is."""
+
+    def used(self) -> dict[str, object]:
+        """The keys, with those that follow from others worked out."""
+        return self.model_dump()
+
+
+class Full(Sampling):
+    name = "full"
+
+    def mask(self, shape: Shape, rng: np.random.Generator) -> None:
+        return None
+
+
+class Bernoulli(Sampling):
+    name = "bernoulli"
+    rate: Share
+
+    def mask(self, shape: Shape, rng: np.random.Generator) -> np.ndarray:
+        return _bernoulli(shape, self.rate, rng)
+
+
+class CrossSampling(Sampling):
+    """Draw rows I and columns J, then observe each of the two strips with probability p."""
+
+    delta: Share
+
+    @property
+    def probability(self) -> float:
+        return 1.0
+
+    def used(self) -> dict[str, object]:
+        return self.model_dump() | {"rate": round(1 - (1 - self.delta * self.probability) ** 2, 12)}
+
+    def seen_shape(self, shape: Shape) -> Shape:
+        return shape
+
+    def strips(self, shape: Shape) -> tuple[int, int]:
+        """How many rows and columns are drawn."""
+        n1, n2, _ = self.seen_shape(shape)
+        return _count(self.delta, n1), _count(self.delta, n2)
+
+    def mask(self, shape: Shape, rng: np.random.Generator) -> np.ndarray:
+        n1, n2, n3 = self.seen_shape(shape)
+        rows, columns = _chosen(self.delta, n1, rng), _chosen(self.delta, n2, rng)
+        mask = np.zeros((n1, n2, n3), bool)
+        mask[:, columns] = _bernoulli((n1, len(columns), n3), self.probability, rng)
+        mask[rows] |= _bernoulli((len(rows), n2, n3), self.probability, rng)
+        return mask.reshape(shape)
+
+
+class TCUR(CrossSampling):
+    name = "tcur"
+
+
+class TCCS(CrossSampling):
+    name = "tccs"
+    rate: Share | None = None
+    p: Share | None = None
+
+    @model_validator(mode="after")
+    def _is_reachable(self) -> Self:
+        if self.p is None and self.rate is None:
+            raise ValueError(f"sampling={self.name} needs sampling.rate or sampling.p")
+        if self.probability > 1 + 1e-9:
+            raise ValueError(
+                f"sampling.rate={self.rate} cannot be reached with sampling.delta={self.delta}: its rows and columns "
+                f"hold only {2 * self.delta - self.delta**2:.4g} of the entries. Lower the rate, or raise delta to "
+                f"{math.ceil(1000 * self.delta * self.probability) / 1000}"
+            )
+        return self
+
+    @property
+    def probability(self) -> float:
+        return self.p or (1 - math.sqrt(1 - (self.rate or 0))) / self.delta
+
+    def used(self) -> dict[str, object]:
+        return super().used() | {"p": self.probability}
+
+
+class CCS(TCCS):
+    name = "ccs"
+
+    def seen_shape(self, shape: Shape) -> Shape:
+        return shape if shape[2] == 1 else (shape[0] * shape[1], shape[2], 1)
+
+
+class Tubes(Sampling):
+    name = "tubes"
+    rate: Share
+
+    def mask(self, shape: Shape, rng: np.random.Generator) -> np.ndarray:
+        mask = np.zeros((shape[0] * shape[1], shape[2]), bool)
+        mask[_chosen(self.rate, len(mask), rng)] = True
+        return mask.reshape(shape)
+
+
+class Slices(Sampling):
+    name = "slices"
+    rate: Share
+    axis: Literal[0, 1, 2] = 2
+
+    def mask(self, shape: Shape, rng: np.random.Generator) -> np.ndarray:
+        mask = np.zeros(shape, bool)
+        np.moveaxis(mask, self.axis, 0)[_chosen(self.rate, shape[self.axis], rng)] = True
+        return mask
+
+
+class Blocks(Sampling):
+    name = "blocks"
+    rate: Share
+    #: The side of a cube, or a block's three sides.
+    size: Annotated[list[Annotated[int, Field(gt=0)]], Field(min_length=3, max_length=3)] | Annotated[int, Field(gt=0)]
+
+    def mask(self, shape: Shape, rng: np.random.Generator) -> np.ndarray:
+        """Lose the cells of a grid in random order, until the observed share is nearest to the rate."""
+        sides = self.size if isinstance(self.size, list) else [self.size] * 3
+        cell_of = [np.arange(length) // side for length, side in zip(shape, sides, strict=True)]
+        volumes = np.einsum("i,j,k->ijk", *map(np.bincount, cell_of))
+        order = rng.permutation(volumes.size)
+        lost = np.cumsum(np.r_[0, volumes.ravel()[order[:-1]]]) / math.prod(shape)
+        kept = np.ones(volumes.size, bool)
+        kept[order[: np.argmin(np.abs(lost - (1 - self.rate)))]] = False
+        return kept.reshape(volumes.shape)[np.ix_(*cell_of)]
+
+
+SAMPLINGS: dict[str, type[Sampling]] = {
+    scheme.name: scheme for scheme in (Full, Bernoulli, TCCS, TCUR, CCS, Tubes, Slices, Blocks)
+}
