@@ -1,0 +1,79 @@
+"""`data=omics`: a cohort from a folder of tables, or a generated one."""
+
+import functools
+from dataclasses import replace
+from pathlib import Path
+from typing import Annotated
+
+import numpy as np
+from pydantic import Field
+
+from trpca_cli.data.cohort import Cohort, generate_cohort, read_cohort, write_cohort
+from trpca_cli.data.cropping import region_shape
+from trpca_cli.data.dataset import Count, Data, Dataset, Header, ShapeKey, as_shape
+from trpca_cli.data.opening import stamp
+from trpca_cli.errors import InputError
+
+
+@functools.lru_cache(1)
+def _read(folder: Path, label: str | None, _stamp: object) -> Cohort:
+    return read_cohort(folder, label)
+
+
+class Omics(Data):
+    name = "omics"
+
+    path: str | None = None
+    label: Annotated[str, Field(coerce_numbers_to_str=True)] | None = None
+    clusters: Count | None = None
+    gene_scores: str | None = None
+    top_genes: Count = 500
+    shape: ShapeKey
+    classes: Annotated[int, Field(ge=2)]
+
+    def _cropped(self, cohort: Cohort) -> Cohort:
+        genes, samples, views = region = self.region(cohort.values.shape)
+        return replace(
+            cohort,
+            values=cohort.values[region],
+            genes=cohort.genes[genes],
+            samples=cohort.samples[samples],
+            views=cohort.views[views],
+            labels=cohort.labels and cohort.labels[samples],
+            files=cohort.files[: len(cohort.views)][views] + cohort.files[len(cohort.views) :],
+        )
+
+    def _cohort_in(self, folder: str) -> Cohort:
+        return self._cropped(_read(Path(folder), self.label, stamp(Path(folder))))
+
+    def cluster_count(self, labels: list[str | None] | None) -> int:
+        count = self.clusters or len(set(labels or ()) - {None})
+        if not count:
+            raise InputError("the cohort has no labels, so give the number of clusters as data.clusters")
+        return count
+
+    def header(self, restoring: bool) -> Header:
+        if self.path is None:
+            header = Header(region_shape(self.region(self.shape)), "a generated cohort", is_random=True)
+            clusters = self.clusters or self.classes
+        else:
+            cohort = self._cohort_in(self.path)
+            header = Header(as_shape([*cohort.values.shape]), Path(self.path).name, files=cohort.files)
+            clusters = self.cluster_count(cohort.labels)
+        if clusters > header.shape[1]:
+            raise InputError(f"data.clusters={clusters} exceeds the {header.shape[1]} samples")
+        if self.gene_scores:
+            from trpca_cli.scoring.genes import read_gene_scores  # pandas is slow to import.
+
+            read_gene_scores(Path(self.gene_scores))
+            header = replace(header, files=[*header.files, Path(self.gene_scores)])
+        # Scaling and reordering make two more copies.
+        return replace(header, entry_bytes=12)
+
+    def load(self, restoring: bool, dtype: np.dtype, rng: np.random.Generator) -> Dataset:
+        if self.path is None:
+            cohort = self._cropped(generate_cohort(as_shape(self.shape), self.classes, rng))
+        else:
+            cohort = self._cohort_in(self.path)
+        write_back = functools.partial(write_cohort, cohort)
+        return Dataset(cohort.values, write_back=write_back, cohort=cohort, notes=cohort.notes)

@@ -1,0 +1,123 @@
+"""PSNR, RSE and SSIM of an estimate X against a reference T. Entries that T lacks (NaN) are left out."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.ndimage import binary_erosion
+
+from trpca_cli.algebra.parallel import blocks, spread
+
+_SIGMA, _WINDOW = 1.5, 11
+#: Outputs per tile of the window's banded matrix.
+_TILE = 48
+NO_SSIM = f"SSIM needs complete {_WINDOW} × {_WINDOW} windows in the frontal slices, and this reference has none."
+
+
+def _extremes(reference: np.ndarray) -> tuple[float, float]:
+    return float(np.fmin.reduce(reference, axis=None)), float(np.fmax.reduce(reference, axis=None))
+
+
+@dataclass(frozen=True)
+class Errors:
+    """Sums for each frontal slice, in units of the reference's peak."""
+
+    squared_error: np.ndarray
+    energy: np.ndarray
+    count: np.ndarray
+
+    @classmethod
+    def between(cls, estimate: np.ndarray, reference: np.ndarray) -> "Errors":
+        """NaN in the estimate counts as 0. A fourth axis holds colour channels."""
+        lowest, highest = _extremes(reference)
+        peak = max(-lowest, highest)
+        others = (0, 1, 3)[: reference.ndim - 1]
+        formula = "ijk,ijk->k" if reference.ndim == 3 else "ijkc,ijkc->k"
+
+        def sums(rows: slice) -> np.ndarray:
+            truth = np.divide(reference[rows], peak or 1, dtype=np.float64)
+            error = np.divide(estimate[rows], peak or 1, dtype=np.float64)
+            if np.isnan(error.min()):
+                error = np.fmax(error, 0) + np.fmin(error, 0)
+            error -= truth
+            count = np.full(truth.shape[2], truth.size // truth.shape[2])
+            if np.isnan(truth.min()):
+                unknown = np.isnan(truth)
+                truth[unknown] = error[unknown] = 0
+                count -= unknown.sum(axis=others)
+            return np.array([np.einsum(formula, error, error), np.einsum(formula, truth, truth), count])
+
+        with np.errstate(over="ignore", invalid="ignore"):
+            return cls(*sum(spread(sums, blocks(len(reference), reference[0].size, 1 << 16)), np.zeros((3, 1))))
+
+    def total(self) -> "Errors":
+        return Errors(*(sums.sum(keepdims=True) for sums in (self.squared_error, self.energy, self.count)))
+
+    @property
+    def psnr(self) -> np.ndarray:
+        """Infinite for an exact estimate, and NaN for a reference of zeros, which has no peak."""
+        with np.errstate(divide="ignore", invalid="ignore"):
+            return 10 * np.log10((self.count if self.energy.any() else np.nan) / self.squared_error)
+
+    @property
+    def rse(self) -> np.ndarray:
+        return np.sqrt(self.squared_error / np.where(self.energy > 0, self.energy, np.nan))
+
+
+def psnr(estimate: np.ndarray, reference: np.ndarray) -> float:
+    return float(Errors.between(estimate, reference).total().psnr[0])
+
+
+def rse(estimate: np.ndarray, reference: np.ndarray) -> float:
+    return float(Errors.between(estimate, reference).total().rse[0])
+
+
+def _banded_window() -> np.ndarray:
+    weights = np.exp(-0.5 * ((np.arange(_WINDOW) - _WINDOW // 2) / _SIGMA) ** 2)
+    return np.array([np.pad(weights / weights.sum(), (row, _TILE - 1 - row)) for row in range(_TILE)])
+
+
+def _smoothed_down(planes: np.ndarray, band: np.ndarray) -> np.ndarray:
+    """The window's means down the columns of each plane, at the positions where it fits."""
+    out = np.empty((len(planes), planes.shape[1] - _WINDOW + 1, planes.shape[2]))
+    for start in range(0, out.shape[1], _TILE):
+        count = min(_TILE, out.shape[1] - start)
+        reach = count + _WINDOW - 1
+        np.matmul(band[:count, :reach], planes[:, start : start + reach], out=out[:, start : start + count])
+    return out
+
+
+def ssim(estimate: np.ndarray, reference: np.ndarray) -> float:
+    """Wang et al.'s index, averaged over frontal slices; NaN if it does not exist.
+
+    It equals scikit-image's, which takes four times as long and cannot leave out the windows that touch a gap.
+    """
+    lowest, highest = _extremes(reference)
+    if min(reference.shape[:2]) < _WINDOW or lowest == highest:
+        return math.nan
+    band = _banded_window()
+    estimate, reference = (tensor.reshape(*tensor.shape[:2], -1) for tensor in (estimate, reference))
+
+    def of_slice(x: np.ndarray, t: np.ndarray) -> float:
+        x, t = (np.divide(plane, highest - lowest, dtype=np.float64) for plane in (x, t))
+        known = ~np.isnan(t)
+        x[np.isnan(x)] = t[~known] = 0
+        planes = np.array([x, t, x * x + t * t, x * t])
+        mean_x, mean_t, squares, product = _smoothed_down(_smoothed_down(planes, band).swapaxes(1, 2), band)
+        both, each = mean_x * mean_t, mean_x**2 + mean_t**2
+        index = (
+            (2 * both + 0.01**2) * (2 * (product - both) + 0.03**2) / ((each + 0.01**2) * (squares - each + 0.03**2))
+        )
+        if not known.all():
+            inner = slice(_WINDOW // 2, -(_WINDOW // 2))
+            index = index[binary_erosion(known, np.ones((_WINDOW, _WINDOW)))[inner, inner].T]
+        return float(index.mean()) if index.size else math.nan
+
+    def of_slices(part: slice) -> list[float]:
+        # Neighbouring slices share cache lines, so they are gathered together.
+        stacks = (np.ascontiguousarray(tensor[..., part].transpose(2, 0, 1)) for tensor in (estimate, reference))
+        return list(map(of_slice, *stacks))
+
+    with np.errstate(over="ignore", invalid="ignore"):
+        values = np.concatenate(spread(of_slices, blocks(reference.shape[2], 1, 8)))
+    return float(np.nanmean(values)) if np.isfinite(values).any() else math.nan
