@@ -18,7 +18,9 @@ from trpca_cli.errors import InputError
 
 #: Views that share less of the smallest one's genes or samples describe different things, and overlap by chance.
 _LEAST_SHARED = 0.25
-_NOT_VIEWS = ("readme", "license", "licence", "manifest")
+_NOT_VIEWS = ("readme", "license", "licence", "manifest", "gene_scores")
+#: Tables that cannot be read. Passing over one would silently lose a view.
+_UNREAD_TABLES = (".gz", ".bz2", ".xz", ".xls", ".xlsm", ".ods", ".tab", ".gct", ".parquet")
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,6 +55,11 @@ def _find_tables(request: Request) -> tuple[list[Path], Path | None]:
         raise request.error(f"{cause}. A cohort is a folder with one genes × samples table per view")
     with request.reading():
         paths = [path for path in visible_files(request.path, TABLE_EXTENSIONS) if path.stem.lower() not in _NOT_VIEWS]
+        others = visible_files(request.path, _UNREAD_TABLES)
+    # The original beside its converted copy is no loss.
+    read = {_base_name(path) for path in paths} | set(_NOT_VIEWS)
+    if unread := [path.name for path in others if _base_name(path) not in read]:
+        raise request.error(f"{listing(unread)} cannot be read. Unpack each, save it as CSV or xlsx, or move it out")
     stems = [path.stem.lower() for path in paths]
     if twins := [path.name for path in paths if stems.count(path.stem.lower()) > 1]:
         raise request.error(f"it holds the same table in several formats: {listing(twins)}. Keep one")
@@ -60,6 +67,10 @@ def _find_tables(request: Request) -> tuple[list[Path], Path | None]:
     if not paths:
         raise request.error(f"the folder holds no genes × samples table ({' '.join(TABLE_EXTENSIONS)})")
     return paths, label_path
+
+
+def _base_name(path: Path) -> str:
+    return path.name.lower().partition(".")[0]
 
 
 def _read_views(request: Request, paths: list[Path]) -> list[_View]:
@@ -73,7 +84,8 @@ def _read_views(request: Request, paths: list[Path]) -> list[_View]:
         # If the views cannot form a tensor anyway, that matters more than a stray table of annotations.
         if len(views) > 1:
             _align(request, views, "gene", [])
-        raise failures[0]
+        advice = "Every table here but labels.csv and gene_scores.csv must be a genes × samples view"
+        raise InputError(f"{failures[0]}. {advice}") if views else failures[0]
     return views
 
 

@@ -2,6 +2,7 @@
 
 import re
 from collections import Counter
+from datetime import date, timedelta
 
 from trpca_cli.data.formats.request import Request, listing
 
@@ -16,6 +17,7 @@ _DATE = re.compile(
     r"|\d{1,2}[./]\d{1,2}[./](\d\d|\d{4})",
     re.IGNORECASE,
 )
+_EXCEL_EPOCH = date(1899, 12, 30)
 
 
 def match_key(name: str) -> str:
@@ -35,9 +37,23 @@ def match(wanted: list[str], offered: list[str]) -> list[int | None]:
     return [exact[name] if name in exact else loose.get(match_key(name)) for name in wanted]
 
 
+def _is_date_serial(name: str) -> bool:
+    """Whether this is how Excel shows MARCH1, SEPT2, DEC1 or their kin once the date format is removed: 43891."""
+    if not re.fullmatch(r"(3[6-9]|4\d)\d{3}", name):
+        return False
+    day = _EXCEL_EPOCH + timedelta(int(name))
+    return day.month in (3, 9, 12) and day.day <= 15
+
+
+def _dates(genes: list[str]) -> list[str]:
+    # Where many names are numbers, they are identifiers such as Entrez's.
+    symbols = sum(name.isdecimal() for name in genes) < len(genes) / 2
+    return sorted({name for name in genes if _DATE.fullmatch(name) or (symbols and _is_date_serial(name))})
+
+
 def check_identifiers(request: Request, names: list[str], kind: str) -> None:
     """`kind` is "gene" or "sample"."""
-    if kind == "gene" and (dates := sorted({name for name in names if _DATE.fullmatch(name)})):
+    if kind == "gene" and (dates := _dates(names)):
         raise request.error(
             f"a spreadsheet has turned gene names into dates: {listing(dates)}. "
             "Restore their symbols (1-Mar was MARCH1 or MARC1, 2-Sep was SEPT2), or delete those rows"

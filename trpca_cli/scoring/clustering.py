@@ -19,7 +19,7 @@ _NEGLIGIBLE = 1e-10
 
 
 def cluster_samples(tensor: np.ndarray, clusters: int, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
-    """k-means on the samples of a genes × samples × views tensor.
+    """k-means on the samples of a genes × samples × views tensor. NaN counts as that gene's mean in that view.
 
     Returns each sample's cluster, numbered from 0 by falling size, and its first two principal components.
     """
@@ -59,7 +59,10 @@ def _principal_components(tensor: np.ndarray) -> np.ndarray:
 
 def _centred_features(block: np.ndarray) -> np.ndarray:
     features = block.transpose(0, 2, 1).astype(np.float64, order="C").reshape(-1, block.shape[1])
-    features -= features.mean(axis=1, keepdims=True)
+    gaps = np.isnan(features)
+    features[gaps] = 0
+    features -= features.sum(axis=1, keepdims=True) / (~gaps).sum(axis=1, keepdims=True).clip(1)
+    features[gaps] = 0
     return features
 
 

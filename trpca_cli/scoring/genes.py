@@ -31,7 +31,7 @@ def relevance_scores(top_genes: Sequence[str], table: Path) -> dict[str, float]:
 
 
 def read_gene_scores(table: Path) -> tuple[list[str], np.ndarray]:
-    """Genes from the first column of text, and scores from the only numeric column or the one with "score" in its name."""
+    """Genes from the first column of text; scores from the only numeric column, or the one with "score" in its name."""
     request = Request(Path(table).expanduser(), key="data.gene_scores", can_pick=False)
     with request.reading():
         sheet = open_sheet(request)

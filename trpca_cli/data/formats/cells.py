@@ -3,14 +3,18 @@
 import re
 import unicodedata
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 
 import numpy as np
 
-from trpca_cli.data.formats.sheets import Sheet
+from trpca_cli.data.formats.sheet_model import Sheet
 from trpca_cli.data.formats.spreadsheet import plain_text
 
 #: As R, pandas, MATLAB, SAS, databases and Excel in several languages mark a missing value.
 _GAPS = {"", "na", "n/a", "n.a.", "nan", "<na>", "null", "none", "#n/a", "#nv", "#n/d", "#n/b", "-", "–", "—", ".", "?"}
+
+#: The usual spellings, so that a row with gaps is still parsed in one call.
+_COMMON_GAPS = {spelling: "nan" for gap in _GAPS for spelling in (gap, gap.upper())}
 
 
 def _number_pattern(decimal: str, grouping: str) -> re.Pattern[str]:
@@ -72,10 +76,9 @@ def parse_numbers(sheet: Sheet, row: int, first_column: int, cells: Sequence[str
     joined = "".join(cells)
     # Python reads 1_000 as a number, but in a table that is a name.
     if "_" not in joined and (mark == "." or "." not in joined):
-        try:
-            return np.array(cells if mark == "." else [cell.replace(",", ".") for cell in cells], np.float64)
-        except ValueError:
-            pass
+        plain = cells if mark == "." else [cell.replace(",", ".") for cell in cells]
+        with suppress(ValueError):
+            return np.fromiter(map(float, map(_COMMON_GAPS.get, plain, plain)), np.float64, len(plain))
     numbers = np.full(len(cells), np.nan)
     for column, cell in enumerate(cells):
         text = cell.strip().lower()

@@ -1,7 +1,6 @@
 """Still PNG, JPEG, BMP and WebP pictures."""
 
 import io
-import warnings
 from pathlib import Path
 from typing import Any
 
@@ -25,8 +24,7 @@ _SAVE_OPTIONS: dict[str, dict[str, Any]] = {
 def open_picture(request: Request) -> Image.Image:
     """Pillow's reader, for these formats only whatever the file holds. The memory estimate judges its size."""
     try:
-        with warnings.catch_warnings(action="ignore", category=Image.DecompressionBombWarning):
-            return Image.open(request.path, formats=["PNG", "JPEG", "BMP", "WEBP", "GIF"])
+        return Image.open(request.path, formats=["PNG", "JPEG", "BMP", "WEBP", "GIF"])
     except Image.DecompressionBombError as error:
         raise request.error("it has too many pixels to decode in memory. Save it as .npy or in tiles") from error
 

@@ -2,7 +2,7 @@
 
 from collections import Counter
 
-from trpca_cli.data.formats.sheets import Sheet
+from trpca_cli.data.formats.sheet_model import Sheet
 from trpca_cli.data.formats.table_layout import Row, extent, filled, is_comment
 
 

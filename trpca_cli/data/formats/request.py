@@ -1,5 +1,7 @@
 """What the user asked to open, and the messages that name it."""
 
+import logging
+import warnings
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
@@ -18,6 +20,18 @@ def listing(names: Iterable[object], limit: int = 12) -> str:
 
 def size_text(shape: Iterable[int]) -> str:
     return "×".join(map(str, shape)) or "scalar"
+
+
+@contextmanager
+def quiet() -> Iterator[None]:
+    """Libraries warn and log about oddities in a file. Those that matter become errors of ours."""
+    level = logging.root.manager.disable
+    logging.disable()
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            yield
+    finally:
+        logging.disable(level)
 
 
 @dataclass
@@ -42,7 +56,8 @@ class Request:
     def reading(self) -> Iterator[None]:
         """Turn a library's failure into an InputError. Parsers raise nearly every type on a damaged file."""
         try:
-            yield
+            with quiet():
+                yield
         except (InputError, ImportError):
             raise
         except MemoryError as error:

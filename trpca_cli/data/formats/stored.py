@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from trpca_cli.data.formats.request import Request, size_text
+from trpca_cli.data.formats.request import Request, quiet, size_text
 from trpca_cli.data.formats.source import Kind, Region, Source
 
 #: The name of the exact copy that is saved beside a result in a lossy format.
@@ -75,7 +75,8 @@ class StoredSource(Source):
         if values.shape != original.shape:
             raise ValueError(f"values of shape {values.shape} do not fill a region of shape {original.shape}")
         folder.mkdir(parents=True, exist_ok=True)
-        self.save(to_stored(values, original, self.written_dtype()), self._bounded(region), target)
+        with quiet():
+            self.save(to_stored(values, original, self.written_dtype()), self._bounded(region), target)
         return target
 
     def _bounded(self, region: Region) -> Region:

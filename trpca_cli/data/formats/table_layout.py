@@ -1,19 +1,20 @@
 """Where the numbers are in a sheet: below titles and a header, and beside row names."""
 
 import re
+import sys
 from collections.abc import Callable
 from dataclasses import dataclass
-from itertools import islice, pairwise
+from itertools import dropwhile, islice, pairwise
 from statistics import median_low
 
 from trpca_cli.data.formats.cells import is_gap, is_number, is_text
-from trpca_cli.data.formats.sheets import Sheet
+from trpca_cli.data.formats.sheet_model import Sheet
 
 Row = tuple[int, list[str]]
 
 _HEAD_ROWS = 60
 #: Headers of columns whose numbers are identifiers, not data.
-_IDENTIFIER = re.compile(r"(.*[ _.])?id|index|entrez.*|gene|sample|name|row|unnamed: 0", re.IGNORECASE)
+_IDENTIFIER = re.compile(r"(.*[ _.])?id|index|entrez.*|gene|(.*[ _.])?symbol|sample|name|row|unnamed: 0", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -24,7 +25,8 @@ class Layout:
     header_shift: int
     first_row: int
     name_column: int | None
-    first_column: int
+    #: The columns between names and annotations on either side.
+    columns: slice
 
 
 def filled(cells: list[str]) -> list[str]:
@@ -47,7 +49,7 @@ def is_comment(cells: list[str]) -> bool:
 def find_layout(sheet: Sheet, named: bool) -> Layout:
     """With `named`, the table must have row and column names, so even numbers there count as names."""
     rows = _head(sheet)
-    if not any(is_number(cell) for _, cells in rows for cell in cells):
+    if all(map(_lacks_numbers, rows)):
         raise sheet.request.error("it holds no numbers" if rows else "the table is empty")
     width = median_low(len(filled(cells)) for _, cells in rows[len(rows) // 2 :])
     start = _text_header(rows, width)
@@ -62,17 +64,25 @@ def find_layout(sheet: Sheet, named: bool) -> Layout:
         raise sheet.request.error("it holds no numbers below its header")
     shift = int(sheet.delimiter is not None and _lacks_corner(header, body))
     header = [""] * shift + header
-    name_column, first_column = _find_names(header, body, named)
-    return Layout(header_row, header, shift, body[0][0], name_column, first_column)
+    end = _annotations_start(header, body)
+    name_column, first_column = _find_names(header, body, named, end)
+    return Layout(header_row, header, shift, body[0][0], name_column, slice(first_column, end))
+
+
+def _lacks_numbers(row: Row) -> bool:
+    return not any(map(is_number, set(row[1])))
 
 
 def _head(sheet: Sheet) -> list[Row]:
-    """The first rows. Of leading comments only the last is kept, since it may be a header."""
+    """The first rows and, if those are all gaps, the first with numbers. The last leading comment may be a header."""
     rows: list[Row] = []
     remaining = sheet.filled_rows()
     for row in remaining:
         if not is_comment(row[1]):
-            return [*rows, row, *islice(remaining, _HEAD_ROWS)]
+            rows += [row, *islice(remaining, _HEAD_ROWS)]
+            if all(map(_lacks_numbers, rows)):
+                rows += islice(dropwhile(_lacks_numbers, remaining), _HEAD_ROWS)
+            return rows
         rows = [row]
     return []
 
@@ -137,18 +147,38 @@ def _is_word(cell: str) -> bool:
     return is_text(cell) and any(map(str.isalpha, cell))
 
 
-def _find_names(header: list[str], body: list[Row], named: bool) -> tuple[int | None, int]:
-    """The column of row names, and the first column after it and any annotations such as descriptions."""
+def _column(body: list[Row], column: int) -> list[str]:
+    """Its cells, without gaps."""
+    return [row[column] for _, row in body if column < len(row) and not is_gap(row[column])]
+
+
+def _annotations_start(header: list[str], body: list[Row]) -> int:
+    """The first of the titled columns of words, such as remarks, that end the table."""
+    end = sys.maxsize
+    for column in reversed(range(1, extent(header))):
+        cells = _column(body, column)
+        if not (header[column].strip() and cells and all(map(_is_word, cells))):
+            break
+        end = column
+    return end
+
+
+def _find_names(header: list[str], body: list[Row], named: bool, end: int) -> tuple[int | None, int]:
+    """The column of row names, and the first column after any names and annotations at the left."""
 
     def describes(column: int, is_name: Callable[[str], bool], share: float) -> bool:
-        cells = [row[column] for _, row in body if column < len(row) and not is_gap(row[column])]
+        cells = _column(body, column)
         title = "".join(header[column : column + 1]).strip()
         return sum(map(is_name, cells)) > share * len(cells) or bool(_IDENTIFIER.fullmatch(title))
 
     tables = [cells for _, cells in body] + ([header] if header else [])
     left = min(next(n for n, cell in enumerate(cells) if cell.strip()) for cells in tables)
-    if not (named or describes(left, is_text, 0.5) or (header and not header[left].strip())):
-        return None, 0
+    if not (describes(left, is_text, 0.5) or (header and not header[left].strip())):
+        for column, title in enumerate(header[end:], end):
+            if _IDENTIFIER.fullmatch(title.strip()):
+                return column, left
+        if not named:
+            return None, 0
     first = left + 1
     while describes(first, _is_word, 0.9):
         first += 1

@@ -6,9 +6,10 @@ from pathlib import Path
 
 import numpy as np
 
-from trpca_cli.data.formats.cells import find_decimal_mark, is_text, name_in, parse_numbers, place
-from trpca_cli.data.formats.request import Request, size_text
-from trpca_cli.data.formats.sheets import Edit, open_sheet
+from trpca_cli.data.formats.cells import find_decimal_mark, is_number, is_text, name_in, parse_numbers, place
+from trpca_cli.data.formats.request import Request, quiet, size_text
+from trpca_cli.data.formats.sheet_model import Edit
+from trpca_cli.data.formats.sheets import open_sheet
 from trpca_cli.data.formats.source import Region
 from trpca_cli.data.formats.stored import StoredSource, indices
 from trpca_cli.data.formats.table_layout import Row, extent, filled, find_layout, is_comment
@@ -24,8 +25,8 @@ class Table:
         with request.reading():
             self.sheet = open_sheet(request)
             self.layout = find_layout(self.sheet, named)
-            first = self.layout.first_column
-            self.decimal_mark = find_decimal_mark(self.sheet, ((n, cells[first:]) for n, cells in self._body()))
+            data = self.layout.columns
+            self.decimal_mark = find_decimal_mark(self.sheet, ((n, cells[data]) for n, cells in self._body()))
             self._read()
 
     def _body(self) -> Iterator[Row]:
@@ -34,7 +35,8 @@ class Table:
                 yield number, cells
 
     def _read(self) -> None:
-        name_column, first = self.layout.name_column, self.layout.first_column
+        name_column, data = self.layout.name_column, self.layout.columns
+        first, margin = data.start, data.stop
         rows: dict[int, np.ndarray] = {}
         names: dict[int, str] = {}
         notes, end, width = [], 0, extent(self.layout.header)
@@ -50,7 +52,11 @@ class Table:
                 continue
             if self.layout.header and length > width:
                 raise self.request.error(f"{cells[length - 1][:40]!r} in {place(number, length - 1)} has no header")
-            rows[number] = parse_numbers(self.sheet, number, first, cells[first:], self.decimal_mark)
+            for column, cell in enumerate(cells[data.stop :], data.stop):
+                if column != name_column and is_number(cell):
+                    raise self.request.error(f"{cell!r} in {place(number, column)} is a number in a column of text")
+            rows[number] = parse_numbers(self.sheet, number, first, cells[data], self.decimal_mark)
+            margin = min(margin, next(column for column, cell in enumerate(cells) if cell.strip()))
             if name_column is not None:
                 names[number] = name_in("".join(cells[name_column : name_column + 1]))
             end, width = number, max(width, length)
@@ -61,30 +67,30 @@ class Table:
         if _TOTAL.fullmatch(names.get(end, "")):
             end -= 1
         self.rows = sorted(number for number in rows if number <= end)
-        values = np.full((len(self.rows), max(0, width - first)), np.nan)
+        values = np.full((len(self.rows), max(0, min(width, data.stop) - first)), np.nan)
         for position, number in enumerate(self.rows):
             row = rows.pop(number)[: values.shape[1]]
             if len(row) < values.shape[1] and self.sheet.delimiter is not None:
                 raise self.request.error(f"row {number + 1} is truncated: it has {first + len(row)} of {width} cells")
             values[position, : len(row)] = row
         self.row_names = [names.get(number, "") for number in self.rows]
-        self._keep_columns(values)
+        self._keep_columns(values, margin)
 
     def _is_note(self, cells: list[str]) -> bool:
         """A lone phrase, such as a source below the table. A lone word may be a row name."""
         found = filled(cells)
         return len(found) == 1 and is_text(found[0]) and (" " in found[0] or self.layout.name_column is None)
 
-    def _keep_columns(self, values: np.ndarray) -> None:
-        """Leave out margins, unnamed spacers and a column of totals."""
-        first = self.layout.first_column
+    def _keep_columns(self, values: np.ndarray, margin: int) -> None:
+        """Leave out unnamed spacers, a column of totals, and the `margin` columns that are blank at the left."""
+        first = self.layout.columns.start
         used = ~np.isnan(values).all(axis=0)
         names = [name_in(cell) for cell in self.layout.header[first:]][: len(used)] or [""] * len(used)
         if self.layout.header:
             used |= np.array([bool(name) for name in names], bool)
             used[-1:] &= not (names and _TOTAL.fullmatch(names[-1]))
         else:
-            used = np.maximum.accumulate(used)
+            used = first + np.arange(len(used)) >= margin
         self.values = values if used.all() else values[:, used]
         self.columns = first + np.flatnonzero(used)
         self.column_names = [names[column] for column in np.flatnonzero(used)]
@@ -107,14 +113,15 @@ class Table:
         edit = Edit(
             numbers=numbers,
             data_rows=frozenset(self.rows),
-            first_data_column=self.layout.first_column,
+            data_columns=self.layout.columns,
             dropped_rows=frozenset(set(self.rows) - set(positions) if crop else ()),
             dropped_columns=frozenset(np.delete(self.columns, chosen).tolist() if crop else ()),
             header_row=self.layout.header_row,
             header_shift=self.layout.header_shift,
             decimal_mark=self.decimal_mark,
         )
-        self.sheet.save(edit, target)
+        with quiet():
+            self.sheet.save(edit, target)
 
 
 class TableSource(StoredSource):
