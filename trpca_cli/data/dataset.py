@@ -40,7 +40,7 @@ class Header:
 
 @dataclass
 class Dataset:
-    #: n1 × n2 × n3, with a fourth axis for colour channels. Integers stay integers unless there are gaps, which are NaN.
+    #: n1 × n2 × n3, with a fourth axis for colour channels. Gaps are NaN; without any, integers stay integers.
     values: np.ndarray
     truth: np.ndarray | None = None
     #: Saves restored values into a folder in the input's own format; None for generated data.

@@ -63,7 +63,7 @@ class Video(FileOrGenerated):
 
 
 def _labels(masks: np.ndarray) -> np.ndarray:
-    """CDnet's levels: 255 moves, 0 and 50 (shadow) are still, 85 and 170 are unknown. Masks of 0 and 1 are scaled up."""
+    """CDnet's levels: 255 moves, 0 and 50 (shadow) are still, 85 and 170 are unknown. 0 and 1 will do too."""
     masks = masks.max(axis=3) if masks.ndim == 4 else masks
     highest = np.nanmax(masks)
     white = 1 if highest <= 1 else max(255, highest)

@@ -5,12 +5,12 @@ from dataclasses import dataclass
 
 import numpy as np
 from scipy.ndimage import binary_erosion
+from skimage.metrics import structural_similarity
 
 from trpca_cli.algebra.parallel import blocks, spread
 
-_SIGMA, _WINDOW = 1.5, 11
-#: Outputs per tile of the window's banded matrix.
-_TILE = 48
+#: The side of SSIM's Gaussian window at σ = 1.5.
+_WINDOW = 11
 NO_SSIM = f"SSIM needs complete {_WINDOW} × {_WINDOW} windows in the frontal slices, and this reference has none."
 
 
@@ -72,45 +72,23 @@ def rse(estimate: np.ndarray, reference: np.ndarray) -> float:
     return float(Errors.between(estimate, reference).total().rse[0])
 
 
-def _banded_window() -> np.ndarray:
-    weights = np.exp(-0.5 * ((np.arange(_WINDOW) - _WINDOW // 2) / _SIGMA) ** 2)
-    return np.array([np.pad(weights / weights.sum(), (row, _TILE - 1 - row)) for row in range(_TILE)])
-
-
-def _smoothed_down(planes: np.ndarray, band: np.ndarray) -> np.ndarray:
-    """The window's means down the columns of each plane, at the positions where it fits."""
-    out = np.empty((len(planes), planes.shape[1] - _WINDOW + 1, planes.shape[2]))
-    for start in range(0, out.shape[1], _TILE):
-        count = min(_TILE, out.shape[1] - start)
-        reach = count + _WINDOW - 1
-        np.matmul(band[:count, :reach], planes[:, start : start + reach], out=out[:, start : start + count])
-    return out
-
-
 def ssim(estimate: np.ndarray, reference: np.ndarray) -> float:
-    """Wang et al.'s index, averaged over frontal slices; NaN if it does not exist.
-
-    It equals scikit-image's, which takes four times as long and cannot leave out the windows that touch a gap.
-    """
+    """Wang et al.'s index, averaged over frontal slices and over windows without gaps; NaN if there are none."""
     lowest, highest = _extremes(reference)
     if min(reference.shape[:2]) < _WINDOW or lowest == highest:
         return math.nan
-    band = _banded_window()
     estimate, reference = (tensor.reshape(*tensor.shape[:2], -1) for tensor in (estimate, reference))
+    inner = (slice(_WINDOW // 2, -(_WINDOW // 2)),) * 2
 
     def of_slice(x: np.ndarray, t: np.ndarray) -> float:
         x, t = (np.divide(plane, highest - lowest, dtype=np.float64) for plane in (x, t))
         known = ~np.isnan(t)
         x[np.isnan(x)] = t[~known] = 0
-        planes = np.array([x, t, x * x + t * t, x * t])
-        mean_x, mean_t, squares, product = _smoothed_down(_smoothed_down(planes, band).swapaxes(1, 2), band)
-        both, each = mean_x * mean_t, mean_x**2 + mean_t**2
-        index = (
-            (2 * both + 0.01**2) * (2 * (product - both) + 0.03**2) / ((each + 0.01**2) * (squares - each + 0.03**2))
-        )
+        index = structural_similarity(
+            x, t, gaussian_weights=True, sigma=1.5, use_sample_covariance=False, data_range=1, full=True
+        )[1][inner]
         if not known.all():
-            inner = slice(_WINDOW // 2, -(_WINDOW // 2))
-            index = index[binary_erosion(known, np.ones((_WINDOW, _WINDOW)))[inner, inner].T]
+            index = index[binary_erosion(known, np.ones((_WINDOW, _WINDOW)))[inner]]
         return float(index.mean()) if index.size else math.nan
 
     def of_slices(part: slice) -> list[float]:

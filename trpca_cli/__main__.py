@@ -1,0 +1,3 @@
+from trpca_cli.cli import main
+
+main()

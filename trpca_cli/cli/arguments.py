@@ -1,0 +1,89 @@
+"""Split a command line into Hydra's flags and its overrides."""
+
+import argparse
+import functools
+from dataclasses import dataclass
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+from hydra.core.override_parser.overrides_parser import OverridesParser
+from hydra.core.override_parser.types import Quote, QuotedString
+from hydra.errors import HydraException
+
+from trpca_cli.errors import InputError
+from trpca_cli.running.cell import PATH_KEYS
+
+#: Flags that ask Hydra something, and run nothing.
+_QUESTIONS = ("-h", "--help", "--hydra-help", "-c", "--cfg", "-i", "--info", "-sc", "--shell-completion")
+
+
+@dataclass(frozen=True)
+class Override:
+    key: str
+    #: Several in a sweep.
+    values: list[Any]
+
+
+@dataclass(frozen=True)
+class Arguments:
+    words: list[str]
+    is_question: bool
+    overrides: list[Override]
+    #: Overrides of Hydra's own settings, such as the launcher, as typed.
+    for_hydra: list[str]
+    config_dir: Path | None
+    config_name: str
+
+
+def quoted(text: object) -> str:
+    """As one string in Hydra's grammar."""
+    return QuotedString(str(text), Quote.single).with_quotes()
+
+
+def with_quoted_path(word: str, may_sweep: bool) -> str:
+    """Shells strip ordinary quotes, and Hydra refuses most letters and signs that a path may hold without them."""
+    key, _, value = word.partition("=")
+    is_quoted = len(value) > 1 and value[0] == value[-1] and value[0] in "'\""
+    if key.lstrip("+") not in PATH_KEYS or is_quoted or value in ("", "null"):
+        return word
+    return f"{key}={','.join(map(quoted, value.split(',') if may_sweep and key != 'output_dir' else [value]))}"
+
+
+_parser = functools.cache(OverridesParser.create)
+
+
+def parse_override(word: str, may_sweep: bool) -> Override:
+    try:
+        parsed = _parser().parse_overrides([with_quoted_path(word, may_sweep)])[0]
+        if not parsed.is_sweep_override():
+            return Override(parsed.key_or_group, [None if parsed.is_delete() else parsed.value()])
+        values = [_parser().parse_overrides([f"key={text}"])[0].value() for text in parsed.sweep_string_iterator()]
+    except HydraException as error:
+        cause = str(error).splitlines()[0] if "=" in word else "write it as key=value"
+        raise InputError(f"cannot read {word}: {cause}") from None
+    if not may_sweep:
+        raise InputError(f"{word} has several values. Add -m to sweep over them, or write a list in brackets")
+    if not values:
+        raise InputError(f"{word} has no values")
+    return Override(parsed.key_or_group, values)
+
+
+def parse_arguments(words: list[str]) -> Arguments:
+    if any(word.partition("=")[0] in _QUESTIONS for word in words):
+        return Arguments(words, True, [], [], None, "config")
+    parser = argparse.ArgumentParser(prog="trpca-run", add_help=False, usage="%(prog)s [-m] [key=value ...] [--help]")
+    parser.add_argument("overrides", nargs="*")
+    parser.add_argument("-m", "--multirun", action="store_true")
+    parser.add_argument("-r", "--run", action="store_true")
+    parser.add_argument("-cd", "--config-dir", type=Path)
+    parser.add_argument("-cn", "--config-name", default="config")
+    parser.add_argument("--version", action="version", version=f"%(prog)s {version('trpca-run')}")
+    flags = parser.parse_intermixed_args(words)
+    for_hydra = [word for word in flags.overrides if word.lstrip("+~").startswith(("hydra.", "hydra/"))]
+    may_sweep = flags.multirun or "hydra.mode=MULTIRUN" in for_hydra
+    overrides = [parse_override(word, may_sweep) for word in flags.overrides if word not in for_hydra]
+    for word in for_hydra:
+        if word.partition("=")[0] in ("hydra.run.dir", "hydra.sweep.dir"):
+            raise InputError(f"{word.partition('=')[0]} is not used; choose the folder with output_dir")
+    return Arguments(words, False, overrides, for_hydra, flags.config_dir, flags.config_name)

@@ -1,0 +1,76 @@
+"""Compose the YAML files for a set of choices. Hydra takes 0.1 s for that, so each set is composed only once."""
+
+import difflib
+import sys
+from contextlib import ExitStack
+from pathlib import Path
+from typing import Any, Self, cast
+
+import hydra
+import yaml
+from hydra.errors import HydraException
+from omegaconf import DictConfig, OmegaConf
+from omegaconf.errors import OmegaConfBaseException
+
+import trpca_cli.conf
+from trpca_cli.cli.arguments import Arguments, quoted, with_quoted_path
+from trpca_cli.errors import InputError
+from trpca_cli.running.cell import GROUPS
+
+CONF = Path(trpca_cli.conf.__file__).parent
+CHOOSABLE = (*GROUPS, "experiment")
+
+
+def let_hydra_answer(arguments: Arguments) -> int:
+    """For --help, --cfg, --info and Tab completion."""
+    sys.argv[1:] = [with_quoted_path(word, may_sweep=False) for word in arguments.words]
+    hydra.main(config_path=str(CONF), config_name="config", version_base="1.3")(lambda config: None)()
+    return 0
+
+
+class Composer(ExitStack):
+    def __init__(self, arguments: Arguments) -> None:
+        super().__init__()
+        self._name = arguments.config_name.removesuffix(".yaml")
+        self._user_dir = arguments.config_dir and arguments.config_dir.expanduser().absolute()
+        self._composed: dict[tuple[tuple[str, str | None], ...], dict[str, Any]] = {}
+        if self._user_dir:
+            if not self._user_dir.is_dir():
+                raise InputError(f"--config-dir: {self._user_dir}: no such folder")
+            for file in self._user_dir.glob("**/*.yaml"):
+                if (CONF / file.relative_to(self._user_dir)).exists():
+                    raise InputError(f"{file} has the name of a built-in config, which would hide it. Rename it")
+
+    def __enter__(self) -> Self:
+        self.enter_context(hydra.initialize_config_dir(str(CONF), version_base="1.3"))
+        return self
+
+    def raw(self, overrides: list[str], with_hydra: bool = False) -> DictConfig:
+        search = [f"hydra.searchpath=[{quoted(f'file://{self._user_dir}')}]"] if self._user_dir else []
+        try:
+            return hydra.compose(self._name, search + overrides, return_hydra_config=with_hydra)
+        except (HydraException, OmegaConfBaseException, yaml.YAMLError, ValueError) as error:
+            raise InputError(" ".join(str(error).partition("Config search path")[0].split())[:400]) from None
+
+    def compose(self, choices: dict[str, str | None]) -> dict[str, Any]:
+        """Shared between callers, who must not change it. Interpolations are not yet resolved."""
+        key = tuple(sorted(choices.items()))
+        if key not in self._composed:
+            for group, name in key:
+                self._require_choice(group, name)
+            config = self.raw([f"{group}={name}" for group, name in key if name is not None])
+            self._composed[key] = cast(dict[str, Any], OmegaConf.to_container(config))
+        return self._composed[key]
+
+    def _require_choice(self, group: str, name: str | None) -> None:
+        folders = [CONF, self._user_dir] if self._user_dir else [CONF]
+        names = sorted(file.stem for folder in folders for file in folder.glob(f"{group}/*.yaml"))
+        if name not in names and not (name is None and group == "experiment"):
+            close = difflib.get_close_matches(str(name).lower(), names, n=1)
+            hint = f"did you mean {close[0]}? The choices are" if close else "the choices are"
+            raise InputError(f"{group}={name} is not known; {hint} {', '.join(names)}")
+
+    def solver_file(self, name: str) -> str | None:
+        """A user's solver is the Python file beside its YAML."""
+        file = self._user_dir and self._user_dir / "solver" / f"{name}.py"
+        return str(file) if file and file.is_file() else None

@@ -1,0 +1,128 @@
+"""Expand an experiment and the command line's sweeps into cells."""
+
+import copy
+import functools
+import itertools
+import math
+import os
+import shlex
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any, cast
+
+from omegaconf import OmegaConf
+from omegaconf.errors import OmegaConfBaseException
+
+from trpca_cli.cli.arguments import Arguments, Override, parse_override
+from trpca_cli.cli.composing import CHOOSABLE, Composer
+from trpca_cli.errors import InputError
+from trpca_cli.running.cell import GROUPS, PATH_KEYS, Cell
+from trpca_cli.running.settings import Experiment
+from trpca_cli.validation import unknown_key, validated
+
+_MOST_CELLS = 100_000
+#: Pairs of keys that say the same thing, so that setting one clears the other.
+_ALTERNATIVES = {"sampling.rate": "sampling.p", "sampling.p": "sampling.rate"}
+
+Sweep = dict[str, list[Any]]
+
+
+def expand(arguments: Arguments, composer: Composer) -> tuple[list[Cell], Experiment | None]:
+    typed = _sweep(arguments.overrides)
+    if _ALTERNATIVES.keys() <= {key for key, values in typed.items() if values != [None]}:
+        raise InputError("give sampling.rate or sampling.p, not both: each follows from the other")
+    names = typed.pop("experiment", [None])
+    if len(names) > 1:
+        raise InputError("experiment cannot be swept: run one at a time, and merge their folders with trpca-report")
+    experiment, scale = None, None
+    if names != [None] or arguments.config_name != "config":
+        config = composer.compose({"experiment": names[0]})
+        scale = typed.get("scale", [config.get("scale")])[0]
+        if keys := config.get("experiment"):
+            own = {key.partition(".")[2]: typed.pop(key)[0] for key in list(typed) if key.startswith("experiment.")}
+            experiment = validated(Experiment, keys | own, "experiment")
+    if "data.path" in typed and experiment and len(_parsed(experiment.common).get("data", ())) > 1:
+        typed.setdefault("data", ["file"])  # The user's file takes the place of all the built-in samples.
+    branches = list(_branches(experiment, scale, typed)) if experiment else [({}, {})]
+    sweeps = [(labels, _merged(sweep, typed)) for labels, sweep in branches]
+    if (count := sum(math.prod(map(len, sweep.values())) for _, sweep in sweeps)) > _MOST_CELLS:
+        raise InputError(f"the sweep has {count:,} cells, and the limit is {_MOST_CELLS:,}")
+    cells = [
+        _cell(dict(zip(sweep, values, strict=True)), labels, list(typed), composer)
+        for labels, sweep in sweeps
+        for values in itertools.product(*sweep.values())
+    ]
+    return cells, experiment
+
+
+def _sweep(overrides: list[Override]) -> Sweep:
+    return {override.key: override.values for override in overrides}
+
+
+@functools.cache
+def _parsed(text: str) -> Sweep:
+    try:
+        return _sweep([parse_override(word, may_sweep=True) for word in shlex.split(text)])
+    except ValueError as error:
+        raise InputError(f"experiment: {error}") from None
+
+
+def _merged(*layers: Sweep) -> Sweep:
+    merged: Sweep = {}
+    for layer in layers:
+        replaced = {_ALTERNATIVES.get(key) for key, values in layer.items() if values != [None]}
+        merged = {key: values for key, values in merged.items() if key not in replaced} | layer
+    return merged
+
+
+def _branches(experiment: Experiment, scale: str | None, typed: Sweep) -> Iterator[tuple[dict[str, str], Sweep]]:
+    """Each case with each method. `solver=` on the command line keeps that solver's methods, or adds it as one."""
+    methods = {name: _parsed(text) for name, text in experiment.methods.items()}
+    if methods and (wanted := typed.pop("solver", None)):
+        methods = {name: method for name, method in methods.items() if method.get("solver", [None])[0] in wanted}
+        present = [method["solver"][0] for method in methods.values()]
+        methods |= {name: {"solver": [name]} for name in wanted if name not in present}
+    base = _merged(_parsed(experiment.common), _parsed(experiment.paper if scale == "paper" else experiment.quick))
+    for case, text in experiment.cases.items() or [("", "")]:
+        for name, method in methods.items() or [("", {})]:
+            labels = {key: label for key, label in (("case", case), ("method", name)) if label}
+            yield labels, _merged(base, _parsed(text), method)
+
+
+def _cell(values: dict[str, Any], labels: dict[str, str], typed: list[str], composer: Composer) -> Cell:
+    choices = {key: None if value is None else str(value) for key, value in values.items() if key in CHOOSABLE}
+    config = copy.deepcopy(composer.compose(choices))
+    config.pop("experiment", None)
+    if missing := [group for group in GROUPS if not isinstance(config.get(group), dict)]:
+        raise InputError(f"the config has no {missing[0]}; start its defaults list with `config`")
+    for key, value in values.items():
+        if key not in choices:
+            _assign(config, key, value)
+    if "${" in repr(config):
+        try:
+            config = cast(dict[str, Any], OmegaConf.to_container(OmegaConf.create(config), resolve=True))
+        except OmegaConfBaseException as error:
+            raise InputError(f"{error.full_key}: {str(error).splitlines()[0]}") from None
+    for key in PATH_KEYS:
+        group, _, name = key.rpartition(".")
+        section = config[group] if group else config
+        if section.get(name) == "":
+            raise InputError(f"{key} is empty")
+        if section.get(name) is not None:
+            # Path.expanduser raises for a file such as ~draft.npy, where this leaves the name alone.
+            section[name] = str(Path(os.path.expanduser(str(section[name]))).absolute())  # noqa: PTH111
+    return Cell(config, labels, composer.solver_file(config["solver"].get("name")), typed)
+
+
+def _assign(config: dict[str, Any], key: str, value: Any) -> None:
+    *parents, name = key.split(".")
+    if parents and parents[0] not in GROUPS:
+        raise unknown_key(key, [f"{group}.{each}" for group in GROUPS for each in config[group] if each != "name"])
+    section = config
+    for parent in parents:
+        if not isinstance(section.get(parent), dict):
+            section[parent] = {}
+        section = section[parent]
+    section[name] = value
+    if value is not None and key in _ALTERNATIVES and "delta" in section and "rate" in section:
+        section[_ALTERNATIVES[key].partition(".")[2]] = None

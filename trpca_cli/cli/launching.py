@@ -1,0 +1,47 @@
+"""Hand shares of a sweep to one of Hydra's launchers."""
+
+import os
+from importlib.util import find_spec
+from pathlib import Path
+
+from hydra._internal.callbacks import Callbacks
+from hydra.core.global_hydra import GlobalHydra
+from hydra.core.plugins import Plugins
+from hydra.types import HydraContext
+from omegaconf import DictConfig, read_write
+
+from trpca_cli.cli.arguments import Arguments, quoted
+from trpca_cli.cli.composing import Composer
+from trpca_cli.errors import InputError
+from trpca_cli.running.scattering import work_on
+from trpca_cli.running.sweep import Launcher
+
+
+def _work(config: DictConfig) -> None:
+    work_on(Path(os.fsdecode(bytes.fromhex(config.share))))
+
+
+def launcher_for(arguments: Arguments, composer: Composer) -> Launcher | None:
+    """None for the basic launcher, whose trials run in this process."""
+    if not arguments.for_hydra and arguments.config_name == "config":
+        return None
+    if any("launcher=submitit" in word for word in arguments.for_hydra) and not find_spec("submitit"):
+        raise InputError("the submitit launchers are an extra: install trpca-run[cluster]")
+    settings = composer.raw(arguments.for_hydra, with_hydra=True).hydra
+    name = settings.runtime.choices["hydra/launcher"]
+    if name == "basic":
+        return None
+
+    def launch(shares: list[Path]) -> None:
+        logs = shares[0].parents[2] / "runs" / "launcher"
+        config = composer.raw([*arguments.for_hydra, f"hydra.sweep.dir={quoted(logs)}"], with_hydra=True)
+        with read_write(config.hydra):
+            config.hydra.job.config_name = arguments.config_name
+        context = HydraContext(GlobalHydra.instance().config_loader(), Callbacks(config))
+        launcher = Plugins.instance().instantiate_launcher(context, _work, config)
+        # In hexadecimal, so that no letter of a path can be taken for Hydra's grammar.
+        for job in launcher.launch([[f"+share={quoted(bytes(share.absolute()).hex())}"] for share in shares], 0):
+            _ = job.return_value  # Raises what the job raised.
+
+    workers = settings.launcher.get("n_jobs", 0)
+    return Launcher(launch, name in ("joblib", "submitit_local"), workers if workers > 0 else None)

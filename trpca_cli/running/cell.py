@@ -1,0 +1,28 @@
+"""One configuration of a sweep, as plain data that can be sent to a worker."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+GROUPS = ("data", "sampling", "noise", "transform", "solver")
+#: Keys whose values are paths. They are taken as the shell gives them, not parsed by Hydra's grammar.
+PATH_KEYS = (
+    "output_dir",
+    "data.path",
+    "data.mask",
+    "data.truth",
+    "data.background",
+    "data.foreground",
+    "data.gene_scores",
+    "transform.path",
+)
+
+
+@dataclass
+class Cell:
+    config: dict[str, Any]
+    #: The experiment's names for it: `case` and `method`.
+    labels: dict[str, str] = field(default_factory=dict)
+    #: The Python file of a user's solver.
+    solver_file: str | None = None
+    #: The keys and groups that the user named on the command line.
+    typed: list[str] = field(default_factory=list)

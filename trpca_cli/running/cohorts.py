@@ -1,0 +1,64 @@
+"""Cluster a cohort's samples on the low-rank part, and rank its genes by the sparse part."""
+
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from trpca_cli.data.cohort import Cohort
+from trpca_cli.data.formats import spreadsheet_text
+from trpca_cli.data.omics import Omics
+from trpca_cli.running.layout import Layout
+from trpca_cli.running.outcome import Outcome
+from trpca_cli.scoring.clustering import cluster_samples, cluster_scores
+from trpca_cli.scoring.genes import rank_genes, relevance_scores
+from trpca_cli.solvers.engine import Result
+from trpca_cli.streams import stream
+
+
+def analyse_cohort(
+    outcome: Outcome,
+    data: Omics,
+    cohort: Cohort,
+    layout: Layout,
+    scaled: np.ndarray,
+    result: Result,
+    seeds: tuple[int, int],
+) -> None:
+    """`scaled` and `result` are what the solver saw and returned. Its order is kept, as no file's order affects it."""
+    assert layout.order is not None
+    gene_order, sample_order = layout.order
+    upright, back = Layout(layout.axes).to_input, np.argsort(sample_order)
+    count = data.cluster_count(cohort.labels)
+    clusters, embedding = (part[back] for part in cluster_samples(upright(result.low_rank), count, stream(*seeds, "k")))
+    # A gap takes its gene's median, which is 0 after scaling.
+    plain = cluster_samples(np.nan_to_num(upright(scaled)), count, stream(*seeds, "k"))[0][back]
+    samples = pd.DataFrame({"sample": cohort.samples, "cluster": clusters + 1, "kmeans_cluster": plain + 1})
+    samples[["x", "y"]] = embedding
+    if cohort.labels:
+        outcome.row |= cluster_scores(cohort.labels, clusters)
+        outcome.row |= {f"kmeans_{name}": score for name, score in cluster_scores(cohort.labels, plain).items()}
+        samples.insert(1, "label", [label or "" for label in cohort.labels])
+        outcome.preview["labels"] = samples["label"].to_numpy(str)
+    outcome.row["data.clusters"] = count
+    outcome.preview |= {"embedding": embedding, "clusters": clusters + 1}
+
+    deviations = result.sparse if result.separated else scaled - result.low_rank
+    genes = rank_genes(upright(deviations), [cohort.genes[gene] for gene in gene_order])
+    ranked = list(genes["gene"][genes["score"] > 0])
+    if not ranked:
+        outcome.notes.append("The solver found no sparse part, so the genes are unranked; try solver=mvetlc or trpca.")
+        genes["rank"] = None
+    elif cohort.markers and (markers := set(cohort.markers) & set(cohort.genes)):
+        outcome.row["markers_found"] = len(markers.intersection(ranked[: len(markers)])) / len(markers)
+    if data.gene_scores:
+        outcome.row |= relevance_scores(ranked[: data.top_genes], Path(data.gene_scores))
+        if "hrs" not in outcome.row:
+            outcome.notes.append("data.gene_scores scores none of the top genes.")
+
+    def write(folder: Path) -> None:
+        for name, table in (("clusters.csv", samples), ("genes.csv", genes)):
+            text = {key: table[key].map(spreadsheet_text) for key in ("sample", "label", "gene") if key in table}
+            table.assign(**text).to_csv(folder / name, index=False)
+
+    outcome.writers.append(write)

@@ -1,0 +1,176 @@
+"""A results folder. Each trial is one file, written atomically, so nothing finished is ever lost or half there.
+
+format.json      the format's version
+trials/KEY.json  a trial's settings, scores and history; KEY.npz holds its pictures
+files/KEY/       its arrays, restored file and tables
+runs/NAME.json   a command that ran here, with versions and hardware
+"""
+
+import fnmatch
+import json
+import os
+import secrets
+import shutil
+import time
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Any
+
+from filelock import FileLock, Timeout
+
+from trpca_cli.errors import InputError
+
+FORMAT = 1
+Record = dict[str, Any]
+
+#: A trial's own files, which a single run also shows at the top of its folder.
+_PRODUCTS = ("observed.npy", "recovered.npy", "sparse.npy", "reference.npy", "restored", "restored[.-]*")
+_REPORTS = ("results.csv", "slices.csv", "clusters.csv", "genes.csv", "summary.md", "summary.tex", "report.html")
+_OURS = (*_PRODUCTS, *_REPORTS, "figures", "trials", "files", "runs")
+
+
+def is_finished(record: Record | None) -> bool:
+    """Failures and refusals are never kept as answers."""
+    return record is not None and record["row"]["status"] not in ("failed", "skipped")
+
+
+def unique_name() -> str:
+    return f"{time.strftime('%Y-%m-%d_%H-%M-%S')}_{secrets.token_hex(3)}"
+
+
+def _is_among(name: str, patterns: Iterable[str]) -> bool:
+    return any(fnmatch.fnmatchcase(name.lower(), pattern) for pattern in patterns)
+
+
+def _remove(path: Path) -> None:
+    if path.is_dir() and not path.is_symlink():
+        shutil.rmtree(path, ignore_errors=True)
+    else:
+        path.unlink(missing_ok=True)
+
+
+def _link(source: str | Path, target: str | Path) -> None:
+    try:
+        os.link(source, target)
+    except OSError:  # Another disk, or one without hard links.
+        shutil.copyfile(source, target)
+
+
+def link_tree(source: Path, target: Path) -> None:
+    if source.is_dir():
+        shutil.copytree(source, target, copy_function=_link)
+    else:
+        _link(source, target)
+
+
+class Folder:
+    def __init__(self, path: Path, run: str | None = None) -> None:
+        self.path = path
+        #: Names this command's entry in `runs/` and its scratch folder.
+        self.run = run or unique_name()
+        self.scratch = path / ".scratch" / self.run
+
+    def require_results(self) -> None:
+        try:
+            version = json.loads((self.path / "format.json").read_bytes())["format"]
+        except (OSError, ValueError, KeyError, TypeError):
+            raise InputError(f"{self.path} is not a results folder: it has no readable format.json") from None
+        if version != FORMAT:
+            raise InputError(f"{self.path} has format {version}, and this release reads {FORMAT}; upgrade trpca-run")
+
+    def require_safe(self, inputs: Iterable[Path], key: str) -> None:
+        """Refuse a folder in which writing would destroy an input or a file that is not ours."""
+        home = self.path.resolve()
+        if home.exists() and not home.is_dir():
+            raise InputError(f"{key}: {self.path} is a file, not a folder")
+        for file in inputs:
+            for place in (file.resolve(), file.absolute().parent.resolve() / file.name):
+                if place.is_relative_to(home) and _is_among(place.relative_to(home).parts[0], _OURS):
+                    raise InputError(f"{key}: the results would overwrite the input {file}. Choose another folder")
+        # Listed first: another command that is starting here writes format.json before anything else.
+        taken = sorted(entry.name for entry in home.glob("*") if _is_among(entry.name, _OURS))
+        if (home / "format.json").exists():
+            self.require_results()
+        elif taken:
+            raise InputError(f"{key}: {self.path} holds {taken[0]}, which the results would overwrite. Choose another")
+
+    @contextmanager
+    def writing(self) -> Iterator[None]:
+        """Create the folder and this command's scratch space, and clear what killed commands left."""
+        self.scratch.parent.mkdir(parents=True, exist_ok=True)
+        own = FileLock(self.scratch / "alive")
+        with self.locked():
+            for other in self.scratch.parent.glob("*/"):
+                with suppress(Timeout), FileLock(other / "alive", timeout=0):
+                    _remove(other)
+            own.acquire()
+        try:
+            if not (self.path / "format.json").exists():
+                self.write_json(self.path / "format.json", {"format": FORMAT})
+            yield
+        finally:
+            own.release()
+            _remove(self.scratch)
+
+    def locked(self) -> FileLock:
+        """Held while the files that all commands share are rewritten."""
+        return FileLock(self.scratch.parent / "lock")
+
+    @contextmanager
+    def replacing(self, target: Path) -> Iterator[Path]:
+        """Yields a scratch path, for a file or a folder, that becomes `target` only once it is complete."""
+        draft = self.scratch / f"{secrets.token_hex(6)}-{target.name}"
+        try:
+            yield draft
+            target.parent.mkdir(exist_ok=True)
+            if draft.is_dir():
+                _remove(target)
+            try:
+                draft.replace(target)
+            except OSError:
+                if not (draft.is_dir() and target.is_dir()):  # Otherwise another command has just written the same.
+                    raise
+        finally:
+            _remove(draft)
+
+    def write_json(self, target: Path, value: object) -> None:
+        with self.replacing(target) as draft, draft.open("w", encoding="utf-8") as file:
+            file.write(json.dumps(value))
+            file.flush()
+            os.fsync(file.fileno())
+
+    def record_path(self, key: str) -> Path:
+        return self.path / "trials" / f"{key}.json"
+
+    def preview_path(self, key: str) -> Path:
+        return self.path / "trials" / f"{key}.npz"
+
+    def files_path(self, key: str) -> Path:
+        return self.path / "files" / key
+
+    def record(self, key: str) -> Record | None:
+        """None if the trial has not ended, or if its file was damaged from outside, so that it runs again."""
+        try:
+            return json.loads(self.record_path(key).read_bytes())
+        except (FileNotFoundError, ValueError):
+            return None
+
+    def keys(self) -> list[str]:
+        return sorted(path.stem for path in self.path.glob("trials/*.json"))
+
+    def runs(self) -> list[Record]:
+        """Oldest first."""
+        runs = [json.loads(path.read_bytes()) for path in self.path.glob("runs/*.json")]
+        return sorted(runs, key=lambda run: run["started"])
+
+    def show_at_top(self, key: str | None) -> None:
+        """Put one trial's arrays and restored file, or nobody's, at the top. Earlier ones stay under `files/`."""
+        with self.locked():
+            for entry in self.path.iterdir():
+                if _is_among(entry.name, _PRODUCTS) and any(self.path.glob(f"files/*/{entry.name}")):
+                    _remove(entry)
+            for product in self.files_path(key).glob("*") if key else ():
+                if _is_among(product.name, _PRODUCTS):
+                    with self.replacing(self.path / product.name) as draft:
+                        link_tree(product, draft)

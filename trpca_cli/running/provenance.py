@@ -1,0 +1,29 @@
+"""What a report says about the command, the software and the machine."""
+
+import platform
+import shlex
+import time
+from importlib.metadata import version
+
+import psutil
+
+from trpca_cli.machine import usable_cores
+from trpca_cli.running.folder import Folder, Record
+from trpca_cli.running.plan import Plan
+
+_PACKAGES = ("trpca-run", "numpy", "scipy", "hydra-core", "scikit-image", "scikit-learn")
+
+
+def describe_run(arguments: list[str], plan: Plan, folder: Folder) -> Record:
+    memory = psutil.virtual_memory().total / 2**30
+    return {
+        "name": folder.run,
+        "started": time.time(),
+        "command": shlex.join(["trpca-run", *arguments]),
+        "versions": {"python": platform.python_version()} | {name: version(name) for name in _PACKAGES},
+        "hardware": f"{platform.system()} on {platform.machine()}, {usable_cores()} cores, {memory:.0f} GiB",
+        "experiment": plan.experiment and plan.experiment.model_dump(),
+        "scale": plan.trials[0].cell.config["scale"],
+        "notes": plan.notes,
+        "configurations": list(dict.fromkeys(trial.identity["configuration"] for trial in plan.trials)),
+    }
