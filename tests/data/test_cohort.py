@@ -56,9 +56,9 @@ def test_names_that_differ_only_in_spelling_stay_apart(tmp_path):
 
 
 def test_numbers_can_be_identifiers(tmp_path):
-    table = FIRST.set_axis([7157, 672, 9, 44, 1]).set_axis([12, 5, 30, 4], axis=1).rename_axis("symbol")
+    table = FIRST.set_axis([7157, 672, 9, 44, 43891]).set_axis([12, 5, 30, 4], axis=1).rename_axis("symbol")
     cohort = cohort_of(tmp_path, table, table)
-    assert (cohort.genes, cohort.samples) == (["7157", "672", "9", "44", "1"], ["12", "5", "30", "4"])
+    assert (cohort.genes, cohort.samples) == (["7157", "672", "9", "44", "43891"], ["12", "5", "30", "4"])
 
 
 @pytest.mark.parametrize(
@@ -68,6 +68,7 @@ def test_numbers_can_be_identifiers(tmp_path):
         (SECOND.rename(columns={"3b": "A-1"}), "duplicate sample identifiers: A-1"),
         (SECOND.rename({"MARCH1": "1-Mar", "SEPT2": "02. Sep"}), "into dates: 02. Sep, 1-Mar"),
         (SECOND.rename({"MARCH1": "3/1/2020", "SEPT2": "Sep-02"}), "into dates: 3/1/2020, Sep-02"),
+        (SECOND.rename({"MARCH1": "43891", "SEPT2": "44076"}), "into dates: 43891, 44076"),
         (SECOND.rename({"DEC1": ""}), "gene number 4 has no identifier"),
         (SECOND.T, "share no genes"),
         (SECOND.add_suffix("x"), "share no samples"),
@@ -79,6 +80,24 @@ def test_numbers_can_be_identifiers(tmp_path):
 def test_faults_are_named(tmp_path, second, message):
     with pytest.raises(InputError, match=message):
         cohort_of(tmp_path, second=second)
+
+
+def test_annotation_columns_are_told(tmp_path):
+    cohort = cohort_of(tmp_path, FIRST.assign(remark="checked"))
+    assert cohort.samples == SAMPLES
+    assert cohort.notes == ["Took these columns of a.csv for annotations, not samples: remark."]
+
+
+def test_no_table_in_the_folder_is_silently_passed_over(tmp_path):
+    FIRST.to_csv(tmp_path / "a.csv.gz")
+    (tmp_path / "gene_scores.csv").write_text("gene,score\nTP53,1\nMYC,2\n")
+    assert cohort_of(tmp_path).views == ["a", "b"]
+    (tmp_path / "gene_scores.csv").rename(tmp_path / "other.csv")
+    with pytest.raises(InputError, match=r"other\.csv.*must be a genes × samples view"):
+        read_cohort(tmp_path, None)
+    FIRST.to_csv(tmp_path / "c.tsv.gz")
+    with pytest.raises(InputError, match=r"c\.tsv\.gz cannot be read"):
+        read_cohort(tmp_path, None)
 
 
 def test_a_workbook_view_and_its_dates(tmp_path):

@@ -129,7 +129,7 @@ def test_the_input_is_never_overwritten(tmp_path, name):
 
 
 @pytest.mark.parametrize("name", FILES)
-def test_a_truncated_file_is_refused_or_whole(tmp_path, name):
+def test_a_truncated_file_is_refused_or_whole(tmp_path, name, caplog, recwarn):
     path = saved(tmp_path, name)
     content, refusals = path.read_bytes(), 0
     for length in range(0, len(content), len(content) // 37):
@@ -143,6 +143,7 @@ def test_a_truncated_file_is_refused_or_whole(tmp_path, name):
             assert str(error).startswith(f"data.mask: {path}")
             refusals += 1
     assert refusals > 25
+    assert (caplog.records, recwarn.list) == ([], [])
 
 
 @pytest.mark.parametrize("name", [*FILES, "c.png", "c.jpg", "c.xlsx", "c.csv", "c.doc"])
@@ -234,6 +235,36 @@ def test_hdf5_keeps_attributes_and_never_writes_through_to_other_files(tmp_path)
         assert file["cube"].attrs["unit"] == "mV"
         np.testing.assert_array_equal(file["cube"], TENSOR + 1)
     np.testing.assert_array_equal(load(part), TENSOR)
+
+
+@pytest.mark.parametrize("dtype, gap", [("i2", -9999), ("f4", -9999.9)])
+@pytest.mark.parametrize("name", ["c.h5", "c.tif", "frames"])
+def test_a_declared_fill_value_is_a_gap_and_marks_what_stays_missing(tmp_path, name, dtype, gap):
+    array, path = TENSOR[:, :, :1].astype(dtype), tmp_path / name
+    array[0, :2] = gap
+    if name == "c.h5":
+        with h5py.File(path, "w") as file:
+            file.create_dataset("cube", data=array).attrs["_FillValue"] = [gap]
+    else:
+        (tmp_path / "frames").mkdir()
+        page = path / "1.tif" if name == "frames" else path
+        tifffile.imwrite(page, array[:, :, 0], extratags=[(42113, "s", 0, str(gap))])
+    values = load(path)
+    assert np.argwhere(np.isnan(values)).tolist() == [[0, 0, 0], [0, 1, 0]]
+    values[0, 0] = array[0, 0] = 7
+    target = open_source(path).write(values, whole(array.shape), tmp_path / "out")
+    if name == "c.h5":
+        with h5py.File(target) as file:
+            stored = file["cube"][:, :, 0]
+    else:
+        stored = tifffile.imread(target / "1.tif" if name == "frames" else target)
+    np.testing.assert_array_equal(stored, array[:, :, 0], strict=True)
+
+
+@pytest.mark.parametrize("part, message", [(slice(None, None, -1), "negative step"), (slice(20, 30), "nothing")])
+def test_impossible_crops_are_named(tmp_path, part, message):
+    with pytest.raises(InputError, match=f"data.crop.*{message}"):
+        open_source(saved(tmp_path, "c.npy")).read((part, *CROP[1:]))
 
 
 def test_nifti_scaling_and_the_affine_of_a_crop(tmp_path):

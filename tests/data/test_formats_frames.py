@@ -132,6 +132,14 @@ def test_equal_channels_count_as_grey_unless_one_frame_has_colour(tmp_path):
     assert open_source(folder).channels == 3
 
 
+def test_a_grey_tiff_among_colour_frames_is_written_back(tmp_path):
+    folder = tmp_path / "frames"
+    folder.mkdir()
+    tifffile.imwrite(folder / "0.tif", FRAMES[0, ..., 0])
+    tifffile.imwrite(folder / "1.tif", FRAMES[1])
+    np.testing.assert_array_equal(load(rewrite(folder)), load(folder))
+
+
 def test_tiff_pages_of_mixed_sizes_are_refused(tmp_path):
     for page in (FRAMES[0], FRAMES[1]):
         tifffile.imwrite(tmp_path / "a.tif", page, append=True)

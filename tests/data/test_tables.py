@@ -25,6 +25,8 @@ NAMED = {
     "tabs without a corner": "a\tb\tc\ng1\t1,5\t-2\t1234,5\ng2\t4\tNaN\t6\ng3\t7\t8\t0,25\n",
     "row numbers": ",gene,a,b,c\n1,g1,1.5,-2,1234.5\n2,g2,4,,6\n3,g3,7,8,0.25\n",
     "annotations": "gene,Entrez_Gene_Id,about,a,b,c\ng1,9,x y,1.5,-2,1234.5\ng2,3,z,4,,6\ng3,5,w,7,8,0.25\n",
+    "remarks": "gene,a,b,c,remark\ng1,1.5,-2,1234.5,fine\ng2,4,,6,\ng3,7,8,0.25,run 2\n",
+    "names last": "a,b,c,gene\n1.5,-2,1234.5,g1\n4,,6,g2\n7,8,0.25,g3\n",
     "German Excel": "sep=;\r\ngene;a;b;c\r\ng1;1,5;-2;1.234,5\r\ng2;4;#NV;6\r\ng3;7;8;0,25\r\n",
     "French": "gene;a;b;c\ng1;1,5;−2;1\u202f234,5\ng2;4;;6\ng3;7;8;0,25",
     "thousands": CLEAN.replace("1234.5", '"1,234.5"'),
@@ -114,6 +116,10 @@ def test_only_the_gap_changes_in_a_european_file(tmp_path, encoding):
         ("NA,NA\n1,2\n3,4\n", [[np.nan, np.nan], [1, 2], [3, 4]]),
         ("1,2\n,\n3,4\n", [[1, 2], [np.nan, np.nan], [3, 4]]),
         ("1,,2\n3,,4\n", [[1, np.nan, 2], [3, np.nan, 4]]),
+        ("nan,1,2\nnan,3,4\n", [[np.nan, 1, 2], [np.nan, 3, 4]]),
+        (",1.5,9\n,3,4\n", [[1.5, 9], [3, 4]]),
+        ("g1,,1,2\ng2,,3,4\n", [[np.nan, 1, 2], [np.nan, 3, 4]]),
+        pytest.param("a,b\n" + "NA,NA\n" * 99 + "1,2\n", [[np.nan, np.nan]] * 99 + [[1, 2]], id="late numbers"),
         ("1,2,\n3,4,\n", [[1, 2], [3, 4]]),
         ("x,a,b\ng1,,\ng2,1,2\ng3,NA,NA\n", [[np.nan, np.nan], [1, 2], [np.nan, np.nan]]),
         ("x,a,b\ng 1,,\ng 2,1,2\n", [[np.nan, np.nan], [1, 2]]),
@@ -141,6 +147,9 @@ def test_no_row_or_column_of_data_is_lost(tmp_path, text, expected):
         (CLEAN.replace("8", "1+2j"), "not a number"),
         ("#DIV/0!,1,2\n3,4,5\n6,7,8\n", "DIV/0!' in row 1"),
         ("x,a,b,c\ng1,5%,1,2\ng2,6%,3,4\n", "'5%' in row 2"),
+        pytest.param(
+            "a,b,c\n" + "1,2,low\n" * 99 + "1,2,3\n", "'3' in row 101, column 3 is a number", id="late number"
+        ),
         ("1.234;2\n3;4\n", "'1.234' in row 1 may have a decimal mark or a thousands separator"),
         ("1,234\t2\n3\t4\n", "thousands separator"),
         ("1,5;2\n3.5;4\n", "'3.5' in row 2, column 1 does not use the decimal mark"),
@@ -158,6 +167,20 @@ def test_errors_name_the_cause(tmp_path, text, message):
 def test_any_matrix_that_pandas_saves_reads_exactly(tmp_path_factory, matrix, marks):
     path = tmp_path_factory.mktemp("table") / "a.csv"
     pd.DataFrame(matrix).to_csv(path, sep=marks[0], decimal=marks[1])
+    np.testing.assert_array_equal(load(path), matrix)
+
+
+@given(
+    arrays(bool, array_shapes(min_dims=2, max_dims=2, min_side=2)).filter(np.any),
+    st.sampled_from(
+        [(True, True, ""), (True, True, "NA"), (True, False, "NA"), (False, True, "NA"), (False, False, "nan")]
+    ),
+)
+def test_gaps_anywhere_keep_their_place(tmp_path_factory, seen, style):
+    matrix = np.where(seen, np.arange(seen.size).reshape(seen.shape) + 0.5, np.nan)
+    path = tmp_path_factory.mktemp("table") / "a.csv"
+    frame = pd.DataFrame(matrix).add_prefix("g", axis=0).add_prefix("s")
+    frame.to_csv(path, header=style[0], index=style[1], na_rep=style[2])
     np.testing.assert_array_equal(load(path), matrix)
 
 
@@ -194,6 +217,12 @@ def test_names_stay_text(tmp_path):
     assert [(sheet[place].value, sheet[place].data_type) for place in ("A2", "B1")] == [("=1+1", "s")] * 2
     for path in (as_csv, as_xlsx):
         assert Table(Request(path)).row_names == names
+
+
+def test_remarks_stay_text(tmp_path):
+    path = text_file(tmp_path, "gene,a,b,remark\ng1,1,-2,=SUM(A1)\ng2,3,,\n")
+    restored = rewrite(path, np.array([[1.0, -2], [3, -4]]))
+    assert restored.read_text() == "gene,a,b,remark\ng1,1,-2,'=SUM(A1)\ng2,3,-4.0,\n"
 
 
 @given(st.text("=+-@'\t\r a1.", max_size=5))

@@ -34,6 +34,16 @@ def test_noise_stored_by_class_scores_zero_in_any_order_and_unit():
     np.testing.assert_array_equal(cluster(noise[::-1, order] * 1e-9, 3)[0], assignments[order])
 
 
+def test_a_gap_counts_as_the_mean_of_its_gene():
+    tensor = np.random.default_rng(3).normal(size=(6, 9, 2))
+    tensor[0] = 0
+    tensor[1, 0] = tensor[1, 1:].mean(axis=0)
+    expected = cluster(tensor, 2)
+    tensor[0] = tensor[1, 0] = np.nan
+    for found, wanted in zip(cluster(tensor, 2), expected, strict=True):
+        np.testing.assert_allclose(found, wanted)
+
+
 def test_a_constant_tensor_and_too_many_clusters():
     assignments, embedding = cluster(np.ones((4, 5, 2)), 2)
     assert (assignments.tolist(), embedding.tolist()) == ([0] * 5, [[0, 0]] * 5)

@@ -28,6 +28,7 @@ class _View:
     path: Path
     values: np.ndarray
     names: dict[str, list[str]]
+    annotations: list[str]
 
 
 def read_cohort(folder: Path, label: str | None) -> Cohort:
@@ -37,7 +38,11 @@ def read_cohort(folder: Path, label: str | None) -> Cohort:
     if label is not None and label_path is None:
         raise request.error(f"data.label={label} is set, but the folder has no labels.csv")
     views = _read_views(request, view_paths)
-    notes: list[str] = []
+    notes = [
+        f"Took these columns of {view.path.name} for annotations, not samples: {listing(view.annotations, 5)}."
+        for view in views
+        if view.annotations
+    ]
     (genes, rows), (samples, columns) = (_align(request, views, kind, notes) for kind in ("gene", "sample"))
     values = np.empty((len(genes), len(samples), len(views)), np.float32)
     for number, view in enumerate(views):
@@ -102,7 +107,7 @@ def _read_view(path: Path) -> _View:
         raise request.error(f"{cell} is infinite, or too large for single precision. Empty such cells to mark gaps")
     if np.isnan(values).all():
         raise request.error("all its cells are missing")
-    return _View(path, values, {"gene": table.row_names, "sample": table.column_names})
+    return _View(path, values, {"gene": table.row_names, "sample": table.column_names}, table.annotations())
 
 
 def _align(request: Request, views: list[_View], kind: str, notes: list[str]) -> tuple[list[str], list[list[int]]]:

@@ -65,4 +65,4 @@ class FolderSource(FrameStack):
             if isinstance(picture, PictureSource):
                 picture.save_with_copy(pixels, part, target / name, target.with_name(LOSSLESS_NAME) / f"{name}.png")
             else:
-                picture.save(pixels, part, target / name)
+                picture.save_values(pixels, part, target / name)

@@ -38,6 +38,8 @@ class Hdf5Source(ArraySource):
             self.name = request.pick_variable(numeric, [name for name in datasets if name not in numeric])
             dataset = datasets[self.name]
             self.describe(numeric[self.name], np.dtype(bool) if _matlab_class(dataset) == "logical" else dataset.dtype)
+            if "_FillValue" in dataset.attrs:
+                self.declare_gap_value(np.ravel(dataset.attrs["_FillValue"])[0])
 
     def load_part(self, index: tuple[slice, ...]) -> np.ndarray:
         with h5py.File(self.path, "r") as file:

@@ -46,6 +46,9 @@ def to_stored(values: np.ndarray, original: np.ndarray, dtype: np.dtype) -> np.n
 class StoredSource(Source):
     """A format supplies `load` and `save`, which see only regions with explicit bounds inside the array."""
 
+    #: The value with which the file says that it marks gaps, in the stored type.
+    _gap_value: np.generic | None = None
+
     def __init__(self, request: Request) -> None:
         self.request = request
         self.path = request.path
@@ -57,30 +60,51 @@ class StoredSource(Source):
     def save(self, stored: np.ndarray, region: Region, target: Path) -> None:
         """Write `stored`, which already has the type `written_dtype()`."""
 
+    def declare_gap_value(self, value: float) -> None:
+        """From now on `read` returns floats, with NaN for `value`. One that the type cannot hold marks nothing."""
+        stored = np.array([value]).astype(self.dtype)[0]
+        if self.dtype.kind == "f" or stored == value:
+            self._gap_value, self.dtype = stored, np.promote_types(self.dtype, np.float32)
+
     def written_dtype(self) -> np.dtype:
-        return self.dtype
+        return self.dtype if self._gap_value is None else self._gap_value.dtype
 
     def target_name(self) -> str:
         return f"restored{self.request.extension.lower()}"
 
     def read(self, region: Region) -> np.ndarray:
+        values = self._load(region).astype(self.dtype, copy=False)
+        if self._gap_value is not None:
+            values[values == self._gap_value] = np.nan
+        return values
+
+    def _load(self, region: Region) -> np.ndarray:
         with self.request.reading():
-            return self.load(self._bounded(region)).astype(self.dtype, copy=False)
+            return self.load(self._bounded(region))
 
     def write(self, values: np.ndarray, region: Region, folder: Path) -> Path:
         target = folder / self.target_name()
         if target.exists() and target.samefile(self.path):
             raise self.request.error("the result would overwrite it. Choose another output_dir")
-        original = self.read(region)
-        if values.shape != original.shape:
-            raise ValueError(f"values of shape {values.shape} do not fill a region of shape {original.shape}")
+        shape = tuple(len(indices(part)) for part in self._bounded(region)) + (3,) * (self.channels == 3)
+        if values.shape != shape:
+            raise ValueError(f"values of shape {values.shape} do not fill a region of shape {shape}")
         folder.mkdir(parents=True, exist_ok=True)
+        self.save_values(values, region, target)
+        return target
+
+    def save_values(self, values: np.ndarray, region: Region, target: Path) -> None:
+        """Convert `values` to the stored type, and save them."""
+        original = self._load(region)
+        if self._gap_value is not None:
+            values = np.where(np.isnan(values), self._gap_value, values)
         with quiet():
             self.save(to_stored(values, original, self.written_dtype()), self._bounded(region), target)
-        return target
 
     def _bounded(self, region: Region) -> Region:
         first, second, third = (slice(*part.indices(n)) for part, n in zip(region, self.shape, strict=True))
+        if min(first.step, second.step, third.step) < 0:
+            raise self.request.error("data.crop cannot have a negative step")
         if not all(indices(part) for part in (first, second, third)):
             raise self.request.error(f"data.crop selects nothing of its {size_text(self.shape)} entries")
         return first, second, third

@@ -130,7 +130,7 @@ def _is_numeric_header(rows: list[Row]) -> bool:
     side = ["".join(cells[left : left + 1]).strip() for _, cells in body]
     if all(map(is_text, side)):
         return not corner or _lacks_corner(first, body) or bool(_IDENTIFIER.fullmatch(corner)) or _counts(names)
-    if corner[:1].isalpha() or not corner:
+    if (corner[:1].isalpha() and not is_gap(corner)) or not corner:
         return (_counts(names, least=2) and not is_number(corner)) or bool(_IDENTIFIER.fullmatch(corner))
     # Among whole numbers, 0, 1, 2 could as well be data.
     fractions = any(is_number(cell) and not cell.strip().lstrip("+-").isdecimal() for _, row in body for cell in row)

@@ -97,6 +97,12 @@ class Table:
         if min(self.values.shape) < 2:
             raise self.request.error(f"its numbers are {size_text(self.values.shape)}, but a matrix is needed")
 
+    def annotations(self) -> list[str]:
+        """The titles of the columns that hold neither row names nor data."""
+        header, data = self.layout.header, self.layout.columns
+        columns = [*range(len(header))[: data.start], *range(len(header))[data.stop :]]
+        return [title for column in columns if column != self.layout.name_column and (title := name_in(header[column]))]
+
     def save(self, values: np.ndarray, rows: Sequence[int], columns: Sequence[int], target: Path, crop: bool) -> None:
         """Write the sheet with `values` at these positions of `self.values`. Unchanged cells keep their spelling."""
         positions = {self.rows[row]: (row, new) for row, new in zip(rows, values, strict=True)}

@@ -40,6 +40,8 @@ class TiffSource(FrameStack):
             self.bands = 3 if self.is_colour else page.samplesperpixel - alphas
             height, width = (page.imagelength, page.imagewidth)[:: -1 if self.orientation > 4 else 1]
             self.pages = self._find_pages(file)
+            if "GDAL_NODATA" in page.tags and self.palette is None:
+                self.declare_gap_value(float(page.tags["GDAL_NODATA"].value))
         self.is_stack = len(self.pages) > 1
         if not self.is_stack:
             self.kind = "image"
