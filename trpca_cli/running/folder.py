@@ -156,7 +156,7 @@ class Folder:
         except (FileNotFoundError, ValueError):
             return None
 
-    def keys(self) -> list[str]:
+    def trial_keys(self) -> list[str]:
         return sorted(path.stem for path in self.path.glob("trials/*.json"))
 
     def runs(self) -> list[Record]:

@@ -25,7 +25,7 @@ class Solving:
         self._view_axis = view_axis
 
     def solve(self, observed: np.ndarray, reference: np.ndarray | None = None) -> Result:
-        """The result is in the solver's units: see `scaling`. `reference` serves only to record each iterate's error."""
+        """The result is in the solver's units: see `scaling`. `reference` only scores the iterates."""
         if observed.ndim == 3:
             return self._solve_channel(observed, reference)
         channels = [

@@ -53,7 +53,7 @@ def run_sweep(cells: list[Cell], experiment: Experiment | None, launcher: Launch
         except KeyboardInterrupt:
             records = None
         if records and len(records) == 1 and not is_finished(records[0]) and "traceback" not in records[0]:
-            if is_new and folder.keys() == [records[0]["key"]] and len(folder.runs()) == 1:
+            if is_new and folder.trial_keys() == [records[0]["key"]] and len(folder.runs()) == 1:
                 shutil.rmtree(folder.path)
             raise InputError(records[0]["row"]["reason"])
         if records:

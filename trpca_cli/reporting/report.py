@@ -1,0 +1,80 @@
+"""Write every table and figure of a folder, from its trials alone."""
+
+import warnings
+from contextlib import closing
+from pathlib import Path
+
+import matplotlib
+
+from trpca_cli.reporting import clusters, curves, phase, pictures
+from trpca_cli.reporting.markup import to_latex, to_markdown, to_terminal
+from trpca_cli.reporting.page import background_film, save_film, to_html
+from trpca_cli.reporting.results import Results
+from trpca_cli.reporting.sheets import cohort_sheet, results_sheet, slices_sheet
+from trpca_cli.reporting.style import RC
+from trpca_cli.reporting.summary import summarise
+from trpca_cli.running.folder import Folder
+
+_PLOTS = (
+    phase.phase_transition,
+    clusters.clusters,
+    clusters.genes,
+    pictures.slices,
+    curves.quality_against_time,
+    curves.sweeps,
+    curves.convergence,
+    curves.per_slice,
+    curves.spectra,
+)
+
+
+def write_report(folder: Folder) -> str:
+    """Returns the summary for the terminal. The folder must be open for writing."""
+    with folder.locked(), closing(Results(folder)) as results:
+        if not results.records:
+            return "No trial has finished."
+        # Tables first: they matter most if the disk fills or the user loses patience.
+        sheets = {"results.csv": results_sheet(results), "slices.csv": slices_sheet(results)}
+        sheets |= {name: cohort_sheet(results, name) for name in ("clusters.csv", "genes.csv")}
+        for name, sheet in sheets.items():
+            if sheet is not None:
+                with folder.replacing(folder.path / name) as draft:
+                    sheet.to_csv(draft, index=False, errors="backslashreplace")
+        table = summarise(results)
+        _write_text(folder, folder.path / "summary.md", to_markdown(table))
+        _write_text(folder, folder.path / "summary.tex", to_latex(table))
+        _write_text(folder, folder.path / "report.html", to_html(results, table, _write_figures(results)))
+        return to_terminal(table)
+
+
+def _write_text(folder: Folder, path: Path, text: str) -> None:
+    with folder.replacing(path) as draft:
+        draft.write_text(text, encoding="utf-8", errors="backslashreplace")
+
+
+def _write_figures(results: Results) -> list[tuple[str, bytes]]:
+    """Returns each figure's caption and PNG file."""
+    folder, home = results.folder, results.folder.path / "figures"
+    figures, names = [], []
+    # Letters that the font lacks are drawn as boxes, and empty panels as empty; neither needs a warning.
+    with matplotlib.rc_context(RC), warnings.catch_warnings(action="ignore"):
+        for drawing in (drawing for plot in _PLOTS for drawing in plot(results)):
+            names += [f"{drawing.name}.png", f"{drawing.name}.pdf"]
+            with folder.replacing(home / names[-2]) as draft:
+                drawing.figure.savefig(draft, dpi=140, pil_kwargs={"compress_level": 2})
+                figures.append((drawing.caption, draft.read_bytes()))
+            drawing.figure.set_layout_engine(None)  # The PNG has settled the layout.
+            with folder.replacing(home / names[-1]) as draft:
+                drawing.figure.savefig(draft, dpi=200)
+    if (film := background_film(results)) is not None:
+        names.append("background.gif")
+        with folder.replacing(home / names[-1]) as draft:
+            save_film(film, draft)
+    # Only figures that an earlier report drew are removed, never a user's own.
+    listing = home / ".drawn"
+    earlier = set(listing.read_text().split()) if listing.exists() else set()
+    for path in home.glob("*"):
+        if path.name in earlier.difference(names):
+            path.unlink()
+    _write_text(folder, listing, "\n".join(names))
+    return figures

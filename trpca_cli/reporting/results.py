@@ -1,0 +1,143 @@
+"""A folder's trials, grouped into configurations, and the keys that tell those apart."""
+
+import functools
+import json
+import statistics
+from collections.abc import Callable, Hashable, Iterable
+from dataclasses import dataclass, field
+from pathlib import PurePath
+from typing import Any, TypeVar
+
+import numpy as np
+
+from trpca_cli.running.cell import PATH_KEYS
+from trpca_cli.running.folder import Folder, Record, is_finished
+
+Item = TypeVar("Item")
+
+#: When several keys change together, the earliest of these names the difference.
+_LEADING_KEYS = ("case", "method", "data", "data.path", "solver", "sampling", "noise", "transform")
+_DIGESTS = ("data_digest", "code_digest")
+
+
+def grouped(items: Iterable[Item], key: Callable[[Item], Hashable]) -> dict[Any, list[Item]]:
+    groups: dict[Hashable, list[Item]] = {}
+    for item in items:
+        groups.setdefault(key(item), []).append(item)
+    return groups
+
+
+def as_text(value: Any) -> str:
+    """A setting as a user would type it."""
+    if isinstance(value, str) or value is None:
+        return value or ""
+    return f"{value:.10g}" if isinstance(value, float) else json.dumps(value, separators=(",", ":"), ensure_ascii=False)
+
+
+@dataclass(eq=False)
+class Configuration:
+    #: By trial.
+    records: list[Record]
+    #: Each setting as text.
+    texts: dict[str, str] = field(init=False)
+
+    def __post_init__(self) -> None:
+        self.texts = {key: as_text(value) for key, value in self.settings.items()}
+        self.texts |= {name: self.identity[name] for name in _DIGESTS}
+
+    @property
+    def settings(self) -> dict[str, Any]:
+        return self.records[0]["settings"]
+
+    @property
+    def identity(self) -> dict[str, str]:
+        return self.records[0]["identity"]
+
+    def values(self, score: str) -> list[Any]:
+        return [value for record in self.records if (value := record["row"].get(score)) is not None]
+
+    def mean(self, score: str) -> float | None:
+        values = self.values(score)
+        return statistics.fmean(values) if values else None
+
+    def text(self, keys: Iterable[str]) -> tuple[str, ...]:
+        return tuple(self.texts.get(key, "") for key in keys)
+
+    def name(self, keys: Iterable[str], separator: str = ", ") -> str:
+        """For a legend or a title."""
+        parts = [
+            text if key in _LEADING_KEYS else f"{key.rpartition('.')[2]}={text}"
+            for key in keys
+            if (text := self.texts.get(key))
+        ]
+        return separator.join(parts)
+
+
+class Results:
+    def __init__(self, folder: Folder) -> None:
+        self.folder, self.runs = folder, folder.runs()
+        started = {run["name"]: run["started"] for run in self.runs}
+        records = [record for key in folder.trial_keys() if (record := folder.record(key))]
+        records.sort(key=lambda record: started.get(record["run"], 0))
+        # A failure is history once the same request has been tried again with other code or data.
+        latest = {(record["identity"]["request"], record["trial"]): record for record in records}
+        records = [r for r in records if is_finished(r) or latest[r["identity"]["request"], r["trial"]] is r]
+        planned = dict.fromkeys(name for run in self.runs for name in run["configurations"])
+        place = {name: number for number, name in enumerate(planned)}
+        records.sort(key=lambda record: (place.get(record["identity"]["configuration"], len(place)), record["trial"]))
+        self.records = records
+        by_configuration = grouped(records, lambda record: record["identity"]["configuration"])
+        self.configurations = [Configuration(group) for group in by_configuration.values()]
+        self._shorten_paths()
+        self.keys = distinguishing_keys(self.configurations)
+        self.scores = {key for record in records for key, value in record["row"].items() if value is not None}
+
+    def _shorten_paths(self) -> None:
+        for key in PATH_KEYS:
+            paths = {each.texts[key] for each in self.configurations if each.texts.get(key)}
+            if paths and len({PurePath(path).name for path in paths}) == len(paths):
+                for each in self.configurations:
+                    each.texts[key] = PurePath(each.texts.get(key, "")).name
+
+    @functools.cached_property
+    def experiment(self) -> Record:
+        """The preset's keys, if every command here ran the same one; otherwise empty."""
+        presets = [run["experiment"] or {} for run in self.runs]
+        return presets[-1] if len({preset.get("name") for preset in presets}) == 1 else {}
+
+    @functools.cached_property
+    def quality(self) -> str | None:
+        """The score by which curves judge a result."""
+        wanted = [*(self.experiment.get("scores") or ()), "ari", "psnr", "holdout_rse"]
+        return next((score for score in wanted if score in self.scores and score != "energy_ratio"), None)
+
+    @functools.cached_property
+    def previews(self) -> dict[Configuration, Any]:
+        """Each configuration's arrays for pictures, read on demand."""
+        paths = {
+            each: self.folder.preview_path(each.records[0]["key"])
+            for each in self.configurations
+            if is_finished(each.records[0])
+        }
+        return {each: np.load(path, allow_pickle=False) for each, path in paths.items() if path.exists()}
+
+    def close(self) -> None:
+        for preview in self.previews.values():
+            preview.close()
+
+    def is_numeric(self, key: str) -> bool:
+        values = {value for each in self.configurations if type(value := each.settings.get(key)) in (int, float)}
+        return len(values) > 1
+
+
+def distinguishing_keys(configurations: list[Configuration]) -> list[str]:
+    """Enough keys to tell the configurations apart, without those that only follow from earlier ones."""
+    present = dict.fromkeys(key for each in configurations for key in each.texts if key not in _DIGESTS)
+    keys: list[str] = []
+    groups = [configurations]
+    for key in dict.fromkeys([*_LEADING_KEYS, *present, *_DIGESTS]):
+        split = [part for group in groups for part in grouped(group, lambda each: each.texts.get(key, "")).values()]  # noqa: B023
+        if len(split) > len(groups):
+            keys.append(key)
+            groups = split
+    return keys

@@ -1,0 +1,57 @@
+"""How each score is named, printed and ranked."""
+
+import math
+import statistics
+from typing import NamedTuple
+
+
+class Score(NamedTuple):
+    title: str
+    style: str
+    #: 1 if higher is better, −1 if lower is, 0 if it describes a run and ranks none.
+    direction: int
+
+
+SCORES = {
+    "psnr": Score("PSNR (dB)", ".2f", 1),
+    "rse": Score("RSE", "#.3g", -1),
+    "ssim": Score("SSIM", ".4f", 1),
+    "psnr_input": Score("Input PSNR (dB)", ".2f", 0),
+    "holdout_rse": Score("Held-out RSE", "#.3g", -1),
+    "changed_fraction": Score("Changed", ".2%", 0),
+    "unrecovered_fraction": Score("Unrecovered", ".2%", 0),
+    "background_psnr": Score("Background PSNR (dB)", ".2f", 1),
+    "foreground_f1": Score("Foreground F1", ".3f", 1),
+    "acc": Score("ACC", ".3f", 1),
+    "nmi": Score("NMI", ".3f", 1),
+    "f_measure": Score("F-measure", ".3f", 1),
+    "ari": Score("ARI", ".3f", 1),
+    "kmeans_acc": Score("k-means ACC", ".3f", 0),
+    "kmeans_nmi": Score("k-means NMI", ".3f", 0),
+    "kmeans_f_measure": Score("k-means F-measure", ".3f", 0),
+    "kmeans_ari": Score("k-means ARI", ".3f", 0),
+    "markers_found": Score("Markers found", ".0%", 1),
+    "hrs": Score("HRS", ".2f", 1),
+    "ars": Score("ARS", ".2f", 1),
+    "energy_ratio": Score("Energy ratio", ".4f", 0),
+    "psnr_ceiling": Score("PSNR ceiling (dB)", ".2f", 0),
+    "observed_fraction": Score("Observed", ".1%", 0),
+    "runtime_s": Score("Time (s)", "#.3g", -1),
+    "iterations": Score("Iterations", ".0f", 0),
+}
+
+
+def deviation(values: list[float]) -> float | None:
+    """The sample standard deviation, if there is one."""
+    if len(values) < 2 or not all(map(math.isfinite, values)):
+        return None
+    mean = statistics.fmean(values)
+    return math.sqrt(sum((value - mean) ** 2 for value in values) / (len(values) - 1))
+
+
+def number_text(score: str, mean: float | None, spread: float | None = None) -> str:
+    if mean is None:
+        return ""
+    style = SCORES[score].style
+    text = f"{mean:.0f}" if "g" in style and 100 <= mean < 1e6 else format(mean, style).rstrip(".")
+    return text if spread is None else f"{text} ± {format(spread, style.replace('#.3g', '.2g'))}"

@@ -1,0 +1,244 @@
+"""The summary table, as cells that Markdown, LaTeX, HTML and the terminal all print."""
+
+import csv
+from collections import Counter
+from dataclasses import dataclass
+from importlib.resources import files
+from itertools import groupby
+
+from trpca_cli.reporting.results import Configuration, Results, as_text, grouped
+from trpca_cli.reporting.scores import SCORES, deviation, number_text
+
+_MOST_NOTES = 24
+#: Choices left to the solver that are worth a column.
+_CHOICES = ("solver.model", "solver.outliers", "solver.rank", "solver.lam", "transform.p")
+
+
+@dataclass(frozen=True)
+class Entry:
+    text: str
+    #: What a number sorts by.
+    value: float | None = None
+    is_best: bool = False
+
+
+@dataclass(frozen=True)
+class Column:
+    title: str
+    group: str = ""
+    is_numeric: bool = False
+
+    @property
+    def full_title(self) -> str:
+        return f"{self.group}: {self.title}" if self.group else self.title
+
+
+@dataclass
+class Table:
+    title: str
+    columns: list[Column]
+    rows: list[list[Entry]]
+    notes: list[str]
+
+    @property
+    def groups(self) -> list[tuple[str, int]]:
+        """The headings over the columns, with their widths; empty if there are none."""
+        spans = [(group, len(list(run))) for group, run in groupby(column.group for column in self.columns)]
+        return spans if any(group for group, _ in spans) else []
+
+
+def summarise(results: Results) -> Table:
+    return _Summary(results).table()
+
+
+class _Summary:
+    def __init__(self, results: Results) -> None:
+        self.results, self.configurations, self.experiment = results, results.configurations, results.experiment
+        self.scores = self._scores()
+        self.best = self._best()
+        self.published = _published(self.experiment.get("published"))
+
+    def table(self) -> Table:
+        across = self.experiment.get("columns")
+        columns, rows = self._pivoted(across) if across in self.results.keys else self._flat()
+        return Table(self.experiment.get("title", "Results"), columns, rows, self._notes())
+
+    def _scores(self) -> list[str]:
+        present = self.results.scores
+        if self.experiment.get("scores"):
+            wanted = [score for score in self.experiment["scores"] if score in SCORES]
+            return [score for score in wanted + ["unrecovered_fraction"] if score in present]
+        dull = set() if "psnr_ceiling" in present else {"energy_ratio"}
+        if all(each.text(("data", "sampling", "noise")) == ("omics", "full", "none") for each in self.configurations):
+            dull |= {"psnr", "rse", "ssim", "psnr_input"}  # They would reward a solver for doing nothing.
+        return [score for score in SCORES if score in present - dull]
+
+    def _best(self) -> set[tuple[Configuration, str]]:
+        """The winners, only among configurations that were scored on the very same observations."""
+        best = set()
+        for score in (score for score in self.scores if SCORES[score].direction):
+            rivals = grouped(
+                (each for each in self.configurations if each.values(score)),
+                lambda each: (
+                    each.identity["observations"],
+                    *(record["trial"] for record in each.records if record["row"].get(score) is not None),  # noqa: B023
+                ),
+            )
+            for group in rivals.values():
+                merits = [SCORES[score].direction * (each.mean(score) or 0) for each in group]
+                if (top := max(merits)) > min(merits):
+                    best |= {(each, score) for each, merit in zip(group, merits, strict=True) if merit == top}
+        return best
+
+    def _entry(self, each: Configuration, score: str) -> Entry:
+        mean = each.mean(score)
+        return Entry(number_text(score, mean, deviation(each.values(score))), mean, (each, score) in self.best)
+
+    def _published_entry(self, dataset: str, method: str, score: str, where: dict[str, str]) -> Entry:
+        for row in self.published[dataset]:
+            if row["method"] == method and row.get(score) and all(row.get(k) == v for k, v in where.items()):
+                spread = row.get(f"{score}_std")
+                mean = float(row[score])
+                return Entry(number_text(score, mean, float(spread) if spread else None), mean)
+        return Entry("")
+
+    def _published_group(self, dataset: str) -> str:
+        return f"published ({dataset})" if dataset else "published"
+
+    def _row_keys(self) -> list[str]:
+        """Rows always show where their observations differ, so that unlike ones are not compared unawares."""
+        shown = [*self.results.keys] + ([] if self.experiment else ["data", "solver"])
+        if not self.experiment.get("cases"):
+            shown += [key for key in ("sampling", "noise") if len({c.texts[key] for c in self.configurations}) > 1]
+        if self.experiment.get("methods"):
+            shown.append("method")
+        leading = [
+            key for key in ("case", "method", "data", "data.path", "solver", "sampling", "noise") if key in shown
+        ]
+        return list(dict.fromkeys(leading + shown))
+
+    def _flat(self) -> tuple[list[Column], list[list[Entry]]]:
+        keys = self._row_keys()
+        extra = [
+            (dataset, score) for dataset, rows in self.published.items() for score in self.scores if score in rows[0]
+        ]
+        across = [self.experiment["columns"]] if self.experiment.get("columns") else []
+        chosen = {each: _chosen(each) for each in self.configurations}
+        columns = [Column(key, is_numeric=self.results.is_numeric(key)) for key in keys]
+        columns += [Column(SCORES[score].title, "ours" if extra else "", True) for score in self.scores]
+        columns += [Column(SCORES[score].title, self._published_group(dataset), True) for dataset, score in extra]
+        has_choices = any(chosen.values())
+        columns += [Column("Chose")] * has_choices + [Column("Status")]
+        rows = []
+        for each in self.configurations:
+            where = {key: each.texts.get(key, "") for key in across}
+            row = [_setting(each, key) for key in keys] + [self._entry(each, score) for score in self.scores]
+            row += [self._published_entry(dataset, each.texts.get("method", ""), s, where) for dataset, s in extra]
+            rows.append(row + [Entry(chosen[each])] * has_choices + [Entry(_status(each))])
+        return columns, rows
+
+    def _pivoted(self, across: str) -> tuple[list[Column], list[list[Entry]]]:
+        """The papers' layout: a block of rows for each score, and a column for each value of one key."""
+        keys = [key for key in self._row_keys() if key != across]
+        values = list(dict.fromkeys(each.texts.get(across, "") for each in self.configurations))
+        titles = [f"{across.rpartition('.')[2]}={value}" if "." in across else value for value in values]
+        columns = [Column("Score"), *map(Column, keys)]
+        columns += [Column(title, "ours" if self.published else "", True) for title in titles]
+        columns += [Column(title, self._published_group(name), True) for name in self.published for title in titles]
+        rows = []
+        lines = grouped(self.configurations, lambda each: each.text(keys))
+        for score in self.scores:
+            for line in lines.values():
+                at = {each.texts.get(across, ""): each for each in line}
+                row = [Entry(SCORES[score].title), *(_setting(line[0], key) for key in keys)]
+                row += [self._entry_or_status(at[value], score) if value in at else Entry("") for value in values]
+                method = line[0].texts.get("method", "")
+                row += [
+                    self._published_entry(name, method, score, {across: v}) for name in self.published for v in values
+                ]
+                rows.append(row)
+        return columns, rows
+
+    def _entry_or_status(self, each: Configuration, score: str) -> Entry:
+        """Without a status column, a trial that did not converge is flagged in its own entries."""
+        entry, statuses = self._entry(each, score), set(each.values("status")) - {"converged"}
+        if not statuses:
+            return entry
+        return Entry(f"{entry.text} †" if entry.text else min(statuses), entry.value, entry.is_best)
+
+    def _notes(self) -> list[str]:
+        results = self.results
+        counts = sorted({len(each.records) for each in self.configurations})
+        trials = " to ".join(map(str, dict.fromkeys([counts[0], counts[-1]])))
+        data = list(dict.fromkeys(record["data"] for record in results.records if "data" in record))
+        notes = [f"Data: {'; '.join(data[:8])}{'; and others' if len(data) > 8 else ''}."] if data else []
+        notes += [_damage(self.configurations)]
+        notes += ["One trial." if counts == [1] else f"Mean ± standard deviation over {trials} trials."]
+        notes += ["The best is marked only among rows with the same observations."] * bool(self.best)
+        if self.experiment.get("columns") in results.keys:
+            statuses = {status for each in self.configurations for status in each.values("status")}
+            if unsettled := sorted(statuses - {"converged", "skipped"}):
+                notes.append(f"† Not every trial converged ({', '.join(unsettled)}).")
+        if source := self.experiment.get("source"):
+            scale = " and ".join(dict.fromkeys(run["scale"] for run in results.runs))
+            notes.append(f"{source} Ours ran at scale={scale} on the data named above, and on other hardware.")
+        notes += dict.fromkeys(note for run in results.runs for note in run["notes"])
+        return [note for note in notes if note] + self._remarks()
+
+    def _remarks(self) -> list[str]:
+        """Why trials failed, and what the solvers said; each sentence once, with whom it concerns."""
+        keys, many = self.results.keys, len(self.configurations) > 1
+        reasons: dict[str, list[Configuration]] = {}
+        notes: dict[str, list[Configuration]] = {}
+        for each in self.configurations:
+            for row in {record["row"].get("reason"): record["row"] for record in each.records}.values():
+                if row.get("reason"):
+                    reasons.setdefault(f"{row['status'].capitalize()}: {row['reason']}", []).append(each)
+            for note in each.records[0]["notes"]:
+                notes.setdefault(note, []).append(each)
+        remarks = []
+        for text, concerned in (reasons | notes).items():
+            if not many or len(concerned) == len(self.configurations):
+                remarks.append(text)
+            elif text in reasons or len(notes) <= _MOST_NOTES // 2:
+                others = f" and {len(concerned) - 1} more" if len(concerned) > 1 else ""
+                remarks.append(f"{concerned[0].name(keys)}{others}: {text}")
+        return remarks[:_MOST_NOTES] + ["results.csv gives the other reasons."] * (len(remarks) > _MOST_NOTES)
+
+
+def _published(name: str | None) -> dict[str, list[dict[str, str]]]:
+    """A packaged table's rows, by data set."""
+    tables = {table.name: table for table in files("trpca_cli.reporting").joinpath("published").iterdir()}
+    if f"{name}.csv" not in tables:
+        return {}
+    rows = csv.DictReader(tables[f"{name}.csv"].read_text(encoding="utf-8").splitlines())
+    return grouped(rows, lambda row: row.get("dataset", ""))
+
+
+def _setting(each: Configuration, key: str) -> Entry:
+    value = each.settings.get(key)
+    return Entry(each.texts.get(key, ""), value if type(value) in (int, float) else None)
+
+
+def _chosen(each: Configuration) -> str:
+    parts = []
+    for key in _CHOICES:
+        if each.settings.get(key, "auto") == "auto" and (values := each.values(key)):
+            texts = dict.fromkeys(f"{value:.3g}" if isinstance(value, float) else as_text(value) for value in values)
+            parts.append(f"{key.rpartition('.')[2]}={'/'.join(list(texts)[:3])}{'/…' * (len(texts) > 3)}")
+    return " ".join(parts)
+
+
+def _status(each: Configuration) -> str:
+    counts = Counter(each.values("status"))
+    return next(iter(counts)) if len(counts) == 1 else ", ".join(f"{n} {status}" for status, n in counts.items())
+
+
+def _damage(configurations: list[Configuration]) -> str:
+    damaged = [each for each in configurations if each.text(("sampling", "noise")) != ("full", "none")]
+    if not damaged:
+        return ""
+    keys = [key for key in damaged[0].texts if key.partition(".")[0] in ("sampling", "noise")]
+    same = [key for key in keys if damaged[0].texts[key] and len({each.texts.get(key) for each in damaged}) == 1]
+    how = f" ({' '.join(f'{key}={damaged[0].texts[key]}' for key in same)})" if same else ""
+    return f"The damage was simulated{how}. To repair a file that is already damaged, add mode=restore."
