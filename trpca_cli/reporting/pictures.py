@@ -18,6 +18,8 @@ from trpca_cli.reporting.style import Drawing, panels
 
 _MOST_FIGURES, _MOST_METHODS = 6, 12
 _INSET_SHARE = 0.4
+#: Dark green lies on neither colour scale, so a gap cannot pass for a value.
+_GAP_COLOUR = (12, 52, 48)
 
 
 def _colour_map(preview: Any) -> str:
@@ -25,12 +27,12 @@ def _colour_map(preview: Any) -> str:
 
 
 def in_colour(preview: Any, name: str) -> np.ndarray:
-    """Slices × height × width × RGB, with black gaps."""
+    """Slices × height × width × RGB."""
     levels = preview[name]
     if levels.shape[3] == 3:
         return levels
     palette = colormaps[_colour_map(preview)](np.linspace(-1 / 254, 1, 256), bytes=True)[:, :3]
-    palette[0] = 0
+    palette[0] = _GAP_COLOUR
     return palette[levels[..., 0]]
 
 

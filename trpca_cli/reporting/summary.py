@@ -67,7 +67,7 @@ class _Summary:
         present = self.results.scores
         if self.experiment.get("scores"):
             wanted = [score for score in self.experiment["scores"] if score in SCORES]
-            return [score for score in wanted + ["unrecovered_fraction"] if score in present]
+            return [score for score in [*wanted, "unrecovered_fraction"] if score in present]
         dull = set() if "psnr_ceiling" in present else {"energy_ratio"}
         if all(each.text(("data", "sampling", "noise")) == ("omics", "full", "none") for each in self.configurations):
             dull |= {"psnr", "rse", "ssim", "psnr_input"}  # They would reward a solver for doing nothing.
@@ -141,7 +141,8 @@ class _Summary:
         """The papers' layout: a block of rows for each score, and a column for each value of one key."""
         keys = [key for key in self._row_keys() if key != across]
         values = list(dict.fromkeys(each.texts.get(across, "") for each in self.configurations))
-        titles = [f"{across.rpartition('.')[2]}={value}" if "." in across else value for value in values]
+        name = across.rpartition(".")[2]
+        titles = [f"no {name}" if not value else f"{name}={value}" if "." in across else value for value in values]
         columns = [Column("Score"), *map(Column, keys)]
         columns += [Column(title, "ours" if self.published else "", True) for title in titles]
         columns += [Column(title, self._published_group(name), True) for name in self.published for title in titles]

@@ -32,16 +32,15 @@ def _pictures(tensor: np.ndarray, look: Look, numbers: np.ndarray, side: int) ->
 
 
 def _spread(length: int, count: int) -> np.ndarray:
-    count = min(count, length)
-    return ((np.arange(count) + 0.5) * length / count).astype(int)
+    return np.unique(np.arange(1, count + 1) * length // (count + 1))
 
 
 def pictures_of(
     tensors: dict[str, np.ndarray], look: Look, wanted: list[int] | None, foreground: np.ndarray | None
 ) -> dict[str, np.ndarray]:
-    """Level 0 is a gap, and levels 1 to 255 span `range`. `wanted` counts slices from 1, as the papers do."""
+    """Level 0 is a gap, and levels 1 to 255 span `range`."""
     length = 1 if look == "picture" else tensors["observed"].shape[_slice_axis(look)]
-    featured = np.array(wanted) - 1 if wanted and max(wanted) <= length else _spread(length, len(wanted or range(3)))
+    featured = np.array(wanted) if wanted and max(wanted) < length else _spread(length, len(wanted or range(3)))
     slider = _spread(length, _SLIDER_SLICES if foreground is None else _FILM_FRAMES)
     # From the reference where there is one, so that all methods share a scale.
     basis = tensors.get("reference", tensors["recovered"])
@@ -59,7 +58,7 @@ def pictures_of(
         take = functools.partial(_pictures, look=look, numbers=numbers, side=side)
         taken = {name: take(tensor) for name, tensor in tensors.items()}
         preview |= {f"{size}_{name}": levels(pictures) for name, pictures in taken.items()}
-        preview[f"{size}_numbers"] = numbers + 1
+        preview[f"{size}_numbers"] = numbers
         if foreground is not None:
             frames = taken.get("reference", taken["observed"])
             preview[f"{size}_foreground"] = levels(np.where(take(foreground) > 0, frames, np.nan))

@@ -48,7 +48,7 @@ class Experiment(Schema):
     #: The name of a table of published figures that the package carries.
     published: str | None = None
     #: Which slices are pictured, for the cells with which settings, and the magnification of an inset.
-    slices: list[int] | None = None
+    slices: list[Annotated[int, Field(ge=0)]] | None = None
     pictured: dict[str, Any] = Field(default_factory=dict)
     zoom: Annotated[float, Field(gt=1)] | None = None
     #: The RSE up to which a trial counts as a success, for a phase transition.
