@@ -1,6 +1,7 @@
 """Build a typed settings object, with errors that name the config key."""
 
 import difflib
+import re
 from collections.abc import Mapping
 from typing import Any, TypeVar
 
@@ -22,7 +23,7 @@ class UnknownKeyError(InputError):
 
 
 def unknown_key(key: str, known: list[str]) -> UnknownKeyError:
-    close = difflib.get_close_matches(key, known, n=1, cutoff=0.8)
+    close = difflib.get_close_matches(key, known, n=1, cutoff=0.75)
     hint = f"did you mean {close[0]}?" if close else f"the keys are {', '.join(known)}"
     return UnknownKeyError(f"unknown key {key}; {hint}")
 
@@ -41,5 +42,5 @@ def validated(model: type[Model], values: Mapping[str, Any], group: str = "") ->
         reason = " or ".join(dict.fromkeys(reason.removeprefix("Input should be ") for reason in reasons))
         if reasons[0].startswith("Input should be "):
             reason = f"it should be {reason}"
-        reason = reason.replace("Value error, ", "").replace(", unable to parse string as a number", "")
+        reason = re.sub("Value error, |, unable to (parse string as an? \\w+|interpret input)", "", reason)
         raise InputError(f"{prefix}{key}={values.get(key)}: {reason}" if key else reason) from None

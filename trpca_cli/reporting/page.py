@@ -1,13 +1,12 @@
 """`report.html`, which holds all its pictures, and the animation of a video's background."""
 
 import base64
-import io
 from pathlib import Path
 from typing import Any
 
+import imageio.v3 as iio
 import numpy as np
 from jinja2 import Environment, PackageLoader, StrictUndefined
-from PIL import Image
 
 from trpca_cli.reporting.pictures import in_colour
 from trpca_cli.reporting.results import Results
@@ -23,10 +22,10 @@ def _data_address(content: bytes, kind: str) -> str:
 
 def _film_strip(pictures: np.ndarray) -> str:
     """The slices one below the other. The slider shifts this one picture."""
-    buffer = io.BytesIO()
-    small = pictures[0].size < 3 * 64 * 64  # JPEG would smear slices that are then enlarged.
-    Image.fromarray(np.concatenate(pictures)).save(buffer, "png" if small else "jpeg", quality=88, subsampling=0)
-    return _data_address(buffer.getvalue(), "png" if small else "jpeg")
+    strip = np.concatenate(pictures)
+    if pictures[0].size < 3 * 64 * 64:  # JPEG would smear slices that are then enlarged.
+        return _data_address(iio.imwrite("<bytes>", strip, extension=".png"), "png")
+    return _data_address(iio.imwrite("<bytes>", strip, extension=".jpeg", quality=88, subsampling=0), "jpeg")
 
 
 def _sliders(results: Results) -> tuple[list[dict[str, Any]], list[str]]:
@@ -77,5 +76,4 @@ def background_film(results: Results) -> np.ndarray | None:
 
 def save_film(film: np.ndarray, path: Path) -> None:
     is_grey = (film == film[..., :1]).all()
-    first, *rest = (Image.fromarray(frame[..., 0] if is_grey else frame) for frame in film)
-    first.save(path, "gif", save_all=True, append_images=rest, duration=120, loop=0, optimize=False)
+    iio.imwrite(path, film[..., 0] if is_grey else film, is_batch=True, duration=120, loop=0, optimize=False)

@@ -31,8 +31,7 @@ def analyse_cohort(
     upright, back = Layout(layout.axes).to_input, np.argsort(sample_order)
     count = data.cluster_count(cohort.labels)
     clusters, embedding = (part[back] for part in cluster_samples(upright(result.low_rank), count, stream(*seeds, "k")))
-    # A gap takes its gene's median, which is 0 after scaling.
-    plain = cluster_samples(np.nan_to_num(upright(scaled)), count, stream(*seeds, "k"))[0][back]
+    plain = cluster_samples(upright(scaled), count, stream(*seeds, "k"))[0][back]
     samples = pd.DataFrame({"sample": cohort.samples, "cluster": clusters + 1, "kmeans_cluster": plain + 1})
     samples[["x", "y"]] = embedding
     if cohort.labels:

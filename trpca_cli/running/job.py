@@ -20,7 +20,7 @@ from trpca_cli.running.settings import TRANSFORMS, Settings
 from trpca_cli.running.user_solver import find_solver
 from trpca_cli.solvers.contract import Solver
 from trpca_cli.solvers.engine import seen_shape
-from trpca_cli.solvers.registry import name_of, solver_names, solvers_for_any_gaps
+from trpca_cli.solvers.registry import name_of, solvers_for_any_gaps
 from trpca_cli.solvers.transform_choice import TransformChoice
 from trpca_cli.validation import validated
 
@@ -94,9 +94,8 @@ class Job:
             return
         fitting = self._crosses_that_fit()
         if sampling.name not in fitting or not isinstance(sampling, CrossSampling):
-            others = solver_names(lambda other: other.handles_gaps and not other.needs_cross)
             raise NotApplicableError(
-                f"{pair}; choose sampling={' or sampling='.join(fitting)}, or one of the solvers {', '.join(others)}"
+                f"{pair}; choose sampling={' or sampling='.join(fitting)}, or one of the solvers {solvers_for_any_gaps()}"
             )
         rows, columns = sampling.strips(self.shape)
         if rows == sampling.seen_shape(self.shape)[0] or columns == sampling.seen_shape(self.shape)[1]:

@@ -41,15 +41,17 @@ def _replace(cell: Cell, group: str, name: str) -> bool:
 
 def _drop_foreign_keys(cell: Cell, group: str, known: set[str]) -> list[str]:
     keys, fields = cell.config[group], schema_of(cell, group).model_fields
-    notes = []
+    notes, shared = [], _SHARED_SOLVER_KEYS if group == "solver" else ()
     for key in [key for key in keys if key != "name"]:
-        is_shared = group == "solver" and key in _SHARED_SOLVER_KEYS
+        is_shared = key in shared
         if key in fields and not (is_shared and keys[key] is None):
             continue
         if not (is_shared or key in known):
             if not fields:
-                raise UnknownKeyError(f"unknown key {group}.{key}: {group}={keys['name']} has no keys")
-            error = unknown_key(f"{group}.{key}", [f"{group}.{field}" for field in fields])
+                raise UnknownKeyError(
+                    f"unknown key {group}.{key}: {group}={keys['name']} has no keys; choose another {group}"
+                )
+            error = unknown_key(f"{group}.{key}", [f"{group}.{field}" for field in dict.fromkeys([*fields, *shared])])
             raise UnknownKeyError(f"{group}={keys['name']}: {error}")
         if keys.pop(key) is not None and f"{group}.{key}" in cell.typed:
             notes.append(f"{group}={keys['name']} has no {group}.{key}, and ignores it.")

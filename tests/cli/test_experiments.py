@@ -1,0 +1,56 @@
+import pytest
+
+from trpca_cli.cli.arguments import parse_arguments
+from trpca_cli.cli.composing import CONF, Composer
+from trpca_cli.cli.expanding import expand
+from trpca_cli.running.plan import make_plan
+from trpca_cli.running.tailoring import tailor
+
+TABLE = "solver.rank=2 solver.max_iter=3 sampling.rate=0.12,0.2"
+#: A smaller form of each preset, and a figure that it must draw.
+SMALLER = {
+    "rit_synthetic": ("data.shape=[14,14,40] transform.p=20,40", "sweep_transform_p"),
+    "rit_video": ("data.shape=[20,24,40] transform.p=20,40", "scores_per_slice"),
+    "su_figure_2_5": ("data.max_shape=[32,32,3] solver.rank=2 solver.max_iter=3", "slices"),
+    "su_figure_2_6": (
+        "data.shape=[30,30,2] data.rank=2 sampling.delta=0.2,0.5 sampling.p=0.2,1",
+        "phase_transition_3d",
+    ),
+    "su_figure_2_7": ("data.shape=[40,40,2] sampling.delta=0.25,0.35 solver.max_iter=5 trials=1", "convergence"),
+    "su_table_2_2": (f"data.max_shape=[32,32,3] {TABLE}", "slices"),
+    "su_table_2_3": (f"data.max_shape=[24,24,2] {TABLE}", "errors"),
+    "su_table_2_4": (f"data.shape=[24,3,24] {TABLE}", "slices"),
+    "su_figure_3_2": ("data.shape=[300,300,1] data.rank=2 noise.c=10 solver.max_iter=5", "convergence"),
+    "su_table_3_1": ("data.shape=[20,24,40] data.crop=[:,:,::2] experiment.slices=[5]", "foreground"),
+    "mvetlc_table_4": ("data.shape=[60,24,2]", "clusters"),
+    "leaderboard": ("data=mri data.max_shape=[20,20,4] solver.max_iter=3", "quality_against_time"),
+}
+NAMES = sorted(path.stem for path in CONF.glob("experiment/*.yaml"))
+
+
+@pytest.mark.parametrize("name", NAMES)
+def test_a_smaller_form_runs(run, name):
+    line, figure = SMALLER[name]
+    done = run(f"-m experiment={name} {line}", figures=True)
+    assert done.code == 0, done.out + done.err
+    assert set(done.rows["status"]) <= {"converged", "max_iter"}
+    assert (done.folder / "figures" / f"{figure}.pdf").exists()
+
+
+@pytest.mark.parametrize("name", NAMES)
+def test_every_cell_fits_at_the_papers_scale(name):
+    arguments = parse_arguments([f"experiment={name}", "scale=paper", "trials=1"])
+    with Composer(arguments) as composer:
+        cells, experiment = expand(arguments, composer)
+    assert not [trial.refusal for trial in make_plan(cells, experiment, tailor(cells), 0).trials if trial.refusal]
+
+
+def test_published_figures_stand_beside_ours(run):
+    done = run(
+        f"-m experiment=su_table_2_3 data.max_shape=[24,24,2] solver=itcurc,median {TABLE} sampling.rate=0.1,0.3"
+    )
+    summary = (done.folder / "summary.md").read_text()
+    (line,) = [line for line in summary.splitlines() if line.startswith("| PSNR (dB) | ITCURC-27 ")]
+    assert line.endswith("| 22.16 | 31.25 |")
+    assert "published: rate=0.3" in summary and "scale=quick" in summary and "24 × 24 × 2" in summary
+    assert set(done.rows["solver"]) == {"itcurc", "median"}

@@ -1,0 +1,104 @@
+import imageio.v3 as iio
+import nibabel
+import numpy as np
+import pytest
+import segyio
+
+RESTORE = "mode=restore data=file"
+
+
+@pytest.fixture
+def seen(smooth):
+    return np.random.default_rng(0).random(smooth.shape) < 0.6
+
+
+@pytest.mark.parametrize("solver", ["auto", "tnn"])
+@pytest.mark.parametrize("marking", ["nan", "mask", "fill"])
+def test_gaps_are_filled_and_nothing_else_changes(run, smooth, seen, marking, solver):
+    np.save("mask.npy", seen)
+    np.save("damaged.npy", damaged := np.where(seen, smooth, np.nan if marking == "nan" else -999.25))
+    how = {"nan": "", "mask": "data.mask=mask.npy", "fill": "data.fill=-999.25"}[marking]
+    done = run(f"{RESTORE} data.path=damaged.npy solver={solver} {how}")
+    restored = done.array("restored")
+    assert np.array_equal(restored[seen], smooth[seen])
+    assert np.abs(restored - smooth).mean() < 0.3
+    assert np.array_equal(np.load("damaged.npy"), damaged, equal_nan=True)
+    assert done.row["changed_fraction"] == np.mean(~seen)
+    assert np.isnan(done.row["psnr"]) and done.row["sampling"] == "full"
+
+
+def test_the_held_out_error_estimates_the_error_in_the_gaps(run):
+    rng = np.random.default_rng(0)
+    truth = np.einsum("ir,jr,kr->ijk", *rng.normal(size=(3, 30, 2))) + rng.normal(0, 0.3, (30, 30, 30))
+    gaps = rng.random(truth.shape) < 0.5
+    np.save("truth.npy", truth)
+    np.save("damaged.npy", np.where(gaps, np.nan, truth))
+    done = run(f"{RESTORE} data.path=damaged.npy data.truth=truth.npy solver=tnn", figures=True)
+    error = done.array("restored") - truth
+    assert done.row["holdout_rse"] == pytest.approx(np.linalg.norm(error[gaps]) / np.linalg.norm(truth[gaps]), rel=0.2)
+    assert done.row["rse"] == pytest.approx(np.linalg.norm(error) / np.linalg.norm(truth))
+    assert (done.folder / "figures" / "spectrum.png").exists()
+
+
+def test_outliers_are_removed(run, smooth):
+    hit = np.random.default_rng(0).random(smooth.shape) < 0.03
+    np.save("damaged.npy", smooth + 200 * hit)
+    assert np.abs(run(f"{RESTORE} data.path=damaged.npy").array("restored") - smooth).mean() < 0.3
+
+
+def test_a_slice_that_the_solver_cannot_know_stays_a_gap(run, smooth):
+    smooth[..., 5] = np.nan
+    np.save("damaged.npy", smooth)
+    done = run(f"{RESTORE} data.path=damaged.npy solver=tnn")
+    assert np.array_equal(done.array("restored"), smooth, equal_nan=True)
+    assert done.row["unrecovered_fraction"] == pytest.approx(1 / 12)
+    assert "not recovered" in done.out
+    assert np.isfinite(run(f"{RESTORE} data.path=damaged.npy solver=tctv").array("restored")).all()
+
+
+@pytest.mark.parametrize(("solver", "depth"), [("itcurc", 6), ("rcurc", 1)])
+def test_cross_solvers_find_their_cross_or_name_solvers_that_fit(run, solver, depth):
+    rng = np.random.default_rng(0)
+    truth = np.einsum("i,j,k->ijk", *(rng.uniform(1, 2, length) for length in (60, 50, depth)))
+    cross = ((rng.random(60) < 0.4)[:, None] | (rng.random(50) < 0.4))[..., None] & (rng.random(truth.shape) < 0.9)
+    np.save("cross.npy", np.where(cross, truth, np.nan))
+    done = run(f"{RESTORE} data.path=cross.npy solver={solver}")
+    assert np.allclose(done.array("restored"), truth, rtol=0.01) and done.row["holdout_rse"] < 0.01
+    np.save("scattered.npy", np.where(rng.random(truth.shape) < 0.6, truth, np.nan))
+    refused = run(f"{RESTORE} data.path=scattered.npy solver={solver}")
+    assert refused.code == 2 and "tctv" in refused.err and not refused.folder.exists()
+
+
+def test_a_scan_keeps_its_affine(run, smooth, seen):
+    affine = np.diag([2.0, 3, 4, 1])
+    nibabel.save(nibabel.Nifti1Image((smooth * seen).astype(np.int16), affine), "scan.nii.gz")
+    restored = nibabel.load(run("mode=restore data=mri data.path=scan.nii.gz data.fill=0").folder / "restored.nii.gz")
+    assert np.array_equal(restored.affine, affine)
+    assert np.abs(restored.get_fdata() - smooth).mean() < 1.5
+
+
+def test_colour_frames_keep_their_colour_and_a_flat_mask_covers_every_frame(run, smooth, tmp_path):
+    video = (smooth[..., None] * [1, 0.5, 0.2]).astype(np.uint8)
+    alive = np.random.default_rng(0).random(smooth.shape[:2]) < 0.9
+    (tmp_path / "frames").mkdir()
+    for frame in range(12):
+        iio.imwrite(f"frames/f{frame}.png", video[:, :, frame] * alive[..., None])
+    iio.imwrite("alive.png", alive.astype(np.uint8) * 255)
+    done = run("mode=restore data=video data.path=frames data.mask=alive.png solver=tctv", figures=True)
+    restored = iio.imread(done.folder / "restored" / "f10.png")
+    assert np.array_equal(restored[alive], video[:, :, 10][alive])
+    assert np.abs(restored.astype(int) - video[:, :, 10])[~alive].mean() < 3
+    assert run("data=video data.path=frames solver=median").array("observed").shape == smooth.shape
+
+
+def test_a_constant_file_comes_back_constant(run, seen):
+    np.save("flat.npy", np.where(seen, 7.0, np.nan))
+    assert (run(f"{RESTORE} data.path=flat.npy", figures=True).array("restored") == 7).all()
+
+
+def test_dead_traces_are_filled(run, shared):
+    done = run(RESTORE, f"data.path={shared}/data/formats/f3-withdead.sgy")
+    seen = ~np.isnan(done.array("observed"))
+    assert np.array_equal(done.array("recovered")[seen], done.array("observed")[seen])
+    with segyio.open(done.folder / "restored.sgy", ignore_geometry=True) as survey:
+        assert survey.tracecount == 23 * 18 and survey.trace.raw[:].any(axis=1).all()
