@@ -1,6 +1,7 @@
 """The solvers, for Python programs."""
 
 from dataclasses import replace
+from numbers import Integral
 from typing import Any, Literal
 
 import numpy as np
@@ -10,7 +11,7 @@ from trpca_cli.errors import InputError
 from trpca_cli.machine import usable_cores
 from trpca_cli.solvers.contract import Solver
 from trpca_cli.solvers.engine import Result, run_solver
-from trpca_cli.solvers.registry import solver_class
+from trpca_cli.solvers.registry import name_of, solver_class
 from trpca_cli.solvers.transform_choice import TransformChoice
 from trpca_cli.streams import stream
 from trpca_cli.validation import validated
@@ -39,6 +40,14 @@ def recover(
     method = validated(solver_class(solver) if isinstance(solver, str) else solver, parameters, "solver")
     if precision not in PRECISIONS:
         raise InputError(f"precision={precision}: it should be single or double")
+    for key, value, least in (
+        ("seed", seed, 0),
+        ("threads", threads, 1),
+        ("transform.p", None if p == "auto" else p, 1),
+    ):
+        if value is not None and not (isinstance(value, Integral) and value >= least):
+            raise InputError(f"{key}={value}: it should be a whole number of at least {least}")
+    p = p if p is None or p == "auto" else int(p)
     observed = _observed(array, mask)
     choice = None
     if transform is not None and not isinstance(transform, str):
@@ -46,13 +55,15 @@ def recover(
     elif method.transforms:
         choice = TransformChoice(transform or method.transforms[0], p)
     if not method.transforms and (transform is not None or p is not None):
-        raise InputError(f"solver={solver} uses no transform")
+        raise InputError(f"solver={name_of(type(method))} uses no transform")
     rng = stream(seed, 0, "solver")
     result = run_solver(method, np.atleast_3d(observed), choice, PRECISIONS[precision], rng, threads or usable_cores())
     if result.unrecovered is not None:
         result.low_rank[result.unrecovered] = np.nan
         result.unrecovered = result.unrecovered.reshape(observed.shape)
-    return replace(result, low_rank=result.low_rank.reshape(observed.shape), sparse=result.sparse.reshape(observed.shape))
+    return replace(
+        result, low_rank=result.low_rank.reshape(observed.shape), sparse=result.sparse.reshape(observed.shape)
+    )
 
 
 def _observed(array: ArrayLike, mask: ArrayLike | None) -> np.ndarray:
@@ -61,7 +72,9 @@ def _observed(array: ArrayLike, mask: ArrayLike | None) -> np.ndarray:
     if values.dtype.kind not in "biuf":
         raise InputError(f"the array must hold real numbers, not {values.dtype}")
     if values.ndim not in (2, 3) or not values.size:
-        raise InputError(f"the array must be a matrix or have three axes, and not be empty; its shape is {values.shape}")
+        raise InputError(
+            f"the array must be a matrix or have three axes, and not be empty; its shape is {values.shape}"
+        )
     values = np.ascontiguousarray(values, np.float32 if np.can_cast(values.dtype, np.float32) else np.float64)
     if np.ma.is_masked(array):
         values = np.where(np.ma.getmaskarray(array), np.nan, values)
