@@ -10,7 +10,7 @@ import tempfile
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
-from benchmark_inputs import PLANTED_RANK, Input
+from benchmark_inputs import PLANTED_RANK, Damage, Input
 from benchmark_runs import Bench, Contender, Run
 
 from trpca_cli.machine import usable_cores
@@ -66,7 +66,7 @@ def tensorly(bench: Bench) -> Rows:
     for given in (Input("Test001", (112, 112, 30), "impulse"), Input("heart", (112, 112, 30), "impulse")):
         n1, n2, n3 = given.shape
         ours, _ = _best_weight(bench, TRPCA.name, TRPCA.options, "lam", 2 / math.sqrt(max(n1, n2) * n3), given)
-        peer, run = _best_weight(bench, "tensorly", {}, "reg_E", 0.1, given)
+        peer, run = _best_weight(bench, "tensorly", {}, "reg_E", 0.1 / math.sqrt(2), given)
         yield _compare(bench, ours, peer, given, run)
 
 
@@ -115,13 +115,13 @@ def threads(bench: Bench) -> Rows:
 
 
 def frames(bench: Bench) -> Rows:
-    for solver, options, damage in (
-        ("trpca", {}, "impulse"),
-        ("itcurc", {"rank": 5}, "tccs"),
-        ("rcurc", {"rank": 1}, "ccs"),
-    ):
-        contender = Contender(solver, dict(options))
-        inputs = [Input("highway", (120, 160, count), damage) for count in (1600, 160)]  # type: ignore[arg-type]
+    cases: list[tuple[Contender, Damage]] = [
+        (Contender("trpca"), "impulse"),
+        (Contender("itcurc", {"rank": 5}), "tccs"),
+        (Contender("rcurc", {"rank": 1}), "ccs"),
+    ]
+    for contender, damage in cases:
+        inputs = [Input("highway", (120, 160, count), damage) for count in (1600, 160)]
         long, short = (bench.run(contender, given) for given in inputs)
         described = " / ".join(given.describe(bench.root) for given in inputs)
         assert long.seconds_per_iteration and short.seconds_per_iteration

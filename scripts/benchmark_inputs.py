@@ -7,6 +7,8 @@ from typing import Literal
 
 import numpy as np
 
+# The package is imported only where it is used, so that it stays out of the peers' processes and their memory.
+
 #: Each data set's file under `$TRPCA_REFERENCE_DIR/data`, and the built-in volume that stands in without that folder.
 _SOURCES = {
     "Test001": ("video/ucsd_test001.avi", "MNI"),
@@ -21,6 +23,7 @@ _DAMAGE = {
     "tccs": "t-CCS 25%, δ = 0.25",
     "ccs": "5% of rows and columns at 80%",
 }
+Damage = Literal["impulse", "bernoulli", "tccs", "ccs"]
 PLANTED_RANK = 5
 
 
@@ -29,7 +32,7 @@ class Input:
     data: str
     #: The central rows and columns; of a video the first frames, and of a volume the central slices.
     shape: tuple[int, int, int]
-    damage: Literal["impulse", "bernoulli", "tccs", "ccs"]
+    damage: Damage
 
     @property
     def source(self) -> str:
@@ -65,17 +68,19 @@ class Input:
         return values / np.abs(values).max()
 
     def _damaged(self, clean: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+        from trpca_cli.damage.noise import Impulse
+        from trpca_cli.damage.sampling import CCS, TCCS, Bernoulli
+
         if self.damage == "impulse":
-            return np.where(rng.random(clean.shape, np.float32) < 0.1, rng.random(clean.shape, np.float32), clean)
-        if self.damage == "bernoulli":
-            return np.where(rng.random(clean.shape, np.float32) < 0.3, clean, np.nan)
-        shape = clean.shape if self.damage == "tccs" else (clean[..., 0].size, clean.shape[2], 1)
-        delta, p = (0.25, (1 - 0.75**0.5) / 0.25) if self.damage == "tccs" else (0.05, 0.8)
-        rows, columns = (rng.permutation(length) < delta * length for length in shape[:2])
-        seen = np.zeros(shape, bool)
-        seen[rows] = rng.random(seen[rows].shape, np.float32) < p
-        seen[:, columns] |= rng.random(seen[:, columns].shape, np.float32) < p
-        return np.where(seen.reshape(clean.shape), clean, np.nan)
+            observed = clean.copy()
+            Impulse(fraction=0.1).corrupt(observed, rng)
+            return observed
+        samplings = {
+            "bernoulli": Bernoulli(rate=0.3),
+            "tccs": TCCS(rate=0.25, delta=0.25),
+            "ccs": CCS(p=0.8, delta=0.05),
+        }
+        return np.where(samplings[self.damage].mask(clean.shape, rng), clean, np.nan)
 
 
 def _reference_folder() -> str | None:

@@ -6,7 +6,7 @@ defaults:
 
 name: pcp
 lam: theory  # λ; theory = 1/√(max(m, n)·observed share) (Candès et al. 2011)
-tol: 3.0e-4  # on ‖X − L − S‖/‖X‖, with the change in L included
+tol: 1.0e-3  # on ‖X − L − S‖/‖X‖, with the change in L included
 max_iter: 500
 mu: auto  # first penalty μ per unit of the data; auto = 1.25/σ₁ (Lin, Chen and Ma)
 rho: auto  # growth of μ; a number gives the published loop, without over-relaxation

@@ -5,7 +5,7 @@ defaults:
   - override /transform@_global_.transform: dft
 
 name: tnn
-tol: 3.0e-4  # on ‖X − L − S‖/‖X‖, with the change in L included
+tol: 1.0e-4  # on ‖X − L − S‖/‖X‖, with the change in L included
 max_iter: 500
 mu: auto  # first penalty μ per unit of the data; auto = 1.25/σ₁ (Lin, Chen and Ma)
 rho: auto  # growth of μ; a number gives the published loop, without over-relaxation

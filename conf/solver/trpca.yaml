@@ -8,7 +8,7 @@ name: trpca
 lam: theory  # λ; theory = 1/√(ℓ·max(n1, n2)·observed share), with ℓ = n3 for the DFT and 1 for the DCT
 # lam=paper is 30/√n3 times that; lam=auto chooses on held-out entries
 segments: 1  # runs of frames that share transform.p by their motion
-tol: 3.0e-4  # on ‖X − L − S‖/‖X‖, with the change in L included
+tol: 1.0e-3  # on ‖X − L − S‖/‖X‖, with the change in L included
 max_iter: 500
 mu: auto  # first penalty μ per unit of the data; auto = 1.25/σ₁ (Lin, Chen and Ma)
 rho: auto  # growth of μ; a number gives the published loop, without over-relaxation

@@ -30,6 +30,9 @@ _pool = functools.cache(ThreadPoolExecutor)
 
 @contextmanager
 def use_threads(count: int) -> Iterator[None]:
+    # glibc keeps freed memory up to twice the largest block it has seen freed (mallopt(3)). Having seen this one, it
+    # stops returning each block's temporaries to the system, whose page faults can take as long as the arithmetic.
+    np.empty(31 << 20, np.uint8)
     token = _threads.set(count)
     try:
         with _controller().limit(limits=1):

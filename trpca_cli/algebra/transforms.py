@@ -8,8 +8,8 @@ from trpca_cli.algebra.stacks import tube_blocks, tubes
 
 
 def _fft_is_faster(length: int, rows: int) -> bool:
-    # A matrix product costs `rows` multiply-adds an entry; the FFT costs about 200 such, or 900 at awkward lengths.
-    return rows > (200 if scipy.fft.next_fast_len(length) == length else 900)
+    # A matrix product costs `rows` multiply-adds an entry; the FFT costs about 90 such, or 380 at awkward lengths.
+    return rows > (90 if scipy.fft.next_fast_len(length) == length else 380)
 
 
 class Transform:
@@ -56,6 +56,10 @@ class Transform:
         matrix = self._matrices[columns.dtype.char][1]
         return matrix * columns if self.length == 1 else matrix @ columns
 
+    def inverse_rows(self, columns: np.ndarray) -> np.ndarray:
+        """The transpose of `inverse_tubes`, contiguous where that costs nothing."""
+        return self.inverse_tubes(columns).T
+
     def forward(self, stack: np.ndarray, out: np.ndarray | None = None) -> np.ndarray:
         spectrum = self.empty_spectrum(stack.shape[1:], stack.dtype) if out is None else out
         source, target = stack.reshape(self.length, -1), tubes(spectrum)
@@ -101,7 +105,7 @@ class DFT(Transform):
         self.length, self.gain, self.is_complex = length, float(length), length > 2
         frequencies = np.arange(length // 2 + 1)
         self.multiplicity = np.where(2 * frequencies % length == 0, 1.0, 2.0)
-        self._by_fft = _fft_is_faster(length, length + 60)  # Interleaving the two parts costs about 60 multiply-adds.
+        self._by_fft = _fft_is_faster(length, length + 35)  # Interleaving the two parts costs about 35 multiply-adds.
         if not self._by_fft:
             rows = scipy.fft.rfft(np.eye(length), axis=0)
             parts = [rows.real, rows.imag] if self.is_complex else [rows.real]
@@ -121,6 +125,9 @@ class DFT(Transform):
         if self._by_fft:
             return scipy.fft.irfft(columns, self.length, axis=0)
         return super().inverse_tubes(np.concatenate([columns.real, columns.imag]) if self.is_complex else columns)
+
+    def inverse_rows(self, columns: np.ndarray) -> np.ndarray:
+        return scipy.fft.irfft(columns.T, self.length) if self._by_fft else super().inverse_rows(columns)
 
 
 def principal_transform(stack: np.ndarray, p: int | None = None) -> Transform:

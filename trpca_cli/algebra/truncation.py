@@ -65,7 +65,7 @@ def _gram(tall: np.ndarray) -> np.ndarray:
 
 
 def largest_singular_value(matrices: np.ndarray) -> float:
-    """σ1 over all matrices, by power iteration: a lower bound, within a few percent."""
+    """σ1 over all matrices, by power iteration: a lower bound, usually within a tenth."""
     norms = np.sqrt([squared_norm(matrix) for matrix in matrices])
     largest = 0.0
     for index in np.argsort(-norms)[:4]:

@@ -24,7 +24,7 @@ from trpca_cli.algebra.truncation import largest_singular_value
 from trpca_cli.solvers.contract import Auto, Count, Estimate, NonNegative, Positive, Solver
 from trpca_cli.solvers.driver import Driver
 from trpca_cli.solvers.holdout import has_large_gaps
-from trpca_cli.solvers.penalty import Penalty
+from trpca_cli.solvers.penalty import Penalty, fastest_growth
 from trpca_cli.solvers.problem import Problem
 
 
@@ -206,9 +206,8 @@ class PenaltySolver(Solver):
 
     def penalty(self, problem: Problem, vanishing_threshold: float) -> Penalty:
         start = vanishing_threshold / 1.25 if self.mu == "auto" else 1 / (self.mu * problem.scale)
-        return Penalty(
-            start or 1.0, None if self.rho == "auto" else self.rho, problem.dtype, has_large_gaps(problem.mask)
-        )
+        fastest = fastest_growth(self.tol, problem.observed_share, has_large_gaps(problem.mask))
+        return Penalty(start or 1.0, None if self.rho == "auto" else self.rho, problem.dtype, fastest)
 
 
 class AdmmSolver(PenaltySolver):
@@ -223,5 +222,4 @@ class AdmmSolver(PenaltySolver):
 
 def theoretical_lam(problem: Problem) -> float:
     """1/√(ℓ·max(n1, n2)), under which recovery is proved exact (Lu et al. 2020), raised for the share missing."""
-    observed = 1.0 if problem.mask is None else np.count_nonzero(problem.mask) / problem.mask.size
-    return 1 / math.sqrt(problem.transform.gain * max(problem.shape[:2]) * observed)
+    return 1 / math.sqrt(problem.transform.gain * max(problem.shape[:2]) * problem.observed_share)

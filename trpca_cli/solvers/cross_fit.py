@@ -161,8 +161,8 @@ def assemble(left: np.ndarray, right: np.ndarray, transform: Transform) -> np.nd
     tensor = np.empty((left.shape[1], right.shape[2], transform.length), left.real.dtype)
 
     def fill(rows: slice) -> None:
-        columns = transform.inverse_tubes(_outer(left[:, rows], right).reshape(len(left), -1))
-        tensor[rows].reshape(-1, transform.length)[...] = columns.T
+        columns = _outer(left[:, rows], right).reshape(len(left), -1)
+        tensor[rows].reshape(-1, transform.length)[...] = transform.inverse_rows(columns)
 
     spread(fill, blocks(len(tensor), tensor[0].size))
     return tensor.transpose(2, 0, 1)

@@ -28,6 +28,10 @@ class Problem:
     def shape(self) -> tuple[int, ...]:
         return self.values.shape
 
+    @property
+    def observed_share(self) -> float:
+        return 1.0 if self.mask is None else np.count_nonzero(self.mask) / self.mask.size
+
     def stack(self) -> np.ndarray:
         """A new n3 × n1 × n2 stack of the observations, with zeros in the gaps."""
         n1, n2, n3 = self.shape

@@ -72,7 +72,7 @@ class SNN(AdmmSolver):
     @staticmethod
     def _default_alpha(problem: Problem) -> list[float]:
         size = math.prod(problem.shape)
-        observed = 1.0 if problem.mask is None else np.count_nonzero(problem.mask) / size
+        observed = problem.observed_share
         sides = [min(length, size // length) for length in problem.shape]
         used = [side >= min(_SHORTEST_MODE, max(sides)) for side in sides]
         return [use * math.sqrt(observed * size / side) / sum(used) for side, use in zip(sides, used, strict=True)]

@@ -17,7 +17,7 @@ from trpca_cli.solvers.penalty import Penalty
 from trpca_cli.solvers.problem import Problem
 
 #: The penalty on L + S = X over that on the gradients. It changes the speed, not the minimiser.
-_DATA_WEIGHT = 2.0
+_DATA_WEIGHT = 1.6
 
 
 class GradientStep(SpectralStep):

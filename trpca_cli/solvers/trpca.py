@@ -12,7 +12,7 @@ import numpy as np
 from trpca_cli.algebra.transforms import DCT
 from trpca_cli.errors import InputError
 from trpca_cli.solvers.admm import AdmmSolver, EntryShrinkage, SpectralStep, theoretical_lam
-from trpca_cli.solvers.contract import Count, Estimate, Positive
+from trpca_cli.solvers.contract import Count, Estimate, NonNegative, Positive
 from trpca_cli.solvers.driver import Driver
 from trpca_cli.solvers.problem import Problem
 from trpca_cli.solvers.search import Validation, central_part
@@ -26,6 +26,7 @@ class TRPCA(AdmmSolver):
     removes_outliers = True
     transforms = ("dct", "dft", "learned", "matrix")
 
+    tol: NonNegative = 1e-3
     lam: Positive | Literal["theory", "paper", "auto"] = "theory"
     #: Solve this many runs of frames one by one, sharing the transform's p among them by their motion.
     segments: Count = 1
