@@ -33,7 +33,7 @@ class Run:
 
     @property
     def rows(self):
-        return pd.read_csv(self.folder / "results.csv", float_precision="round_trip")
+        return pd.read_csv(self.folder / "results.csv")
 
     @property
     def row(self):
@@ -47,7 +47,7 @@ class Run:
 
 @pytest.fixture
 def run(tmp_path, monkeypatch, capsys):
-    """Runs `trpca-run` in this process. Figures take most of a small run's time, so they are drawn only if asked for."""
+    """Runs `trpca-run` in this process. Figures take most of a small run's time, so they are drawn on request."""
     monkeypatch.chdir(tmp_path)
     numbers = itertools.count()
 

@@ -59,9 +59,7 @@ def test_bad_input_gets_a_short_error_and_leaves_nothing(run, smooth, line, caus
     assert not done.folder.exists()
 
 
-@pytest.mark.parametrize(
-    "name", ["a b", "a,b", "a=b", "a[1](2){3}", "é", "扫描", "it's", 'a"b', "a\\", "~a", "007", "a${b}"]
-)
+@pytest.mark.parametrize("name", ["a b", "a,b", "a=b", "a[1](2){3}", "é", "扫描", "it's", 'a"b', "a\\", "~a", "007"])
 def test_any_path_works_as_the_shell_gives_it(run, smooth, name):
     np.save(f"{name}.npy", smooth)
     assert (

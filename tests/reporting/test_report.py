@@ -107,7 +107,8 @@ const scores = () => [...document.querySelector("tbody").rows].map(row => row.ce
 titles[column].click(); titles[column].click();
 const input = document.querySelector(".slider input"), layer = document.querySelector(".layer");
 input.value = input.max; input.dispatchEvent(new Event("input"));
-document.title = [scores(), document.querySelector("output").value, getComputedStyle(layer).backgroundPositionY].join(";");
+const place = getComputedStyle(layer).backgroundPositionY;
+document.title = [scores(), document.querySelector("output").value, place].join(";");
 </script>"""
 
 

@@ -131,7 +131,7 @@ def test_two_commands_at_once_lose_and_mix_nothing(run, tmp_path):
     processes = [start(f"{SWEEP} trials=4 seed={seeds} output_dir=both") for seeds in ("0,1", "1,2")]
     assert [process.wait() for process in processes] == [0, 0]
     together, alone = (
-        pd.read_csv("both/results.csv", float_precision="round_trip"),
+        pd.read_csv("both/results.csv"),
         run(f"{SWEEP} trials=4 seed=0,1,2").rows,
     )
     assert sorted(zip(together["key"], together["psnr"], strict=True)) == sorted(

@@ -6,14 +6,18 @@ from contextlib import ExitStack
 from pathlib import Path
 from typing import Any, Self, cast
 
-import hydra
+import hydra.version
 import yaml
+from hydra._internal.hydra import Hydra
+from hydra._internal.utils import create_config_search_path
+from hydra.core.config_search_path import SearchPathQuery
+from hydra.core.global_hydra import GlobalHydra
 from hydra.errors import HydraException
 from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
 import trpca_cli.conf
-from trpca_cli.cli.arguments import Arguments, quoted, with_quoted_path
+from trpca_cli.cli.arguments import Arguments, with_quoted_path
 from trpca_cli.errors import InputError
 from trpca_cli.running.cell import GROUPS
 
@@ -42,13 +46,18 @@ class Composer(ExitStack):
                     raise InputError(f"{file} has the name of a built-in config, which would hide it. Rename it")
 
     def __enter__(self) -> Self:
-        self.enter_context(hydra.initialize_config_dir(str(CONF), version_base="1.3"))
+        # As `hydra.main` does it: `hydra.initialize` has no way to add --config-dir.
+        search = create_config_search_path(str(CONF))
+        if self._user_dir:
+            search.prepend("command-line", f"file://{self._user_dir}", SearchPathQuery(provider="schema"))
+        hydra.version.setbase("1.3")
+        Hydra.create_main_hydra2("trpca-run", search)
+        self.callback(GlobalHydra.instance().clear)
         return self
 
     def raw(self, overrides: list[str], with_hydra: bool = False) -> DictConfig:
-        search = [f"hydra.searchpath=[{quoted(f'file://{self._user_dir}')}]"] if self._user_dir else []
         try:
-            return hydra.compose(self._name, search + overrides, return_hydra_config=with_hydra)
+            return hydra.compose(self._name, overrides, return_hydra_config=with_hydra)
         except (HydraException, OmegaConfBaseException, yaml.YAMLError, ValueError) as error:
             raise InputError(" ".join(str(error).partition("Config search path")[0].split())[:400]) from None
 

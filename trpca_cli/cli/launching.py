@@ -8,7 +8,7 @@ from hydra._internal.callbacks import Callbacks
 from hydra.core.global_hydra import GlobalHydra
 from hydra.core.plugins import Plugins
 from hydra.types import HydraContext
-from omegaconf import DictConfig, read_write
+from omegaconf import DictConfig
 
 from trpca_cli.cli.arguments import Arguments, quoted
 from trpca_cli.cli.composing import Composer
@@ -35,8 +35,6 @@ def launcher_for(arguments: Arguments, composer: Composer) -> Launcher | None:
     def launch(shares: list[Path]) -> None:
         logs = shares[0].parents[2] / "runs" / "launcher"
         config = composer.raw([*arguments.for_hydra, f"hydra.sweep.dir={quoted(logs)}"], with_hydra=True)
-        with read_write(config.hydra):
-            config.hydra.job.config_name = arguments.config_name
         context = HydraContext(GlobalHydra.instance().config_loader(), Callbacks(config))
         launcher = Plugins.instance().instantiate_launcher(context, _work, config)
         # In hexadecimal, so that no letter of a path can be taken for Hydra's grammar.

@@ -94,9 +94,8 @@ class Job:
             return
         fitting = self._crosses_that_fit()
         if sampling.name not in fitting or not isinstance(sampling, CrossSampling):
-            raise NotApplicableError(
-                f"{pair}; choose sampling={' or sampling='.join(fitting)}, or one of the solvers {solvers_for_any_gaps()}"
-            )
+            crosses = " or ".join(f"sampling={name}" for name in fitting)
+            raise NotApplicableError(f"{pair}; choose {crosses}, or one of the solvers {solvers_for_any_gaps()}")
         rows, columns = sampling.strips(self.shape)
         if rows == sampling.seen_shape(self.shape)[0] or columns == sampling.seen_shape(self.shape)[1]:
             raise InputError(f"sampling.delta={sampling.delta} takes every row or column, which leaves no cross")

@@ -61,6 +61,9 @@ def run_solver(
 
         def to_user(stack: np.ndarray, in_place: bool = True) -> np.ndarray:
             tensor = to_tensor(stack).reshape(shape)
+            tensor = (
+                tensor if 1e-25 < scale < 1e25 else tensor.astype(np.float64)
+            )  # Such units overflow single precision.
             tensor = tensor if in_place and tensor.flags.writeable else tensor.copy()
             spread(lambda rows: np.multiply(tensor[rows], scale, out=tensor[rows]), blocks(len(tensor), tensor[0].size))
             return tensor
