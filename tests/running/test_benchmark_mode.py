@@ -92,7 +92,7 @@ def test_tracked_errors_end_at_the_final_score(run, smooth):
 
 
 def test_background_subtraction_finds_the_generated_objects(run):
-    done = run("data=video data.shape=[40,50,200] solver=pcp noise=none", figures=True)
+    done = run("data=video data.shape=[40,50,200] solver=median noise=none", figures=True)
     assert done.row["foreground_f1"] > 0.9
     assert done.row["background_psnr"] > 35
     assert {"background.gif", "foreground.png"} <= {path.name for path in (done.folder / "figures").iterdir()}

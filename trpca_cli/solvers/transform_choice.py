@@ -77,7 +77,7 @@ class TransformChoice:
 
 def _for_trials(solver: Solver) -> Solver:
     """The solver with a loose tolerance, and without the settings that would start a search of their own."""
-    loose = {"tol": max(getattr(solver, "tol", 0), 1e-3), "segments": 1}
+    loose = {"tol": max(getattr(solver, "tol", None) or 0, 1e-3), "segments": 1}
     if getattr(solver, "lam", None) == "auto":
         loose["lam"] = "theory"
     return solver.model_copy(update={key: value for key, value in loose.items() if hasattr(solver, key)})
