@@ -1,5 +1,6 @@
 # A cohort of genes × samples × views. Samples are clustered on the low-rank part, and genes ranked by the sparse part.
 defaults:
+  - override /solver@_global_.solver: mvetlc
   - override /sampling@_global_.sampling: full
   - override /noise@_global_.noise: none
 

@@ -25,6 +25,7 @@ def results_sheet(results: Results) -> pd.DataFrame:
         record["settings"]
         | record["row"]
         | {"trial": record["trial"], "key": record["key"], "data_description": record.get("data")}
+        | {"notes": " ".join(record["notes"])}
         | {name: record["identity"][name] for name in ("data_digest", "code_digest")}
         for record in results.records
     ]

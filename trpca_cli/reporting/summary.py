@@ -10,6 +10,8 @@ from trpca_cli.reporting.results import Configuration, Results, as_text, grouped
 from trpca_cli.reporting.scores import SCORES, deviation, number_text
 
 _MOST_NOTES = 24
+#: With more configurations, what a solver said about just one of them is left to results.csv.
+_FEW = 4
 #: Choices left to the solver that are worth a column.
 _CHOICES = ("solver.model", "solver.outliers", "solver.rank", "solver.lam", "transform.p")
 
@@ -201,7 +203,7 @@ class _Summary:
         for text, concerned in (reasons | notes).items():
             if not many or len(concerned) == len(self.configurations):
                 remarks.append(text)
-            elif text in reasons or len(notes) <= _MOST_NOTES // 2:
+            elif text in reasons or len(self.configurations) <= _FEW:
                 others = f" and {len(concerned) - 1} more" if len(concerned) > 1 else ""
                 remarks.append(f"{concerned[0].name(keys)}{others}: {text}")
         return remarks[:_MOST_NOTES] + ["results.csv gives the other reasons."] * (len(remarks) > _MOST_NOTES)
