@@ -1,5 +1,6 @@
 """Errors that the user can act on. The commands print them without a traceback."""
 
+import io
 import sys
 from collections.abc import Callable
 from typing import NoReturn
@@ -15,6 +16,8 @@ class NotApplicableError(InputError):
 
 def exit_with(command: Callable[[], int]) -> NoReturn:
     """Run a command and end the process with its exit code, or with a short message."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="replace")  # A terminal may lack the letters of a formula or of a file's name.
     try:
         sys.exit(command())
     except InputError as error:

@@ -32,6 +32,7 @@ def test_the_rate_and_p_follow_from_each_other():
     assert TCCS(delta=0.5, rate=0.36).used()["p"] == pytest.approx(0.4)
     assert TCCS(delta=0.5, p=0.4).used()["rate"] == pytest.approx(0.36)
     assert TCCS(delta=0.3, rate=0.51).used()["p"] == pytest.approx(1)
+    assert TCUR(delta=0.1, rate=0.51).delta == pytest.approx(0.3)
 
 
 def test_ccs_is_a_cross_of_the_unfolding():

@@ -57,7 +57,9 @@ def test_the_default_solver_ranks_genes(run):
 
 def test_a_restore_fills_empty_cells_and_keeps_the_rest(run, tmp_path):
     gaps = np.random.default_rng(1).random(COHORT.values.shape) < 0.05
-    done = run(save(tmp_path / "cohort", np.where(gaps, np.nan, COHORT.values)), "mode=restore", "solver=tnn")
+    done = run(
+        save(tmp_path / "cohort", np.where(gaps, np.nan, COHORT.values)).replace("solver=mvetlc", "mode=restore")
+    )
     restored, given = (
         pd.read_csv(folder / "view0.csv", index_col=0) for folder in (done.folder / "restored", tmp_path / "cohort")
     )

@@ -40,6 +40,13 @@ def test_the_held_out_error_estimates_the_error_in_the_gaps(run):
     assert (done.folder / "figures" / "spectrum.png").exists()
 
 
+def test_one_container_can_hold_the_data_the_mask_and_the_truth(run, smooth, seen):
+    np.savez("all.npz", X=smooth * seen, Omega=seen, T=smooth)
+    line = f"{RESTORE} solver=tnn data.path=all.npz data.variable=X data.mask=all.npz data.truth=all.npz"
+    assert "data.mask_variable" in run(line).err
+    assert run(f"{line} data.mask_variable=Omega data.truth_variable=T").row["rse"] < 0.01
+
+
 def test_outliers_are_removed(run, smooth):
     hit = np.random.default_rng(0).random(smooth.shape) < 0.03
     np.save("damaged.npy", smooth + 200 * hit)

@@ -91,10 +91,14 @@ def _branches(experiment: Experiment, scale: str | None, typed: Sweep) -> Iterat
 
 def _cell(values: dict[str, Any], labels: dict[str, str], typed: list[str], composer: Composer) -> Cell:
     choices = {key: None if value is None else str(value) for key, value in values.items() if key in CHOOSABLE}
+    if choices.get("data") == "omics" and values.get("mode") == "restore":
+        choices.setdefault("solver", "auto")  # The default for clustering would change most of a cohort's cells.
     config = copy.deepcopy(composer.compose(choices))
     config.pop("experiment", None)
     if missing := [group for group in GROUPS if not isinstance(config.get(group), dict)]:
         raise InputError(f"the config has no {missing[0]}; start its defaults list with `config`")
+    if config["sampling"].get("name") == "tcur" and {"sampling.rate", "sampling.delta"} <= set(typed):
+        values = values | {"sampling.rate": None}  # δ fixes the rate; the rate is then for the sweep's other schemes.
     for key, value in values.items():
         if key not in choices:
             _assign(config, key, value)

@@ -2,7 +2,7 @@
 
 import math
 from abc import abstractmethod
-from typing import Annotated, ClassVar, Literal, Self
+from typing import Annotated, Any, ClassVar, Literal, Self
 
 import numpy as np
 from pydantic import Field, model_validator
@@ -87,6 +87,13 @@ class CrossSampling(Sampling):
 
 class TCUR(CrossSampling):
     name = "tcur"
+    rate: Share | None = None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _delta_from_rate(cls, keys: dict[str, Any]) -> dict[str, Any]:
+        rate = keys.get("rate")
+        return keys | {"delta": 1 - math.sqrt(1 - rate)} if isinstance(rate, int | float) and 0 < rate <= 1 else keys
 
 
 class TCCS(CrossSampling):

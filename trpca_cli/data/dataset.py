@@ -17,6 +17,8 @@ from trpca_cli.validation import Schema
 #: How slices are drawn: as stored, as one colour picture, turned upright as scans are, or as vertical sections.
 Look = Literal["slices", "picture", "scan", "survey"]
 Count = Annotated[int, Field(gt=0)]
+#: Hydra reads a name such as 2024 as a number.
+Name = Annotated[str, Field(coerce_numbers_to_str=True)]
 ShapeKey = Annotated[list[Count], Field(min_length=3, max_length=3)]
 
 

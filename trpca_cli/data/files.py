@@ -9,7 +9,7 @@ from pydantic import Field
 
 from trpca_cli.algebra.parallel import blocks
 from trpca_cli.data.cropping import region_shape
-from trpca_cli.data.dataset import Data, Dataset, Header, Look, ShapeKey, as_shape, float_type
+from trpca_cli.data.dataset import Data, Dataset, Header, Look, Name, ShapeKey, as_shape, float_type
 from trpca_cli.data.formats import Region, Source
 from trpca_cli.data.generators import reflectors
 from trpca_cli.data.opening import opened
@@ -39,11 +39,13 @@ class File(Data):
     look: ClassVar[Look | None] = None
 
     path: str | None = None
-    variable: Annotated[str, Field(coerce_numbers_to_str=True)] | None = None
+    variable: Name | None = None
     volume: Annotated[int, Field(ge=0)] | None = None
     mask: str | None = None
+    mask_variable: Name | None = None
     fill: Annotated[float, Field(allow_inf_nan=True)] | None = None
     truth: str | None = None
+    truth_variable: Name | None = None
     colour: Literal["auto", "grey", "channels"] = "auto"
 
     def source(self) -> Source:
@@ -53,13 +55,11 @@ class File(Data):
 
     def companion(self, path: str, key: str, may_be_flat: bool = False) -> Source:
         """A file that must have the data's shape, or if `may_be_flat` that of one frontal slice."""
+        variable = {"data.mask": self.mask_variable, "data.truth": self.truth_variable}.get(key)
         try:
-            source = opened(path, key)
-        except InputError:
-            # Only a container that needs a choice takes the data's own.
-            if self.variable is None and self.volume is None:
-                raise
-            source = opened(path, key, self.variable, self.volume)
+            source = opened(path, key, variable, self.volume)
+        except InputError as error:
+            raise InputError(str(error).replace("data.variable", f"{key}_variable")) from None
         shape = self.source().shape
         if source.shape != shape and not (may_be_flat and source.shape == (*shape[:2], 1)):
             raise InputError(

@@ -10,7 +10,7 @@ from pydantic import Field
 
 from trpca_cli.data.cohort import Cohort, generate_cohort, read_cohort, write_cohort
 from trpca_cli.data.cropping import region_shape
-from trpca_cli.data.dataset import Count, Data, Dataset, Header, ShapeKey, as_shape
+from trpca_cli.data.dataset import Count, Data, Dataset, Header, Name, ShapeKey, as_shape
 from trpca_cli.data.opening import stamp
 from trpca_cli.errors import InputError
 
@@ -24,7 +24,7 @@ class Omics(Data):
     name = "omics"
 
     path: str | None = None
-    label: Annotated[str, Field(coerce_numbers_to_str=True)] | None = None
+    label: Name | None = None
     clusters: Count | None = None
     gene_scores: str | None = None
     top_genes: Count = 500

@@ -72,7 +72,7 @@ def _figures(results: Results, group: list[Configuration]) -> Iterator[tuple[str
         given.append(_Panel(title, in_colour(results.previews[members[0]], "featured_observed")))
     recovered, errors, foregrounds = [], [], []
     for each in group:
-        preview, name = results.previews[each], each.name(keys, "\n")
+        preview, name = results.previews[each], each.name(keys).replace(", ", "\n")
         score = each.records[0]["row"].get(quality) if quality in ("psnr", "background_psnr") else None
         title = (name or ("Recovered" if has_reference else "After")) + (
             f"\n{number_text('psnr', score)} dB" if score is not None else ""

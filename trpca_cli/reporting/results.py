@@ -63,14 +63,14 @@ class Configuration:
     def text(self, keys: Iterable[str]) -> tuple[str, ...]:
         return tuple(self.texts.get(key, "") for key in keys)
 
-    def name(self, keys: Iterable[str], separator: str = ", ") -> str:
+    def name(self, keys: Iterable[str]) -> str:
         """For a legend or a title."""
         parts = [
             text if key in _LEADING_KEYS else f"{key.rpartition('.')[2]}={text}"
             for key in keys
             if (text := self.texts.get(key))
         ]
-        return separator.join(parts)
+        return ", ".join(parts)
 
 
 class Results:

@@ -18,7 +18,7 @@ class Settings(Schema):
     precision: Literal["single", "double"]
     track_error: bool
     trials: Count
-    output_dir: Annotated[str, Field(coerce_numbers_to_str=True)] | None
+    output_dir: str | None
     threads: Count | None
     jobs: Count | None
     save_arrays: bool | None

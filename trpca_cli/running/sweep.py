@@ -61,6 +61,9 @@ def run_sweep(cells: list[Cell], experiment: Experiment | None, launcher: Launch
         from trpca_cli.reporting.report import write_report  # Drawing's libraries are not needed to refuse a job.
 
         print(write_report(folder))
+    for record in records if records and settings.restoring else ():
+        home = folder.files_path(record["key"]) if plan.is_sweep or record["trial"] else folder.path
+        print(*(f"Restored: {path}\n" for path in sorted(home.glob("restored*"))), sep="", end="")
     print(f"Results: {folder.path}")
     if records is None:
         print(f"Interrupted. To resume, run the same command with output_dir={folder.path}", file=sys.stderr)
