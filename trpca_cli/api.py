@@ -16,7 +16,7 @@ from trpca_cli.solvers.transform_choice import TransformChoice
 from trpca_cli.streams import stream
 from trpca_cli.validation import validated
 
-PRECISIONS = {"single": np.dtype(np.float32), "double": np.dtype(np.float64)}
+PRECISIONS: dict[str, np.dtype] = {"single": np.dtype(np.float32), "double": np.dtype(np.float64)}
 
 
 def recover(

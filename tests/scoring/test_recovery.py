@@ -60,7 +60,10 @@ def test_foreground_f1_leaves_out_unknown_pixels():
 
 def test_foreground_is_what_departs_and_nothing_in_a_still_video():
     background = RNG.uniform(0, 200, (20, 20, 1)).repeat(6, axis=2)
-    moving = RNG.random(background.shape) < 0.05
+    moving = np.zeros(background.shape)
+    moving[4:7], moving[7:9] = 1, 0.4  # An object with a faint part.
     estimate = background + RNG.normal(0, 0.01, background.shape)
-    assert np.array_equal(find_foreground(background + 50 * moving, estimate), moving)
+    video = background + 50 * moving
+    video[15, 15] += 50
+    assert np.array_equal(find_foreground(video, estimate), moving > 0)
     assert not find_foreground(background, estimate).any()

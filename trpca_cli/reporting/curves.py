@@ -112,7 +112,7 @@ def _label_score(axes: Axes, score: str) -> None:
 
 
 def sweeps(results: Results) -> Iterator[Drawing]:
-    scores = [score for score in (results.quality, "runtime_s") if score in results.scores]
+    scores = [score for score in (results.quality, "runtime_s") if score and score in results.scores]
     for key in (key for key in results.keys if results.is_numeric(key) and scores):
         shown = [each for each in results.configurations if type(each.settings.get(key)) in (int, float)]
         facets, keys = _facets(results, shown)

@@ -45,9 +45,9 @@ def latex_text(text: str) -> str:
     def spell(letter: str) -> str:
         if letter in _LATEX or letter.isascii():
             return _LATEX.get(letter, letter)
-        base, *marks = unicodedata.normalize("NFD", letter)
-        if base.isascii() and base.isalpha() and len(marks) == 1 and marks[0] in _ACCENTS:
-            return f"\\{_ACCENTS[marks[0]]}{{{base}}}"
+        parts = unicodedata.normalize("NFD", letter)
+        if parts[0].isascii() and parts[1:] in _ACCENTS:
+            return f"\\{_ACCENTS[parts[1:]]}{{{parts[0]}}}"
         return f"(U+{ord(letter):04X})"  # pdfLaTeX stops at letters that its fonts lack.
 
     return "".join(map(spell, unicodedata.normalize("NFC", _one_line(text))))

@@ -46,7 +46,7 @@ def phase_transition(results: Results) -> Iterator[Drawing]:
         space = solid.add_subplot(rows, columns, number + 1, projection="3d")
         space.scatter(delta, p, 1 - (1 - delta * p) ** 2, c=rates, depthshade=False, **scale)
         space.set(xlabel="δ", ylabel="p", zlabel="α, the observed share", title=title)
-        for axis in (space.xaxis, space.yaxis, space.zaxis):  # type: ignore[attr-defined]
+        for axis in (space.xaxis, space.yaxis, space.zaxis):
             axis.set_major_locator(MaxNLocator(4))
     for figure in (flat, solid):
         figure.colorbar(drawn, ax=figure.axes, label="Share of trials that succeed", shrink=0.8)

@@ -108,7 +108,7 @@ def _draw(columns: list[_Panel], preview: Any, zoom: float | None) -> Figure:
     for number, panel in enumerate(columns):
         for row, picture in enumerate(panel.pictures):
             axes = grid[number // across + row, number % across]
-            style = {"aspect": shape * width / height, "interpolation": "antialiased"}
+            style: dict[str, Any] = {"aspect": shape * width / height, "interpolation": "antialiased"}
             if panel.is_error:
                 picture = colormaps["magma"](error_scale(np.nan_to_num(picture) * (high - low)), bytes=True)[..., :3]
             axes.imshow(picture, **style)

@@ -46,7 +46,7 @@ def run_trial(
     job: Job, trial: Trial, dataset: Dataset, threads: int, progress: Progress | None
 ) -> tuple[Outcome, History]:
     settings, cohort = job.settings, dataset.cohort
-    layout = Layout(job.data.axes, cohort and solver_order(cohort, settings.seed))
+    layout = Layout(job.data.axes, solver_order(cohort, settings.seed) if cohort else None)
     reference = dataset.values if dataset.truth is None and not settings.restoring else dataset.truth
     observed = _observe(job, trial.index, dataset, layout)
     solving = Solving(job, trial.index, threads, progress, layout.view_axis)

@@ -3,9 +3,10 @@
 import math
 
 import numpy as np
-from skimage.filters import threshold_otsu
+from scipy.ndimage import uniform_filter
+from skimage.filters import apply_hysteresis_threshold, threshold_otsu
 
-from trpca_cli.algebra.parallel import blocks
+from trpca_cli.algebra.parallel import blocks, spread
 
 _THRESHOLD_SAMPLE = 1 << 22
 
@@ -16,14 +17,22 @@ def _departure(video: np.ndarray, background: np.ndarray) -> np.ndarray:
 
 
 def find_foreground(video: np.ndarray, background: np.ndarray) -> np.ndarray:
-    """Where a frame departs from its background by more than Otsu's threshold for the whole video."""
+    """Regions that depart from the background by Otsu's threshold somewhere, and by a third of it throughout.
+
+    One threshold misses the parts of an object that resemble the background. A 3 × 3 vote then removes specks.
+    """
     step = 1 + video.size // _THRESHOLD_SAMPLE
     threshold = threshold_otsu(_departure(video[::step], background[::step]).astype(np.float64).ravel())
     # In a video where nothing moves, Otsu's method would still split the solver's rounding errors in two.
     threshold = max(threshold, 0.01 * float(np.nanmax(video[::step]) - float(np.nanmin(video[::step]))))
     found = np.empty(video.shape[:3], bool)
-    for rows in blocks(len(video), video[0].size):
-        found[rows] = _departure(video[rows], background[rows]) > threshold
+
+    def detect(frames: slice) -> None:
+        departures = np.ascontiguousarray(np.moveaxis(_departure(video[:, :, frames], background[:, :, frames]), 2, 0))
+        grown = np.array([apply_hysteresis_threshold(frame, threshold / 3, threshold) for frame in departures])
+        found[:, :, frames] = np.moveaxis(uniform_filter(grown.astype(np.float32), (1, 3, 3)) > 0.5, 0, 2)
+
+    spread(detect, blocks(video.shape[2], 1, 16))
     return found
 
 
