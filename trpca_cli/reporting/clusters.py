@@ -42,7 +42,7 @@ def clusters(results: Results) -> Iterator[Drawing]:
             axes.scatter(*points[members].T, s=16, color=colour, marker=marker(cluster - 1), linewidths=0)
         ari = each.records[0]["row"].get("ari")
         title = [each.name(results.keys), "" if ari is None else f"ARI {number_text('ari', ari)}"]
-        axes.set(xlabel="Principal component 1", ylabel="Principal component 2", title=", ".join(filter(None, title)))
+        axes.set(xlabel="t-SNE 1", ylabel="t-SNE 2", title=", ".join(filter(None, title)))
     add_legend(figure, handles)
     caption = "Samples by their low-rank part. " + ("Colours are classes and shapes are clusters." if classes else "")
     yield Drawing("clusters", caption.strip(), figure)

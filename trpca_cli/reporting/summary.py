@@ -242,6 +242,7 @@ def _damage(configurations: list[Configuration]) -> str:
     if not damaged:
         return ""
     keys = [key for key in damaged[0].texts if key.partition(".")[0] in ("sampling", "noise")]
-    same = [key for key in keys if damaged[0].texts[key] and len({each.texts.get(key) for each in damaged}) == 1]
+    keys = [key for key in keys if damaged[0].texts[key] not in ("", "full", "none")]
+    same = [key for key in keys if len({each.texts.get(key) for each in damaged}) == 1]
     how = f" ({' '.join(f'{key}={damaged[0].texts[key]}' for key in same)})" if same else ""
     return f"The damage was simulated{how}. To repair a file that is already damaged, add mode=restore."

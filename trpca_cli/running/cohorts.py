@@ -10,7 +10,8 @@ from trpca_cli.data.formats import spreadsheet_text
 from trpca_cli.data.omics import Omics
 from trpca_cli.running.layout import Layout
 from trpca_cli.running.outcome import Outcome
-from trpca_cli.scoring.clustering import cluster_samples, cluster_scores
+from trpca_cli.running.plan import Trial
+from trpca_cli.scoring.clustering import cluster_samples, cluster_scores, embed
 from trpca_cli.scoring.genes import rank_genes, relevance_scores
 from trpca_cli.solvers.engine import Result
 from trpca_cli.streams import stream
@@ -23,24 +24,27 @@ def analyse_cohort(
     layout: Layout,
     scaled: np.ndarray,
     result: Result,
-    seeds: tuple[int, int],
+    trial: Trial,
 ) -> None:
     """`scaled` and `result` are what the solver saw and returned. Its order is kept, as no file's order affects it."""
     assert layout.order is not None
+    seeds = trial.cell.config["seed"], trial.index
     gene_order, sample_order = layout.order
     upright, back = Layout(layout.axes).to_input, np.argsort(sample_order)
     count = data.cluster_count(cohort.labels)
-    clusters, embedding = (part[back] for part in cluster_samples(upright(result.low_rank), count, stream(*seeds, "k")))
+    clusters, points = cluster_samples(upright(result.low_rank), count, stream(*seeds, "k"))
+    clusters = clusters[back]
     plain = cluster_samples(upright(scaled), count, stream(*seeds, "k"))[0][back]
     samples = pd.DataFrame({"sample": cohort.samples, "cluster": clusters + 1, "kmeans_cluster": plain + 1})
-    samples[["x", "y"]] = embedding
+    samples[["pc1", "pc2"]] = points[back, :2]
     if cohort.labels:
         outcome.row |= cluster_scores(cohort.labels, clusters)
         outcome.row |= {f"kmeans_{name}": score for name, score in cluster_scores(cohort.labels, plain).items()}
         samples.insert(1, "label", [label or "" for label in cohort.labels])
         outcome.preview["labels"] = samples["label"].to_numpy(str)
     outcome.row["data.clusters"] = count
-    outcome.preview |= {"embedding": embedding, "clusters": clusters + 1}
+    if trial.is_pictured:
+        outcome.preview |= {"embedding": embed(points)[back], "clusters": clusters + 1}
 
     deviations = result.sparse if result.separated else scaled - result.low_rank
     genes = rank_genes(upright(deviations), [cohort.genes[gene] for gene in gene_order])

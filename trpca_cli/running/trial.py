@@ -73,7 +73,7 @@ def run_trial(
     if isinstance(job.data, Omics) and cohort:
         from trpca_cli.running.cohorts import analyse_cohort
 
-        analyse_cohort(outcome, job.data, cohort, layout, scaled, result, (settings.seed, trial.index))
+        analyse_cohort(outcome, job.data, cohort, layout, scaled, result, trial)
     unrecovered = None if result.unrecovered is None else layout.to_input(result.unrecovered)
     if unrecovered is not None:
         _report_unrecovered(outcome, unrecovered, settings.restoring)

@@ -7,6 +7,7 @@ import numpy as np
 from scipy.optimize import linear_sum_assignment
 from sklearn.cluster import KMeans
 from sklearn.exceptions import ConvergenceWarning
+from sklearn.manifold import TSNE
 from sklearn.metrics import adjusted_rand_score, normalized_mutual_info_score
 from sklearn.metrics.cluster import contingency_matrix, pair_confusion_matrix
 
@@ -21,7 +22,7 @@ _NEGLIGIBLE = 1e-10
 def cluster_samples(tensor: np.ndarray, clusters: int, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
     """k-means on the samples of a genes × samples × views tensor. NaN counts as that gene's mean in that view.
 
-    Returns each sample's cluster, numbered from 0 by falling size, and its first two principal components.
+    Returns each sample's cluster, numbered from 0 by falling size, and its principal components, at least two.
     """
     samples = tensor.shape[1]
     if not 1 <= clusters <= samples:
@@ -35,7 +36,15 @@ def cluster_samples(tensor: np.ndarray, clusters: int, rng: np.random.Generator)
     with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
         found[order] = model.fit_predict(points[order] / (np.abs(points).max() or 1))
     by_size = np.argsort(-np.bincount(found, minlength=clusters), kind="stable")
-    return np.argsort(by_size)[found], points[:, :2]
+    return np.argsort(by_size)[found], points
+
+
+def embed(points: np.ndarray) -> np.ndarray:
+    """t-SNE, which shows groups that lie outside the first two principal components."""
+    if len(points) < 4 or not points.any():
+        return points[:, :2]
+    model = TSNE(perplexity=min(30, (len(points) - 1) / 3), max_iter=500, random_state=0)
+    return model.fit_transform(points[:, :50] / np.abs(points).max())
 
 
 def _principal_components(tensor: np.ndarray) -> np.ndarray:
