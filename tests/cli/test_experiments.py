@@ -6,7 +6,7 @@ from trpca_cli.cli.expanding import expand
 from trpca_cli.running.plan import make_plan
 from trpca_cli.running.tailoring import tailor
 
-TABLE = "solver.rank=2 solver.max_iter=3 sampling.rate=0.12,0.2"
+TABLE = "solver.rank=2 solver.max_iter=3"
 #: A smaller form of each preset, and a figure that it must draw.
 SMALLER = {
     "rit_synthetic": ("data.shape=[14,14,40] transform.p=20,40", "sweep_transform_p"),
@@ -17,9 +17,9 @@ SMALLER = {
         "phase_transition_3d",
     ),
     "su_figure_2_7": ("data.shape=[40,40,2] sampling.delta=0.25,0.35 solver.max_iter=5 trials=1", "convergence"),
-    "su_table_2_2": (f"data.max_shape=[32,32,3] {TABLE}", "slices"),
-    "su_table_2_3": (f"data.max_shape=[24,24,2] {TABLE}", "errors"),
-    "su_table_2_4": (f"data.shape=[24,3,24] {TABLE}", "slices"),
+    "su_table_2_2": (f"data.max_shape=[32,32,3] {TABLE} sampling.rate=0.2", "slices"),
+    "su_table_2_3": (f"data.max_shape=[24,24,2] {TABLE} sampling.rate=0.1,0.3", "errors"),
+    "su_table_2_4": (f"data.shape=[24,3,24] {TABLE} sampling.rate=0.28", "slices"),
     "su_figure_3_2": ("data.shape=[300,300,1] data.rank=2 noise.c=10 solver.max_iter=5", "convergence"),
     "su_table_3_1": ("data.shape=[20,24,40] data.crop=[:,:,::2] experiment.slices=[5]", "foreground"),
     "mvetlc_table_4": ("data.shape=[60,24,2]", "clusters"),
@@ -39,7 +39,9 @@ def test_a_smaller_form_runs(run, name):
 
 @pytest.mark.parametrize("name", NAMES)
 def test_every_cell_fits_at_the_papers_scale(name):
-    arguments = parse_arguments([f"experiment={name}", "scale=paper", "trials=1"])
+    arguments = parse_arguments(
+        [f"experiment={name}", "scale=paper", "trials=1"] + ["data=mri"] * (name == "leaderboard")
+    )
     with Composer(arguments) as composer:
         cells, experiment = expand(arguments, composer)
     assert not [trial.refusal for trial in make_plan(cells, experiment, tailor(cells), 0).trials if trial.refusal]

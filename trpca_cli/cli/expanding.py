@@ -91,8 +91,9 @@ def _branches(experiment: Experiment, scale: str | None, typed: Sweep) -> Iterat
 
 def _cell(values: dict[str, Any], labels: dict[str, str], typed: list[str], composer: Composer) -> Cell:
     choices = {key: None if value is None else str(value) for key, value in values.items() if key in CHOOSABLE}
-    if choices.get("data") == "omics" and values.get("mode") == "restore":
-        choices.setdefault("solver", "auto")  # The default for clustering would change most of a cohort's cells.
+    if choices.get("data") == "omics" and values.get("mode") == "restore" and "solver" not in choices:
+        # A cohort's outliers are its findings, so by default a restore only fills empty cells.
+        choices["solver"], values = "auto", {"solver.outliers": False} | values
     config = copy.deepcopy(composer.compose(choices))
     config.pop("experiment", None)
     if missing := [group for group in GROUPS if not isinstance(config.get(group), dict)]:
