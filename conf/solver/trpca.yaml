@@ -6,7 +6,7 @@ defaults:
 
 name: trpca
 lam: theory  # λ; theory = 1/√(ℓ·max(n1, n2)·observed share), with ℓ = n3 for the DFT and 1 for the DCT
-# lam=paper is 30/√n3 times that; lam=auto chooses on held-out entries
+# lam=paper is 30/√n3 times that; lam=auto raises it until outliers begin to enter L
 segments: 1  # runs of frames that share transform.p by their motion
 tol: 1.0e-3  # on ‖X − L − S‖/‖X‖, with the change in L included
 max_iter: 500

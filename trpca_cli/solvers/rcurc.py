@@ -10,7 +10,7 @@ import numpy as np
 from pydantic import Field
 
 from trpca_cli.algebra.parallel import blocks, spread
-from trpca_cli.solvers.contract import Auto, Estimate, Positive
+from trpca_cli.solvers.contract import Auto, Estimate, NonNegative, Positive
 from trpca_cli.solvers.cross_fit import CrossFit
 from trpca_cli.solvers.cross_solver import CrossSolver
 from trpca_cli.solvers.problem import Problem
@@ -25,6 +25,7 @@ class RCURC(CrossSolver):
     unfolds = True
     memory = 3
 
+    tol: NonNegative = 2e-5
     #: The first threshold ζ₀, in the data's units.
     zeta: Positive | Auto = "auto"
     gamma: Annotated[float, Field(gt=0, lt=1)] = 0.8

@@ -12,6 +12,10 @@ from trpca_cli.solvers.problem import Problem
 
 #: A larger value must lower the error by this share to be worth its cost and its risk.
 _WORTHWHILE = 0.005
+#: An error this many times the lowest has clearly risen; a smaller rise must be seen twice.
+_CLEAR_RISE = 1.05
+#: Between neighbours whose errors are under this many times the lowest, a smooth curve can dip by 2% at most.
+_SHALLOW = 1.15
 
 
 def search_count(error_of: Callable[[int], float], largest: int, driver: Driver, exact: float = 0) -> int:
@@ -25,7 +29,8 @@ def search_count(error_of: Callable[[int], float], largest: int, driver: Driver,
     count = 1
     while count < largest and errors[best()] > exact and not driver.out_of_time:
         # Far below a planted rank every fit is useless, and the order among useless fits means nothing.
-        if errors[best()] < 0.7 and sum(tried > best() for tried in errors) >= 2:
+        risen = errors[count] > _CLEAR_RISE * errors[best()] or sum(tried > best() for tried in errors) >= 2
+        if risen and errors[best()] < 0.7:
             break
         count = min(largest, max(count + 1, round(1.4 * count)))
         errors[count] = error_of(count)
@@ -34,8 +39,8 @@ def search_count(error_of: Callable[[int], float], largest: int, driver: Driver,
         below = max((tried for tried in errors if tried < centre), default=centre)
         above = min((tried for tried in errors if tried > centre), default=centre)
         neighbour = below if centre - below >= above - centre or errors[centre] <= exact else above
-        flat = errors[neighbour] < 1.03 * errors[centre] and abs(neighbour - centre) < 0.25 * centre
-        if abs(neighbour - centre) <= 1 or flat:
+        shallow = exact < errors[centre] and max(errors[below], errors[above]) < _SHALLOW * errors[centre]
+        if abs(neighbour - centre) <= 1 or shallow:
             break
         middle = (neighbour + centre) // 2
         errors[middle] = error_of(middle)
