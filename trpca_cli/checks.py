@@ -35,6 +35,8 @@ def plant(solver: type[Solver], shape: tuple[int, int, int] = (48, 44, 30), seed
     """Signed data of CP rank 2, which every model here finds low-rank, with the damage that the solver is made for."""
     rng = np.random.default_rng(seed)
     rows, columns, depth = (rng.uniform(0.5, 1.5, (length, 2)) * rng.choice([-1, 1], (length, 2)) for length in shape)
+    if solver.model == "smooth":
+        rows, columns, depth = (np.cos(np.outer(range(n), (0.1, 0.23)) + rng.uniform(0, 6, 2)) for n in shape)
     truth = np.einsum("ir,jr,kr->ijk", rows, columns, np.ones_like(depth) if solver.model == "static" else depth)
     observed, judged = truth.copy(), np.ones(shape, bool)
     if solver.removes_outliers:

@@ -30,6 +30,8 @@ class Estimate:
     chosen: dict[str, Any] = field(default_factory=dict)
     #: Sentences for the user: what was chosen and why.
     notes: list[str] = field(default_factory=list)
+    #: Whether `low_rank` is the observation itself wherever `sparse` is zero. Scaling must then not round it.
+    keeps_observations: bool = False
 
 
 class Solver(BaseModel):
@@ -49,8 +51,8 @@ class Solver(BaseModel):
     transforms: ClassVar[tuple[str, ...]] = ()
     #: Axes along which it can fill a wholly missing slice from the neighbouring ones.
     interpolates: ClassVar[tuple[int, ...]] = ()
-    #: What it recovers exactly, for the contract checks: low CP rank, that with corrupt samples, or constant tubes.
-    model: ClassVar[Literal["low_rank", "samples", "static"]] = "low_rank"
+    #: What it recovers exactly, for the contract checks: low CP rank; with corrupt samples; static; or smooth.
+    model: ClassVar[Literal["low_rank", "samples", "static", "smooth"]] = "low_rank"
     #: Peak memory, in multiples of the tensor at working precision.
     memory: ClassVar[float] = 4
 

@@ -94,6 +94,8 @@ def run_solver(
         # One at a time, so that each stack is freed before the next tensor is made.
         estimate.low_rank = to_user(estimate.low_rank)
         sparse = np.zeros(shape, dtype) if estimate.sparse is None else to_user(estimate.sparse)
+        if estimate.keeps_observations:
+            np.copyto(estimate.low_rank, observed, where=(sparse == 0) if mask is None else (sparse == 0) & mask)
         runtime = driver.seconds
     if not np.isfinite([estimate.low_rank.min(), estimate.low_rank.max()]).all():
         driver.record(Status.DIVERGED)
