@@ -1,7 +1,7 @@
-"""Decide, before any model is fitted, whether the observations hold a population of outliers.
+"""Decide whether residuals hold a population of outliers, or only the data's own detail.
 
-Outliers strike regardless of content, so they also show where the data are calm. Edges and texture do not, and a
-small real object shows in the neighbouring slices too. So count lone spikes among entries with calm neighbours.
+Outliers differ from detail in three ways. They also strike where the data are calm. They come in all sizes, while
+real detail thins out with size. And they strike alone, while edges and objects cover neighbouring entries.
 """
 
 import math
@@ -9,83 +9,61 @@ from dataclasses import dataclass
 
 import numpy as np
 
-_SAMPLE = 20000
-_NEIGHBOURS = 6
-#: The share of entries, by the spread of their neighbours, that count as calm.
-_CALM_SHARE = 0.35
-#: A spike lies this many spreads from its neighbours' median.
-_SPREADS = 3.0
-#: A few tall spikes make a population, and so do many low ones: the least height, as a share of the data's range,
-#: and the least rate in complete data. Clean photographs, scans, surveys and videos stay under both.
-_POPULATIONS = ((0.15, 0.0015), (0.02, 0.012))
+from trpca_cli.algebra.neighbourhoods import neighbour_mean
+from trpca_cli.solvers.trust import Trust
+
+#: The heights tried for a spike, as shares of the data's range.
+_HEIGHTS = (1 / 4, 1 / 8, 1 / 16, 1 / 32, 1 / 64)
+#: An entry is calm if that height is this many times the scale of its neighbours' residuals.
+_CALM = 7
+#: The least share of the observations that must be calm, and of those that must be spikes.
+_CALM_SHARE, _SPIKE_RATE = 0.05, 0.002
+#: The most near misses, down to 1/√2 of the height, per spike. A Cauchy tail has 0.41, and lighter ones have more.
+_NEAR_MISSES = 0.33
+_SAMPLE = 1 << 20
 
 
 @dataclass(frozen=True)
-class SpikeCount:
+class Evidence:
     spikes: int
     calm: int
-    #: The count that clean data could explain.
-    allowed: float
+    near_misses: int
+    #: The share of doubted entries around the spikes, and around all calm entries.
+    company: float
+    background: float
 
     @property
     def is_population(self) -> bool:
-        return self.spikes > self.allowed
+        chance = 3 * math.sqrt(self.background / (8 * max(self.spikes, 1)))
+        return (
+            self.spikes >= 4 + _SPIKE_RATE * self.calm
+            and self.near_misses <= _NEAR_MISSES * self.spikes
+            and self.company <= 1.5 * self.background + 0.01 + chance
+        )
 
     def __str__(self) -> str:
-        return f"{self.spikes} of {self.calm} sampled entries in calm surroundings are lone spikes"
+        return f"{self.spikes:,} of {self.calm:,} entries examined in calm surroundings are spikes"
 
 
-def count_spikes(stack: np.ndarray, mask: np.ndarray, rng: np.random.Generator) -> SpikeCount:
-    """The stronger of the counts with neighbours taken within the slice and along the tube."""
-    density = np.count_nonzero(mask) / mask.size
-    drawn = rng.choice(mask.size, min(mask.size, int(_SAMPLE / density)), replace=False)
-    entries = np.array(np.unravel_index(np.sort(drawn[mask.ravel()[drawn]]), mask.shape))
-    extent = float(np.ptp(stack[tuple(entries)]))
-    counts = []
-    for along, across in (((1, 2), (0,)), ((0,), (1, 2))):
-        offsets = _nearest_offsets(mask.shape, along, min(int(3 * _NEIGHBOURS / density), 200))
-        deviation, spread = _deviations(stack, mask, entries, offsets)
-        known = np.isfinite(spread)
-        if not known.any():
-            continue
-        calm = spread <= np.quantile(spread[known], _CALM_SHARE)
-        spikes = calm & (np.abs(deviation) > np.maximum(_SPREADS * spread, _POPULATIONS[-1][0] * extent))
-        lone = np.ones(np.count_nonzero(spikes), bool)
-        for step in _nearest_offsets(mask.shape, across, 2 * len(across) * 2).T:
-            echo = _deviations(stack, mask, entries[:, spikes] + step[:, None], offsets)[0]
-            lone &= ~(np.abs(echo / deviation[spikes] - 1) < 0.6)
-        heights, total = np.abs(deviation[spikes][lone]), int(calm.sum())
-        for height, rate in _POPULATIONS:
-            expected = rate / math.sqrt(density) * total
-            counts.append(SpikeCount(int(np.sum(heights > height * extent)), total, expected + math.sqrt(expected) + 1))
-    return max(counts, key=lambda count: count.spikes / count.allowed, default=SpikeCount(0, 0, 0))
+def weigh_evidence(residual: np.ndarray, mask: np.ndarray, trust: Trust) -> Evidence:
+    """The counts at the first height that shows a population, or else at the one with the most spikes."""
+    seen = np.flatnonzero(mask)
+    seen = seen[:: len(seen) // _SAMPLE + 1]
+    sizes, scales = np.abs(residual.ravel()[seen]), trust.scale.ravel()[seen]
+    doubted = neighbour_mean((mask & (trust.weights < 0.5)).astype(residual.dtype)).ravel()[seen]
+    observed = neighbour_mean(mask.astype(residual.dtype)).ravel()[seen]
+    found = []
+    for height in trust.extent * np.array(_HEIGHTS):
+        calm = _CALM * scales < height
+        if np.count_nonzero(calm) >= _CALM_SHARE * len(seen):
+            spikes = calm & (sizes > height)
+            near_misses = calm & ~spikes & (sizes > height / math.sqrt(2))
+            shares = (float(doubted[among].sum() / (observed[among].sum() + 1e-9)) for among in (spikes, calm))
+            found.append(Evidence(int(spikes.sum()), int(calm.sum()), int(near_misses.sum()), *shares))
+    return max(found, key=lambda one: (one.is_population, one.spikes), default=Evidence(0, 0, 0, 0, 0))
 
 
-def _nearest_offsets(shape: tuple[int, ...], axes: tuple[int, ...], count: int) -> np.ndarray:
-    """Up to `count` steps along these axes, shortest first, as a 3 × count array."""
-    reach = np.array([min(length - 1, count // 2) if axis in axes else 0 for axis, length in enumerate(shape)])
-    steps = np.indices(2 * reach + 1).reshape(3, -1) - reach[:, None]
-    return steps[:, np.argsort((steps**2).sum(axis=0), kind="stable")[1 : count + 1]]
-
-
-def _observed(stack: np.ndarray, mask: np.ndarray, entries: np.ndarray) -> np.ndarray:
-    """The values at these coordinates; NaN in the gaps and outside."""
-    inside = np.all([(line >= 0) & (line < length) for line, length in zip(entries, mask.shape, strict=True)], axis=0)
-    index = np.ravel_multi_index(tuple(entries), mask.shape, mode="clip")
-    return np.where(inside & mask.take(index), stack.take(index), np.nan)
-
-
-def _deviations(
-    stack: np.ndarray, mask: np.ndarray, entries: np.ndarray, offsets: np.ndarray
-) -> tuple[np.ndarray, np.ndarray]:
-    """Each entry minus the median of its nearest observed neighbours, and their spread; NaN if they are too few."""
-    nearest = np.full((entries.shape[1], _NEIGHBOURS), np.nan)
-    found = np.zeros(len(nearest), int)
-    for step in offsets.T:
-        short = np.flatnonzero(found < _NEIGHBOURS)
-        values = _observed(stack, mask, entries[:, short] + step[:, None])
-        nearest[short, found[short]] = values
-        found[short] += np.isfinite(values)
-    spread = np.ptp(nearest, axis=1)
-    middle = np.sort(nearest, axis=1)[:, _NEIGHBOURS // 2 - 1 : _NEIGHBOURS // 2 + 1].mean(axis=1)
-    return _observed(stack, mask, entries) - middle + 0 * spread, spread
+def is_made_of_spikes(values: np.ndarray) -> bool:
+    """Whether these are labels or small counts, or so nearly constant that lone entries are all they hold."""
+    counts = np.unique(values[:: len(values) // 100000 | 1], return_counts=True)[1]
+    return bool(len(counts) < min(16, counts.sum() / 4) or counts.max() > 0.9 * counts.sum())

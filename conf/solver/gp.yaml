@@ -1,0 +1,8 @@
+# Gaussian-process interpolation under a learned tube transform and power spectrum, for gaps or outliers.
+defaults:
+  - override /sampling@_global_.sampling: bernoulli
+  - override /noise@_global_.noise: none
+  - override /transform@_global_.transform: none
+
+name: gp
+outliers: auto  # auto removes outliers only when nothing is missing; true does both at once

@@ -1,0 +1,8 @@
+# Interpolation under a learned mixture of Gaussian patches, for gaps or outliers.
+defaults:
+  - override /sampling@_global_.sampling: bernoulli
+  - override /noise@_global_.noise: none
+  - override /transform@_global_.transform: none
+
+name: patches
+outliers: auto  # auto removes outliers only when nothing is missing; true does both at once

@@ -1,0 +1,95 @@
+"""Weigh models by their predictions of observations that they did not see."""
+
+import itertools
+import math
+from dataclasses import replace
+
+import numpy as np
+import scipy.optimize
+
+from trpca_cli.solvers.holdout import held_out_entries
+from trpca_cli.solvers.problem import Problem
+
+#: A part has at least this many observations, and rows and columns, and is cut to this depth before it is narrowed.
+_OBSERVATIONS, _SIDE, _DEPTH = 18_000, 48, 96
+#: A model must lower the blend's squared error by this share to be worth its time.
+_WORTHWHILE = 0.02
+
+
+def trial_part(problem: Problem, size: int) -> Problem:
+    """A window with much to learn from: varied values, and both gaps and observations. Small problems stay whole."""
+    n1, n2, n3 = problem.shape
+    entries = max(size, _OBSERVATIONS / problem.observed_share)
+    depth = min(n3, max(_DEPTH, int(entries / (n1 * n2))))
+    height = min(n1, max(_SIDE, int(max(math.sqrt(entries / depth), entries / depth / n2))))
+    sides = (height, min(n2, max(_SIDE, int(entries / depth / height))), depth)
+    if 2 * math.prod(sides) > n1 * n2 * n3:
+        return problem
+    starts = (
+        np.linspace(0, n - side, min(-(-n // side), 6)).astype(int)
+        for n, side in zip(problem.shape, sides, strict=True)
+    )
+    windows = [tuple(map(slice, corner, np.add(corner, sides))) for corner in itertools.product(*starts)]
+
+    def cut(window: tuple[slice, ...]) -> Problem:
+        return replace(
+            problem, values=problem.values[window], mask=None if problem.mask is None else problem.mask[window]
+        )
+
+    def promise(part: Problem) -> float:
+        values = part.values if part.mask is None else part.values[part.mask]
+        share = part.observed_share
+        return float(np.std(values / part.scale)) * share * math.sqrt(1.0001 - share) if values.size else 0.0
+
+    part = max(map(cut, windows), key=promise)
+    return part if promise(part) else problem
+
+
+class Trial:
+    """Hides observations that resemble the gaps, and collects each model's errors on them."""
+
+    def __init__(self, problem: Problem) -> None:
+        held = held_out_entries(problem.shape, problem.mask, problem.rng)
+        if np.count_nonzero(held) == round(problem.observed_share * held.size):
+            held[...] = False
+        self.training = problem.without(held)
+        self._held = np.flatnonzero(held.transpose(2, 0, 1))
+        self._values = problem.stack().ravel()[self._held].astype(np.float64)
+        self.errors: dict[str, np.ndarray] = {}
+
+    def __len__(self) -> int:
+        return len(self._held)
+
+    def enter(self, name: str, estimate: np.ndarray) -> None:
+        errors = estimate.ravel()[self._held] - self._values
+        if np.isfinite(errors).all():
+            self.errors[name] = errors
+
+    def drop_outliers(self, share: float) -> None:
+        """Forget this share of the hidden entries: those that all models miss by the most."""
+        misses = np.abs(np.mean(list(self.errors.values()), axis=0))
+        sound = np.argsort(misses, kind="stable")[: math.ceil((1 - share) * len(misses))]
+        self._held, self._values = self._held[sound], self._values[sound]
+        self.errors = {name: errors[sound] for name, errors in self.errors.items()}
+
+    def relative_error(self, weights: dict[str, float]) -> float:
+        """A blend's root-mean-square error over the standard deviation of the hidden entries."""
+        errors = sum(weight * self.errors[name] for name, weight in weights.items())
+        return math.sqrt(np.mean(np.square(errors))) / (float(self._values.std()) or 1.0)
+
+    def weights(self) -> dict[str, float]:
+        """The best convex blend, after dropping every model that adds little to the ones entered before it."""
+        best = self._best_blend(list(self.errors))
+        for name in reversed(self.errors):
+            if name in best and len(best) > 1:
+                fewer = self._best_blend([other for other in best if other != name])
+                if (1 - _WORTHWHILE) * self.relative_error(fewer) ** 2 <= self.relative_error(best) ** 2:
+                    best = fewer
+        return best
+
+    def _best_blend(self, names: list[str]) -> dict[str, float]:
+        # Minimising ‖Ew‖² + (1 − Σw)² over w ≥ 0 gives a multiple of the best weights that sum to 1.
+        errors = np.transpose([self.errors[name] for name in names])
+        errors = np.vstack([errors / (np.linalg.norm(errors, axis=0).min() + 1e-12), np.ones(len(names))])
+        weights = scipy.optimize.nnls(errors, np.eye(1, len(errors), len(errors) - 1)[0])[0]
+        return {name: float(weight / weights.sum()) for name, weight in zip(names, weights, strict=True) if weight > 0}

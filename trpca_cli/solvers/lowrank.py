@@ -1,0 +1,115 @@
+"""Completion by a non-convex penalty on the singular values of every transformed slice.
+
+The penalty's proximal map is the garrote, σ ← max(σ − τ²/σ, 0), which spares large values and so needs fewer samples
+than the nuclear norm. ADMM lowers τ for as long as that lowers the error on a few held-out entries.
+"""
+
+import math
+from collections.abc import Iterator
+
+import numpy as np
+
+from trpca_cli.algebra.lapack import squared_norm
+from trpca_cli.algebra.neighbourhoods import by_rows
+from trpca_cli.algebra.shrinkage import SingularValueShrinker
+from trpca_cli.algebra.truncation import largest_singular_value
+from trpca_cli.solvers.contract import Count, Estimate, NonNegative, Solver
+from trpca_cli.solvers.driver import Driver
+from trpca_cli.solvers.kriging import observations
+from trpca_cli.solvers.problem import Problem
+
+_STEP = 1.7
+#: The most that τ falls in one iteration.
+_FALL = 0.2
+_HELD_SHARE, _MOST_HELD = 0.03, 3000
+#: Iterations without a lower held-out error, once the fit is closer to what it sees than to what it does not.
+_PATIENCE = 6
+_REFIT_STEPS = 6
+
+
+class _Garrote(SingularValueShrinker):
+    def __init__(self, slices: int) -> None:
+        super().__init__(np.zeros(slices, int))
+
+    def _lowered(self, values: np.ndarray, index: int, threshold: float) -> np.ndarray:
+        return np.where(values > threshold, values - threshold**2 / np.maximum(values, threshold), 0)
+
+
+class LowRankFit:
+    def __init__(self, problem: Problem) -> None:
+        self._transform, self._shrink = problem.transform, _Garrote(problem.transform.slices)
+        self._values, self._mask = observations(problem)
+        seen = np.flatnonzero(self._mask)
+        self._held = problem.rng.choice(seen, min(int(_HELD_SHARE * len(seen)), _MOST_HELD), replace=False)
+        self._count = len(seen) - len(self._held)
+        # Errors are relative to the spread, so that a large offset does not pass for a good fit.
+        self._spread = float(self._values.ravel()[seen].std()) or 1.0
+        self._mask.ravel()[self._held] = False
+        self._input = self._values * self._mask
+        self._spectrum = self._transform.forward(self._input)
+        self._threshold = 0.7 * largest_singular_value(self._spectrum) or 1.0
+        self.estimate = np.zeros_like(self._values)
+        #: The root-mean-square error on the held-out entries, over the standard deviation of the observations.
+        self.error = math.inf
+
+    def _step(self, ratio: float) -> tuple[float, float]:
+        """Multiply τ by `ratio` and iterate. Returns the squared norms of the misfit and of the change."""
+        self._threshold *= ratio
+        self._shrink(self._spectrum, self._threshold)
+        earlier, self.estimate = self.estimate, self._transform.inverse(self._spectrum)
+
+        def advance(part: tuple[slice, slice]) -> tuple[float, float]:
+            values, source, estimate = self._values[part], self._input[part], self.estimate[part]
+            seen = self._mask[part].astype(values.dtype)
+            misfit = seen * (values - estimate)
+            source += _STEP * (misfit + (1 - seen) * (estimate - source))
+            source += (ratio - 1) * seen * (source - values)  # The scaled multiplier follows τ.
+            return squared_norm(misfit), squared_norm(estimate - earlier[part])
+
+        misfit, change = np.sum(by_rows(advance, earlier), axis=0).tolist()
+        self._transform.forward(self._input, self._spectrum)
+        return misfit, change
+
+    def steps(self, tol: float) -> Iterator[float]:
+        ratio, waited = 1.0, 0
+        best = self.estimate, self._threshold
+        floor = 30 * float(np.finfo(self._values.dtype).eps) / self._spread
+        while waited < _PATIENCE:
+            misfit, change = self._step(ratio)
+            residual = math.sqrt(misfit / self._count) / self._spread
+            held = self.estimate.ravel()[self._held] - self._values.ravel()[self._held]
+            error = math.sqrt(squared_norm(held) / len(held)) / self._spread if len(held) else residual
+            waited = 0 if error < 0.997 * self.error or residual > 0.8 * error else waited + 1
+            if error < self.error:
+                self.error, best = error, (self.estimate, self._threshold)
+            yield min(residual, 1.0)
+            if max(residual, 0.1 * error) < max(tol, floor):
+                return
+            # A τ that falls while the estimate still moves would freeze it short of the answer.
+            ratio = 1 - _FALL * min(1.0, 1.5 * misfit / change if change else 1.0)
+        self.estimate, self._threshold = best
+        self._mask.ravel()[self._held] = True
+        self._input = np.where(self._mask, self._values, self.estimate)
+        self._transform.forward(self._input, self._spectrum)
+        for _ in range(_REFIT_STEPS):
+            yield min(math.sqrt(self._step(1.0)[0] / self._count) / self._spread, 1.0)
+
+
+class LowRank(Solver):
+    transforms = ("dft", "dct", "learned", "matrix")
+    memory = 8
+
+    #: On the misfit over the standard deviation of the observations.
+    tol: NonNegative = 3e-5
+    max_iter: Count = 500
+
+    def fit(self, problem: Problem, driver: Driver) -> LowRankFit:
+        fit = LowRankFit(problem)
+        driver.run(fit.steps(self.tol), 0, self.max_iter, lambda: fit.estimate)
+        return fit
+
+    def solve(self, problem: Problem, driver: Driver) -> Estimate:
+        fit = self.fit(problem, driver)
+        return Estimate(
+            fit.estimate, notes=[f"The error on held-out entries was {fit.error:.2g} of the data's spread."]
+        )

@@ -1,0 +1,17 @@
+"""Interpolation under a mixture of Gaussian patches, started from `gp`.
+
+Each overlapping patch is filtered under the covariance of its class, and L is the consensus of the patches that
+equals X on the trusted observations. The covariances are learned by approximate EM.
+"""
+
+from trpca_cli.solvers.driver import Driver
+from trpca_cli.solvers.kriging import Kriging, KrigingSolver
+from trpca_cli.solvers.problem import Problem
+
+
+class Patches(KrigingSolver):
+    memory = 14
+
+    def fit(self, kriging: Kriging, problem: Problem, driver: Driver) -> None:
+        kriging.fit_spectrum(driver)
+        kriging.fit_patches(driver, problem.rng)
