@@ -69,6 +69,7 @@ def recovers_a_planted_problem(solver: type[Solver]) -> None:
     result = _run(solver, planted.observed)
     _require(result.status is Status.CONVERGED, f"it ended with status {result.status}")
     _require(planted.error(result.low_rank) < RECOVERY, f"its error is {planted.error(result.low_rank):.2g}")
+    _require(result.low_rank.dtype == np.float32, f"it returned {result.low_rank.dtype}, not the problem's dtype")
     _require(not result.sparse[np.isnan(planted.observed)].any(), "its sparse part is not 0 in the gaps")
 
 

@@ -1,6 +1,9 @@
 """Proximal maps: soft thresholding of entries, and of the singular values of every slice of a spectrum."""
 
+import functools
+
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 
 from trpca_cli.algebra.lapack import adjoint, eigh, squared_norm, svd
 from trpca_cli.algebra.parallel import blocks, matmul, spread
@@ -126,13 +129,19 @@ class SingularValueShrinker:
         steps = 1 if right is not None else 3
         width = self._width(index)
         while _tracking_is_cheaper(*matrix.shape, width):
-            probes = matmul(matrix, adjoint(_resized(right, width, matrix, index)))
+            probes = matmul(matrix, adjoint(_resized(right, width, matrix)))
             if right is None:
                 probes = np.linalg.qr(probes)[0]
-            probes /= np.maximum(np.linalg.norm(probes, axis=0), np.finfo(matrix.dtype).tiny)
-            projected = matmul(adjoint(probes), matrix)
+            # Scaled to unit length after the products, where the arrays are small or contiguous.
+            tests = adjoint(probes)
+            metric = tests @ probes
+            scales = np.maximum(metric.diagonal().real, np.finfo(matrix.dtype).tiny)[:, None] ** -0.5
+            metric *= scales
+            metric *= scales.T
+            projected = matmul(tests, matrix)
+            projected *= scales
             try:
-                eigenvalues, vectors = eigh(matmul(projected, adjoint(projected)), adjoint(probes) @ probes)
+                eigenvalues, vectors = eigh(matmul(projected, adjoint(projected)), metric)
             except np.linalg.LinAlgError:  # The probes are dependent: the matrix has fewer directions than that.
                 return None
             right = matmul(vectors, projected)
@@ -142,20 +151,23 @@ class SingularValueShrinker:
                 width, steps = int(1.5 * width), max(steps, 1)
             elif not steps:
                 self._subspaces[index] = right
-                return probes @ (adjoint(vectors[: len(gains)]) * gains), right[: len(gains)]
+                return probes @ (adjoint(vectors[: len(gains)]) * (scales * gains)), right[: len(gains)]
         return None
 
 
-def _resized(rows: np.ndarray | None, width: int, matrix: np.ndarray, seed: int) -> np.ndarray:
+@functools.lru_cache(8)
+def _random_rows(columns: int) -> np.ndarray:
+    """A random Hankel matrix: its rows probe as well as independent ones, and it takes the room of two."""
+    return sliding_window_view(np.random.default_rng(0).standard_normal(2 * columns, np.float32), columns)
+
+
+def _resized(rows: np.ndarray | None, width: int, matrix: np.ndarray) -> np.ndarray:
     """`width` rows: the given orthogonal ones, then random ones orthogonal to them."""
-    known = 0 if rows is None else len(rows)
-    if rows is not None:
-        rows = (rows if matrix.dtype.kind == "c" else rows.real)[:width].astype(matrix.dtype, copy=False)
-        if known >= width:
-            return rows
-    rng = np.random.default_rng([seed, known, width])
-    fresh = (rng.random((width - known, matrix.shape[1]), np.float32) - 0.5).astype(matrix.dtype)
     if rows is None:
-        return fresh
-    rows = rows / np.maximum(np.linalg.norm(rows, axis=1, keepdims=True), np.finfo(matrix.dtype).tiny)
-    return np.concatenate([rows, fresh - (fresh @ adjoint(rows)) @ rows])
+        return _random_rows(matrix.shape[1])[:width].astype(matrix.dtype, order="C")
+    rows = (rows if matrix.dtype.kind == "c" else rows.real)[:width].astype(matrix.dtype, copy=False)
+    if len(rows) == width:
+        return rows
+    fresh = _random_rows(matrix.shape[1])[len(rows) : width].astype(matrix.dtype, order="C")
+    overlaps = adjoint(rows @ fresh.T) / np.maximum(np.vecdot(rows, rows).real, np.finfo(matrix.dtype).tiny)
+    return np.concatenate([rows, fresh - overlaps @ rows])

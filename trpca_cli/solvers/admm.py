@@ -106,18 +106,37 @@ class EntryShrinkage(SparseStep):
         return argument.clip(-self._lam * threshold, self._lam * threshold)
 
 
+class _Blocks:
+    """A tensor whose memory holds each run of tubes as one contiguous n3 × m block, until `release` turns it back."""
+
+    def __init__(self, tensor: np.ndarray) -> None:
+        self.stack = tensor.transpose(2, 0, 1)
+        self._tubes = tensor.reshape(-1, tensor.shape[2])
+
+    def __getitem__(self, part: slice) -> np.ndarray:
+        return self._tubes[part].reshape(len(self.stack), -1)
+
+    def arrange(self, part: slice) -> np.ndarray:
+        self[part][...] = self._tubes[part].T.copy()
+        return self[part]
+
+    def release(self, part: slice, block: np.ndarray) -> None:
+        """Leave these values in the same tubes of `stack`."""
+        self._tubes[part] = block.T
+
+
 class _Iteration:
     def __init__(self, problem: Problem, low_rank: LowRankStep, sparse: SparseStep) -> None:
         self._low_rank, self._sparse = low_rank, sparse
-        self._data = problem.stack()
-        self._state = np.zeros_like(self._data)
-        mask = problem.mask_stack()
-        self._mask = None if mask is None else tubes(mask)
-        self._parts = tube_blocks(self._data)
+        self._data, self._state = _Blocks(problem.tensor()), _Blocks(np.zeros(problem.shape, problem.dtype))
+        self._mask = None if problem.mask is None else _Blocks(problem.mask.copy())
+        self._parts = tube_blocks(self._data.stack)
         self._size = math.sqrt(sum(spread(self._start, self._parts)))
 
     def _start(self, part: slice) -> float:
-        block = tubes(self._data)[:, part]
+        if self._mask is not None:
+            self._mask.arrange(part)
+        block = self._data.arrange(part)
         self._low_rank.receive(part, block)
         return squared_norm(block)
 
@@ -140,28 +159,28 @@ class _Iteration:
     def _observed(self, part: slice, values: np.ndarray) -> np.ndarray:
         """In the gaps S is free, so U is 0."""
         if self._mask is not None:
-            values *= self._mask[:, part]
+            values *= self._mask[part]
         return values
 
     def _step(self, part: slice, low_rank: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """X − L − S, written over `low_rank`, and U."""
-        state = tubes(self._state)[:, part]
+        state = self._state[part]
         multiplier = self._observed(part, self._sparse.resplit(part, state, self._threshold))
-        step = np.subtract(tubes(self._data)[:, part], low_rank, out=low_rank)
+        step = np.subtract(self._data[part], low_rank, out=low_rank)
         step -= state
         step += multiplier
         return step, multiplier
 
     def _next_state(self, part: slice, relaxation: float) -> np.ndarray:
         step = self._step(part, self._low_rank.block(part))[0]
-        return self._observed(part, tubes(self._state)[:, part] + relaxation * step)
+        return self._observed(part, self._state[part] + relaxation * step)
 
     def _prepare(self, relaxation: float) -> None:
         self._sparse.prepare(lambda part: self._next_state(part, relaxation), self._parts, self._threshold)
 
     def _sweep(self, part: slice, penalty: Penalty) -> tuple[float, float, float, float]:
         """Update a block. Returns the squared norms of its X − L − S, L, U and change in U."""
-        low_rank, state = self._low_rank.block(part), tubes(self._state)[:, part]
+        low_rank, state = self._low_rank.block(part), self._state[part]
         size = squared_norm(low_rank)
         work, earlier = self._step(part, low_rank)
         step = squared_norm(work)
@@ -174,12 +193,12 @@ class _Iteration:
         multiplier *= penalty.ratio
         np.add(work, multiplier, out=state)
         multiplier -= work
-        multiplier += tubes(self._data)[:, part]
+        multiplier += self._data[part]
         self._low_rank.receive(part, multiplier)
         return sums
 
     def low_rank(self) -> np.ndarray:
-        stack = np.empty_like(self._data)
+        stack = np.empty(self._data.stack.shape, self._data.stack.dtype)
         spread(lambda part: np.copyto(tubes(stack)[:, part], self._low_rank.block(part)), self._parts)
         return stack
 
@@ -188,12 +207,12 @@ class _Iteration:
 
         def write(part: slice) -> None:
             state = self._next_state(part, 1.0)
-            np.subtract(state, self._sparse.split(part, state, self._threshold), out=tubes(self._state)[:, part])
-            tubes(self._data)[:, part] = self._low_rank.block(part)
+            self._state.release(part, state - self._sparse.split(part, state, self._threshold))
+            self._data.release(part, self._low_rank.block(part))
 
         self._prepare(1.0)
         spread(write, self._parts)
-        return self._data, self._state
+        return self._data.stack, self._state.stack
 
 
 class PenaltySolver(Solver):

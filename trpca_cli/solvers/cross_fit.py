@@ -56,7 +56,7 @@ class CrossData:
         groups = (*self.arms, [self.core])
         #: The observed share of the column arm, the row arm and U.
         self.rates = [
-            sum(np.count_nonzero(block.mask) for block in group) / sum(block.mask.size for block in group)
+            sum(int(np.count_nonzero(block.mask)) for block in group) / sum(block.mask.size for block in group)
             for group in groups
         ]
 

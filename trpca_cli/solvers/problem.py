@@ -30,7 +30,7 @@ class Problem:
 
     @property
     def observed_share(self) -> float:
-        return 1.0 if self.mask is None else np.count_nonzero(self.mask) / self.mask.size
+        return 1.0 if self.mask is None else int(np.count_nonzero(self.mask)) / self.mask.size
 
     def stack(self) -> np.ndarray:
         """A new n3 × n1 × n2 stack of the observations, with zeros in the gaps."""
@@ -38,6 +38,12 @@ class Problem:
         stack = np.empty((n3, n1, n2), self.dtype)
         spread(lambda rows: np.copyto(stack[:, rows], self._scaled(rows).transpose(2, 0, 1)), blocks(n1, n2 * n3))
         return stack
+
+    def tensor(self) -> np.ndarray:
+        """The same values as `stack`, in a new n1 × n2 × n3 tensor."""
+        tensor = np.empty(self.shape, self.dtype)
+        spread(lambda rows: np.copyto(tensor[rows], self._scaled(rows)), blocks(len(tensor), tensor[0].size))
+        return tensor
 
     def mask_stack(self) -> np.ndarray | None:
         return None if self.mask is None else to_stack(self.mask)
