@@ -6,4 +6,4 @@ defaults:
 
 name: lowrank
 tol: 3.0e-5  # on the misfit over the standard deviation of the observations
-max_iter: 500
+max_iter: 1000

@@ -1,5 +1,6 @@
 """The best recovery without tuning: find out what the data and their damage are like, then fit what suits them."""
 
+import math
 from collections.abc import Collection, Iterator
 from dataclasses import replace
 
@@ -9,10 +10,12 @@ from trpca_cli.algebra.neighbourhoods import line_mean
 from trpca_cli.algebra.transforms import DCT, DFT
 from trpca_cli.solvers.blend import Trial, trial_part
 from trpca_cli.solvers.contract import Auto, Estimate, Solver
+from trpca_cli.solvers.cross import find_cross
 from trpca_cli.solvers.driver import Driver
+from trpca_cli.solvers.itcurc import ITCURC
 from trpca_cli.solvers.kriging import Kriging, keeping_observations, observations
 from trpca_cli.solvers.lowrank import LowRank
-from trpca_cli.solvers.ordering import ORDERED, likeness
+from trpca_cli.solvers.ordering import likeness
 from trpca_cli.solvers.problem import Problem
 from trpca_cli.solvers.spikes import Evidence, is_made_of_spikes, weigh_evidence
 from trpca_cli.solvers.tctv import TCTV
@@ -24,12 +27,15 @@ _STAGES = ("gp-dct", "gp", "patches")
 _LOW_RANK = {"lowrank-dft": DFT, "lowrank-dct": DCT}
 #: A held-out error, over the data's spread, under which a low-rank fit counts as exact, and as nearly so.
 _EXACT, _NEARLY_EXACT = 2e-3, 2e-2
-#: Below this many entries, chance can pass for order.
-_SMALL = 20_000
+#: The likeness of neighbours from which an axis counts as ordered.
+_ORDERED = 0.15
 #: The entries of the part on which outliers are sought and rivals screened, and of the one that sets the blend.
 _GLANCE, _TRIAL = 90_000, 400_000
 #: Fewer hidden entries than this cannot rank the models.
 _LEAST_HELD = 12
+
+#: A stack, and the weight of each model in it.
+_Blend = tuple[np.ndarray, dict[str, float]]
 
 
 class Automatic(Solver):
@@ -48,8 +54,14 @@ class _Recovery:
     def __init__(self, problem: Problem, driver: Driver, outliers: bool | Auto) -> None:
         self._problem, self._driver, self._outliers = problem, driver, outliers
         self._stack, self._mask = observations(problem)
-        self._ordered = [score > ORDERED for score in likeness(self._stack, self._mask, problem.rng)]
-        self._table_like = not all(self._ordered[:2]) or self._stack.size < _SMALL
+        scores = likeness(self._stack, self._mask, problem.rng)
+        self._ordered = [score > _ORDERED for score in scores]
+        #: Whether the slices have room for a rank below full.
+        self._has_rank = min(problem.shape[:2]) > 2
+        # In a small tensor, chance can pass for order.
+        self._table_like = self._has_rank and min(scores[:2]) < np.clip(
+            2 / math.sqrt(min(problem.shape[:2])), _ORDERED, 0.4
+        )
         self._notes: list[str] = []
         #: A fit that tells outliers apart, if they are to be removed under the smooth models.
         self._robust: Kriging | None = None
@@ -65,7 +77,7 @@ class _Recovery:
             stack, weights = self._stack, {"none": 1.0}
             self._notes.append("Nothing is missing, so the data are returned as they are.")
         else:
-            stack, weights = self._exact_fit() or self._blend(self._weights())
+            stack, weights = self._fill()
             self._respect_bounds(stack)
         estimate = keeping_observations(stack, self._stack, self._mask, self._trust)
         model = " + ".join(name if len(weights) == 1 else f"{weight:.2f} {name}" for name, weight in weights.items())
@@ -104,15 +116,13 @@ class _Recovery:
         values = self._stack[self._mask]
         spread = float(np.quantile(np.abs(values - np.median(values)), 0.6)) or 1.0
         error, residual = np.inf, self._stack
-        for name in _low_rank_names(problem):
-            trial = replace(training, transform=_LOW_RANK[name](problem.shape[2]))
+        for trial in _under_each_transform(training).values():
             misfit = (self._stack - TRPCA(tol=1e-4).solve(trial, search).low_rank) * self._mask
             if (miss := float(np.median(np.abs(misfit[hidden]))) / spread) < error:
                 error, residual = miss, misfit
             if error < _EXACT:
                 break
-        exact = error < _NEARLY_EXACT and not all(self._ordered[:2])
-        if any(self._ordered) and not (exact or error < _EXACT):
+        if any(self._ordered) and error > _NEARLY_EXACT:
             return False
         trust = Trust(self._stack, self._mask, error * spread, line_mean, least_scale=0.5 * error * spread + 1e-7)
         for _ in range(6):
@@ -123,18 +133,44 @@ class _Recovery:
                 self._problem = problem.without(flagged.transpose(1, 2, 0))
         return True
 
-    def _exact_fit(self) -> tuple[np.ndarray, dict[str, float]] | None:
-        """Try low rank on the whole of a table, since a part of it may hold too few samples."""
-        problem = self._problem
-        if self._robust or not self._table_like or self._blind_spots():
+    def _fill(self) -> _Blend:
+        # A table is tried whole, since a part of it may hold too few samples for its rank.
+        if self._table_like and (exact := self._exact_fit()):
+            return exact
+        weights = self._weights()
+        if not self._table_like and _LOW_RANK.keys() & weights.keys() and (exact := self._exact_fit()):
+            return exact
+        return self._blend(weights), weights
+
+    def _exact_fit(self) -> _Blend | None:
+        if self._robust or self._blind_spots():
             return None
-        for name in _low_rank_names(problem):
-            fit = LowRank().fit(replace(problem, transform=_LOW_RANK[name](problem.shape[2])), self._driver)
-            if fit.error < _EXACT:
-                self._notes.append(f"The data are of low rank: the error on held-out entries was {fit.error:.1e}.")
-                return fit.estimate, {name: 1.0}
+        problems = _under_each_transform(self._problem)
+        # The corner that a cross leaves empty follows from a known rank more surely than from a penalty.
+        if find_cross(self._problem.mask):
+            trial = Trial(self._problem)
+            for name, problem in problems.items():
+                if len(trial) < _LEAST_HELD or not find_cross(trial.training.mask):
+                    break
+                search = self._driver.search("finding the rank")
+                fit = ITCURC(tol=1e-5).solve(replace(problem, mask=trial.training.mask), search)
+                trial.enter(name, fit.low_rank)
+                if name in trial.errors and self._is_exact(trial.relative_error({name: 1})):
+                    fit = ITCURC(tol=1e-5, rank=fit.chosen["rank"], stop="residual").solve(problem, self._driver)
+                    return fit.low_rank, {name.replace("lowrank", "itcurc"): 1.0}
+        for name, problem in problems.items():
+            completion = LowRank().fit(problem, self._driver)
+            if self._is_exact(completion.error):
+                return completion.estimate, {name: 1.0}
             self._driver.forget()
         return None
+
+    def _is_exact(self, error: float) -> bool:
+        if error < _EXACT:
+            self._notes.append(
+                f"The data are of low rank: the error on held-out entries is {error:.1e} of their spread."
+            )
+        return error < _EXACT
 
     def _blind_spots(self) -> list[np.ndarray]:
         """Wholly missing slices, about which low rank says nothing, as masks for the tensor."""
@@ -159,7 +195,7 @@ class _Recovery:
     def _weights(self) -> dict[str, float]:
         problem = self._problem
         stages = [*_STAGES] if any(self._ordered) else [*_STAGES[:2]]
-        rivals = [] if self._robust else [*_low_rank_names(problem), "tctv"]
+        rivals = [] if self._robust or not self._has_rank else [*_under_each_transform(problem), "tctv"]
         part = trial_part(problem, _GLANCE)
         if rivals and self._table_like:
             part = problem
@@ -181,7 +217,7 @@ class _Recovery:
         )
         return weights
 
-    def _blend(self, weights: dict[str, float]) -> tuple[np.ndarray, dict[str, float]]:
+    def _blend(self, weights: dict[str, float]) -> np.ndarray:
         problem, kriging = self._problem, self._robust
         spots = self._blind_spots()
         if kriging is None and (spots or any(name in _STAGES for name in weights)):
@@ -199,7 +235,7 @@ class _Recovery:
                 self._trust += weights[name] * kriging.trust.weights
         if not any(self._ordered) and spots:
             self._notes.append("The data have no order, so wholly missing rows, columns or slices are mere averages.")
-        return stack, weights
+        return stack
 
     def _respect_bounds(self, stack: np.ndarray) -> None:
         """An extreme that many observations share, such as a scan's zero, is a bound."""
@@ -211,9 +247,11 @@ class _Recovery:
         np.clip(stack, low, high, out=stack)
 
 
-def _low_rank_names(problem: Problem) -> list[str]:
-    """Up to two slices, the DCT is the DFT."""
-    return list(_LOW_RANK)[: 2 if problem.shape[2] > 2 else 1]
+def _under_each_transform(problem: Problem) -> dict[str, Problem]:
+    """By the name of its low-rank model. Up to two slices, the DCT is the DFT."""
+    depth = problem.shape[2]
+    names = list(_LOW_RANK)[: 2 if depth > 2 else 1]
+    return {name: replace(problem, transform=_LOW_RANK[name](depth)) for name in names}
 
 
 def _first_look(kriging: Kriging, mask: np.ndarray, driver: Driver) -> Evidence:
@@ -236,8 +274,8 @@ def _fits(
         if "patches" in names:
             kriging.fit_patches(driver, problem.rng)
             yield "patches", kriging.estimate()
-    for name, transform in _LOW_RANK.items():
+    for name, transformed in _under_each_transform(problem).items():
         if name in names:
-            yield name, LowRank().fit(replace(problem, transform=transform(problem.shape[2])), driver).estimate
+            yield name, LowRank().fit(transformed, driver).estimate
     if "tctv" in names:
         yield "tctv", TCTV(outliers=False).solve(replace(problem, transform=DFT(problem.shape[2])), driver).low_rank

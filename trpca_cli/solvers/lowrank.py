@@ -15,6 +15,7 @@ from trpca_cli.algebra.shrinkage import SingularValueShrinker
 from trpca_cli.algebra.truncation import largest_singular_value
 from trpca_cli.solvers.contract import Count, Estimate, NonNegative, Solver
 from trpca_cli.solvers.driver import Driver
+from trpca_cli.solvers.holdout import has_large_gaps
 from trpca_cli.solvers.kriging import observations
 from trpca_cli.solvers.problem import Problem
 
@@ -22,8 +23,8 @@ _STEP = 1.7
 #: The most that τ falls in one iteration.
 _FALL = 0.2
 _HELD_SHARE, _MOST_HELD = 0.03, 3000
-#: Iterations without a lower held-out error, once the fit is closer to what it sees than to what it does not.
-_PATIENCE = 6
+#: How far τ may fall without lowering the held-out error, once the fit is closer to what it sees than to what it does not.
+_PATIENCE = 2.5
 _REFIT_STEPS = 6
 
 
@@ -41,6 +42,7 @@ class LowRankFit:
         self._values, self._mask = observations(problem)
         seen = np.flatnonzero(self._mask)
         self._held = problem.rng.choice(seen, min(int(_HELD_SHARE * len(seen)), _MOST_HELD), replace=False)
+        self._pace = 0.5 if has_large_gaps(problem.mask) else 1.2
         self._count = len(seen) - len(self._held)
         # Errors are relative to the spread, so that a large offset does not pass for a good fit.
         self._spread = float(self._values.ravel()[seen].std()) or 1.0
@@ -71,22 +73,23 @@ class LowRankFit:
         return misfit, change
 
     def steps(self, tol: float) -> Iterator[float]:
-        ratio, waited = 1.0, 0
+        ratio, progress = 1.0, self._threshold
         best = self.estimate, self._threshold
         floor = 30 * float(np.finfo(self._values.dtype).eps) / self._spread
-        while waited < _PATIENCE:
+        while self._threshold > progress / _PATIENCE:
             misfit, change = self._step(ratio)
             residual = math.sqrt(misfit / self._count) / self._spread
             held = self.estimate.ravel()[self._held] - self._values.ravel()[self._held]
             error = math.sqrt(squared_norm(held) / len(held)) / self._spread if len(held) else residual
-            waited = 0 if error < 0.997 * self.error or residual > 0.8 * error else waited + 1
+            if error < 0.99 * self.error or residual > 0.8 * error:
+                progress = self._threshold
             if error < self.error:
                 self.error, best = error, (self.estimate, self._threshold)
             yield min(residual, 1.0)
             if max(residual, 0.1 * error) < max(tol, floor):
                 return
             # A τ that falls while the estimate still moves would freeze it short of the answer.
-            ratio = 1 - _FALL * min(1.0, 1.5 * misfit / change if change else 1.0)
+            ratio = 1 - _FALL * min(max(self._pace * misfit / change if change else 1.0, 0.05), 1.0)
         self.estimate, self._threshold = best
         self._mask.ravel()[self._held] = True
         self._input = np.where(self._mask, self._values, self.estimate)
@@ -101,7 +104,7 @@ class LowRank(Solver):
 
     #: On the misfit over the standard deviation of the observations.
     tol: NonNegative = 3e-5
-    max_iter: Count = 500
+    max_iter: Count = 1000
 
     def fit(self, problem: Problem, driver: Driver) -> LowRankFit:
         fit = LowRankFit(problem)

@@ -4,8 +4,6 @@ import numpy as np
 
 _SAMPLE = 6000
 _REACH = 16
-#: The likeness from which an axis counts as ordered.
-ORDERED = 0.15
 
 
 def likeness(stack: np.ndarray, mask: np.ndarray, rng: np.random.Generator) -> list[float]:
