@@ -20,6 +20,7 @@ class AccAltProj(Solver):
     handles_gaps = False
     removes_outliers = True
     unfolds = True
+    memory = 5
 
     rank: Count | Auto = "auto"
     tol: NonNegative = 1e-5

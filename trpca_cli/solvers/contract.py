@@ -53,7 +53,7 @@ class Solver(BaseModel):
     interpolates: ClassVar[tuple[int, ...]] = ()
     #: What it recovers exactly, for the contract checks: low CP rank; with corrupt samples; static; or smooth.
     model: ClassVar[Literal["low_rank", "samples", "static", "smooth"]] = "low_rank"
-    #: Peak memory, in multiples of the tensor at working precision.
+    #: Peak memory, in multiples of the tensor at working precision, without the workspace for single slices.
     memory: ClassVar[float] = 4
 
     time_limit: Positive | None = None

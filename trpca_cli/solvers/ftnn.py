@@ -43,10 +43,13 @@ def framelet(name: str, levels: int, length: int) -> tuple[np.ndarray, np.ndarra
 
 class FTNN(PenaltySolver):
     interpolates = (2,)
-    memory = 9
 
     filter: Literal["haar", "linear", "cubic"] = "linear"
     levels: Count = 1
+
+    @property
+    def memory(self) -> float:  # type: ignore[override]
+        return 3 + 2 * len(_FILTERS[self.filter]) * self.levels
 
     def solve(self, problem: Problem, driver: Driver) -> Estimate:
         estimate, mask = problem.stack(), problem.mask_stack()

@@ -59,7 +59,7 @@ class SmoothStep(StackStep):
 
 
 class MVETLC(EPSTNN):
-    memory = 15
+    memory = 13
 
     #: λ₁, the weight of total variation. `lam` is λ₂.
     lam_tv: NonNegative | Auto = "auto"

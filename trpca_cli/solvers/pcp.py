@@ -11,7 +11,7 @@ from trpca_cli.solvers.problem import Problem
 class PCP(AdmmSolver):
     removes_outliers = True
     unfolds = True
-    memory = 5
+    memory = 8
 
     tol: NonNegative = 1e-3
     lam: Positive | Literal["theory"] = "theory"

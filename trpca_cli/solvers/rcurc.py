@@ -23,7 +23,7 @@ _MEDIANS = 8
 class RCURC(CrossSolver):
     removes_outliers = True
     unfolds = True
-    memory = 3
+    memory = 3.5
 
     tol: NonNegative = 2e-5
     #: The first threshold ζ₀, in the data's units.

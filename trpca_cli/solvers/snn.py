@@ -50,7 +50,7 @@ class UnfoldingStep(StackStep):
 
 class SNN(AdmmSolver):
     removes_outliers = True
-    memory = 12
+    memory = 14
 
     lam: Positive = 1.0
     #: One weight for each mode. `auto` is √(the unfolding's longer side), shared among the modes that are long enough.

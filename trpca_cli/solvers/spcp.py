@@ -27,7 +27,7 @@ class HuberShrinkage(EntryShrinkage):
 class SPCP(AdmmSolver):
     removes_outliers = True
     unfolds = True
-    memory = 6
+    memory = 8
 
     #: λ_S/λ_L.
     lam: Positive | Literal["theory"] = "theory"

@@ -79,7 +79,7 @@ class TCTV(AdmmSolver):
     removes_outliers = True
     transforms = ("dft",)
     interpolates = (0, 1, 2)
-    memory = 9
+    memory = 10.5
 
     lam: Positive | Literal["theory"] = "theory"
     #: Whether to remove outliers. `auto` does so when nothing is missing, and only completes otherwise.

@@ -18,6 +18,7 @@ _FIT = 2.0
 
 class TNN(AdmmSolver):
     transforms = ANY_TRANSFORM
+    memory = 4.5
 
     tol: NonNegative = 1e-4
 
