@@ -11,9 +11,9 @@ from trpca_cli.solvers.holdout import held_out_entries
 from trpca_cli.solvers.problem import Problem
 
 #: A part has at least this many observations, and rows and columns, and is cut to this depth before it is narrowed.
-_OBSERVATIONS, _SIDE, _DEPTH = 18_000, 48, 96
-#: A model must lower the blend's squared error by this share to be worth its time.
-_WORTHWHILE = 0.02
+_OBSERVATIONS, _SIDE, _DEPTH = 10_000, 40, 96
+#: The share by which a model, and a costly one, must lower the blend's squared error to be worth its time.
+_WORTHWHILE, _WORTH_A_HIGH_COST = 0.02, 0.15
 
 
 def trial_part(problem: Problem, size: int) -> Problem:
@@ -49,18 +49,20 @@ class Trial:
     """Hides observations that resemble the gaps, and collects each model's errors on them."""
 
     def __init__(self, problem: Problem) -> None:
-        held = held_out_entries(problem.shape, problem.mask, problem.rng)
+        held = held_out_entries(problem.shape, problem.mask, problem.rng, share=0.1)
         if np.count_nonzero(held) == round(problem.observed_share * held.size):
             held[...] = False
         self.training = problem.without(held)
         self._held = np.flatnonzero(held.transpose(2, 0, 1))
         self._values = problem.stack().ravel()[self._held].astype(np.float64)
         self.errors: dict[str, np.ndarray] = {}
+        self._worthwhile: dict[str, float] = {}
 
     def __len__(self) -> int:
         return len(self._held)
 
-    def enter(self, name: str, estimate: np.ndarray) -> None:
+    def enter(self, name: str, estimate: np.ndarray, costly: bool = False) -> None:
+        self._worthwhile[name] = _WORTH_A_HIGH_COST if costly else _WORTHWHILE
         errors = estimate.ravel()[self._held] - self._values
         if np.isfinite(errors).all():
             self.errors[name] = errors
@@ -83,7 +85,7 @@ class Trial:
         for name in reversed(self.errors):
             if name in best and len(best) > 1:
                 fewer = self._best_blend([other for other in best if other != name])
-                if (1 - _WORTHWHILE) * self.relative_error(fewer) ** 2 <= self.relative_error(best) ** 2:
+                if (1 - self._worthwhile[name]) * self.relative_error(fewer) ** 2 <= self.relative_error(best) ** 2:
                     best = fewer
         return best
 

@@ -46,7 +46,7 @@ class Kriging:
     """One estimate, which each stage refines under a prior of its own."""
 
     def __init__(self, stack: np.ndarray, mask: np.ndarray, robust: bool) -> None:
-        self._mask = mask
+        self.mask = mask
         self._density = int(np.count_nonzero(mask)) / mask.size
         self._large_gaps, self._depth = has_large_gaps(mask), gap_depth(mask)
         self._steps = _ROBUST_STEPS if robust and self._density > 0.5 and not self._large_gaps else _SPECTRUM_STEPS
@@ -66,7 +66,7 @@ class Kriging:
         self.residual = np.empty_like(stack)
 
     def _first_trust(self) -> Trust:
-        trust = Trust(self._values, self._mask, 3.0)
+        trust = Trust(self._values, self.mask, 3.0)
         trust.weigh(self._values)
         for _ in range(4):
             prediction = neighbour_mean(self._values * trust.weights)
@@ -84,7 +84,7 @@ class Kriging:
 
     def fit_cosines(self, driver: Driver) -> None:
         """The DCT along the tubes ties each slice to its neighbours, so it can fill those that are wholly missing."""
-        final = not (self.learns_tubes and self._mask.any(axis=(1, 2)).all())
+        final = not (self.learns_tubes and self.mask.any(axis=(1, 2)).all())
         # Wide filters first, and ever narrower ones, carry the observations to the middle of large gaps.
         widest = 0.3 * self._density / self._depth
         opening = _OPENING if self._large_gaps or self._depth**2 * self._density > 64 else 0
@@ -110,7 +110,7 @@ class Kriging:
                     prior.learn(self._estimate, known, gain)
                 change = self._step(prior, gain, judge=step >= opening)
                 yield min(math.sqrt(change / size), 1.0)
-                if step >= opening + 5 and change < _SETTLED**2 * prior.uncertainty * self._mask.size * (1 - trusted):
+                if step >= opening + 5 and change < _SETTLED**2 * prior.uncertainty * self.mask.size * (1 - trusted):
                     return
 
         if not driver.out_of_time or not driver.iterations:
@@ -131,9 +131,9 @@ class Kriging:
                 weights, misfit = self.trust.weights[part], output
                 output = (1 - gain) * (values - misfit) + gain * source
                 # In the gaps the filter's output has converged further than the prediction.
-                misfit = values - output + self._mask[part] * (misfit - values + output)
+                misfit = values - output + self.mask[part] * (misfit - values + output)
             else:
-                weights, misfit = self._mask[part].astype(values.dtype), values - output
+                weights, misfit = self.mask[part].astype(values.dtype), values - output
             doubts = 1 - weights
             estimate = values - doubts * misfit
             source += pull * weights * (values - output) + _STEP * doubts * (output - source)

@@ -6,24 +6,29 @@ than the nuclear norm. ADMM lowers τ for as long as that lowers the error on a 
 
 import math
 from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
 
 from trpca_cli.algebra.lapack import squared_norm
 from trpca_cli.algebra.neighbourhoods import by_rows
 from trpca_cli.algebra.shrinkage import SingularValueShrinker
-from trpca_cli.algebra.truncation import largest_singular_value
+from trpca_cli.algebra.transforms import DCT, DFT, Transform
+from trpca_cli.algebra.truncation import largest_singular_value, singular_values
 from trpca_cli.solvers.contract import Count, Estimate, NonNegative, Solver
 from trpca_cli.solvers.driver import Driver
 from trpca_cli.solvers.holdout import has_large_gaps
 from trpca_cli.solvers.kriging import observations
 from trpca_cli.solvers.problem import Problem
 
+#: The held-out error, over the data's spread, under which a fit counts as exact.
+EXACT = 2e-3
+_KNEE_SIDE = 96
 _STEP = 1.7
 #: The most that τ falls in one iteration.
 _FALL = 0.2
 _HELD_SHARE, _MOST_HELD = 0.03, 3000
-#: How far τ may fall without lowering the held-out error, once the fit is closer to what it sees than to what it does not.
+#: How far τ may fall without lowering the held-out error, once that exceeds the misfit.
 _PATIENCE = 2.5
 _REFIT_STEPS = 6
 
@@ -116,3 +121,25 @@ class LowRank(Solver):
         return Estimate(
             fit.estimate, notes=[f"The error on held-out entries was {fit.error:.2g} of the data's spread."]
         )
+
+
+def under_each_transform(problem: Problem) -> dict[str, Problem]:
+    return {name: replace(problem, transform=one) for name, one in _fixed_transforms(problem.shape[2]).items()}
+
+
+def _fixed_transforms(depth: int) -> dict[str, Transform]:
+    """Up to two slices, the DCT is the DFT."""
+    return {"dft": DFT(depth), "dct": DCT(depth)} if depth > 2 else {"dft": DFT(depth)}
+
+
+def has_knee(estimate: np.ndarray) -> bool:
+    """Whether the slices' singular values drop at some rank, as those of pictures, scans and surveys do not."""
+    rows, columns = (slice(max(0, n - _KNEE_SIDE) // 2, (n + _KNEE_SIDE) // 2) for n in estimate.shape[1:])
+    centre = np.ascontiguousarray(estimate[:, rows, columns])
+    for transform in _fixed_transforms(len(centre)).values():
+        values = np.linalg.norm(singular_values(transform.forward(centre)), axis=0)
+        values = values[: max(3, len(values) // 3)]
+        # Any offset makes the first value large.
+        if values[1] < 0.003 * values[0] or (values[2:] < 0.3 * values[1:-1]).any():
+            return True
+    return False
