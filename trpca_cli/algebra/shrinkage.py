@@ -98,9 +98,13 @@ class SingularValueShrinker:
         except np.linalg.LinAlgError:
             self._by_svd(matrix[None], index, threshold)
             return
+        if work.real.dtype != matrix.real.dtype:  # Only the decomposition needed the extra digits.
+            dtype = matrix.dtype if work.dtype.kind == "c" else matrix.real.dtype
+            left, right = left.astype(dtype), right.astype(dtype)
+        del work
         if wide is not matrix:
             left, right = right.T, left.T
-        if work.dtype == matrix.dtype and not (np.may_share_memory(left, matrix) or np.may_share_memory(right, matrix)):
+        if left.dtype == matrix.dtype and not (np.may_share_memory(left, matrix) or np.may_share_memory(right, matrix)):
             matmul(left, right, out=matrix)
         else:
             matrix[...] = matmul(left, right)
