@@ -10,7 +10,7 @@ from trpca_cli.solvers.blend import Trial, trial_part
 from trpca_cli.solvers.contract import Auto, Estimate, Solver
 from trpca_cli.solvers.cross import find_cross
 from trpca_cli.solvers.diagnosis import Diagnosis
-from trpca_cli.solvers.driver import Driver
+from trpca_cli.solvers.driver import Driver, Status
 from trpca_cli.solvers.itcurc import ITCURC
 from trpca_cli.solvers.kriging import Kriging, keeping_observations, observations
 from trpca_cli.solvers.lowrank import EXACT, LowRank, has_knee, under_each_transform
@@ -37,6 +37,8 @@ class Automatic(Solver):
         found = Diagnosis(problem, driver, self.outliers)
         repair = _Repair(found, driver)
         stack = repair.run()
+        if driver.out_of_time:
+            driver.record(Status.TIME_LIMIT)
         estimate = keeping_observations(stack, found.stack, found.mask, repair.trust)
         shares = [name if share == 1 else f"{share:.2f} {name}" for name, share in repair.weights.items()]
         estimate.chosen = {"model": " + ".join(shares) or "none", "outliers": repair.trust is not None}

@@ -18,7 +18,7 @@ import numpy as np
 from trpca_cli.algebra.lapack import squared_norm
 from trpca_cli.algebra.neighbourhoods import COLOURS, by_rows, gap_depth, neighbour_mean, pyramid_fill
 from trpca_cli.solvers.contract import Auto, Estimate, Solver
-from trpca_cli.solvers.driver import Driver
+from trpca_cli.solvers.driver import Driver, Status
 from trpca_cli.solvers.holdout import has_large_gaps
 from trpca_cli.solvers.patch_prior import PatchPrior
 from trpca_cli.solvers.prior import Prior
@@ -113,7 +113,9 @@ class Kriging:
                 if step >= opening + 5 and change < _SETTLED**2 * prior.uncertainty * self.mask.size * (1 - trusted):
                     return
 
-        if not driver.out_of_time or not driver.iterations:
+        if driver.out_of_time and driver.iterations:
+            driver.record(Status.TIME_LIMIT)
+        else:
             driver.run(steps(), 0, count + 1, self.estimate)
 
     def _step(self, prior: Prior, gain: float, judge: bool) -> float:
@@ -189,6 +191,8 @@ class KrigingSolver(Solver):
         stack, mask = observations(problem)
         kriging = Kriging(stack, mask, outliers)
         self.fit(kriging, problem, driver)
-        estimate = keeping_observations(kriging.estimate(), stack, mask, kriging.trust and kriging.trust.weights)
+        estimate = keeping_observations(
+            kriging.estimate(), stack, mask, kriging.trust.weights if kriging.trust else None
+        )
         estimate.chosen["outliers"] = outliers
         return estimate

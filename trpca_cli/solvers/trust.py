@@ -16,8 +16,10 @@ _DENSITY_AT_ZERO = 0.3796
 _CLIP = 6
 #: What an outlier still counts there, so that a sharp feature once taken for outliers can win its trust back.
 _DOUBTED = 0.1
-#: The weight of the overall scale, against 1 for a full neighbourhood.
+#: The weight of the slice's scale, against 1 for a full neighbourhood.
 _OVERALL = 0.02
+#: The weight of the overall scale in a slice's own, in entries.
+_FEW = 30
 _LARGEST_SHARE = 0.5
 
 _around = partial(neighbour_mean, across_colours=True)
@@ -43,19 +45,22 @@ class Trust:
     def update(self, residual: np.ndarray) -> None:
         """Re-estimate the scales, then the probabilities."""
 
-        def prepare(part: tuple[slice, slice]) -> tuple[float, float]:
+        def prepare(part: tuple[slice, slice]) -> list[np.ndarray]:
             weights, sizes = self.weights[part], self.scale[part]
             weights += _DOUBTED * (self._mask[part] - weights)
             np.multiply(np.minimum(np.abs(residual[part]), _CLIP * sizes), weights, out=sizes)
-            return float(sizes.sum()), float(weights.sum())
+            return [sizes.sum(axis=(1, 2)), weights.sum(axis=(1, 2))]
 
-        size, weight = np.sum(by_rows(prepare, residual), axis=0).tolist()
-        overall = _OVERALL * max(size / weight, self._least_scale)
+        # Some slices, such as a noisy band, are harder to predict throughout than their neighbours.
+        size, weight = np.sum(by_rows(prepare, residual), axis=0)
+        overall = max(size.sum() / weight.sum(), self._least_scale)
+        levels = ((size + _FEW * overall) / (weight + _FEW) + 0.1 * overall)[:, None, None]
+        by_rows(lambda part: np.divide(self.scale[part], levels, out=self.scale[part]), residual)
         self.scale, self.weights = self._around(self.scale), self._around(self.weights)
 
         def rescale(part: tuple[slice, slice]) -> None:
-            self.scale[part] = (np.abs(self.scale[part]) + overall) / (self.weights[part] + _OVERALL)
-            self.scale[part] += self._least_scale
+            relative = (np.abs(self.scale[part]) + _OVERALL) / (self.weights[part] + _OVERALL)
+            self.scale[part] = relative * levels + self._least_scale
 
         by_rows(rescale, residual)
         self.weigh(residual)
