@@ -59,10 +59,8 @@ def neighbour_mean(stack: np.ndarray, across_colours: bool = False) -> np.ndarra
 
 
 def line_mean(stack: np.ndarray) -> np.ndarray:
-    """The mean over each entry's row and column, which are its neighbours where their order means nothing."""
-    _, height, width = stack.shape
-    sums = stack.sum(axis=1, keepdims=True) + stack.sum(axis=2, keepdims=True) - 2 * stack
-    return sums / max(height + width - 2, 1)
+    """The larger of the means over each entry's row and column: its neighbours where their order means nothing."""
+    return np.maximum(*((stack.sum(axis, keepdims=True) - stack) / max(stack.shape[axis] - 1, 1) for axis in (1, 2)))
 
 
 def pyramid_fill(weighted: np.ndarray, weights: np.ndarray) -> np.ndarray:

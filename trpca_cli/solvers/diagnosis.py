@@ -18,7 +18,10 @@ from trpca_cli.solvers.trust import Trust
 
 #: The likeness of neighbours from which an axis counts as ordered, and from which even a short one surely is.
 _ORDERED, _SURELY_ORDERED = 0.15, 0.4
-_NEARLY_EXACT = 10 * EXACT
+#: Median errors of a low-rank fit, over the data's spread: nearly exact, and little better than a constant's.
+_NEARLY_EXACT, _NO_STRUCTURE = 10 * EXACT, 0.6
+#: The share of one value from which data count as sparse. A scan's background is large; a table has none.
+_SPARSE, _SPARSE_TABLE = 0.93, 0.2
 #: The most entries of the part on which outliers are first sought.
 _GLANCE = 90_000
 
@@ -42,10 +45,18 @@ class Diagnosis:
         self.sound: np.ndarray | None = None
         #: Why outliers are or are not removed; empty if the user decided.
         self.reason = ""
-        if outliers == "auto" and is_made_of_spikes(self.stack[self.mask]):
-            self.reason = "No outliers were removed: the data take too few values to tell them from content."
-        elif outliers and not (self.table_like and self._judge_table()):
+        sparse = is_made_of_spikes(self.stack[self.mask], _SPARSE_TABLE if self.table_like else _SPARSE)
+        if outliers and not self._would_erase(sparse) and not (self.table_like and self._judge_table()):
             self._judge_by_smoothness()
+
+    def _would_erase(self, spikes_are_content: bool) -> bool:
+        """Whether to leave the spikes because the data would be empty without them."""
+        if refused := self._outliers == "auto" and spikes_are_content:
+            self.reason = (
+                "No outliers were removed: in labels, sparse data or plain noise they cannot be told from content; "
+                "solver.outliers=true overrides."
+            )
+        return refused
 
     def _accepts(self, evidence: Evidence) -> bool:
         if self._outliers == "auto":
@@ -64,7 +75,10 @@ class Diagnosis:
             if not self._accepts(_first_look(glance, self._driver.search("looking for outliers"))):
                 return
         kriging = Kriging(self.stack, self.mask, robust=True)
-        if self._accepts(_first_look(kriging, self._driver)) and not self._low_rank_agrees(kriging):
+        accepted = self._accepts(_first_look(kriging, self._driver))
+        assert kriging.trust
+        empty = accepted and is_made_of_spikes(self.stack[kriging.trust.weights > 0.5], _SPARSE)
+        if accepted and not self._would_erase(empty) and not self._low_rank_agrees(kriging):
             self.robust = kriging
         else:
             self._driver.forget()
@@ -74,7 +88,7 @@ class Diagnosis:
         error, residual, trust = self._robust_low_rank()
         if self.has_order and error > _NEARLY_EXACT:
             return False
-        if self._accepts(weigh_evidence(residual, self.mask, trust)):
+        if self._accepts(weigh_evidence(residual, self.mask, trust)) and not self._would_erase(error > _NO_STRUCTURE):
             self._reject(trust)
         return True
 

@@ -17,7 +17,7 @@ _HEIGHTS = (1 / 4, 1 / 8, 1 / 16, 1 / 32, 1 / 64)
 #: An entry is calm if that height is this many times the scale of its neighbours' residuals.
 _CALM = 7
 #: The least share of the observations that must be calm, and of those that must be spikes.
-_CALM_SHARE, _SPIKE_RATE = 0.05, 0.002
+_CALM_SHARE, _SPIKE_RATE = 0.05, 0.003
 #: The most near misses, down to 1/√2 of the height, per spike. A Cauchy tail has 0.41, and lighter ones have more.
 _NEAR_MISSES = 0.33
 _SAMPLE = 1 << 20
@@ -63,7 +63,7 @@ def weigh_evidence(residual: np.ndarray, mask: np.ndarray, trust: Trust) -> Evid
     return max(found, key=lambda one: (one.is_population, one.spikes), default=Evidence(0, 0, 0, 0, 0))
 
 
-def is_made_of_spikes(values: np.ndarray) -> bool:
-    """Whether these are labels or small counts, or so nearly constant that lone entries are all they hold."""
+def is_made_of_spikes(values: np.ndarray, commonest_share: float) -> bool:
+    """Whether these are labels or small counts, or so often one value that the other entries are the content."""
     counts = np.unique(values[:: len(values) // 100000 | 1], return_counts=True)[1]
-    return bool(len(counts) < min(16, counts.sum() / 4) or counts.max() > 0.9 * counts.sum())
+    return bool(len(counts) < min(16, counts.sum() / 4) or counts.max(initial=0) >= commonest_share * counts.sum())
