@@ -8,6 +8,7 @@ import contextlib
 import math
 import tempfile
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from pathlib import Path
 
 from benchmark_inputs import PLANTED_RANK, Damage, Input
@@ -63,10 +64,10 @@ def trpca(bench: Bench) -> Rows:
 
 
 def tensorly(bench: Bench) -> Rows:
-    for given in (Input("Test001", (112, 112, 30), "impulse"), Input("heart", (112, 112, 30), "impulse")):
+    for given in (Input("Test001", (158, 200, 30), "impulse"), Input("heart", (176, 176, 30), "impulse")):
         n1, n2, n3 = given.shape
         ours, _ = _best_weight(bench, TRPCA.name, TRPCA.options, "lam", 2 / math.sqrt(max(n1, n2) * n3), given)
-        peer, run = _best_weight(bench, "tensorly", {}, "reg_E", 0.1 / math.sqrt(2), given)
+        peer, run = _best_weight(bench, "tensorly", {}, "reg_E", 0.05, given)
         yield _compare(bench, ours, peer, given, run)
 
 
@@ -93,14 +94,15 @@ def itcurc(bench: Bench) -> Rows:
 
 
 def p(bench: Bench) -> Rows:
-    few, all_rows = (bench.run(Contender("trpca", {"p": rows}), WHOLE_TEST001) for rows in (20, None))
-    figures = f"{few.seconds:.2f} s / {all_rows.seconds:.2f} s"
-    yield [
-        "`trpca`: time at p = 20 over p = n3",
-        WHOLE_TEST001.describe(bench.root),
-        figures,
-        f"{few.seconds / all_rows.seconds:.2f}",
-    ]
+    papers_input = replace(WHOLE_TEST001, damage="additive")
+    for lam, given in (("paper", papers_input), ("theory", papers_input), ("theory", WHOLE_TEST001)):
+        few, every = (bench.run(Contender("trpca", {"lam": lam, "p": rows}), given) for rows in (20, None))
+        yield [
+            f"`trpca lam={lam}`: time at p = 20 over p = n3",
+            given.describe(bench.root),
+            f"{few.seconds:.2f} s / {every.seconds:.2f} s",
+            f"{few.seconds / every.seconds:.2f}",
+        ]
 
 
 def threads(bench: Bench) -> Rows:

@@ -18,12 +18,13 @@ _SOURCES = {
     "starfish": ("image/starfish.jpg", "Indian Pines"),
 }
 _DAMAGE = {
+    "additive": "1% additive",
     "impulse": "10% impulse",
     "bernoulli": "30% observed",
     "tccs": "t-CCS 25%, δ = 0.25",
     "ccs": "5% of rows and columns at 80%",
 }
-Damage = Literal["impulse", "bernoulli", "tccs", "ccs"]
+Damage = Literal["additive", "impulse", "bernoulli", "tccs", "ccs"]
 PLANTED_RANK = 5
 
 
@@ -68,14 +69,14 @@ class Input:
         return values / np.abs(values).max()
 
     def _damaged(self, clean: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-        from trpca_cli.damage.noise import Impulse
+        from trpca_cli.damage.noise import Additive, Impulse
         from trpca_cli.damage.sampling import CCS, TCCS, Bernoulli
 
-        if self.damage == "impulse":
+        if self.damage in ("additive", "impulse"):
             observed = clean.copy()
-            Impulse(fraction=0.1).corrupt(observed, rng)
+            (Additive(fraction=0.01) if self.damage == "additive" else Impulse(fraction=0.1)).corrupt(observed, rng)
             return observed
-        samplings = {
+        samplings: dict[str, Bernoulli | TCCS] = {
             "bernoulli": Bernoulli(rate=0.3),
             "tccs": TCCS(rate=0.25, delta=0.25),
             "ccs": CCS(p=0.8, delta=0.05),

@@ -76,7 +76,7 @@ def _observed(array: ArrayLike, mask: ArrayLike | None) -> np.ndarray:
             f"the array must be a matrix or have three axes, and not be empty; its shape is {values.shape}"
         )
     values = np.ascontiguousarray(values, np.float32 if np.can_cast(values.dtype, np.float32) else np.float64)
-    if np.ma.is_masked(array):
+    if isinstance(array, np.ma.MaskedArray):
         values = np.where(np.ma.getmaskarray(array), np.nan, values)
     if mask is None:
         return values

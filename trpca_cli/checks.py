@@ -55,8 +55,8 @@ def plant(solver: type[Solver], shape: tuple[int, int, int] = (48, 44, 30), seed
     return Planted(truth, observed, judged)
 
 
-def _run(solver: type[Solver], array: np.ndarray, **options: Any) -> Result:
-    return recover(array, solver, **{"threads": 1} | options)
+def _run(solver: type[Solver], array: np.ndarray, threads: int = 1, **options: Any) -> Result:
+    return recover(array, solver, threads=threads, **options)
 
 
 def _require(condition: bool | np.bool_, problem: str) -> None:

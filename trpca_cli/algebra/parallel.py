@@ -78,7 +78,8 @@ def spread(function: Callable[[Item], Outcome], items: Sequence[Item]) -> list[O
 
 def blocks(length: int, width: int = 1, entries: int = BLOCK_ENTRIES) -> list[slice]:
     """Cut `length` lines of `width` entries each into even runs of about `entries` entries."""
-    count = min(length, -(-length * width // entries))
+    count = -(-length * width // entries)
+    count = min(length, count + count % 2 if count > 1 else count)  # An even number keeps two threads busy to the end.
     return [slice(length * index // count, length * (index + 1) // count) for index in range(count)]
 
 

@@ -24,7 +24,8 @@ def _resolves(dtype: np.dtype, threshold: float, norm: float) -> bool:
     return threshold > _GRAM_MARGIN * np.sqrt(np.finfo(dtype).eps) * norm
 
 
-def _tracking_is_cheaper(rows: int, columns: int, width: int) -> bool:
+def _tracking_is_cheaper(shape: tuple[int, ...], width: int) -> bool:
+    rows, columns = shape
     # Multiply-adds, with an eigendecomposition of order n counted as the 7·n³ that take as long.
     tracking = 3 * rows * columns * width + 2 * width**2 * columns + 9 * width**3
     return tracking < rows**2 * columns + rows * columns * min(2 * width, rows) + 7 * rows**3 and 32 < rows > width
@@ -119,7 +120,7 @@ class SingularValueShrinker:
         gains = self._gains(eigenvalues, index, threshold)
         left = adjoint(vectors[: len(gains)]) * gains
         width = self._width(index)
-        if _tracking_is_cheaper(*matrix.shape, width):
+        if _tracking_is_cheaper(matrix.shape, width):
             right = matmul(vectors[:width], matrix)
             self._subspaces[index] = right
             return left, right[: len(gains)]
@@ -132,7 +133,7 @@ class SingularValueShrinker:
         right = self._subspaces.pop(index, None)
         steps = 1 if right is not None else 3
         width = self._width(index)
-        while _tracking_is_cheaper(*matrix.shape, width):
+        while _tracking_is_cheaper(matrix.shape, width):
             probes = matmul(matrix, adjoint(_resized(right, width, matrix)))
             if right is None:
                 probes = np.linalg.qr(probes)[0]

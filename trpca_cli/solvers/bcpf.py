@@ -65,7 +65,7 @@ class _Posterior:
             mean = self.means[mode] = self._noise_precision * np.einsum("irs,is->ir", covariance, projections)
             self._moments[mode] = covariance[:, upper[0], upper[1]] + mean[:, upper[0]] * mean[:, upper[1]]
         diagonal, stacked = upper[0] == upper[1], np.vstack(self.means)
-        squares = sum(moments[:, diagonal].sum(axis=0) for moments in self._moments)
+        squares = np.vstack([moments[:, diagonal] for moments in self._moments]).sum(axis=0)
         self._precisions = (_PRIOR + len(stacked) / 2) / (_PRIOR + squares / 2)
         fitted = np.sum(sums * self._moments[2] * np.where(diagonal, 1, 2))
         misfit = self._energy - 2 * np.sum(projections * mean) + fitted

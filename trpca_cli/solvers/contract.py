@@ -71,8 +71,8 @@ class Solver(BaseModel):
 
     def blind_spots(self, mask: np.ndarray, truncated: bool) -> list[np.ndarray]:
         """Masks, broadcastable to `mask`, of the entries about which the observations tell this solver nothing."""
-        seen_tubes = mask.any(axis=2, keepdims=True)
+        seen_tubes = np.asarray(mask.any(axis=2, keepdims=True))
         seen = [seen_tubes.any(axis=1, keepdims=True), seen_tubes.any(axis=0, keepdims=True)]
         if not truncated:  # A transform with p < n3 ties the frontal slices together.
             seen.append(mask.any(axis=(0, 1), keepdims=True))
-        return [~slices for axis, slices in enumerate(seen) if axis not in self.interpolates]
+        return [np.logical_not(slices) for axis, slices in enumerate(seen) if axis not in self.interpolates]

@@ -59,7 +59,7 @@ def _largest_hole(seen: np.ndarray) -> tuple[np.ndarray, np.ndarray] | None:
 def find_cross(mask: np.ndarray | None) -> Cross | None:
     if mask is None:
         return None
-    seen = mask[..., 0] if mask.shape[2] == 1 else mask.any(axis=2)
+    seen = mask[..., 0] if mask.shape[2] == 1 else np.asarray(mask.any(axis=2))
     rows, columns = np.flatnonzero(seen.any(axis=1)), np.flatnonzero(seen.any(axis=0))
     inner = seen if (len(rows), len(columns)) == seen.shape else seen[np.ix_(rows, columns)]
     if (hole := _largest_hole(inner)) is None:

@@ -18,7 +18,7 @@ def held_out_entries(
     for _ in range(20):
         # The gaps, shifted, have the gaps' own shapes. Thinning them cell by cell keeps those shapes whole.
         held = mask & ~np.roll(mask, [rng.integers(length) for length in shape], axis=(0, 1, 2))
-        kept = rng.random(grid, np.float32) < share * np.count_nonzero(mask) / max(np.count_nonzero(held), 1)
+        kept = rng.random(grid, np.float32) < share * np.count_nonzero(mask) / max(int(np.count_nonzero(held)), 1)
         for axis in np.flatnonzero(np.array(cell) > 1):
             kept = kept.take(np.arange(shape[axis]) // cell[axis], axis=axis)
         held &= kept

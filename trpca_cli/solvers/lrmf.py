@@ -66,8 +66,8 @@ class LRMF(Solver):
             nonlocal factor, basis, epsilon
             earlier = np.zeros(len(rows), data.dtype)
             while True:
-                for view in ((data, mask), transposed):
-                    _descend(*view, factor, basis, epsilon)
+                for matrix, seen in ((data, mask), transposed):
+                    _descend(matrix, seen, factor, basis, epsilon)
                     # An orthonormal fixed factor keeps the next plain gradient step well conditioned.
                     orthonormal, triangle = np.linalg.qr(factor)
                     factor, basis = basis.T @ triangle.T, orthonormal.T

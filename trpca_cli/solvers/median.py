@@ -31,7 +31,7 @@ class Median(Solver):
             raise InputError(f"solver.window={self.window} must be odd")
 
     def blind_spots(self, mask: np.ndarray, truncated: bool) -> list[np.ndarray]:
-        return [~mask.any(axis=2, keepdims=True)]
+        return [np.logical_not(mask.any(axis=2, keepdims=True))]
 
     def solve(self, problem: Problem, driver: Driver) -> Estimate:
         data, mask = problem.stack(), problem.mask_stack()
