@@ -21,6 +21,10 @@ from trpca_cli.solvers.tctv import TCTV
 _STAGES = ("gp-dct", "gp", "patches")
 #: Models are compared on a third of the data, but on no more than this many entries.
 _TRIAL = 400_000
+#: A low-rank fit that misses by this share of the spread will not beat the smooth models on data with any order.
+_HOPELESS = 0.3
+#: Below this many entries every model is tried, since that is cheap and the diagnosis is unsure.
+_SMALL = 20_000
 #: Fewer hidden entries than this cannot rank the models.
 _LEAST_HELD = 12
 
@@ -56,6 +60,7 @@ class _Repair:
         self.trust = found.sound
         self.weights: dict[str, float] = {}
         self.notes: list[str] = []
+        self._low_rank_errors: dict[str, float] = {}
 
     def run(self) -> np.ndarray:
         found = self._found
@@ -89,6 +94,7 @@ class _Repair:
             completion = LowRank().fit(problem, self._driver)
             if self._is_exact(f"lowrank-{name}", completion.error):
                 return completion.estimate
+            self._low_rank_errors[f"lowrank-{name}"] = completion.error
             self._driver.forget()
         return None
 
@@ -100,7 +106,10 @@ class _Repair:
 
     def _compare(self) -> dict[str, float]:
         found, problem = self._found, self._problem
-        whole = found.table_like and not found.robust
+        tried = self._low_rank_errors
+        low_rank = [min(tried, key=tried.__getitem__)] if tried else ["lowrank-dft", "lowrank-dct"]
+        hopeless = found.has_order and min(tried.values(), default=0) > _HOPELESS
+        whole = found.table_like and not found.robust and not hopeless
         trial = Trial(problem if whole else trial_part(problem, min(found.stack.size // 3, _TRIAL)))
         if len(trial) < _LEAST_HELD:
             self.notes.append("There are too few observations to compare models.")
@@ -114,7 +123,7 @@ class _Repair:
         if kriging.trust:
             trial.drop_outliers(1.2 * kriging.trust.outlier_share)
         elif found.has_rank:
-            names = ["lowrank-dft", "lowrank-dct"] if whole or has_knee(kriging.estimate()) else []
+            names = low_rank if whole or found.stack.size < _SMALL or has_knee(kriging.estimate()) else []
             for name, estimate in _fits(trial.training, None, [*names, "tctv"], search, rough=True):
                 trial.enter(name, estimate, costly=not whole)
         weights = trial.weights()

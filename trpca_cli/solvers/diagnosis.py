@@ -38,7 +38,7 @@ class Diagnosis:
         #: Whether the slices have room for a rank below full.
         self.has_rank = side > 2
         #: Whether rows or columns have no order. Among few of them, chance can pass for order.
-        self.table_like = self.has_rank and min(scores[:2]) < np.clip(2 / math.sqrt(side), _ORDERED, _SURELY_ORDERED)
+        self.table_like = self.has_rank and min(scores[:2]) < np.clip(1.2 / math.sqrt(side), _ORDERED, _SURELY_ORDERED)
         #: A fit through its first stage, if outliers are to be removed under the smooth models.
         self.robust: Kriging | None = None
         #: False at the outliers, if a low-rank fit found them.

@@ -72,6 +72,7 @@ class Kriging:
             prediction = neighbour_mean(self._values * trust.weights)
             prediction /= neighbour_mean(trust.weights) + 1e-4
             trust.update(np.subtract(self._values, prediction, out=prediction))
+        trust.protect_objects(self._values, prediction)
         return trust
 
     def estimate(self) -> np.ndarray:
@@ -117,6 +118,8 @@ class Kriging:
             driver.record(Status.TIME_LIMIT)
         else:
             driver.run(steps(), 0, count + 1, self.estimate)
+            if self.trust:
+                self.trust.protect_objects(self._values, self.residual)
 
     def _step(self, prior: Prior, gain: float, judge: bool) -> float:
         """Returns the squared change in the estimate."""

@@ -50,7 +50,7 @@ def weigh_evidence(residual: np.ndarray, mask: np.ndarray, trust: Trust) -> Evid
     seen = np.flatnonzero(mask)
     seen = seen[:: len(seen) // _SAMPLE + 1]
     sizes, scales = np.abs(residual.ravel()[seen]), trust.scale.ravel()[seen]
-    doubted = neighbour_mean((mask & (trust.weights < 0.5)).astype(residual.dtype)).ravel()[seen]
+    doubted = neighbour_mean(trust.doubted().astype(residual.dtype)).ravel()[seen]
     observed = neighbour_mean(mask.astype(residual.dtype)).ravel()[seen]
     found = []
     for height in trust.extent * np.array(_HEIGHTS):

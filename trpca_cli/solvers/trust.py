@@ -10,6 +10,7 @@ from functools import partial
 import numpy as np
 
 from trpca_cli.algebra.neighbourhoods import by_rows, neighbour_mean
+from trpca_cli.solvers.objects import find_objects
 
 _DENSITY_AT_ZERO = 0.3796
 #: A residual counts toward its neighbours' scale up to this many scales.
@@ -41,6 +42,18 @@ class Trust:
         self.weights = mask.astype(values.dtype)
         self.scale = np.full_like(values, scale)
         self.outlier_share = 0.1
+        #: The flat indices of entries that belong to small objects, which are trusted however badly predicted.
+        self.objects = np.empty(0, np.intp)
+
+    def protect_objects(self, values: np.ndarray, residual: np.ndarray) -> None:
+        self.objects = np.union1d(self.objects, find_objects(values, residual, self.doubted()))
+        self.weights.put(self.objects, 1)
+
+    def doubted(self) -> np.ndarray:
+        """The observations that look like outliers one by one, those of objects included."""
+        flags = self._mask & (self.weights < 0.5)
+        flags.put(self.objects, True)
+        return flags
 
     def update(self, residual: np.ndarray) -> None:
         """Re-estimate the scales, then the probabilities."""
@@ -77,4 +90,5 @@ class Trust:
             )
 
         share = 1 - sum(by_rows(weigh, residual)) / self._count
+        self.weights.put(self.objects, 1)
         self.outlier_share = min(max(share, 1e-5), _LARGEST_SHARE)

@@ -1,0 +1,83 @@
+import numpy as np
+import pytest
+import scipy.ndimage
+
+from trpca_cli import recover
+from trpca_cli.algebra.neighbourhoods import neighbour_mean
+from trpca_cli.algebra.transforms import DFT
+from trpca_cli.solvers.blend import Trial
+from trpca_cli.solvers.driver import Driver
+from trpca_cli.solvers.kriging import Kriging
+from trpca_cli.solvers.ordering import likeness
+from trpca_cli.solvers.patch_prior import PatchPrior
+from trpca_cli.solvers.prior import noise_level
+from trpca_cli.solvers.problem import Problem
+from trpca_cli.solvers.spectrum_prior import SpectrumPrior
+
+
+@pytest.fixture
+def rng():
+    return np.random.default_rng(0)
+
+
+@pytest.mark.parametrize(("shape", "side", "depth"), [((7, 200, 120), 3, 3), ((3, 20, 9), 4, 1)])
+def test_neighbour_mean_is_a_tent_without_its_centre(rng, shape, side, depth):
+    stack, tent = rng.random(shape), np.convolve(np.ones(side), np.ones(side))
+    kernel = np.ones((depth, 1, 1)) * np.outer(tent, tent)
+    kernel[depth // 2, side - 1, side - 1] = 0
+    np.testing.assert_allclose(
+        neighbour_mean(stack), scipy.ndimage.correlate(stack, kernel / kernel.sum(), mode="constant")
+    )
+
+
+@pytest.mark.parametrize("gain", [0.01, 0.2, 0.6])
+def test_noise_level_gives_the_mean_gain(rng, gain):
+    variances = np.exp(rng.normal(0, 5, 500))
+    assert np.mean(variances / (variances + noise_level(variances, gain))) == pytest.approx(gain, rel=1e-3)
+
+
+@pytest.mark.parametrize("shape", [(9, 60, 70), (3, 31, 17), (1, 5, 450)])
+@pytest.mark.parametrize("name", ["cosines", "learned", "patches"])
+def test_a_filter_that_passes_everything_is_the_identity(rng, shape, name):
+    stack, out = rng.standard_normal(shape), np.empty(shape)
+    prior = PatchPrior(stack, rng) if name == "patches" else SpectrumPrior(stack, learned=name == "learned")
+    prior.learn(stack, 0.5, 1 - 1e-7)
+    prior.filter(stack, out)
+    np.testing.assert_allclose(out, stack, atol=2e-2)
+
+
+def test_kriging_is_close_to_the_posterior_mean_under_the_true_covariance(rng):
+    distances = np.abs(np.subtract.outer(range(12), range(12)))
+    line = (1 + distances / 2) * np.exp(-distances / 2)
+    covariance = np.kron(np.kron(line, line), line)
+    truth = np.linalg.cholesky(covariance) @ rng.standard_normal(12**3)
+    mask = rng.random(12**3) < 0.4
+    oracle = covariance[:, mask] @ np.linalg.solve(covariance[np.ix_(mask, mask)], truth[mask])
+    kriging = Kriging((truth * mask).reshape(12, 12, 12), mask.reshape(12, 12, 12), robust=False)
+    start = np.linalg.norm(kriging.estimate().ravel() - truth)
+    kriging.fit_spectrum(Driver())
+    assert np.linalg.norm(kriging.estimate().ravel() - truth) < 1.5 * np.linalg.norm(oracle - truth) < 0.7 * start
+
+
+def test_likeness_finds_the_shuffled_axis(rng):
+    stack = scipy.ndimage.gaussian_filter(rng.standard_normal((30, 200, 40)), 2)[:, rng.permutation(200)]
+    rows, columns, tubes = likeness(stack, rng.random(stack.shape) < 0.5, rng)
+    assert abs(rows) < 0.1
+    assert min(columns, tubes) > 0.4
+
+
+def test_independent_errors_are_weighed_by_their_precision(rng):
+    tensor = rng.standard_normal((60, 60, 30))
+    trial = Trial(Problem(tensor, None, 1.0, tensor.dtype, DFT(30), rng))
+    for name, deviation in {"good": 1, "fair": 2, "useless": 30}.items():
+        trial.enter(name, tensor.transpose(2, 0, 1) + rng.normal(0, deviation, (30, 60, 60)))
+    assert trial.weights() == pytest.approx({"good": 0.8, "fair": 0.2}, abs=0.02)
+
+
+def test_lowrank_needs_fewer_samples_than_the_nuclear_norm(rng):
+    truth = rng.standard_normal((100, 5)) @ rng.standard_normal((5, 100))
+    observed = np.where(rng.random(truth.shape) < 0.22, truth, np.nan)
+    garrote, nuclear = (
+        np.linalg.norm(recover(observed, name, threads=1).low_rank - truth) for name in ("lowrank", "tnn")
+    )
+    assert garrote < 1e-3 * np.linalg.norm(truth) < 0.1 * nuclear
