@@ -65,6 +65,8 @@ class Input:
         else:
             values = _built_in(self.source)
             values = values[_centre(values.shape, self.shape)]
+            # Mirrored to the full depth, so that ten times the frames stay ten times.
+            values = np.pad(values, ((0, 0), (0, 0), (0, self.shape[2] - values.shape[2])), "symmetric")
         values = np.ascontiguousarray(values, np.float32)
         return values / np.abs(values).max()
 

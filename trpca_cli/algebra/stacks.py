@@ -31,8 +31,8 @@ def tubes(stack: np.ndarray) -> np.ndarray:
 
 def tube_blocks(stack: np.ndarray) -> list[slice]:
     """Runs of columns of `tubes(stack)` that fit the cache."""
-    # Past 1,024 slices a run grows instead of narrowing, since short rows would waste most of each cache line.
-    return blocks(stack[0].size, min(len(stack), 1024))
+    # Past 4,096 slices a run grows instead of narrowing, since short rows would waste most of each cache line.
+    return blocks(stack[0].size, min(len(stack), 4096))
 
 
 def unfold(stack: np.ndarray, mode: int) -> np.ndarray:
