@@ -104,3 +104,7 @@ def test_a_change_detection_folder_brings_its_masks(run, shared):
         "data=video solver=median noise=none data.crop=[::2,::2,::3]", f"data.path={shared}/data/video/ibmtest2"
     ).row
     assert row["foreground_f1"] > 0.7
+
+
+def test_rcurc_does_not_stop_before_its_threshold_has_removed_the_foreground(run):
+    assert run("data=video data.shape=[40,50,200] solver=rcurc noise=none").row["background_psnr"] > 40

@@ -26,6 +26,8 @@ from trpca_cli.validation import validated
 
 #: Bytes for the libraries that scoring and drawing load, and for the kernels' small buffers.
 _FIXED_MEMORY = 200e6
+#: What decomposing slices needs beside the tensors, which counts where there are few large ones.
+_WORKSPACE_SLICES = 24
 _CHOICES: dict[str, Mapping[str, type[BaseModel]]] = {
     "data": DATA,
     "sampling": SAMPLINGS,
@@ -117,7 +119,8 @@ class Job:
         width, channels = PRECISIONS[self.settings.precision].itemsize, self.header.channels
         kept_results = 2 * channels * (channels > 1) + 2 * channels * self.settings.restoring
         per_entry = self.header.entry_bytes + 5 * channels + width * (self.solver.memory + kept_results)
-        return _FIXED_MEMORY + math.prod(self.shape) * per_entry
+        workspace = 0 if self.solver.unfolds else _WORKSPACE_SLICES * self.shape[0] * self.shape[1] * width
+        return _FIXED_MEMORY + workspace + math.prod(self.shape) * per_entry
 
     def require_memory(self, workers: int, available: int | None = None) -> None:
         needed, available = self.memory() * workers, usable_memory() if available is None else available

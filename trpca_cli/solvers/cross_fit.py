@@ -99,6 +99,8 @@ class CrossFit:
         self._coefficients = [[zeros(block.values.shape[1], rank) for block in arm] for arm in data.arms]
         self._lengths = [_StepLength(*pair) for pair in zip(data.rates, data.load(rank), strict=True)]
         self._first: float | None = None
+        #: Whether an outlier threshold is still falling. Until it has settled, a standstill is no convergence.
+        self.is_tightening = False
 
     def core_residual(self) -> np.ndarray:
         """The residuals on U's observed entries."""

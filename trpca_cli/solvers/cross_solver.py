@@ -112,7 +112,8 @@ class CrossSolver(Solver):
                 residuals.append(residual)
                 ratio = residual / residuals[-1 - _PATIENCE] if len(residuals) > _PATIENCE else 0
                 stationary = abs(ratio - 1) < 1e-3 or residual < 4 * np.finfo(problem.dtype).eps
-                if len(residuals) == stop or stationary or (while_fast and ratio > 0.7):
+                is_late = stop is not None and len(residuals) >= stop
+                if not fit.is_tightening and (is_late or stationary or (while_fast and ratio > 0.7)):
                     return
 
         driver.run(steps(), self.tol, self.max_iter, lambda: assemble(*fit.factors(), problem.transform))
@@ -127,7 +128,7 @@ class CrossSolver(Solver):
             fit, improved, best = CrossFit(data, rank), 0, 1
             for iteration, _ in enumerate(self.steps(fit, problem), 1):
                 error = held.error(*fit.factors())
-                improved = iteration if error < 0.998 * trial.error else improved
+                improved = iteration if error < 0.998 * trial.error or fit.is_tightening else improved
                 trial.error, best = min((trial.error, best), (error, iteration))
                 if iteration - improved >= _PATIENCE:
                     trial.stop = best

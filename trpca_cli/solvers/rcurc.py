@@ -40,7 +40,9 @@ class RCURC(CrossSolver):
         limit = self._first_limit(fit, problem)
         while True:
             yield fit.step(self.lengths(), limit)
-            limit = max(self.gamma * limit, min(limit, _noise_limit(fit)))
+            floor = _noise_limit(fit)
+            fit.is_tightening = floor < self.gamma * limit
+            limit = max(self.gamma * limit, min(limit, floor))
 
     def finish(self, fit: CrossFit, problem: Problem) -> Estimate:
         estimate = super().finish(fit, problem)
