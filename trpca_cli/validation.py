@@ -30,9 +30,9 @@ def unknown_key(key: str, known: list[str]) -> UnknownKeyError:
 
 def validated(model: type[Model], values: Mapping[str, Any], group: str = "") -> Model:
     prefix = f"{group}." if group else ""
-    for key in values:
-        if key not in model.model_fields:
-            raise unknown_key(f"{prefix}{key}", [prefix + name for name in model.model_fields])
+    for given in values:
+        if given not in model.model_fields:
+            raise unknown_key(f"{prefix}{given}", [prefix + name for name in model.model_fields])
     try:
         return model(**values)
     except ValidationError as error:

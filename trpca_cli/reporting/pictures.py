@@ -108,17 +108,16 @@ def _draw(columns: list[_Panel], preview: Any, zoom: float | None) -> Figure:
     for number, panel in enumerate(columns):
         for row, picture in enumerate(panel.pictures):
             axes = grid[number // across + row, number % across]
-            style: dict[str, Any] = {"aspect": shape * width / height, "interpolation": "antialiased"}
             if panel.is_error:
                 picture = colormaps["magma"](error_scale(np.nan_to_num(picture) * (high - low)), bytes=True)[..., :3]
-            axes.imshow(picture, **style)
+            axes.imshow(picture, aspect=shape * width / height)
             axes.set(xticks=[], yticks=[], frame_on=False, title=panel.title if row == 0 else "")
             if number == 0 and count > 1:
                 axes.set_ylabel(
                     f"{'Inline' if preview['look'] == 'survey' else 'Slice'} {preview['featured_numbers'][row]}"
                 )
             if zoom and not panel.is_error:
-                _magnify(axes, picture, zoom, style)
+                _magnify(axes, picture, zoom)
     for axes in grid.flat[len(columns) * count :]:
         axes.remove()
     bars = [(ScalarMappable(error_scale, "magma"), "Absolute difference", "max")] if errors else []
@@ -131,11 +130,11 @@ def _draw(columns: list[_Panel], preview: Any, zoom: float | None) -> Figure:
     return figure
 
 
-def _magnify(axes: Axes, picture: np.ndarray, zoom: float, style: dict[str, Any]) -> None:
+def _magnify(axes: Axes, picture: np.ndarray, zoom: float) -> None:
     """Frame a region above and right of the centre, and show it enlarged in the bottom left corner."""
     size = np.maximum(1, np.array(picture.shape[:2]) * _INSET_SHARE / zoom).astype(int)
     top, left = np.maximum(0, np.array(picture.shape[:2]) * (0.42, 0.58) - size / 2).astype(int)
     axes.add_patch(Rectangle((left - 0.5, top - 0.5), size[1], size[0], fill=False, color="gold", linewidth=0.8))
     inset = axes.inset_axes((0, 0, _INSET_SHARE, _INSET_SHARE), xticks=[], yticks=[])
-    inset.imshow(picture[top : top + size[0], left : left + size[1]], **style | {"aspect": "auto"})
+    inset.imshow(picture[top : top + size[0], left : left + size[1]], aspect="auto")
     inset.spines[:].set(visible=True, color="gold", linewidth=0.8)

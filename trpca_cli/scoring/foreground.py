@@ -13,8 +13,8 @@ _THRESHOLD_SAMPLE = 1 << 22
 
 def _departure(video: np.ndarray, background: np.ndarray) -> np.ndarray:
     # Clipped, so that a few wild pixels of a background do not set the threshold.
-    bounds = (float(extreme.reduce(video, axis=None)) for extreme in (np.fmin, np.fmax))
-    difference = np.nan_to_num(np.abs(video - np.clip(background, *bounds)))
+    lowest, highest = (float(extreme.reduce(video, axis=None)) for extreme in (np.fmin, np.fmax))
+    difference = np.nan_to_num(np.abs(video - np.clip(background, lowest, highest)))
     return difference.max(axis=3) if difference.ndim == 4 else difference
 
 

@@ -145,5 +145,7 @@ class CrossSolver(Solver):
         if isinstance(self.rank, int):
             error_of(self.rank)
             return self.rank, trials[self.rank]
-        rank = search_count(error_of, held.training.largest_rank, search, EXACT)
+        # A median is noisy, and blind to the outliers that a spare rank takes in, so that rank must gain clearly.
+        margin = {"worthwhile": 0.12} if self.removes_outliers else {}
+        rank = search_count(error_of, held.training.largest_rank, search, EXACT, **margin)
         return rank, trials[rank]

@@ -18,12 +18,14 @@ _CLEAR_RISE = 1.05
 _SHALLOW = 1.15
 
 
-def search_count(error_of: Callable[[int], float], largest: int, driver: Driver, exact: float = 0) -> int:
+def search_count(
+    error_of: Callable[[int], float], largest: int, driver: Driver, exact: float = 0, worthwhile: float = _WORTHWHILE
+) -> int:
     """The best of 1 to `largest`: climb a geometric ladder until the error rises or is `exact`, then bisect."""
     errors = {1: error_of(1)}
 
     def best() -> int:
-        lowest = max(min(errors.values()) * (1 + _WORTHWHILE), exact)
+        lowest = max(min(errors.values()) * (1 + worthwhile), exact)
         return min(count for count, error in errors.items() if error <= lowest)
 
     count = 1
