@@ -6,3 +6,4 @@ defaults:
 
 name: patches
 outliers: auto  # auto removes outliers only when nothing is missing; true does both at once
+deep: false  # true goes on with patches of 4 × 4 × 8, which suit video, after those of 6 × 6 × 4

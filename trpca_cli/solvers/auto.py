@@ -18,13 +18,15 @@ from trpca_cli.solvers.problem import Problem
 from trpca_cli.solvers.tctv import TCTV
 
 #: The stages of one `Kriging` fit, in order.
-_STAGES = ("gp-dct", "gp", "patches")
+_STAGES = ("gp-dct", "gp", "patches", "patches-deep")
 #: Models are compared on a third of the data, but on no more than this many entries.
 _TRIAL = 400_000
 #: A low-rank fit that misses by this share of the spread will not beat the smooth models on data with any order.
 _HOPELESS = 0.3
 #: Below this many entries every model is tried, since that is cheap and the diagnosis is unsure.
 _SMALL = 20_000
+#: The fewest frontal slices for deep patches.
+_DEEP = 16
 #: Fewer hidden entries than this cannot rank the models.
 _LEAST_HELD = 12
 
@@ -32,7 +34,7 @@ _LEAST_HELD = 12
 class Automatic(Solver):
     removes_outliers = True
     interpolates = (0, 1, 2)
-    memory = 16
+    memory = 18
 
     #: Whether to remove outliers. `auto` does so only if the data show a population of them.
     outliers: bool | Auto = "auto"
@@ -118,6 +120,7 @@ class _Repair:
         kriging = Kriging(*observations(trial.training), robust=found.robust is not None)
         kriging.fit_cosines(search)
         names = ["gp-dct"] + ["gp"] * kriging.learns_tubes + ["patches"] * found.has_order
+        names += ["patches-deep"] * (found.has_order and problem.shape[2] >= _DEEP)
         for name, estimate in _fits(trial.training, kriging, names, search):
             trial.enter(name, estimate)
         if kriging.trust:
@@ -168,15 +171,14 @@ def _fits(
 ) -> Iterator[tuple[str, np.ndarray]]:
     """The named models' estimates, one at a time. `kriging` has been through its first stage."""
     if kriging:
-        if "gp-dct" in names:
-            yield "gp-dct", kriging.estimate()
-        if kriging.learns_tubes and ("gp" in names or "patches" in names):
-            kriging.fit_learned_tubes(driver)
-        if "gp" in names:
-            yield "gp", kriging.estimate()
-        if "patches" in names:
-            kriging.fit_patches(driver, problem.rng)
-            yield "patches", kriging.estimate()
+        last = max((index for index, name in enumerate(_STAGES) if name in names), default=-1)
+        for name in _STAGES[: last + 1]:
+            if name == "gp" and kriging.learns_tubes:
+                kriging.fit_learned_tubes(driver)
+            elif name.startswith("patches"):
+                kriging.fit_patches(driver, problem.rng, deep=name == "patches-deep")
+            if name in names:
+                yield name, kriging.estimate()
     for transform, transformed in under_each_transform(problem).items():
         if (name := f"lowrank-{transform}") in names:
             yield name, LowRank().fit(transformed, driver).estimate

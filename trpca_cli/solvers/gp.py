@@ -10,7 +10,7 @@ from trpca_cli.solvers.problem import Problem
 
 
 class GaussianProcess(KrigingSolver):
-    memory = 12
+    memory = 13
 
     def fit(self, kriging: Kriging, problem: Problem, driver: Driver) -> None:
         kriging.fit_spectrum(driver)

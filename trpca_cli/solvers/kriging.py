@@ -95,8 +95,8 @@ class Kriging:
     def fit_learned_tubes(self, driver: Driver) -> None:
         self._run(SpectrumPrior(self._values, learned=True), driver, self._steps, 2)
 
-    def fit_patches(self, driver: Driver, rng: np.random.Generator) -> None:
-        self._run(PatchPrior(self._estimate, rng), driver, _PATCH_STEPS, 3)
+    def fit_patches(self, driver: Driver, rng: np.random.Generator, deep: bool = False) -> None:
+        self._run(PatchPrior(self._estimate, rng, deep), driver, _PATCH_STEPS, 3)
 
     def _run(self, prior: Prior, driver: Driver, count: int, period: int, opening: int = 0, widest: float = 1) -> None:
         def steps() -> Iterator[float]:

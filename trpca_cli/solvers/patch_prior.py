@@ -25,12 +25,12 @@ _WITHIN_SLICES = ((0, 0, 1), (0, 1, 0), (0, 1, 1), (0, 1, -1))
 _ACROSS_SLICES = ((1, 0, 0), (1, 0, 1), (1, 0, -1), (1, 1, 0), (1, -1, 0))
 
 
-def _layout(shape: tuple[int, ...]) -> list[tuple[int, int]]:
+def _layout(shape: tuple[int, ...], deep: bool) -> list[tuple[int, int]]:
     """Along each axis, the entries of a cell and the cells of a patch."""
-    side = (3, 2) if shape[0] > COLOURS else (2, 3) if shape[0] > 1 else (2, 4)
+    side = (2 if deep else 3, 2) if shape[0] > COLOURS else (2, 3) if shape[0] > 1 else (2, 4)
     return [
         (cell, span) if length > cell * span else (length, 1)
-        for length, (cell, span) in zip(shape, ((2, 2), side, side), strict=True)
+        for length, (cell, span) in zip(shape, ((4 if deep else 2, 2), side, side), strict=True)
     ]
 
 
@@ -47,8 +47,8 @@ class _Tile:
 
 
 class PatchPrior(Prior):
-    def __init__(self, estimate: np.ndarray, rng: np.random.Generator) -> None:
-        layout = _layout(estimate.shape)
+    def __init__(self, estimate: np.ndarray, rng: np.random.Generator, deep: bool = False) -> None:
+        layout = _layout(estimate.shape, deep)
         self._cell, self._span = (tuple(values) for values in zip(*layout, strict=True))
         margins = [cell * (span - 1) for cell, span in layout]
         self._grid = tuple(

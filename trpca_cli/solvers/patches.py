@@ -12,6 +12,11 @@ from trpca_cli.solvers.problem import Problem
 class Patches(KrigingSolver):
     memory = 14
 
+    #: Whether to go on with patches of 4 × 4 × 8, which suit video, after those of 6 × 6 × 4.
+    deep: bool = False
+
     def fit(self, kriging: Kriging, problem: Problem, driver: Driver) -> None:
         kriging.fit_spectrum(driver)
         kriging.fit_patches(driver, problem.rng)
+        if self.deep:
+            kriging.fit_patches(driver, problem.rng, deep=True)

@@ -148,4 +148,4 @@ def _principal_axes(stack: np.ndarray) -> np.ndarray:
         return block @ block.T
 
     parts = blocks(stack.shape[1], len(stack) * stack.shape[2], max(1 << 17, 16 * len(stack) ** 2))
-    return eigh(np.sum(spread(gram, parts), axis=0, dtype=np.float64))[1].astype(stack.dtype)
+    return eigh(np.array(spread(gram, parts)).sum(axis=0, dtype=np.float64))[1].astype(stack.dtype)
