@@ -63,7 +63,7 @@ class Diagnosis:
             self.reason = (
                 f"Outliers were removed: {evidence}."
                 if evidence.is_population
-                else f"No outliers were removed: {evidence}, which detail can explain; solver.outliers=true overrides."
+                else f"No outliers were removed: {evidence}, unlike noise in number or kind (see solver.outliers)."
             )
         return self._outliers is True or evidence.is_population
 
