@@ -54,21 +54,23 @@ def spread(function: Callable[[Item], Outcome], items: Sequence[Item]) -> list[O
     waiting = deque(range(len(items)))
     outcomes: list[Any] = [None] * len(items)
 
-    def drain() -> None:
+    def drain(take: Callable[[], int]) -> None:
         _threads.set(1)
         try:
             while True:
                 try:
-                    index = waiting.popleft()
+                    index = take()
                 except IndexError:
                     return
                 outcomes[index] = function(items[index])
         finally:
             waiting.clear()  # An error or Ctrl-C in one worker stops the others.
 
-    helpers = [_pool(count - 1).submit(contextvars.copy_context().run, drain) for _ in range(count - 1)]
+    # From both ends: a spectrum's last slices are light and mostly hold the GIL, which its first ones seldom need.
+    ends = [waiting.popleft if number % 2 else waiting.pop for number in range(count - 1)]
+    helpers = [_pool(count - 1).submit(contextvars.copy_context().run, drain, take) for take in ends]
     try:
-        contextvars.copy_context().run(drain)
+        contextvars.copy_context().run(drain, waiting.popleft)
     finally:
         wait(helpers)
     for helper in helpers:
