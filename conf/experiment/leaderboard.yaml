@@ -5,15 +5,18 @@ title: Every applicable solver on the same observations
 common: data=mri,video,image,hyperspectral,seismic
 quick: data.max_shape=[64,64,20]
 paper: data.max_shape=[160,160,60] trials=3
+# Each case has the solvers that are made for its damage.
 cases:
-  Bernoulli 20%: sampling=bernoulli sampling.rate=0.2 noise=none solver=auto,tctv,tnn,ftnn,tmac,bcpf
-  t-CCS 20%: sampling=tccs sampling.rate=0.2 noise=none solver=auto,tctv,tnn,ftnn,tmac,bcpf,itcurc,tstc
+  Bernoulli 20%: sampling=bernoulli sampling.rate=0.2 noise=none solver=auto,patches,gp,lowrank,tctv,tnn,ftnn,tmac,bcpf
+  t-CCS 20%: >-
+    sampling=tccs sampling.rate=0.2 noise=none
+    solver=auto,patches,gp,lowrank,tctv,tnn,ftnn,tmac,bcpf,itcurc,tstc
   Impulse 10%: >-
     sampling=full noise=impulse
-    solver=auto,tctv,trpca,mvetlc,epstnn,pstnn,irtpca,ortpca,snn,pcp,spcp,lrmf,accaltproj,ircur,median
+    solver=auto,patches,gp,tctv,trpca,mvetlc,epstnn,pstnn,irtpca,ortpca,snn,pcp,spcp,lrmf,accaltproj,ircur,median
   Both: >-
     sampling=bernoulli sampling.rate=0.7 noise=impulse solver.outliers=true
-    solver=auto,tctv,trpca,mvetlc,epstnn,pstnn,irtpca,snn,pcp,spcp,lrmf,median
+    solver=auto,patches,gp,tctv,trpca,mvetlc,epstnn,pstnn,irtpca,ortpca,snn,pcp,spcp,lrmf,median
 scores: [psnr, runtime_s]
 columns: data
 pictured: {data: mri}

@@ -1,7 +1,6 @@
 """The choices of `data` that read a file: the user's, or else a built-in sample."""
 
 from dataclasses import replace
-from pathlib import Path
 from typing import Annotated, ClassVar, Literal
 
 import numpy as np
@@ -83,7 +82,9 @@ class File(Data):
         look = self.look or _LOOKS.get(source.kind, "slices")
         if (look == "picture" and shape[2] != 3) or (look == "survey" and shape[2] == 1):
             look = "slices"
-        description = Path(self.path).name if self.path else SAMPLES[self.name].description
+        # A folder of frames often has a name such as "input", which says nothing without its parent's.
+        depth = 2 if source.path.is_dir() else 1
+        description = "/".join(source.path.parts[-depth:]) if self.path else SAMPLES[self.name].description
         return Header(
             shape,
             description + (", made grey" if source.channels > channels else ""),

@@ -10,6 +10,7 @@ from trpca_cli.reporting.results import Configuration, Results, as_text, grouped
 from trpca_cli.reporting.scores import SCORES, deviation, number_text
 
 _MOST_NOTES = 24
+_UNDAMAGED = {"mode": "benchmark", "sampling": "full", "noise": "none", "data.truth": ""}
 #: With more configurations, what a solver said about just one of them is left to results.csv.
 _FEW = 4
 #: Choices left to the solver that are worth a column.
@@ -71,7 +72,8 @@ class _Summary:
             wanted = [score for score in self.experiment["scores"] if score in SCORES]
             return [score for score in [*wanted, "unrecovered_fraction"] if score in present]
         dull = set() if "psnr_ceiling" in present else {"energy_ratio"}
-        if all(each.text(("data", "sampling", "noise")) == ("omics", "full", "none") for each in self.configurations):
+        undamaged = all(each.text(_UNDAMAGED) == tuple(_UNDAMAGED.values()) for each in self.configurations)
+        if undamaged and present & {"background_psnr", "data.clusters"}:
             dull |= {"psnr", "rse", "ssim", "psnr_input"}  # They would reward a solver for doing nothing.
         return [score for score in SCORES if score in present - dull]
 
@@ -152,6 +154,8 @@ class _Summary:
         lines = grouped(self.configurations, lambda each: each.text(keys))
         for score in self.scores:
             for line in lines.values():
+                if not any(each.values(score) or each.values("reason") for each in line):
+                    continue
                 at = {each.texts.get(across, ""): each for each in line}
                 row = [Entry(SCORES[score].title), *(_setting(line[0], key) for key in keys)]
                 row += [self._entry_or_status(at[value], score) if value in at else Entry("") for value in values]
