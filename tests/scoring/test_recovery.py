@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from skimage.metrics import structural_similarity
 
 from trpca_cli.scoring.foreground import find_foreground, foreground_f1
 from trpca_cli.scoring.recovery import Errors, psnr, rse, ssim
@@ -42,6 +43,13 @@ def test_scores_follow_their_definitions(has_gap):
 def test_scores_ignore_units(power):
     for score in (psnr, rse, ssim):
         assert score(ESTIMATE * 10.0**power, REFERENCE * 10.0**power) == pytest.approx(score(ESTIMATE, REFERENCE))
+
+
+def test_ssim_of_a_large_slice_equals_scikit_images():
+    reference = np.random.default_rng(1).random((900, 700))
+    options = {"gaussian_weights": True, "use_sample_covariance": False, "data_range": np.ptp(reference)}
+    expected = structural_similarity(reference**2, reference, **options)
+    assert ssim(reference[..., None] ** 2, reference[..., None]) == pytest.approx(expected, rel=1e-12)
 
 
 def test_integers_do_not_wrap():

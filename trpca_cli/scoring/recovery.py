@@ -80,7 +80,7 @@ def ssim(estimate: np.ndarray, reference: np.ndarray) -> float:
     estimate, reference = (tensor.reshape(*tensor.shape[:2], -1) for tensor in (estimate, reference))
     inner = (slice(_WINDOW // 2, -(_WINDOW // 2)),) * 2
 
-    def of_slice(x: np.ndarray, t: np.ndarray) -> float:
+    def of_slice(x: np.ndarray, t: np.ndarray) -> tuple[float, int]:
         x, t = (np.divide(plane, highest - lowest, dtype=np.float64) for plane in (x, t))
         known = ~np.isnan(t)
         x[np.isnan(x)] = t[~known] = 0
@@ -89,13 +89,18 @@ def ssim(estimate: np.ndarray, reference: np.ndarray) -> float:
         )[1][inner]
         if not known.all():
             index = index[binary_erosion(known, np.ones((_WINDOW, _WINDOW)))[inner]]
-        return float(index.mean()) if index.size else math.nan
+        return float(index.sum()), index.size
 
-    def of_slices(part: slice) -> list[float]:
+    def of_slices(rows: slice, part: slice) -> list[tuple[float, int]]:
         # Neighbouring slices share cache lines, so they are gathered together.
-        stacks = (np.ascontiguousarray(tensor[..., part].transpose(2, 0, 1)) for tensor in (estimate, reference))
+        reach = slice(rows.start, rows.stop + _WINDOW - 1)
+        stacks = (np.ascontiguousarray(tensor[reach, :, part].transpose(2, 0, 1)) for tensor in (estimate, reference))
         return list(map(of_slice, *stacks))
 
+    # In strips, since the index needs fifteen double-precision copies of what it is given.
+    height, width, depth = reference.shape
+    strips, parts = blocks(height - _WINDOW + 1, min(width, 4096), 1 << 19), blocks(depth, 1, 8)
     with np.errstate(over="ignore", invalid="ignore"):
-        values = np.concatenate(spread(of_slices, blocks(reference.shape[2], 1, 8)))
-    return float(np.nanmean(values)) if np.isfinite(values).any() else math.nan
+        pieces = spread(lambda piece: of_slices(*piece), [(rows, part) for rows in strips for part in parts])
+        sums, counts = np.concatenate(pieces).reshape(len(strips), depth, 2).sum(axis=0).T
+        return float(np.mean(sums[counts > 0] / counts[counts > 0])) if counts.any() else math.nan
