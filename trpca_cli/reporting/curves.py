@@ -20,7 +20,7 @@ from trpca_cli.reporting.style import (
     use_log_scale,
 )
 
-_MOST_FACETS = 16
+_MOST_FACETS = 25
 _SLICE_SCORES = {"psnr": "PSNR (dB)", "rse": "RSE", "motion": "Share of pixels that move"}
 
 

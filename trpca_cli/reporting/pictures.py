@@ -101,6 +101,7 @@ def _draw(columns: list[_Panel], preview: Any, zoom: float | None) -> Figure:
     side = min(2.6, 15 / across) / max(1, shape**0.5)
     headroom = 0.2 + 0.15 * max(panel.title.count("\n") for panel in columns)
     figure, grid = panels(count * wraps, across, (side, side * shape + headroom / count + 0.05), 1.0)
+    figure.set_layout_engine("compressed")  # The default layout clips titles over pictures of a fixed shape.
     low, high = preview["range"]
     errors = [panel.pictures[np.isfinite(panel.pictures)] * (high - low) for panel in columns if panel.is_error]
     everything = np.concatenate([np.zeros(1), *errors])
