@@ -105,9 +105,9 @@ def test_runs_in_the_same_second_get_their_own_folders(run, monkeypatch):
     assert len(list(Path("outputs").glob("*/results.csv"))) == 2
 
 
-def test_help_lists_choices_without_the_numerical_stack():
+def test_help_lists_choices_without_the_numerical_stack(tmp_path):
     done = subprocess.run(
-        [sys.executable, "-X", "importtime", "-m", "trpca_cli", "--help"], capture_output=True, text=True
+        [sys.executable, "-X", "importtime", "-m", "trpca_cli", "--help"], cwd=tmp_path, capture_output=True, text=True
     )
     assert all(word in done.stdout for word in ("itcurc", "su_table_2_3", "mode=restore"))
     assert "hydra" in done.stderr and not re.search(r"\| +(numpy|scipy|pandas|matplotlib)\b", done.stderr)
