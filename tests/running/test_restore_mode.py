@@ -60,7 +60,8 @@ def test_a_slice_that_the_solver_cannot_know_stays_a_gap(run, smooth):
     assert np.array_equal(done.array("restored"), smooth, equal_nan=True)
     assert done.row["unrecovered_fraction"] == pytest.approx(1 / 12)
     assert "not recovered" in done.out
-    assert np.isfinite(run(f"{RESTORE} data.path=damaged.npy solver=tctv").array("restored")).all()
+    filled = run(f"{RESTORE} data.path=damaged.npy solver=tctv")
+    assert np.isfinite(filled.array("restored")).all() and "rough guide" in filled.out
 
 
 @pytest.mark.parametrize(("solver", "depth"), [("itcurc", 6), ("rcurc", 1)])

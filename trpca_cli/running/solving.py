@@ -84,7 +84,10 @@ class Solving:
         if not held.any():
             return math.nan, ["There is no holdout_rse: the solver can say nothing about gaps of this kind."]
         error_there = rse(scaling.undo(trial.low_rank)[held].reshape(-1, 1, 1), observed[held].reshape(-1, 1, 1))
-        return error_there, ["holdout_rse includes the outliers among the held-out entries."] * final.separated
+        notes = ["holdout_rse includes the outliers among the held-out entries."] * final.separated
+        if any(held.all(axis=others).any() for others in ((0, 1), (0, 2), (1, 2))):
+            notes.append("holdout_rse rests on a few whole slices, so it is only a rough guide.")
+        return error_there, notes
 
 
 class Scaling:
