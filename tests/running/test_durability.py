@@ -50,7 +50,12 @@ def stamps(folder):
 
 
 def start(line):
-    return subprocess.Popen([sys.executable, "-m", "trpca_cli", "threads=1", *line.split()], stdout=subprocess.DEVNULL)
+    return subprocess.Popen(
+        [sys.executable, "-m", "trpca_cli", "threads=1", *line.split()],
+        stdout=subprocess.DEVNULL,
+        # A shell's background jobs, and so some CI runners, inherit an ignored SIGINT.
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+    )
 
 
 def wait_for_trials(process, folder, count):
@@ -97,7 +102,7 @@ def test_cells_that_do_not_fit_fail_or_are_skipped_alone(run):
 
 
 def test_a_sweep_survives_sigkill_and_ctrl_c(run, tmp_path):
-    line, folder, finished = f"{SWEEP} trials=25", tmp_path / "sweep", {}
+    line, folder, finished = f"{SWEEP} trials=70", tmp_path / "sweep", {}
     for count, how in ((5, signal.SIGKILL), (17, signal.SIGKILL), (31, signal.SIGINT)):
         process = start(f"{line} output_dir=sweep")
         wait_for_trials(process, folder, count)
@@ -105,7 +110,7 @@ def test_a_sweep_survives_sigkill_and_ctrl_c(run, tmp_path):
         process.wait()
         assert finished.items() <= stamps(folder).items()
         finished = stamps(folder)
-    assert process.returncode == 130 and len(pd.read_csv(folder / "results.csv")) == len(finished) < 75
+    assert process.returncode == 130 and len(pd.read_csv(folder / "results.csv")) == len(finished) < 210
     assert run(line, into="sweep").rows[SCORES].equals(run(line).rows[SCORES])
     assert finished.items() <= stamps(folder).items()
 

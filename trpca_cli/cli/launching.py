@@ -34,7 +34,9 @@ def launcher_for(arguments: Arguments, composer: Composer) -> Launcher | None:
 
     def launch(shares: list[Path]) -> None:
         logs = shares[0].parents[2] / "runs" / "launcher"
-        config = composer.raw([*arguments.for_hydra, f"hydra.sweep.dir={quoted(logs)}"], with_hydra=True)
+        # With n_jobs=1 joblib would work in this process, which a killed trial would then take down.
+        own = [f"hydra.launcher.n_jobs={max(2, len(shares))}"] * (name == "joblib")
+        config = composer.raw([*arguments.for_hydra, *own, f"hydra.sweep.dir={quoted(logs)}"], with_hydra=True)
         context = HydraContext(GlobalHydra.instance().config_loader(), Callbacks(config))
         launcher = Plugins.instance().instantiate_launcher(context, _work, config)
         # In hexadecimal, so that no letter of a path can be taken for Hydra's grammar.

@@ -66,7 +66,8 @@ def run_trial(
         return outcome, result.history
 
     foreground = None
-    if isinstance(job.data, Video) and result.separated:
+    # A model that interpolates between frames keeps what moves, so its low-rank part is no background.
+    if isinstance(job.data, Video) and result.separated and not job.solver.interpolates:
         from trpca_cli.running.background import subtract_background  # Each task's libraries load only when it runs.
 
         foreground = subtract_background(outcome, dataset)
