@@ -44,6 +44,12 @@ def test_the_summary_gives_means_and_marks_the_best_only_among_equal_observation
     assert table["PSNR (dB)"][0] == f"{psnr.mean()['tnn']:.2f} ± {psnr.std()['tnn']:.2f}"
 
 
+def test_the_summary_shows_damage_that_differs_between_solvers(run):
+    run(f"{TINY} solver=trpca noise=impulse noise.fraction=0.02", into="both")
+    done = run(f"{TINY} solver=median noise.fraction=0.4", into="both")
+    assert list(table_of(done.folder)["noise.fraction"]) == ["0.02", "0.4"]
+
+
 def test_a_report_is_rebuilt_and_merged_from_disk_alone(run, smooth, report, tmp_path):
     first, second = (run(f"-m data=file data.path=smooth.npy solver=trpca transform.p={p}") for p in ("2,4", "4,8"))
     Path("smooth.npy").unlink()

@@ -108,3 +108,15 @@ def test_a_change_detection_folder_brings_its_masks(run, shared):
 
 def test_rcurc_does_not_stop_before_its_threshold_has_removed_the_foreground(run):
     assert run("data=video data.shape=[40,50,200] solver=rcurc noise=none").row["background_psnr"] > 40
+
+
+@pytest.mark.parametrize("level", [1, 2, 128, 255])
+def test_masks_may_mark_objects_with_any_number(run, level):
+    video, masks = np.zeros((12, 12, 7)), np.zeros((12, 12, 7), np.uint8)
+    video[:5, :, 3], masks[:5, :, 3] = 50, level
+    np.save("video.npy", video)
+    np.save("masks.npy", masks)
+    assert (
+        run("data=video data.path=video.npy data.foreground=masks.npy solver=median noise=none").row["foreground_f1"]
+        == 1
+    )

@@ -173,3 +173,10 @@ def test_a_damaged_record_is_run_again(run):
     Folder(done.folder).record_path(done.rows["key"][1]).write_text('{"key"')
     assert run(SWEEP, into="sweep").rows[SCORES].equals(expected)
     assert json.loads((done.folder / "format.json").read_text()) == {"format": 1}
+
+
+def test_a_moved_project_resumes(run, smooth, tmp_path):
+    before = stamps(run("data=file data.path=smooth.npy solver=tnn", into="sweep").folder)
+    (tmp_path / "moved").mkdir()
+    (tmp_path / "smooth.npy").rename("moved/smooth.npy")
+    assert stamps(run("data=file data.path=moved/smooth.npy solver=tnn", into="sweep").folder) == before

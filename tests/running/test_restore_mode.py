@@ -1,3 +1,5 @@
+import shutil
+
 import imageio.v3 as iio
 import nibabel
 import numpy as np
@@ -110,3 +112,22 @@ def test_dead_traces_are_filled(run, shared):
     assert np.array_equal(done.array("recovered")[seen], done.array("observed")[seen])
     with segyio.open(done.folder / "restored.sgy", ignore_geometry=True) as survey:
         assert survey.tracecount == 23 * 18 and survey.trace.raw[:].any(axis=1).all()
+
+
+def test_an_edited_result_is_kept_and_a_deleted_one_is_made_again(run, smooth):
+    line = f"{RESTORE} data.path=smooth.npy solver=median"
+    restored = run(line, into="out").array("restored")
+    np.save("out/restored.npy", restored + 1)
+    done = run(line, into="out")
+    assert np.array_equal(done.array("restored"), restored)
+    assert np.array_equal(np.load(*done.folder.glob("edited_*")), restored + 1)
+    shutil.rmtree("out/files")
+    (done.folder / "restored.npy").unlink()
+    assert np.array_equal(run(line, into="out").array("restored"), restored)
+
+
+def test_a_mask_painted_in_rgb_works_and_a_fill_that_matches_nothing_is_named(run, smooth, seen):
+    iio.imwrite("alive.png", np.uint8(255) * seen[..., :1].repeat(3, axis=2))
+    done = run(f"{RESTORE} data.path=smooth.npy data.mask=alive.png data.fill=-999 solver=tnn")
+    assert np.array_equal(~np.isnan(done.array("observed")), seen[..., :1].repeat(12, axis=2))
+    assert "data.fill=-999 matches no entry" in done.out

@@ -60,7 +60,8 @@ class File(Data):
         except InputError as error:
             raise InputError(str(error).replace("data.variable", f"{key}_variable")) from None
         shape = self.source().shape
-        if source.shape != shape and not (may_be_flat and source.shape == (*shape[:2], 1)):
+        is_flat = source.shape[:2] == shape[:2] and (source.shape[2] == 1 or source.kind == "image")
+        if source.shape != shape and not (may_be_flat and is_flat):
             raise InputError(
                 f"{key}: {path} has shape {shape_text(source.shape)}, but the data have {shape_text(shape)}"
             )
@@ -98,7 +99,11 @@ class File(Data):
     def load(self, restoring: bool, dtype: np.dtype, rng: np.random.Generator) -> Dataset:
         source = self.source()
         region = self.region(source.shape)
-        values = self._with_gaps(source.read(region), region)
+        values, notes = source.read(region), []
+        if self.fill is not None and not np.isnan(self.fill) and not (values == self.fill).any():
+            lowest, highest = np.fmin.reduce(values, axis=None), np.fmax.reduce(values, axis=None)
+            notes.append(f"data.fill={self.fill:.10g} matches no entry; the values run from {lowest} to {highest}.")
+        values = self._with_gaps(values, region)
         _require_usable(values, f"data.path: {source.path}")
         truth = None
         if self.truth:
@@ -107,16 +112,17 @@ class File(Data):
         if not self.keeps_colour(restoring):
             values = to_grey(values) if values.ndim == 4 else values
             truth = to_grey(truth) if truth is not None and truth.ndim == 4 else truth
-        return Dataset(values, truth, lambda restored, folder: source.write(restored, region, folder))
+        return Dataset(values, truth, lambda restored, folder: source.write(restored, region, folder), notes=notes)
 
     def _with_gaps(self, values: np.ndarray, region: Region) -> np.ndarray:
         gaps = [] if self.fill is None else [values == self.fill]
         if self.mask:
             source = self.companion(self.mask, "data.mask", may_be_flat=True)
-            flags = np.nan_to_num(source.read(region if source.shape[2] > 1 else (*region[:2], slice(None))))
+            is_flat = source.shape != self.source().shape
+            flags = np.nan_to_num(source.read((*region[:2], slice(None)) if is_flat else region))
             if np.any((flags != 0) & (flags != flags.max())):
                 raise InputError(f"data.mask: {self.mask} must hold 0 in the gaps and one other value elsewhere")
-            gap = flags == 0
+            gap = (flags.max(axis=2, keepdims=True) if is_flat else flags) == 0
             gaps.append(
                 gap.any(axis=3) if gap.ndim > values.ndim else gap[..., None] if gap.ndim < values.ndim else gap
             )

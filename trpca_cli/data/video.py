@@ -63,10 +63,11 @@ class Video(FileOrGenerated):
 
 
 def _labels(masks: np.ndarray) -> np.ndarray:
-    """CDnet's levels: 255 moves, 0 and 50 (shadow) are still, 85 and 170 are unknown. 0 and 1 will do too."""
+    """CDnet's levels: 255 moves, 0 and 50 (shadow) are still, 85 and 170 are unknown."""
     masks = masks.max(axis=3) if masks.ndim == 4 else masks
-    highest = np.nanmax(masks)
-    white = 1 if highest <= 1 else max(255, highest)
+    white = max(255, np.nanmax(masks))
+    if np.nanmax(masks) <= 0.8 * white and not np.isin(masks, (50, 85, 170)).any():
+        return (masks > 0).astype(np.int8)  # Flags, or a number for each object.
     labels = np.full(masks.shape, -1, np.int8)
     labels[masks < 0.25 * white] = 0
     labels[masks > 0.8 * white] = 1

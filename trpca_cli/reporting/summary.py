@@ -114,6 +114,8 @@ class _Summary:
         shown = [*self.results.keys] + ([] if self.experiment else ["data", "solver"])
         if not self.experiment.get("cases"):
             shown += [key for key in ("sampling", "noise") if len({c.texts[key] for c in self.configurations}) > 1]
+        if not self.experiment:
+            shown += _differences_in_observations(self.configurations)
         if self.experiment.get("methods"):
             shown.append("method")
         leading = [
@@ -211,6 +213,19 @@ class _Summary:
                 others = f" and {len(concerned) - 1} more" if len(concerned) > 1 else ""
                 remarks.append(f"{concerned[0].name(keys)}{others}: {text}")
         return remarks[:_MOST_NOTES] + ["results.csv gives the other reasons."] * (len(remarks) > _MOST_NOTES)
+
+
+def _differences_in_observations(configurations: list[Configuration]) -> list[str]:
+    values: dict[str, set[str]] = {}
+    for each in configurations:
+        for key in each.settings:
+            if key in ("mode", "seed") or key.startswith(("data.", "sampling.", "noise.")):
+                values.setdefault(key, set()).add(each.texts[key])
+    files = grouped(
+        (each for each in configurations if each.texts["data_digest"]), lambda c: c.text(("data", "data.path"))
+    )
+    has_changed = any(len({each.texts["data_digest"] for each in group}) > 1 for group in files.values())
+    return [key for key, texts in values.items() if len(texts) > 1] + ["data_digest"] * has_changed
 
 
 def _published(name: str | None) -> dict[str, list[dict[str, str]]]:

@@ -6,6 +6,7 @@ files/KEY/       its arrays, restored file and tables
 runs/NAME.json   a command that ran here, with versions and hardware
 """
 
+import filecmp
 import fnmatch
 import json
 import os
@@ -64,6 +65,12 @@ def link_tree(source: Path, target: Path) -> None:
         _link(source, target)
 
 
+def _is_copy(path: Path, original: Path) -> bool:
+    if path.is_dir():
+        return all(_is_copy(entry, original / entry.name) for entry in path.iterdir())
+    return original.is_file() and (path.samefile(original) or filecmp.cmp(path, original, shallow=False))
+
+
 class Folder:
     def __init__(self, path: Path, run: str | None = None) -> None:
         self.path = path
@@ -98,7 +105,10 @@ class Folder:
     @contextmanager
     def writing(self) -> Iterator[None]:
         """Create the folder and this command's scratch space, and clear what killed commands left."""
-        self.scratch.parent.mkdir(parents=True, exist_ok=True)
+        try:
+            self.scratch.parent.mkdir(parents=True, exist_ok=True)
+        except OSError as error:
+            raise InputError(f"output_dir: {self.path} cannot be written: {error.strerror}") from None
         own = FileLock(self.scratch / "alive")
         with self.locked():
             for other in self.scratch.parent.glob("*/"):
@@ -167,10 +177,19 @@ class Folder:
     def show_at_top(self, key: str | None) -> None:
         """Put one trial's arrays and restored file, or nobody's, at the top. Earlier ones stay under `files/`."""
         with self.locked():
-            for entry in self.path.iterdir():
-                if _is_among(entry.name, _PRODUCTS) and any(self.path.glob(f"files/*/{entry.name}")):
+            for entry in [entry for entry in self.path.iterdir() if _is_among(entry.name, _PRODUCTS)]:
+                originals = [home / entry.name for home in self.path.glob("files/*/") if (home / entry.name).exists()]
+                if any(_is_copy(entry, original) for original in originals):
                     _remove(entry)
+                elif originals:  # The user has changed it.
+                    entry.rename(self.path / f"edited_{self.run}_{entry.name}")
             for product in self.files_path(key).glob("*") if key else ():
                 if _is_among(product.name, _PRODUCTS):
                     with self.replacing(self.path / product.name) as draft:
-                        link_tree(product, draft)
+                        # People edit a restored file, and through a link that would change the trial's own too.
+                        if not product.name.startswith("restored"):
+                            link_tree(product, draft)
+                        elif product.is_dir():
+                            shutil.copytree(product, draft)
+                        else:
+                            shutil.copyfile(product, draft)

@@ -12,7 +12,7 @@ from trpca_cli.data.dataset import Header
 from trpca_cli.data.opening import fingerprint
 from trpca_cli.errors import InputError, NotApplicableError
 from trpca_cli.machine import usable_memory
-from trpca_cli.running.cell import GROUPS, Cell
+from trpca_cli.running.cell import GROUPS, PATH_KEYS, Cell
 from trpca_cli.running.job import Job, settings_of
 from trpca_cli.running.settings import Experiment
 
@@ -73,11 +73,14 @@ def _code(solver_file: str | None) -> str:
 def identify(cell: Cell, files: list[Path]) -> dict[str, str]:
     """`request` covers the settings alone, `configuration` the data and code too, `observations` what a solver sees."""
     settings, data, code = flat_settings(cell), fingerprint(files), _code(cell.solver_file)
+    request = _digest(settings)
+    data_only = fingerprint([file for file in files if str(file) != settings.get("transform.path")])
+    if files:  # Their contents identify them, so a project that has been moved still resumes.
+        settings |= {key: Path(settings[key]).name for key in PATH_KEYS if settings.get(key)}
     source = {key: value for key, value in settings.items() if key.partition(".")[0] in ("data", "seed")}
     damage = {key: value for key, value in settings.items() if key.partition(".")[0] in ("sampling", "noise", "mode")}
-    data_only = fingerprint([file for file in files if str(file) != settings.get("transform.path")])
     return {
-        "request": _digest(settings),
+        "request": request,
         "configuration": _digest([settings, data, code]),
         "source": _digest([source, data_only, settings["mode"]]),
         "observations": _digest([source, data_only, damage]),

@@ -57,7 +57,7 @@ def scatter(trials: list[Trial], folder: Folder, launch: Launch, workers: int, t
         return None
 
     def has_ended(trial: Trial) -> bool:
-        return _marker(folder, trial, "ended").exists() or is_done(trial, folder.record(trial.key))
+        return _marker(folder, trial, "ended").exists() or is_done(trial, folder.record(trial.key), folder)
 
     while trials:
         error = attempt(trials)

@@ -39,6 +39,8 @@ def run_sweep(cells: list[Cell], experiment: Experiment | None, launcher: Launch
     for key in ("output_dir", "threads", "jobs", "scale"):
         if any(cell.config[key] != cells[0].config[key] for cell in cells):
             raise InputError(f"{key} cannot be swept: it holds for the whole command")
+    if settings.jobs and not launcher:
+        notes.append("jobs is ignored without a launcher, such as hydra/launcher=joblib.")
     workers, threads = _share_out(settings, launcher, sum(settings_of(cell).trials for cell in cells))
     plan = make_plan(cells, experiment, notes, workers if launcher is None or launcher.is_local else 0)
     folder = Folder(Path(settings.output_dir or Path("outputs") / unique_name()))
@@ -88,7 +90,7 @@ def _share_out(settings: Settings, launcher: Launcher | None, trials: int) -> tu
 
 def _run(plan: Plan, folder: Folder, launcher: Launcher | None, workers: int, threads: int | None) -> list[Record]:
     records = {trial.key: folder.record(trial.key) for trial in plan.trials}
-    pending = [trial for trial in plan.trials if not is_done(trial, records[trial.key])]
+    pending = [trial for trial in plan.trials if not is_done(trial, records[trial.key], folder)]
     if done := len(plan.trials) - len(pending):
         print(f"{done} of {len(plan.trials)} trials are already in {folder.path}.", file=sys.stderr)
     with trial_bar(len(plan.trials), done) as bar:

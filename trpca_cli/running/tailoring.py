@@ -21,6 +21,8 @@ def tailor(cells: list[Cell]) -> list[str]:
             for group, name in (("sampling", "full"), ("noise", "none")):
                 if _replace(cell, group, name):
                     notes[f"mode=restore removes and adds nothing, so {group} is ignored."] = None
+        if cell.config["sampling"].get("name") == "tcur" and {"sampling.rate", "sampling.delta"} <= set(cell.typed):
+            notes["sampling=tcur takes its rate from sampling.delta, and ignores sampling.rate."] = None
         if not schema_of(cell, "solver").transforms and _replace(cell, "transform", "none"):
             notes[f"solver={cell.config['solver']['name']} uses no transform, and ignores it."] = None
         for group in GROUPS:

@@ -105,6 +105,8 @@ def _observe(job: Job, trial: int, dataset: Dataset, layout: Layout) -> np.ndarr
     if mask is not None:
         if not mask.any():
             raise InputError(f"sampling={job.sampling.name} observed no entry; raise sampling.rate")
+        if job.sampling.name in ("slices", "blocks") and job.sampling.model_dump()["rate"] < 1 and mask.all():
+            raise InputError(f"sampling={job.sampling.name} removes nothing from data this small; lower sampling.rate")
         # Multiplying by 1 or NaN is several times as fast as assigning through a random mask.
         factors = np.array([np.nan, 1], observed.dtype)
         for rows in blocks(len(mask), mask[0].size):

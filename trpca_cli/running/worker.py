@@ -18,8 +18,11 @@ from trpca_cli.running.trial import Loader, run_trial
 from trpca_cli.solvers.driver import Progress, Status
 
 
-def is_done(trial: Trial, record: Record | None) -> bool:
-    return record is not None and is_finished(record) and (record["has_arrays"] or not trial.saves_arrays)
+def is_done(trial: Trial, record: Record | None, folder: Folder) -> bool:
+    if record is None or not is_finished(record) or (trial.saves_arrays and not record["has_arrays"]):
+        return False
+    restores = trial.cell.config["mode"] == "restore" and record["row"]["status"] != Status.DIVERGED
+    return not (trial.saves_arrays or restores) or folder.files_path(trial.key).exists()
 
 
 def record_of(trial: Trial, folder: Folder, row: dict[str, Any], **more: Any) -> Record:
@@ -44,7 +47,7 @@ class Worker:
         """Raises OSError if the folder cannot be written, since then no other trial could be stored either."""
         folder = self._folder
         record = folder.record(trial.key)
-        if record and is_done(trial, record):  # Another command may share this folder.
+        if record and is_done(trial, record, folder):  # Another command may share this folder.
             return record
         if trial.refusal:
             return store_failure(trial, folder, *trial.refusal)
