@@ -131,3 +131,16 @@ def test_a_mask_painted_in_rgb_works_and_a_fill_that_matches_nothing_is_named(ru
     done = run(f"{RESTORE} data.path=smooth.npy data.mask=alive.png data.fill=-999 solver=tnn")
     assert np.array_equal(~np.isnan(done.array("observed")), seen[..., :1].repeat(12, axis=2))
     assert "data.fill=-999 matches no entry" in done.out
+
+
+def test_a_default_restore_keeps_every_observation_of_a_table(run, tmp_path):
+    rng, hours = np.random.default_rng(0), np.arange(600)
+    columns = [
+        mean + swing * np.sin(hours / 4 + mean) for mean, swing in ((15, 6), (60, 20), (1013, 3), (4, 2), (9, 1))
+    ]
+    table = np.transpose(columns) + rng.normal(0, 0.3, (600, 5))
+    table[rng.random(600) < 0.05, 3] += 80
+    np.savetxt(tmp_path / "weather.csv", table, delimiter=",", header="a,b,c,d,e", comments="")
+    done = run("mode=restore data=file data.path=weather.csv")
+    assert done.row["changed_fraction"] == 0
+    assert np.array_equal(np.loadtxt(done.folder / "restored.csv", delimiter=",", skiprows=1), table)

@@ -38,6 +38,8 @@ class Header:
     is_random: bool = False
     #: Whether the input has only two axes, as its saved arrays then do.
     is_matrix: bool = False
+    #: Whether the input is a table, in which a spike may be the very thing that was measured.
+    is_table: bool = False
 
 
 @dataclass

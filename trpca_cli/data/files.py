@@ -94,6 +94,7 @@ class File(Data):
             entry_bytes=sum(each.dtype.itemsize * each.channels for each in (source, *others)),
             files=[file for each in (source, *others) for file in each.files()],
             is_matrix=source.shape[2] == source.channels == 1 and len(getattr(source, "stored_shape", ())) < 3,
+            is_table=source.kind == "table",
         )
 
     def load(self, restoring: bool, dtype: np.dtype, rng: np.random.Generator) -> Dataset:

@@ -70,7 +70,10 @@ class Job:
         settings = settings_of(cell)
         data, sampling, noise, transform, solver = (_typed(cell, group) for group in GROUPS)
         choice = transform.choice(cell.config["transform"]["name"])
-        job = cls(settings, data, sampling, noise, choice, solver, header or data.header(settings.restoring))
+        header = header or data.header(settings.restoring)
+        if settings.restoring and header.is_table and name_of(type(solver)) == "auto" and solver.outliers == "auto":
+            solver = solver.model_copy(update={"outliers": False})
+        job = cls(settings, data, sampling, noise, choice, solver, header)
         job._check_sampling()
         solver.check(seen_shape(solver, job.shape))
         if solver.transforms:
