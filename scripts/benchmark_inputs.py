@@ -56,7 +56,7 @@ class Input:
 
     def _real(self) -> np.ndarray:
         if folder := _reference_folder():
-            from trpca_cli.data.formats import open_source
+            from trpca_cli.formats import open_source
 
             source = open_source(Path(folder, "data", _SOURCES[self.data][0]))
             rows, columns, depth = _centre(source.shape, self.shape)

@@ -15,8 +15,8 @@ import numpy as np
 from trpca_cli import recover
 from trpca_cli.damage.noise import Impulse, Noise, NoNoise
 from trpca_cli.damage.sampling import TCCS, Bernoulli, Full, Sampling
-from trpca_cli.data.formats import open_source
 from trpca_cli.errors import InputError
+from trpca_cli.formats import open_source
 from trpca_cli.solvers.registry import solver_class, solver_names
 
 PINES = str(files("tensorly") / "datasets/data/Indian_pines_corrected.npy")

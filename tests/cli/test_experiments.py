@@ -3,8 +3,8 @@ import pytest
 from trpca_cli.cli.arguments import parse_arguments
 from trpca_cli.cli.composing import CONF, Composer
 from trpca_cli.cli.expanding import expand
+from trpca_cli.config.applicable_keys import tailor
 from trpca_cli.running.plan import make_plan
-from trpca_cli.running.tailoring import tailor
 
 TABLE = "solver.rank=2 solver.max_iter=3"
 #: A smaller form of each preset, and a figure that it must draw.

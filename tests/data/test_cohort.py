@@ -6,7 +6,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from trpca_cli.data.cohort import ViewScaling, generate_cohort, read_cohort, solver_order, write_cohort
+from trpca_cli.data.cohort.files import read_cohort, write_cohort
+from trpca_cli.data.cohort.generator import generate_cohort
+from trpca_cli.data.cohort.model import solver_order
+from trpca_cli.data.cohort.scaling import ViewScaling
 from trpca_cli.errors import InputError
 from trpca_cli.scoring.clustering import cluster_samples, cluster_scores
 from trpca_cli.scoring.genes import rank_genes

@@ -13,7 +13,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 
-from trpca_cli.reporting.command import main
+from trpca_cli.cli.report import main
 from trpca_cli.reporting.markup import latex_text, markdown_text
 
 TINY = "-m data=synthetic data.shape=[14,14,4] data.rank=1"

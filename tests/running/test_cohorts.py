@@ -2,7 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from trpca_cli.data.cohort import generate_cohort
+from trpca_cli.data.cohort.generator import generate_cohort
 
 COHORT = generate_cohort((120, 45, 2), 3, np.random.default_rng(0))
 

@@ -5,14 +5,14 @@ import pytest
 from omegaconf import OmegaConf
 
 from trpca_cli.cli.composing import CONF
+from trpca_cli.config.applicable_keys import tailor
+from trpca_cli.config.cell import Cell
+from trpca_cli.config.settings import TRANSFORMS
 from trpca_cli.damage.sampling import SAMPLINGS
-from trpca_cli.running.cell import Cell
-from trpca_cli.running.folder import Folder
 from trpca_cli.running.plan import make_plan
-from trpca_cli.running.settings import TRANSFORMS
-from trpca_cli.running.tailoring import tailor
 from trpca_cli.running.worker import Worker
 from trpca_cli.solvers.registry import solver_class, solver_names
+from trpca_cli.store.folder import Folder
 
 
 def keys_of(name):

@@ -11,7 +11,7 @@ import pandas as pd
 import pytest
 
 from trpca_cli.running import worker
-from trpca_cli.running.folder import Folder
+from trpca_cli.store.folder import Folder
 
 SWEEP = "-m data=synthetic data.shape=[12,12,4] data.rank=1 solver=tnn sampling.rate=0.5,0.6,0.7"
 SCORES = ["sampling.rate", "trial", "psnr", "rse", "iterations"]

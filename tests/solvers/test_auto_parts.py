@@ -5,14 +5,14 @@ import scipy.ndimage
 from trpca_cli import recover
 from trpca_cli.algebra.neighbourhoods import neighbour_mean
 from trpca_cli.algebra.transforms import DFT
-from trpca_cli.solvers.blend import Trial
+from trpca_cli.solvers.auto.blend import Trial
+from trpca_cli.solvers.auto.ordering import likeness
 from trpca_cli.solvers.driver import Driver
-from trpca_cli.solvers.kriging import Kriging
-from trpca_cli.solvers.ordering import likeness
-from trpca_cli.solvers.patch_prior import PatchPrior
-from trpca_cli.solvers.prior import noise_level
+from trpca_cli.solvers.gaussian.kriging import Kriging
+from trpca_cli.solvers.gaussian.patch_prior import PatchPrior
+from trpca_cli.solvers.gaussian.prior import noise_level
+from trpca_cli.solvers.gaussian.spectrum_prior import SpectrumPrior
 from trpca_cli.solvers.problem import Problem
-from trpca_cli.solvers.spectrum_prior import SpectrumPrior
 
 
 @pytest.fixture

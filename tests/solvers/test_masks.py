@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from trpca_cli import recover
 from trpca_cli.errors import InputError, NotApplicableError
-from trpca_cli.solvers.cross import find_cross
+from trpca_cli.solvers.cur.cross import find_cross
 from trpca_cli.solvers.holdout import has_large_gaps, held_out_entries
 
 SHAPE = (60, 50, 12)

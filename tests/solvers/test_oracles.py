@@ -7,9 +7,9 @@ from trpca_cli import recover
 from trpca_cli.algebra import DCT, DFT, nuclear_norm, t_svt
 from trpca_cli.algebra.products import spectrum_of, tensor_of
 from trpca_cli.algebra.shrinkage import SingularValueShrinker
-from trpca_cli.solvers.ircur import IRCUR
-from trpca_cli.solvers.irtpca import shrink_core
-from trpca_cli.solvers.tmac import TMac
+from trpca_cli.solvers.admm.irtpca import shrink_core
+from trpca_cli.solvers.cur.ircur import IRCUR
+from trpca_cli.solvers.factorised.tmac import TMac
 
 SAME_MINIMISER, SAME_ITERATION = 5e-3, 1e-6
 

@@ -11,8 +11,8 @@ from hydra.core.override_parser.overrides_parser import OverridesParser
 from hydra.core.override_parser.types import Quote, QuotedString
 from hydra.errors import HydraException
 
+from trpca_cli.config.cell import PATH_KEYS
 from trpca_cli.errors import InputError
-from trpca_cli.running.cell import PATH_KEYS
 
 #: Flags that ask Hydra something, and run nothing.
 _QUESTIONS = ("-h", "--help", "--hydra-help", "-c", "--cfg", "-i", "--info", "-sc", "--shell-completion")

@@ -18,8 +18,8 @@ from omegaconf.errors import OmegaConfBaseException
 
 import trpca_cli.conf
 from trpca_cli.cli.arguments import Arguments, with_quoted_path
+from trpca_cli.config.cell import GROUPS
 from trpca_cli.errors import InputError
-from trpca_cli.running.cell import GROUPS
 
 CONF = Path(trpca_cli.conf.__file__).parent
 CHOOSABLE = (*GROUPS, "experiment")

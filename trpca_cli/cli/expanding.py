@@ -15,9 +15,9 @@ from omegaconf.errors import OmegaConfBaseException
 
 from trpca_cli.cli.arguments import Arguments, Override, parse_override
 from trpca_cli.cli.composing import CHOOSABLE, Composer
+from trpca_cli.config.cell import GROUPS, PATH_KEYS, Cell
+from trpca_cli.config.settings import Experiment
 from trpca_cli.errors import InputError
-from trpca_cli.running.cell import GROUPS, PATH_KEYS, Cell
-from trpca_cli.running.settings import Experiment
 from trpca_cli.validation import unknown_key, validated
 
 _MOST_CELLS = 100_000

@@ -13,7 +13,7 @@ from omegaconf import DictConfig
 from trpca_cli.cli.arguments import Arguments, quoted
 from trpca_cli.cli.composing import Composer
 from trpca_cli.errors import InputError
-from trpca_cli.running.scattering import work_on
+from trpca_cli.running.dispatch import work_on
 from trpca_cli.running.sweep import Launcher
 
 

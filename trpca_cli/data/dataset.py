@@ -9,9 +9,9 @@ from typing import Annotated, ClassVar, Literal
 import numpy as np
 from pydantic import Field, field_validator
 
-from trpca_cli.data.cohort_model import Cohort
+from trpca_cli.data.cohort.model import Cohort
 from trpca_cli.data.cropping import AxisCrop, region_of
-from trpca_cli.data.formats.source import Region
+from trpca_cli.formats.source import Region
 from trpca_cli.validation import Schema
 
 #: How slices are drawn: as stored, as one colour picture, turned upright as scans are, or as vertical sections.

@@ -9,11 +9,11 @@ from pydantic import Field
 from trpca_cli.algebra.parallel import blocks
 from trpca_cli.data.cropping import region_shape
 from trpca_cli.data.dataset import Data, Dataset, Header, Look, Name, ShapeKey, as_shape, float_type
-from trpca_cli.data.formats import Region, Source
 from trpca_cli.data.generators import reflectors
 from trpca_cli.data.opening import opened
 from trpca_cli.data.samples import SAMPLES
 from trpca_cli.errors import InputError
+from trpca_cli.formats import Region, Source
 
 _LUMA = np.array([0.299, 0.587, 0.114], np.float32)
 _LOOKS: dict[str, Look] = {"image": "picture", "scan": "scan", "survey": "survey"}

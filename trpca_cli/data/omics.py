@@ -8,7 +8,10 @@ from typing import Annotated
 import numpy as np
 from pydantic import Field
 
-from trpca_cli.data.cohort import Cohort, generate_cohort, read_cohort, write_cohort
+from trpca_cli.data.cohort.files import read_cohort, write_cohort
+from trpca_cli.data.cohort.gene_scores import read_gene_scores
+from trpca_cli.data.cohort.generator import generate_cohort
+from trpca_cli.data.cohort.model import Cohort
 from trpca_cli.data.cropping import region_shape
 from trpca_cli.data.dataset import Count, Data, Dataset, Header, Name, ShapeKey, as_shape
 from trpca_cli.data.opening import stamp
@@ -63,8 +66,6 @@ class Omics(Data):
         if clusters > header.shape[1]:
             raise InputError(f"data.clusters={clusters} exceeds the {header.shape[1]} samples")
         if self.gene_scores:
-            from trpca_cli.scoring.genes import read_gene_scores  # pandas is slow to import.
-
             read_gene_scores(Path(self.gene_scores))
             header = replace(header, files=[*header.files, Path(self.gene_scores)])
         # Scaling and reordering make two more copies.

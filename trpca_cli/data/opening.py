@@ -4,8 +4,8 @@ import functools
 import hashlib
 from pathlib import Path
 
-from trpca_cli.data.formats import Source, open_source
 from trpca_cli.errors import InputError
+from trpca_cli.formats import Source, open_source
 
 
 def stamp(path: Path) -> tuple[object, ...]:

@@ -9,10 +9,10 @@ from pydantic import model_validator
 
 from trpca_cli.data.dataset import Dataset, Header, as_shape
 from trpca_cli.data.files import FileOrGenerated, shape_text, to_grey
-from trpca_cli.data.formats import Source
 from trpca_cli.data.generators import moving_objects
 from trpca_cli.data.opening import opened
 from trpca_cli.errors import InputError
+from trpca_cli.formats import Source
 
 
 class Video(FileOrGenerated):

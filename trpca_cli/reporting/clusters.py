@@ -6,10 +6,10 @@ import numpy as np
 import pandas as pd
 from matplotlib.lines import Line2D
 
-from trpca_cli.data.formats.spreadsheet import plain_text
 from trpca_cli.reporting.results import Results
 from trpca_cli.reporting.scores import number_text
 from trpca_cli.reporting.style import Drawing, add_legend, legend_room, line_style, marker, panels
+from trpca_cli.spreadsheet import plain_text
 
 _MOST_PANELS, _TOP_GENES = 12, 15
 

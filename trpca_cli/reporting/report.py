@@ -13,7 +13,7 @@ from trpca_cli.reporting.results import Results
 from trpca_cli.reporting.sheets import cohort_sheet, results_sheet, slices_sheet
 from trpca_cli.reporting.style import RC
 from trpca_cli.reporting.summary import summarise
-from trpca_cli.running.folder import Folder
+from trpca_cli.store.folder import Folder
 
 _PLOTS = (
     phase.phase_transition,

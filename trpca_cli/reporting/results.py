@@ -10,8 +10,8 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from trpca_cli.running.cell import PATH_KEYS
-from trpca_cli.running.folder import Folder, Record, is_finished
+from trpca_cli.config.cell import PATH_KEYS
+from trpca_cli.store.folder import Folder, Record, is_finished
 
 Item = TypeVar("Item")
 

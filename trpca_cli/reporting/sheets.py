@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from trpca_cli.data.formats import spreadsheet_text
 from trpca_cli.reporting.results import Results, as_text
 from trpca_cli.reporting.scores import SCORES
+from trpca_cli.spreadsheet import spreadsheet_text
 
 _ALWAYS = (
     *("data", "sampling", "noise", "transform", "solver", "seed", "trial", "observed_fraction"),

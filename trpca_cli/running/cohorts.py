@@ -5,8 +5,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from trpca_cli.data.cohort import Cohort
-from trpca_cli.data.formats import spreadsheet_text
+from trpca_cli.data.cohort.model import Cohort
 from trpca_cli.data.omics import Omics
 from trpca_cli.running.layout import Layout
 from trpca_cli.running.outcome import Outcome
@@ -14,6 +13,7 @@ from trpca_cli.running.plan import Trial
 from trpca_cli.scoring.clustering import cluster_samples, cluster_scores, embed
 from trpca_cli.scoring.genes import rank_genes, relevance_scores
 from trpca_cli.solvers.engine import Result
+from trpca_cli.spreadsheet import spreadsheet_text
 from trpca_cli.streams import stream
 
 

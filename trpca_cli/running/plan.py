@@ -8,13 +8,13 @@ from pathlib import Path
 from typing import Any
 
 import trpca_cli
+from trpca_cli.config.cell import GROUPS, PATH_KEYS, Cell
+from trpca_cli.config.job import Job, settings_of
+from trpca_cli.config.settings import Experiment
 from trpca_cli.data.dataset import Header
 from trpca_cli.data.opening import fingerprint
 from trpca_cli.errors import InputError, NotApplicableError
 from trpca_cli.machine import usable_memory
-from trpca_cli.running.cell import GROUPS, PATH_KEYS, Cell
-from trpca_cli.running.job import Job, settings_of
-from trpca_cli.running.settings import Experiment
 
 #: Past this many configurations no pictures are kept: nobody looks at them, and they would cost more than small trials.
 _MOST_PICTURED = 64

@@ -8,8 +8,8 @@ from importlib.metadata import version
 import psutil
 
 from trpca_cli.machine import usable_cores
-from trpca_cli.running.folder import Folder, Record
 from trpca_cli.running.plan import Plan
+from trpca_cli.store.folder import Folder, Record
 
 _PACKAGES = ("trpca-run", "numpy", "scipy", "hydra-core", "scikit-image", "scikit-learn")
 

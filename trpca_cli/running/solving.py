@@ -7,9 +7,9 @@ from dataclasses import replace
 import numpy as np
 
 from trpca_cli.api import PRECISIONS
-from trpca_cli.data.cohort_scaling import ViewScaling
+from trpca_cli.config.job import Job
+from trpca_cli.data.cohort.scaling import ViewScaling
 from trpca_cli.errors import InputError
-from trpca_cli.running.job import Job
 from trpca_cli.scoring.recovery import rse
 from trpca_cli.solvers.driver import Progress, Status
 from trpca_cli.solvers.engine import Result, run_solver

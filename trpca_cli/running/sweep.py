@@ -6,18 +6,18 @@ from collections import Counter
 from dataclasses import dataclass
 from pathlib import Path
 
+from trpca_cli.config.applicable_keys import tailor
+from trpca_cli.config.cell import Cell
+from trpca_cli.config.job import settings_of
+from trpca_cli.config.settings import Experiment, Settings
 from trpca_cli.errors import InputError
 from trpca_cli.machine import usable_cores
-from trpca_cli.running.cell import Cell
 from trpca_cli.running.console import following, iteration_bar, trial_bar
-from trpca_cli.running.folder import Folder, Record, is_finished, unique_name
-from trpca_cli.running.job import settings_of
+from trpca_cli.running.dispatch import Launch, ended_count, scatter
 from trpca_cli.running.plan import Plan, make_plan
 from trpca_cli.running.provenance import describe_run
-from trpca_cli.running.scattering import Launch, ended_count, scatter
-from trpca_cli.running.settings import Experiment, Settings
-from trpca_cli.running.tailoring import tailor
 from trpca_cli.running.worker import Worker, is_done
+from trpca_cli.store.folder import Folder, Record, is_finished, unique_name
 
 _CLUSTER_JOBS = 32
 _INTERRUPTED = 130

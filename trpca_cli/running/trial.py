@@ -7,12 +7,12 @@ import numpy as np
 from trpca_cli.algebra.measures import energy_ratio, psnr_ceiling
 from trpca_cli.algebra.parallel import blocks
 from trpca_cli.api import PRECISIONS
-from trpca_cli.data.cohort_model import solver_order
+from trpca_cli.config.job import Job
+from trpca_cli.data.cohort.model import solver_order
 from trpca_cli.data.dataset import Dataset, float_type
 from trpca_cli.data.omics import Omics
 from trpca_cli.data.video import Video
 from trpca_cli.errors import InputError
-from trpca_cli.running.job import Job
 from trpca_cli.running.layout import Layout
 from trpca_cli.running.outcome import Outcome
 from trpca_cli.running.plan import Trial

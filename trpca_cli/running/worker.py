@@ -8,14 +8,14 @@ from typing import Any
 import numpy as np
 
 from trpca_cli.algebra.parallel import use_threads
+from trpca_cli.config.job import Job
 from trpca_cli.data.dataset import Dataset
 from trpca_cli.errors import InputError, NotApplicableError
-from trpca_cli.running.folder import Folder, Record, is_finished
-from trpca_cli.running.job import Job
 from trpca_cli.running.outcome import Outcome
 from trpca_cli.running.plan import Trial, flat_settings, identify
 from trpca_cli.running.trial import Loader, run_trial
 from trpca_cli.solvers.driver import Progress, Status
+from trpca_cli.store.folder import Folder, Record, is_finished
 
 
 def is_done(trial: Trial, record: Record | None, folder: Folder) -> bool:

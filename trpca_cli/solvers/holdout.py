@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from trpca_cli.solvers.cross import Cross, find_cross
+from trpca_cli.solvers.cur.cross import Cross, find_cross
 
 
 def held_out_entries(

@@ -1,13 +1,13 @@
-"""Find solvers by name: `solver=x` is the one concrete `Solver` defined in `x.py`."""
+"""Find solvers by name: `solver=x` is the one concrete `Solver` defined in an `x.py` below this folder."""
 
 import functools
 import importlib
 import inspect
-import pkgutil
+from collections import defaultdict
 from collections.abc import Callable
+from pathlib import Path
 from types import ModuleType
 
-import trpca_cli.solvers
 from trpca_cli.errors import InputError
 from trpca_cli.solvers.contract import Solver
 
@@ -21,17 +21,21 @@ def solvers_in(module: ModuleType) -> list[type[Solver]]:
 
 
 @functools.cache
-def _module_names() -> list[str]:
-    return [module.name for module in pkgutil.iter_modules(trpca_cli.solvers.__path__)]
+def _modules() -> dict[str, list[str]]:
+    """The modules of each file name, found without importing them."""
+    home, modules = Path(__file__).parent, defaultdict(list)
+    for file in sorted(home.rglob("[!_]*.py"), key=lambda file: file.name):
+        modules[file.stem].append(".".join([__package__, *file.relative_to(home).with_suffix("").parts]))
+    return dict(modules)
 
 
 @functools.cache
 def _built_in(name: str) -> list[type[Solver]]:
-    return solvers_in(importlib.import_module(f"trpca_cli.solvers.{name}")) if name in _module_names() else []
+    return [solver for module in _modules().get(name, ()) for solver in solvers_in(importlib.import_module(module))]
 
 
 def solver_names(fits: Callable[[type[Solver]], bool] = lambda solver: True) -> list[str]:
-    return [name for name in _module_names() if any(map(fits, _built_in(name)))]
+    return [name for name in _modules() if any(map(fits, _built_in(name)))]
 
 
 def solver_class(name: str, key: str = "solver") -> type[Solver]:

@@ -1,0 +1,1 @@
+"""Typed settings, and the checks that are made before any work."""

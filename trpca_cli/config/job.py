@@ -1,0 +1,140 @@
+"""A cell whose keys have been typed, and whose parts have been checked against each other before any work."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from pydantic import BaseModel
+
+from trpca_cli.api import PRECISIONS
+from trpca_cli.config.cell import GROUPS, Cell
+from trpca_cli.config.settings import TRANSFORMS, Settings
+from trpca_cli.config.user_solver import find_solver
+from trpca_cli.damage.noise import NOISES, Noise, NoNoise
+from trpca_cli.damage.sampling import SAMPLINGS, TCUR, CrossSampling, Full, Sampling
+from trpca_cli.data.choices import DATA
+from trpca_cli.data.dataset import Data, Header
+from trpca_cli.errors import InputError, NotApplicableError
+from trpca_cli.machine import usable_memory
+from trpca_cli.solvers.contract import Solver
+from trpca_cli.solvers.engine import seen_shape
+from trpca_cli.solvers.registry import name_of, solvers_for_any_gaps
+from trpca_cli.solvers.transform_choice import TransformChoice
+from trpca_cli.validation import validated
+
+#: Bytes for the libraries that scoring and drawing load, and for the kernels' small buffers.
+_FIXED_MEMORY = 200e6
+#: What decomposing slices needs beside the tensors, which counts where there are few large ones.
+_WORKSPACE_SLICES = 24
+_CHOICES: dict[str, Mapping[str, type[BaseModel]]] = {
+    "data": DATA,
+    "sampling": SAMPLINGS,
+    "noise": NOISES,
+    "transform": TRANSFORMS,
+}
+
+
+def schema_of(cell: Cell, group: str) -> Any:
+    name = cell.config[group].get("name")
+    if group == "solver":
+        return find_solver(name, cell.solver_file)
+    if name not in _CHOICES[group]:
+        raise InputError(f"{group}.name={name} is not known; choose from {', '.join(_CHOICES[group])}")
+    return _CHOICES[group][name]
+
+
+def settings_of(cell: Cell) -> Settings:
+    return validated(Settings, {key: value for key, value in cell.config.items() if key not in GROUPS})
+
+
+def _typed(cell: Cell, group: str) -> Any:
+    keys = {key: value for key, value in cell.config[group].items() if key != "name"}
+    return validated(schema_of(cell, group), keys, group)
+
+
+@dataclass(frozen=True)
+class Job:
+    settings: Settings
+    data: Data
+    sampling: Sampling
+    noise: Noise
+    transform: TransformChoice | None
+    solver: Solver
+    header: Header
+
+    @classmethod
+    def of(cls, cell: Cell, header: Header | None = None) -> "Job":
+        """Raises InputError if a value does not fit, and NotApplicableError if the parts do not go together."""
+        settings = settings_of(cell)
+        data, sampling, noise, transform, solver = (_typed(cell, group) for group in GROUPS)
+        choice = transform.choice(cell.config["transform"]["name"])
+        header = header or data.header(settings.restoring)
+        if settings.restoring and header.is_table and name_of(type(solver)) == "auto" and solver.outliers == "auto":
+            solver = solver.model_copy(update={"outliers": False})
+        job = cls(settings, data, sampling, noise, choice, solver, header)
+        job._check_sampling()
+        solver.check(seen_shape(solver, job.shape))
+        if solver.transforms:
+            (choice or TransformChoice("none")).check(solver, job.shape[2])
+        return job
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        """In the solver's axis order."""
+        return tuple(self.header.shape[axis] for axis in self.data.axes)
+
+    @property
+    def damages(self) -> bool:
+        return not (isinstance(self.sampling, Full) and isinstance(self.noise, NoNoise))
+
+    def _check_sampling(self) -> None:
+        solver, sampling = self.solver, self.sampling
+        pair = f"solver={name_of(type(solver))} cannot work with sampling={sampling.name}"
+        if not (solver.handles_gaps or isinstance(sampling, Full)):
+            raise NotApplicableError(f"{pair}; choose sampling=full, or one of the solvers {solvers_for_any_gaps()}")
+        # A file may bring a cross of its own, which only its values can show.
+        if not solver.needs_cross or (isinstance(sampling, Full) and getattr(self.data, "path", None)):
+            return
+        fitting = self._crosses_that_fit()
+        if sampling.name not in fitting or not isinstance(sampling, CrossSampling):
+            crosses = " or ".join(f"sampling={name}" for name in fitting)
+            raise NotApplicableError(f"{pair}; choose {crosses}, or one of the solvers {solvers_for_any_gaps()}")
+        rows, columns = sampling.strips(self.shape)
+        if rows == sampling.seen_shape(self.shape)[0] or columns == sampling.seen_shape(self.shape)[1]:
+            raise InputError(f"sampling.delta={sampling.delta} takes every row or column, which leaves no cross")
+        if isinstance(rank := getattr(solver, "rank", None), int) and rank > min(rows, columns):
+            raise InputError(
+                f"solver.rank={rank} does not fit the {rows} rows and {columns} columns that "
+                f"sampling.delta={sampling.delta} draws: at most {min(rows, columns)}"
+            )
+
+    def _crosses_that_fit(self) -> list[str]:
+        if self.solver.needs_full_strips:
+            return [TCUR.name]
+        if self.shape[2] == 1:
+            return ["tccs", "ccs", "tcur"]
+        return ["ccs"] if self.solver.unfolds else ["tccs", "tcur"]
+
+    def memory(self) -> float:
+        """An estimate of the peak, in bytes: the input, the observations, their mask, the solver and its results."""
+        width, channels = PRECISIONS[self.settings.precision].itemsize, self.header.channels
+        kept_results = 2 * channels * (channels > 1) + 2 * channels * self.settings.restoring
+        per_entry = self.header.entry_bytes + 5 * channels + width * (self.solver.memory + kept_results)
+        workspace = 0 if self.solver.unfolds else _WORKSPACE_SLICES * self.shape[0] * self.shape[1] * width
+        return _FIXED_MEMORY + workspace + math.prod(self.shape) * per_entry
+
+    def require_memory(self, workers: int, available: int | None = None) -> None:
+        needed, available = self.memory() * workers, usable_memory() if available is None else available
+        if needed > available:
+            remedies = ["data.crop", "data.max_shape"] + ["precision=single"] * (self.settings.precision == "double")
+            remedies += [f"fewer than jobs={workers}"] * (workers > 1)
+            raise InputError(
+                f"this job needs about {needed / 1e9:.1f} GB of memory for {' × '.join(map(str, self.header.shape))} "
+                f"entries, and {available / 1e9:.1f} GB are available. Shrink it with {' or '.join(remedies)}"
+            )
+
+    def files(self, cell: Cell) -> list[Path]:
+        matrix = cell.config["transform"].get("path")
+        return self.header.files + ([Path(matrix)] if matrix else [])

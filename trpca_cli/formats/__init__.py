@@ -1,0 +1,44 @@
+"""Readers and writers. A file's extension picks the module, and only that module's library is imported."""
+
+from importlib import import_module
+from pathlib import Path
+
+from trpca_cli.formats.file_request import Request
+from trpca_cli.formats.source import Region, Source
+
+__all__ = ["Region", "Source", "open_source"]
+
+_READERS = {
+    (".npy",): ("arrays.numpy_files", "NpySource"),
+    (".npz",): ("arrays.numpy_files", "NpzSource"),
+    (".mat",): ("arrays.matlab", "open_matlab"),
+    (".h5", ".hdf5", ".hdf", ".he5"): ("arrays.hdf5", "Hdf5Source"),
+    (".nii", ".nii.gz"): ("arrays.nifti", "NiftiSource"),
+    (".sgy", ".segy"): ("arrays.segy", "SegySource"),
+    (".png", ".jpg", ".jpeg", ".bmp", ".webp"): ("frames.pictures", "PictureSource"),
+    (".tif", ".tiff"): ("frames.tiff", "TiffSource"),
+    (".gif",): ("frames.gif", "GifSource"),
+    (".avi", ".mp4", ".m4v", ".mov"): ("frames.video", "VideoSource"),
+    (".csv", ".tsv", ".txt", ".xlsx"): ("tables.table", "TableSource"),
+}
+
+
+def open_source(path: Path, variable: str | None = None, volume: int | None = None, key: str = "data.path") -> Source:
+    """Open a file or a folder of frames. Errors name `key`, the config key that gave the path."""
+    request = Request(Path(path).expanduser(), variable, volume, key)
+    with request.reading():
+        module, opener = _reader(request)
+        source: Source = getattr(import_module(f"{__name__}.{module}"), opener)(request)
+    request.refuse_unused_choices()
+    return source
+
+
+def _reader(request: Request) -> tuple[str, str]:
+    if request.path.is_dir():
+        return "frames.folders", "FolderSource"
+    request.require_file()
+    for extensions, reader in _READERS.items():
+        if request.extension.lower() in extensions:
+            return reader
+    known = " ".join(extension for extensions in _READERS for extension in extensions)
+    raise request.error(f"this type of file is not supported. Use a folder of frames or one of {known}")

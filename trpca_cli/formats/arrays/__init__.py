@@ -1,0 +1,1 @@
+"""Formats that store an array and its metadata."""

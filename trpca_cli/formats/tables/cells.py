@@ -1,0 +1,94 @@
+"""What the text of a cell means: a gap, a number in either decimal convention, or a name."""
+
+import re
+import unicodedata
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
+
+import numpy as np
+
+from trpca_cli.formats.tables.sheet_model import Sheet
+from trpca_cli.spreadsheet import plain_text
+
+#: As R, pandas, MATLAB, SAS, databases and Excel in several languages mark a missing value.
+_GAPS = {"", "na", "n/a", "n.a.", "nan", "<na>", "null", "none", "#n/a", "#nv", "#n/d", "#n/b", "-", "–", "—", ".", "?"}
+
+#: The usual spellings, so that a row with gaps is still parsed in one call.
+_COMMON_GAPS = {spelling: "nan" for gap in _GAPS for spelling in (gap, gap.upper())}
+
+
+def _number_pattern(decimal: str, grouping: str) -> re.Pattern[str]:
+    whole = rf"(\d+|[1-9]\d{{0,2}}([{grouping}'’ \u00a0\u202f]\d{{3}})+)"
+    return re.compile(rf"[+\-−]?(({whole}([{decimal}]\d*)?|[{decimal}]\d+)(e[+\-−]?\d+)?|inf(inity)?)", re.I | re.A)
+
+
+_NUMBER = {".": _number_pattern(".", ","), ",": _number_pattern(",", ".")}
+_TO_PYTHON = {
+    mark: str.maketrans({mark: ".", "−": "-"} | dict.fromkeys(f"{grouping}'’ \u00a0\u202f"))
+    for mark, grouping in (".,", ",.")
+}
+#: R and Excel save logical matrices, such as masks, in words.
+_LOGICAL = {"true": 1.0, "false": 0.0}
+
+
+def is_gap(cell: str) -> bool:
+    return cell.strip().lower() in _GAPS
+
+
+def is_number(cell: str) -> bool:
+    return cell.strip().lower() in _LOGICAL or any(pattern.fullmatch(cell.strip()) for pattern in _NUMBER.values())
+
+
+def is_text(cell: str) -> bool:
+    return not (is_gap(cell) or is_number(cell))
+
+
+def name_in(cell: str) -> str:
+    """Without differences that nobody can see: padding, kinds of space, and how accents are composed."""
+    return unicodedata.normalize("NFC", " ".join(plain_text(cell.strip()).replace("\0", "").split()))
+
+
+def place(row: int, column: int) -> str:
+    return f"row {row + 1}, column {column + 1}"
+
+
+def find_decimal_mark(sheet: Sheet, rows: Iterable[tuple[int, Sequence[str]]]) -> str:
+    """The mark of the first cell that can be read in only one way. `1,234` and `1.234` can be read in two."""
+    doubtful = None
+    for row, cells in rows:
+        joined = "".join(cells)
+        for cell in cells if "." in joined or "," in joined else ():
+            marks = [mark for mark, pattern in _NUMBER.items() if pattern.fullmatch(cell.strip())]
+            if len(marks) == 1:
+                return marks[0]
+            if marks and ("." in cell or "," in cell):
+                doubtful = doubtful or (row, cell.strip())
+    usual = "," if sheet.delimiter == ";" else "."
+    if doubtful and usual not in doubtful[1]:
+        raise sheet.request.error(
+            f"{doubtful[1]!r} in row {doubtful[0] + 1} may have a decimal mark or a thousands separator. "
+            "Save the table with commas between cells, decimal points and no thousands separators"
+        )
+    return usual
+
+
+def parse_numbers(sheet: Sheet, row: int, first_column: int, cells: Sequence[str], mark: str) -> np.ndarray:
+    joined = "".join(cells)
+    # Python reads 1_000 as a number, but in a table that is a name.
+    if "_" not in joined and (mark == "." or "." not in joined):
+        plain = cells if mark == "." else [cell.replace(",", ".") for cell in cells]
+        with suppress(ValueError):
+            return np.fromiter(map(float, map(_COMMON_GAPS.get, plain, plain)), np.float64, len(plain))
+    numbers = np.full(len(cells), np.nan)
+    for column, cell in enumerate(cells):
+        text = cell.strip().lower()
+        if text in _GAPS:
+            continue
+        if _NUMBER[mark].fullmatch(text):
+            numbers[column] = float(text.translate(_TO_PYTHON[mark]))
+        elif text in _LOGICAL:
+            numbers[column] = _LOGICAL[text]
+        else:
+            cause = f"does not use the decimal mark {mark!r} of other cells" if is_number(text) else "is not a number"
+            raise sheet.request.error(f"{cell[:40]!r} in {place(row, first_column + column)} {cause}")
+    return numbers

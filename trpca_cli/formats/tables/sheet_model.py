@@ -1,0 +1,42 @@
+"""A table's file as rows of text cells, and the changes with which it is written again."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+from trpca_cli.formats.file_request import Request
+
+
+@dataclass(frozen=True)
+class Edit:
+    """Rows and columns count from 0, as `Sheet.rows` yields them."""
+
+    #: The new numbers of a row, by column; NaN empties a cell.
+    numbers: Callable[[int], Mapping[int, float]]
+    #: The rows and columns that hold numbers. Every other cell is text.
+    data_rows: frozenset[int]
+    data_columns: slice
+    dropped_rows: frozenset[int]
+    dropped_columns: frozenset[int]
+    header_row: int | None
+    #: 1 if the header lacks a cell above the row names, as R writes it.
+    header_shift: int
+    decimal_mark: str
+
+
+class Sheet(ABC):
+    #: None for a workbook, whose rows simply end at their last filled cell.
+    delimiter: str | None = None
+
+    def __init__(self, request: Request) -> None:
+        self.request = request
+
+    @abstractmethod
+    def rows(self) -> Iterator[list[str]]: ...
+
+    @abstractmethod
+    def save(self, edit: Edit, target: Path) -> None: ...
+
+    def filled_rows(self) -> Iterator[tuple[int, list[str]]]:
+        return ((number, cells) for number, cells in enumerate(self.rows()) if any(map(str.strip, cells)))

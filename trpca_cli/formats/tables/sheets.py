@@ -1,0 +1,13 @@
+"""Opens a table's file by its extension."""
+
+from trpca_cli.formats.file_request import Request
+from trpca_cli.formats.tables.sheet_excel import ExcelSheet
+from trpca_cli.formats.tables.sheet_model import Sheet
+from trpca_cli.formats.tables.sheet_text import TextSheet
+
+TABLE_EXTENSIONS = (".csv", ".tsv", ".txt", ".xlsx")
+
+
+def open_sheet(request: Request) -> Sheet:
+    request.require_file()
+    return ExcelSheet(request) if request.extension.lower() == ".xlsx" else TextSheet(request)

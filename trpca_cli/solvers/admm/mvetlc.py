@@ -1,0 +1,77 @@
+"""MVET-LC: minimise EPSTNN(D) + λ₁‖∇D‖₁ + λ₂‖H‖₁ subject to D + H = G, with periodic differences on all axes."""
+
+import numpy as np
+import scipy.fft
+
+from trpca_cli.algebra.differences import add_difference_adjoint, difference, laplacian_eigenvalues
+from trpca_cli.algebra.parallel import thread_count
+from trpca_cli.algebra.shrinkage import SingularValueShrinker
+from trpca_cli.algebra.truncation import largest_singular_value
+from trpca_cli.solvers.admm.epstnn import EPSTNN
+from trpca_cli.solvers.admm.iteration import LowRankStep, SpectralStep, StackStep
+from trpca_cli.solvers.admm.penalty import Penalty
+from trpca_cli.solvers.contract import Auto, Estimate, NonNegative
+from trpca_cli.solvers.driver import Driver
+from trpca_cli.solvers.problem import Problem
+
+#: λ₁/λ₂. An entry has six neighbours, so from 1/6 on it would be cheaper to call every entry an outlier.
+_SMOOTHING = 0.02
+
+
+class SmoothStep(StackStep):
+    """Updates the low-rank Z and the differences Q, then Z's smooth copy D and the two multipliers that tie them."""
+
+    def __init__(self, problem: Problem, shrinker: SingularValueShrinker, lam_tv: float) -> None:
+        super().__init__(problem)
+        self._transform, self._shrinker, self._lam_tv = problem.transform, shrinker, lam_tv
+        self._smooth, self._copy_multiplier = np.zeros_like(self.stack), np.zeros_like(self.stack)
+        self._multipliers = {axis: np.zeros_like(self.stack) for axis in range(3) if self.stack.shape[axis] > 1}
+        depth, rows, columns = (laplacian_eigenvalues(length).astype(problem.dtype) for length in self.stack.shape)
+        self._gains = 1 / (1 + depth[:, None, None] + rows[:, None] + columns[: len(columns) // 2 + 1])
+
+    def vanishing_threshold(self) -> float:
+        return largest_singular_value(self._transform.forward(self.stack))
+
+    def apply(self, penalty: Penalty) -> None:
+        low_rank, relaxation = self.stack, penalty.relaxation
+        self._copy_multiplier *= penalty.ratio
+        low_rank += self._smooth
+        low_rank -= self._copy_multiplier
+        low_rank *= 0.5
+        spectrum = self._transform.forward(low_rank)
+        self._shrinker(spectrum, penalty.threshold / 2)
+        self._transform.inverse(spectrum, out=low_rank)
+        del spectrum
+        # Each multiplier first becomes what D, or its difference, is pulled towards; the pull that is left remains.
+        self._copy_multiplier += self._smooth + relaxation * (low_rank - self._smooth)
+        pull, limit = self._copy_multiplier.copy(), self._lam_tv * penalty.threshold
+        for axis, multiplier in self._multipliers.items():
+            multiplier *= penalty.ratio
+            gradient = difference(self._smooth, axis)
+            multiplier += gradient - relaxation * (multiplier + (gradient - multiplier).clip(-limit, limit))
+            add_difference_adjoint(pull, multiplier, axis)
+        frequencies = scipy.fft.rfftn(pull, workers=thread_count())
+        frequencies *= self._gains
+        self._smooth = scipy.fft.irfftn(frequencies, pull.shape, overwrite_x=True, workers=thread_count())
+        self._copy_multiplier -= self._smooth
+        for axis, multiplier in self._multipliers.items():
+            multiplier -= difference(self._smooth, axis)
+
+
+class MVETLC(EPSTNN):
+    memory = 13
+
+    #: λ₁, the weight of total variation. `lam` is λ₂.
+    lam_tv: NonNegative | Auto = "auto"
+
+    def _lam_tv(self, lam: float) -> float:
+        return _SMOOTHING * lam if self.lam_tv == "auto" else self.lam_tv
+
+    def low_rank_step(self, problem: Problem, shrinker: SingularValueShrinker, lam: float) -> LowRankStep:
+        lam_tv = self._lam_tv(lam)
+        return SmoothStep(problem, shrinker, lam_tv) if lam_tv else SpectralStep(problem, shrinker)
+
+    def solve(self, problem: Problem, driver: Driver) -> Estimate:
+        estimate = super().solve(problem, driver)
+        estimate.chosen["lam_tv"] = self._lam_tv(estimate.chosen["lam"])
+        return estimate

@@ -1,0 +1,78 @@
+"""SNN, or HoRPCA: minimise Σₙ αₙ‖L₍ₙ₎‖∗ + λ‖S‖₁, with a nuclear norm on each unfolding."""
+
+import math
+from typing import Annotated
+
+import numpy as np
+from pydantic import Field
+
+from trpca_cli.algebra.parallel import spread
+from trpca_cli.algebra.shrinkage import SingularValueShrinker
+from trpca_cli.algebra.stacks import fold, unfold
+from trpca_cli.algebra.truncation import largest_singular_value
+from trpca_cli.errors import InputError
+from trpca_cli.solvers.admm.iteration import AdmmSolver, EntryShrinkage, StackStep
+from trpca_cli.solvers.admm.penalty import Penalty
+from trpca_cli.solvers.contract import Auto, Estimate, NonNegative, Positive
+from trpca_cli.solvers.driver import Driver
+from trpca_cli.solvers.problem import Problem
+
+#: An unfolding with fewer rows, such as that of the colours, cannot be of low rank.
+_SHORTEST_MODE = 8
+
+
+class UnfoldingStep(StackStep):
+    """Keeps a copy of L for each mode and hands out their mean. Each copy's multiplier is the loop's plus an offset."""
+
+    def __init__(self, problem: Problem, weights: dict[int, float]) -> None:
+        super().__init__(problem)
+        self._weights = weights
+        self._shrinkers = {mode: SingularValueShrinker() for mode in weights}
+        self._offsets = {mode: np.zeros_like(self.stack) for mode in weights}
+
+    def vanishing_threshold(self) -> float:
+        return max(
+            largest_singular_value(unfold(self.stack, mode)[None]) / weight for mode, weight in self._weights.items()
+        )
+
+    def apply(self, penalty: Penalty) -> None:
+        def shrunk(mode: int) -> np.ndarray:
+            self._offsets[mode] *= penalty.ratio
+            matrix = np.ascontiguousarray(unfold(self.stack + self._offsets[mode], mode))
+            self._shrinkers[mode](matrix[None], self._weights[mode] * penalty.threshold)
+            return fold(matrix, mode, self.stack.shape)
+
+        copies = spread(shrunk, list(self._weights))
+        np.divide(sum(copies[1:], copies[0]), len(copies), out=self.stack)
+        for offset, copy in zip(self._offsets.values(), copies, strict=True):
+            offset += penalty.relaxation * (self.stack - copy)
+
+
+class SNN(AdmmSolver):
+    removes_outliers = True
+    memory = 14
+
+    lam: Positive = 1.0
+    #: One weight for each mode. `auto` is √(the unfolding's longer side), shared among the modes that are long enough.
+    alpha: Annotated[list[NonNegative], Field(min_length=3, max_length=3)] | Auto = "auto"
+
+    def check(self, shape: tuple[int, ...]) -> None:
+        if not any(self.alpha):
+            raise InputError("solver.alpha needs a weight above 0")
+
+    def solve(self, problem: Problem, driver: Driver) -> Estimate:
+        alpha = self._default_alpha(problem) if self.alpha == "auto" else self.alpha
+        weights = {mode: weight for mode, weight in enumerate(alpha) if weight}
+        estimate = self.iterate(
+            problem, driver, UnfoldingStep(problem, weights), EntryShrinkage(self.lam / len(weights))
+        )
+        estimate.chosen["alpha"] = alpha
+        return estimate
+
+    @staticmethod
+    def _default_alpha(problem: Problem) -> list[float]:
+        size = math.prod(problem.shape)
+        observed = problem.observed_share
+        sides = [min(length, size // length) for length in problem.shape]
+        used = [side >= min(_SHORTEST_MODE, max(sides)) for side in sides]
+        return [use * math.sqrt(observed * size / side) / sum(used) for side, use in zip(sides, used, strict=True)]

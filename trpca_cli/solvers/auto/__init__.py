@@ -1,0 +1,1 @@
+"""`solver=auto`: diagnose the data, list the candidate models, and blend them."""

@@ -1,0 +1,1 @@
+"""Gaussian priors, and the filter that fits them."""

@@ -1,0 +1,186 @@
+"""A local prior: overlapping patches fall into classes by their edges, and each class has a covariance of its own.
+
+The stack is stored as small contiguous cells, and a patch is a few cells along each axis, so gathering is cheap.
+"""
+
+import functools
+import itertools
+import math
+import warnings
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.cluster.vq import kmeans2, vq
+
+from trpca_cli.algebra.lapack import eigh
+from trpca_cli.algebra.neighbourhoods import COLOURS, window_sums
+from trpca_cli.algebra.parallel import blocks, spread
+from trpca_cli.solvers.gaussian.prior import Prior, noise_level
+
+#: Patches per class, in multiples of a patch's entries: the least, and the most that a class learns from.
+_CLASS_SIZE, _LESSON_SIZE = 10, 20
+_CLASSES = 64
+_TILE_PATCHES = 4096
+_WITHIN_SLICES = ((0, 0, 1), (0, 1, 0), (0, 1, 1), (0, 1, -1))
+_ACROSS_SLICES = ((1, 0, 0), (1, 0, 1), (1, 0, -1), (1, 1, 0), (1, -1, 0))
+
+
+def _layout(shape: tuple[int, ...], deep: bool) -> list[tuple[int, int]]:
+    """Along each axis, the entries of a cell and the cells of a patch."""
+    side = (2 if deep else 3, 2) if shape[0] > COLOURS else (2, 3) if shape[0] > 1 else (2, 4)
+    return [
+        (cell, span) if length > cell * span else (length, 1)
+        for length, (cell, span) in zip(shape, ((4 if deep else 2, 2), side, side), strict=True)
+    ]
+
+
+@dataclass(frozen=True)
+class _Tile:
+    """A box of patches, sorted by class."""
+
+    box: tuple[slice, ...]
+    #: Each sorted patch's first cell.
+    corners: np.ndarray
+    #: Where each class starts, and where each patch of the box went.
+    starts: list[int]
+    places: np.ndarray
+
+
+class PatchPrior(Prior):
+    def __init__(self, estimate: np.ndarray, rng: np.random.Generator, deep: bool = False) -> None:
+        layout = _layout(estimate.shape, deep)
+        self._cell, self._span = (tuple(values) for values in zip(*layout, strict=True))
+        margins = [cell * (span - 1) for cell, span in layout]
+        self._grid = tuple(
+            -(-(n + 2 * m) // cell) for n, m, cell in zip(estimate.shape, margins, self._cell, strict=True)
+        )
+        #: Per axis, the entry that each place of the mirrored, padded stack holds.
+        self._sources = [
+            np.pad(np.arange(length), (margin, count * cell - length - margin), "symmetric")
+            for length, margin, count, cell in zip(estimate.shape, margins, self._grid, self._cell, strict=True)
+        ]
+        self._margins = margins
+        self._shifts = list(itertools.product(*map(range, self._span)))
+        self._offsets = np.ravel_multi_index(tuple(np.transpose(self._shifts)), self._grid)
+        tapers = [np.sin(np.pi * (np.arange(c * s) + 0.5) / (c * s)).reshape(s, c) ** 2 for c, s in layout]
+        self._window = np.einsum("ai,bj,ck->abcijk", *(taper / taper.sum(axis=0) for taper in tapers)).ravel()
+        labels = self._classify(estimate, rng)
+        corners = np.arange(math.prod(self._grid)).reshape(self._grid)[tuple(map(slice, labels.shape))]
+        size = len(self._window)
+        self._lessons = [
+            np.sort(rng.permutation(corners[labels == label])[: _LESSON_SIZE * size])
+            for label in range(labels.max() + 1)
+        ]
+        self._filters = np.empty((len(self._lessons), size, size), estimate.dtype)
+        self._posteriors = np.zeros(self._filters.shape)
+        self._tiles = spread(lambda box: self._tile(box, labels[box], corners[box]), _boxes(labels.shape))
+
+    def _tile(self, box: tuple[slice, ...], labels: np.ndarray, corners: np.ndarray) -> _Tile:
+        order = np.argsort(labels, axis=None, kind="stable")
+        starts = np.searchsorted(labels.ravel()[order], np.arange(len(self._lessons) + 1))
+        return _Tile(box, corners.ravel()[order], starts.tolist(), np.argsort(order).reshape(labels.shape))
+
+    def _bands(self) -> list[slice]:
+        return blocks(self._grid[1], self._grid[0] * self._grid[2] * math.prod(self._cell), 1 << 17)
+
+    def _padded(self, stack: np.ndarray, band: slice, shift: tuple[int, ...] = (0, 0, 0)) -> np.ndarray:
+        """A band of cells, with each axis split into the cell and the place in it."""
+        slices, rows, columns = (np.roll(sources, step) for sources, step in zip(self._sources, shift, strict=True))
+        rows = rows[band.start * self._cell[1] : band.stop * self._cell[1]]
+        block = stack.take(rows, axis=1).take(slices, axis=0).take(columns, axis=2)
+        return block.reshape(self._grid[0], self._cell[0], -1, self._cell[1], self._grid[2], self._cell[2])
+
+    def _cells(self, stack: np.ndarray) -> np.ndarray:
+        cells = np.empty((*self._grid, *self._cell), stack.dtype)
+        spread(
+            lambda band: np.copyto(cells[:, band], self._padded(stack, band).transpose(0, 2, 4, 1, 3, 5)), self._bands()
+        )
+        return cells.reshape(math.prod(self._grid), -1)
+
+    def _patches(self, cells: np.ndarray, corners: np.ndarray) -> np.ndarray:
+        return cells.take(corners[:, None] + self._offsets, axis=0).reshape(len(corners), -1)
+
+    def _classify(self, estimate: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+        """Cluster the patches by the energy of their differences in each direction."""
+        directions = _WITHIN_SLICES + (_ACROSS_SLICES if len(estimate) > COLOURS else ())
+        energy = np.empty((*self._grid, len(directions)), estimate.dtype)
+
+        def measure(band: slice) -> None:
+            block = self._padded(estimate, band)
+            for index, direction in enumerate(directions):
+                squares = np.square(block - self._padded(estimate, band, direction)).sum(axis=1).sum(axis=2)
+                energy[:, band, :, index] = functools.reduce(np.add, np.moveaxis(squares, -1, 0))
+
+        spread(measure, self._bands())
+        energy = window_sums(energy, self._span)
+        features = np.log(energy + 1e-4 * energy.mean() + 1e-20).reshape(-1, len(directions))
+        # Direction matters more than strength, since a filter does not change with the scale of its covariance.
+        features -= (1 - 0.5 / math.sqrt(len(directions))) * features.mean(axis=1, keepdims=True)
+        sample = features[rng.choice(len(features), min(len(features), 10000), replace=False)]
+        count = int(np.clip(len(features) // (_CLASS_SIZE * len(self._window)), 1, _CLASSES))
+        with warnings.catch_warnings(action="ignore"):  # Empty classes are dropped below.
+            centres = kmeans2(sample, sample[:count], iter=8, minit="matrix")[0]
+        labels = np.concatenate(spread(lambda part: vq(features[part], centres)[0], blocks(len(features), count)))
+        return (np.cumsum(np.bincount(labels) > 0) - 1).astype(np.uint8)[labels].reshape(energy.shape[:3])
+
+    def learn(self, estimate: np.ndarray, known: float, passed: float) -> None:
+        cells, size = self._cells(estimate), len(self._window)
+
+        def learn_class(label: int) -> float:
+            patches = self._patches(cells, self._lessons[label])
+            patches -= patches.mean(axis=1, keepdims=True)
+            covariance = patches.T @ patches / len(patches) + self._posteriors[label]
+            # A patch's own mean is left almost free.
+            variances, axes = eigh(covariance + 100 * np.trace(covariance) / size)
+            variances = np.maximum(variances, 1e-10 * variances[0]) + 1e-14
+            noise, level = noise_level(variances, known), noise_level(variances, passed)
+            self._posteriors[label] = axes.T * (noise * variances / (variances + noise)) @ axes
+            matrix = axes.T * (variances / (variances + level)) @ axes
+            self._filters[label] = (matrix + (1 - matrix.sum(axis=0)) / size) * self._window
+            return noise * known
+
+        uncertainties = spread(learn_class, range(len(self._lessons)))
+        self.uncertainty = float(np.average(uncertainties, weights=list(map(len, self._lessons))))
+
+    def filter(self, stack: np.ndarray, out: np.ndarray) -> None:
+        cells = self._cells(stack)
+
+        def filter_tile(tile: _Tile) -> np.ndarray:
+            patches = self._patches(cells, tile.corners)
+            filtered = np.empty_like(patches)
+            for matrix, (start, stop) in zip(self._filters, itertools.pairwise(tile.starts), strict=True):
+                if stop > start:
+                    np.matmul(patches[start:stop], matrix, out=filtered[start:stop])
+            filtered = filtered.reshape(-1, cells.shape[1])
+            counts, places = tile.places.shape, tile.places * len(self._shifts)
+            sums = np.zeros((*np.add(counts, self._span) - 1, cells.shape[1]), stack.dtype)
+            for index, shift in enumerate(self._shifts):
+                sums[tuple(map(slice, shift, np.add(shift, counts)))] += filtered.take(places + index, axis=0)
+            return sums
+
+        parts = spread(filter_tile, self._tiles)
+        total = cells.reshape(*self._grid, -1)
+        total[...] = 0
+        for tile, sums in zip(self._tiles, parts, strict=True):
+            total[tuple(slice(side.start, side.start + n) for side, n in zip(tile.box, sums.shape, strict=False))] += (
+                sums
+            )
+        spread(lambda band: self._write(total, band, out), self._bands())
+
+    def _write(self, cells: np.ndarray, band: slice, out: np.ndarray) -> None:
+        block = cells[:, band].reshape(self._grid[0], -1, self._grid[2], *self._cell).transpose(0, 3, 1, 4, 2, 5)
+        block = block.reshape(len(self._sources[0]), -1, len(self._sources[2]))
+        (front, top, left), (depth, height, width) = self._margins, out.shape
+        start = band.start * self._cell[1] - top
+        first, last = np.clip([start, start + block.shape[1]], 0, height)
+        out[:, first:last] = block[front : front + depth, first - start : last - start, left : left + width]
+
+
+def _boxes(shape: tuple[int, ...]) -> list[tuple[slice, ...]]:
+    """Cut a grid into boxes of about `_TILE_PATCHES` places, as near to cubes as it allows."""
+    counts = [1, 1, 1]
+    while math.prod(shape) > _TILE_PATCHES * math.prod(counts):
+        counts[int(np.argmax(np.divide(shape, counts)))] += 1
+    return list(
+        itertools.product(*(blocks(length, count, length) for length, count in zip(shape, counts, strict=True)))
+    )

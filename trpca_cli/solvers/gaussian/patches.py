@@ -1,0 +1,22 @@
+"""Interpolation under a mixture of Gaussian patches, started from `gp`.
+
+Each overlapping patch is filtered under the covariance of its class, and L is the consensus of the patches that
+equals X on the trusted observations. The covariances are learned by approximate EM.
+"""
+
+from trpca_cli.solvers.driver import Driver
+from trpca_cli.solvers.gaussian.kriging import Kriging, KrigingSolver
+from trpca_cli.solvers.problem import Problem
+
+
+class Patches(KrigingSolver):
+    memory = 14
+
+    #: Whether to go on with patches of 4 × 4 × 8, which suit video, after those of 6 × 6 × 4.
+    deep: bool = False
+
+    def fit(self, kriging: Kriging, problem: Problem, driver: Driver) -> None:
+        kriging.fit_spectrum(driver)
+        kriging.fit_patches(driver, problem.rng)
+        if self.deep:
+            kriging.fit_patches(driver, problem.rng, deep=True)

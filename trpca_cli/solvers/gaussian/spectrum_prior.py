@@ -1,0 +1,151 @@
+"""A stationary prior: independent coefficients under a tube transform and the 2-D DCT, with a smooth spectrum."""
+
+import functools
+
+import numpy as np
+import scipy.fft
+import scipy.ndimage
+
+from trpca_cli.algebra.lapack import eigh
+from trpca_cli.algebra.neighbourhoods import COLOURS, by_rows
+from trpca_cli.algebra.parallel import blocks, spread
+from trpca_cli.solvers.gaussian.prior import Prior, noise_level
+
+#: Up to this length a matrix product is quicker than the FFT.
+_DENSE_LENGTH = 400
+#: Frequencies per knot of the spectrum, and the most knots along an axis.
+_KNOT_SPACING, _KNOTS = 8, 32
+#: How far an EM step is lengthened toward MacKay's fixed-point update.
+_ACCELERATION = 0.6
+_LEAST_VARIANCE = 1e-14
+
+
+@functools.lru_cache(maxsize=16)
+def _cosines(length: int, dtype: np.dtype) -> np.ndarray:
+    return scipy.fft.dct(np.eye(length), axis=0, norm="ortho").astype(dtype, order="C")
+
+
+def _along(matrix: np.ndarray, stack: np.ndarray, axis: int) -> np.ndarray:
+    if axis == 0:
+        return (matrix @ stack.reshape(len(stack), -1)).reshape(-1, *stack.shape[1:])
+    if axis == 1:
+        return matrix @ stack
+    return (stack.reshape(-1, stack.shape[2]) @ matrix.T).reshape(*stack.shape[:2], -1)
+
+
+def _dct(stack: np.ndarray, axis: int, inverse: bool = False) -> np.ndarray:
+    if stack.shape[axis] > _DENSE_LENGTH:
+        return (scipy.fft.idct if inverse else scipy.fft.dct)(stack, axis=axis, norm="ortho")
+    matrix = _cosines(stack.shape[axis], stack.dtype)
+    return _along(matrix.T if inverse else matrix, stack, axis)
+
+
+def _tents(length: int, dtype: np.dtype) -> np.ndarray:
+    """Linear interpolation from knots to frequencies. The knots are closer where spectra are steep, near zero."""
+    count = min(max(length // _KNOT_SPACING + 1, 4), _KNOTS, length)
+    knots = (length - 1) * np.linspace(0, 1, count) ** 1.3
+    return np.array([np.interp(np.arange(length), knots, unit) for unit in np.eye(count)], dtype).T.copy()
+
+
+def can_learn_tubes(shape: tuple[int, ...]) -> bool:
+    """Whether there are enough tubes to learn their transform from, at a cost in proportion to the data."""
+    return 1 < shape[0] <= min(1024, shape[1] * shape[2] // 2)
+
+
+class SpectrumPrior(Prior):
+    """The tube transform is the DCT, or else learned: the eigenvectors of the estimate's mode-3 Gram matrix."""
+
+    def __init__(self, like: np.ndarray, learned: bool) -> None:
+        depth, height, width = like.shape
+        self._learned = learned
+        self._basis: np.ndarray | None = None
+        self._rows, self._columns = _tents(height, like.dtype), _tents(width, like.dtype)
+        self._gain = np.empty_like(like)
+        #: The variances at the knots, and those of the slices' means, which follow no spectrum.
+        self._knots = self._means = np.empty(0)
+        #: τ for the posterior, and for the filter.
+        self._noise = self._level = 0.0
+        self._slices = blocks(depth, height * width, 1 << 16)
+        self._panels = [
+            (slices, slice(None), columns) for slices in self._slices for columns in blocks(width, height, 1 << 17)
+        ]
+
+    def _forward(self, stack: np.ndarray, out: np.ndarray) -> None:
+        """Transform along the tubes and the rows, which leaves the columns."""
+
+        def transform(part: tuple[slice, slice]) -> None:
+            block = stack[part]
+            out[part] = _dct(_dct(block, 0) if self._basis is None else _along(self._basis, block, 0), 2)
+
+        by_rows(transform, stack)
+
+    def filter(self, stack: np.ndarray, out: np.ndarray) -> None:
+        def weigh(panel: tuple[slice, slice, slice]) -> None:
+            coefficients = _dct(out[panel], 1)
+            coefficients *= self._gain[panel]
+            out[panel] = _dct(coefficients, 1, inverse=True)
+
+        def restore(part: tuple[slice, slice]) -> None:
+            block = _dct(out[part], 2, inverse=True)
+            out[part] = _dct(block, 0, inverse=True) if self._basis is None else _along(self._basis.T, block, 0)
+
+        self._forward(stack, out)
+        spread(weigh, self._panels)
+        by_rows(restore, out)
+
+    def learn(self, estimate: np.ndarray, known: float, passed: float) -> None:
+        if self._learned:
+            self._basis = _principal_axes(estimate)
+        self._forward(estimate, self._gain)
+        power = np.zeros((len(estimate), self._rows.shape[1], self._columns.shape[1]), estimate.dtype)
+        means = np.empty(len(estimate), estimate.dtype)
+
+        def pool(panel: tuple[slice, slice, slice]) -> np.ndarray:
+            squares = np.square(_dct(self._gain[panel], 1))
+            if panel[2].start == 0:
+                means[panel[0]], squares[:, 0, 0] = squares[:, 0, 0], 0
+            return self._rows.T @ squares @ self._columns[panel[2]]
+
+        for panel, sums in zip(self._panels, spread(pool, self._panels), strict=True):
+            power[panel[0]] += sums
+        power /= np.outer(self._rows.sum(axis=0), self._columns.sum(axis=0)) + 1e-9
+        self._knots, self._means = self._updated(power, self._knots), self._updated(means, self._means)
+        variances = self._sampled_variances()
+        self._noise = noise_level(variances, known)
+        self._level = self._noise if passed == known else noise_level(variances, passed)
+        self.uncertainty = self._noise * known
+        spread(self._set_gain, self._panels)
+
+    def _updated(self, power: np.ndarray, variances: np.ndarray) -> np.ndarray:
+        weights = np.ones_like(power)
+        if variances.size:
+            gain = variances / (variances + self._noise)
+            power = power + (1 - _ACCELERATION) * self._noise * gain
+            weights -= _ACCELERATION * (1 - gain)
+        if not self._learned and len(power) > COLOURS:
+            # The tubes' mean, such as a video's background, says little about the next frequency.
+            for values in (power, weights):
+                values[1:] = scipy.ndimage.gaussian_filter1d(values[1:], max(1, len(power) / 64), axis=0)
+        return power / weights + _LEAST_VARIANCE
+
+    def _sampled_variances(self) -> np.ndarray:
+        rows, columns = (tents[len(tents) // 48 :: -(-len(tents) // 24)] for tents in (self._rows, self._columns))
+        return rows @ self._knots[:: -(-len(self._knots) // 48)] @ columns.T
+
+    def _set_gain(self, panel: tuple[slice, slice, slice]) -> None:
+        variances = self._rows @ (self._knots[panel[0]] @ self._columns[panel[2]].T)
+        if panel[2].start == 0:
+            variances[:, 0, 0] += self._means[panel[0]]
+        np.divide(variances, variances + self._level, out=self._gain[panel])
+
+
+def _principal_axes(stack: np.ndarray) -> np.ndarray:
+    """As rows, the strongest first."""
+    centres = stack.mean(axis=(1, 2))[:, None]
+
+    def gram(rows: slice) -> np.ndarray:
+        block = stack[:, rows].reshape(len(stack), -1) - centres
+        return block @ block.T
+
+    parts = blocks(stack.shape[1], len(stack) * stack.shape[2], max(1 << 17, 16 * len(stack) ** 2))
+    return eigh(np.array(spread(gram, parts)).sum(axis=0, dtype=np.float64))[1].astype(stack.dtype)

@@ -1,0 +1,69 @@
+"""Decide whether residuals hold a population of outliers, or only the data's own detail.
+
+Outliers differ from detail in three ways. They also strike where the data are calm. They come in all sizes, while
+real detail thins out with size. And they strike alone, while edges and objects cover neighbouring entries.
+"""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from trpca_cli.algebra.neighbourhoods import neighbour_mean
+from trpca_cli.solvers.outliers.soundness import Trust
+
+#: The heights tried for a spike, as shares of the data's range.
+_HEIGHTS = (1 / 4, 1 / 8, 1 / 16, 1 / 32, 1 / 64)
+#: An entry is calm if that height is this many times the scale of its neighbours' residuals.
+_CALM = 7
+#: The least share of the observations that must be calm, and of those that must be spikes.
+_CALM_SHARE, _SPIKE_RATE = 0.05, 0.003
+#: The most near misses, down to 1/√2 of the height, per spike. A Cauchy tail has 0.41, and lighter ones have more.
+_NEAR_MISSES = 0.33
+_SAMPLE = 1 << 20
+
+
+@dataclass(frozen=True)
+class Evidence:
+    spikes: int
+    calm: int
+    near_misses: int
+    #: The share of doubted entries around the spikes, and around all calm entries.
+    company: float
+    background: float
+
+    @property
+    def is_population(self) -> bool:
+        chance = 3 * math.sqrt(self.background / (8 * max(self.spikes, 1)))
+        return (
+            self.spikes >= 4 + _SPIKE_RATE * self.calm
+            and self.near_misses <= _NEAR_MISSES * self.spikes
+            and self.company <= 1.5 * self.background + 0.01 + chance
+        )
+
+    def __str__(self) -> str:
+        return f"{self.spikes:,} of {self.calm:,} entries examined in calm surroundings are spikes"
+
+
+def weigh_evidence(residual: np.ndarray, mask: np.ndarray, trust: Trust) -> Evidence:
+    """The counts at the first height that shows a population, or else at the one with the most spikes."""
+    seen = np.flatnonzero(mask)
+    seen = seen[:: len(seen) // _SAMPLE + 1]
+    sizes, scales = np.abs(residual.ravel()[seen]), trust.scale.ravel()[seen]
+    doubted = neighbour_mean(trust.doubted().astype(residual.dtype)).ravel()[seen]
+    observed = neighbour_mean(mask.astype(residual.dtype)).ravel()[seen]
+    found = []
+    for height in trust.extent * np.array(_HEIGHTS):
+        calm = _CALM * scales < height
+        if np.count_nonzero(calm) >= _CALM_SHARE * len(seen):
+            spikes = calm & (sizes > height)
+            near_misses = calm & ~spikes & (sizes > height / math.sqrt(2))
+            shares = (float(doubted[among].sum() / (observed[among].sum() + 1e-9)) for among in (spikes, calm))
+            found.append(Evidence(int(spikes.sum()), int(calm.sum()), int(near_misses.sum()), *shares))
+    return max(found, key=lambda one: (one.is_population, one.spikes), default=Evidence(0, 0, 0, 0, 0))
+
+
+def is_made_of_spikes(values: np.ndarray, commonest_share: float) -> bool:
+    """Whether these are labels or small counts, or so often one value that the other entries are the content."""
+    counts = np.unique(values[:: len(values) // 100000 | 1], return_counts=True)[1]
+    return bool(len(counts) < min(16, counts.sum() / 4) or counts.max(initial=0) >= commonest_share * counts.sum())
