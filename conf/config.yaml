@@ -21,6 +21,13 @@ save_arrays: null  # null saves them for one run and not for a sweep
 track_error: false  # record the true error of every iterate, with the clock stopped
 scale: quick  # for experiments: quick or paper
 
+# The keys that all data share.
+data:
+  roles: null  # for each axis: space, time, band, colour, item or variable; null asks the choice of data and the file
+  crop: null  # a part, as [0:64,:,10:20]
+  max_shape: null  # a central part of at most [n1, n2, n3]
+  axes: [0, 1, 2]  # the order in which the solver sees the axes; further ones follow
+
 # The keys that solvers share. A solver that has no use for one ignores it.
 solver:
   rank: null

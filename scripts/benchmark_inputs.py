@@ -80,8 +80,8 @@ class Input:
             return observed
         samplings: dict[str, Bernoulli | TCCS] = {
             "bernoulli": Bernoulli(rate=0.3),
-            "tccs": TCCS(rate=0.25, delta=0.25),
-            "ccs": CCS(p=0.8, delta=0.05),
+            "tccs": TCCS.configured(rate=0.25, delta=0.25),
+            "ccs": CCS.configured(p=0.8, delta=0.05),
         }
         return np.where(samplings[self.damage].mask(clean.shape, rng), clean, np.nan)
 

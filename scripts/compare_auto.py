@@ -41,7 +41,7 @@ SET_ASIDE: dict[str, tuple[str, Any]] = {
 }
 DAMAGE: dict[str, tuple[Sampling, Noise]] = {
     "Bernoulli 20%": (Bernoulli(rate=0.2), NoNoise()),
-    "t-CCS 20%, δ = 0.27": (TCCS(rate=0.2, delta=0.27), NoNoise()),
+    "t-CCS 20%, δ = 0.27": (TCCS.configured(rate=0.2, delta=0.27), NoNoise()),
     "10% impulse": (Full(), Impulse(fraction=0.1)),
 }
 
@@ -99,8 +99,10 @@ def heart() -> None:
     header("Rate", "Best `itcurc`", "`auto`", "`auto`, seconds")
     settings = [(0.23, "auto"), (0.25, "auto"), (0.27, "auto"), (0.27, 6), (0.27, 10), (0.27, 15)]
     for rate in (0.1, 0.15, 0.2, 0.25, 0.3):
-        rivals = (score(truth, (TCCS(rate=rate, delta=d), NoNoise()), "itcurc", rank=rank) for d, rank in settings)
-        psnr, seconds = score(truth, (TCCS(rate=rate, delta=0.27), NoNoise()), "auto")
+        rivals = (
+            score(truth, (TCCS.configured(rate=rate, delta=d), NoNoise()), "itcurc", rank=rank) for d, rank in settings
+        )
+        psnr, seconds = score(truth, (TCCS.configured(rate=rate, delta=0.27), NoNoise()), "auto")
         row(f"{rate:.0%}", best(rivals), f"{psnr:.2f}", f"{seconds:.0f}")
 
 

@@ -1,5 +1,6 @@
 """The solvers, for Python programs."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from numbers import Integral
 from typing import Any, Literal
@@ -9,6 +10,7 @@ from numpy.typing import ArrayLike
 
 from trpca_cli.errors import InputError
 from trpca_cli.machine import usable_cores
+from trpca_cli.roles import MOST_AXES, parse_roles
 from trpca_cli.solvers.contract import Solver
 from trpca_cli.solvers.engine import Result, run_solver
 from trpca_cli.solvers.registry import name_of, solver_class
@@ -24,6 +26,7 @@ def recover(
     solver: str | type[Solver] = "trpca",
     mask: ArrayLike | None = None,
     *,
+    roles: Sequence[str] | None = None,
     transform: str | np.ndarray | None = None,
     p: int | Literal["auto"] | None = None,
     precision: Literal["single", "double"] = "single",
@@ -31,7 +34,7 @@ def recover(
     threads: int | None = None,
     **parameters: Any,
 ) -> Result:
-    """Recover a matrix or an n1 × n2 × n3 tensor, whose tubes lie along the last axis.
+    """Recover an array of two to five axes, whose first two form the slices. `roles` says what each axis means.
 
     An entry is missing if it is NaN, masked in a masked array, or false in `mask`. `transform` is a name or a p × n3
     matrix, and defaults to the solver's own. `parameters` are the solver's config keys, such as `rank` and `lam`.
@@ -57,7 +60,11 @@ def recover(
     if not method.transforms and (transform is not None or p is not None):
         raise InputError(f"solver={name_of(type(method))} uses no transform")
     rng = stream(seed, 0, "solver")
-    result = run_solver(method, np.atleast_3d(observed), choice, PRECISIONS[precision], rng, threads or usable_cores())
+    declared = None if roles is None else (*parse_roles(roles, observed.shape, "roles"), None)[: max(3, observed.ndim)]
+    dtype, threads = PRECISIONS[precision], threads or usable_cores()
+    result = run_solver(method, np.atleast_3d(observed), choice, dtype, rng, threads, roles=declared)
+    if result.doubts is not None:
+        result.doubts = result.doubts.reshape(observed.shape)
     if result.unrecovered is not None:
         result.low_rank[result.unrecovered] = np.nan
         result.unrecovered = result.unrecovered.reshape(observed.shape)
@@ -71,10 +78,8 @@ def _observed(array: ArrayLike, mask: ArrayLike | None) -> np.ndarray:
     values = np.asarray(array)
     if values.dtype.kind not in "biuf":
         raise InputError(f"the array must hold real numbers, not {values.dtype}")
-    if values.ndim not in (2, 3) or not values.size:
-        raise InputError(
-            f"the array must be a matrix or have three axes, and not be empty; its shape is {values.shape}"
-        )
+    if not 2 <= values.ndim <= MOST_AXES or not values.size:
+        raise InputError(f"the array must have two to five axes, and not be empty; its shape is {values.shape}")
     values = np.ascontiguousarray(values, np.float32 if np.can_cast(values.dtype, np.float32) else np.float64)
     if isinstance(array, np.ma.MaskedArray):
         values = np.where(np.ma.getmaskarray(array), np.nan, values)

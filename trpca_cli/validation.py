@@ -1,11 +1,14 @@
 """Build a typed settings object, with errors that name the config key."""
 
 import difflib
+import functools
 import re
 from collections.abc import Mapping
-from typing import Any, TypeVar
+from importlib.resources import files
+from typing import Any, ClassVar, Self, TypeVar, cast
 
-from pydantic import BaseModel, ConfigDict, ValidationError
+from omegaconf import OmegaConf
+from pydantic import BaseModel, ConfigDict, ValidationError, model_validator
 
 from trpca_cli.errors import InputError
 
@@ -13,9 +16,39 @@ Model = TypeVar("Model", bound=BaseModel)
 
 
 class Schema(BaseModel):
-    """The typed keys of one config choice."""
+    """The typed keys of one config choice. A built-in choice has its defaults in its YAML file, and only there."""
 
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False, defer_build=True)
+
+    #: The file in `conf/` that has the defaults of this class's fields, and the section in it after a colon.
+    defaults_file: ClassVar[str] = ""
+
+    @classmethod
+    def configured(cls, **keys: Any) -> Self:
+        """The defaults, with these keys changed."""
+        return cls(**keys)
+
+    @classmethod
+    def defaults(cls) -> dict[str, Any]:
+        """A class inherits the defaults of its bases, as its file extends theirs."""
+        found: dict[str, Any] = {}
+        for base in reversed(cls.__mro__):
+            if issubclass(base, Schema) and (file := vars(base).get("defaults_file")):
+                found |= {key: value for key, value in _read_config(file).items() if key in base.model_fields}
+        return {key: value for key, value in found.items() if cls.model_fields[key].is_required()}
+
+    @model_validator(mode="before")
+    @classmethod
+    def _with_defaults(cls, keys: Any) -> Any:
+        return cls.defaults() | keys if isinstance(keys, dict) else keys
+
+
+@functools.cache
+def _read_config(address: str) -> dict[str, Any]:
+    name, _, section = address.partition(":")
+    content = OmegaConf.to_container(OmegaConf.load(str(files("trpca_cli.conf") / f"{name}.yaml")))
+    assert isinstance(content, dict)
+    return content[section] if section else cast(dict[str, Any], content)
 
 
 class UnknownKeyError(InputError):

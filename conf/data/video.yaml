@@ -1,17 +1,10 @@
 # Height × width × frames. Solvers that remove outliers also split it into background and foreground.
+defaults:
+  - file
+  - _self_
+
 name: video
 path: null  # null generates objects that move over a photograph
 shape: [120, 160, 200]  # of the generated video
 background: null  # a picture of the true background; null takes the first frame
 foreground: null  # true foreground masks, one for each frame
-crop: null  # a part, as [0:64,:,10:20]
-max_shape: null  # a central part of at most [n1, n2, n3]
-axes: [0, 1, 2]  # the order in which the solver sees the axes
-variable: null  # the array to take from a container
-volume: null  # the volume to take from 4-D data
-mask: null  # a file that is non-zero where entries are observed
-mask_variable: null  # its array, in a container
-fill: null  # the value that stands for a gap
-truth: null  # a file to score against
-truth_variable: null  # its array, in a container
-colour: auto  # for colour frames: grey, channels, or auto = channels in a restore and grey otherwise

@@ -1,5 +1,7 @@
 # EPSTNN with total variation, for multi-view omics (MVET-LC).
 defaults:
+  - family/admm
+  - _self_
   - override /sampling@_global_.sampling: full
   - override /noise@_global_.noise: impulse
   - override /transform@_global_.transform: dft
@@ -9,7 +11,3 @@ lam: theory  # λ₂; theory = 1/√(ℓ·max(n1, n2)·observed share), with ℓ
 lam_tv: auto  # λ₁; auto = 0.02·λ₂ (our choice)
 rank: auto  # N; auto = the singular values above 2% of the largest, in a rough TRPCA estimate
 weight: adaptive  # wᵢ on the N leading values; adaptive = σ_{N+1}/σᵢ (our choice); 0 = PSTNN; 1 = TRPCA
-tol: 3.0e-4  # on ‖X − L − S‖/‖X‖, with the change in L included
-max_iter: 500
-mu: auto  # first penalty μ per unit of the data; auto = 1.25/σ₁ (Lin, Chen and Ma)
-rho: auto  # growth of μ; a number gives the published loop, without over-relaxation

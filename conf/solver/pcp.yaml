@@ -1,5 +1,7 @@
 # Principal component pursuit of a matrix (Candès et al. 2011).
 defaults:
+  - family/admm
+  - _self_
   - override /sampling@_global_.sampling: full
   - override /noise@_global_.noise: impulse
   - override /transform@_global_.transform: none
@@ -7,6 +9,3 @@ defaults:
 name: pcp
 lam: theory  # λ; theory = 1/√(max(m, n)·observed share) (Candès et al. 2011)
 tol: 1.0e-3  # on ‖X − L − S‖/‖X‖, with the change in L included
-max_iter: 500
-mu: auto  # first penalty μ per unit of the data; auto = 1.25/σ₁ (Lin, Chen and Ma)
-rho: auto  # growth of μ; a number gives the published loop, without over-relaxation

@@ -1,5 +1,7 @@
 # Stable principal component pursuit of a matrix (Zhou et al. 2010).
 defaults:
+  - family/admm
+  - _self_
   - override /sampling@_global_.sampling: full
   - override /noise@_global_.noise: impulse
   - override /transform@_global_.transform: none
@@ -7,7 +9,3 @@ defaults:
 name: spcp
 lam: theory  # λ_S/λ_L; theory = 1/√(max(m, n)·observed share) (Candès et al. 2011)
 lam_low_rank: auto  # λ_L, in the data's units; auto = σ√(m + n), with σ estimated from the data
-tol: 3.0e-4  # on ‖X − L − S‖/‖X‖, with the change in L included
-max_iter: 500
-mu: auto  # first penalty μ per unit of the data; auto = 1.25/σ₁ (Lin, Chen and Ma)
-rho: auto  # growth of μ; a number gives the published loop, without over-relaxation

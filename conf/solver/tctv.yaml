@@ -1,5 +1,7 @@
 # Nuclear norms of the gradients, for gaps or outliers (t-CTV; Wang et al. 2023).
 defaults:
+  - family/admm
+  - _self_
   - override /sampling@_global_.sampling: bernoulli
   - override /noise@_global_.noise: none
   - override /transform@_global_.transform: dft
@@ -8,7 +10,3 @@ name: tctv
 lam: theory  # λ; theory = 1/√(ℓ·max(n1, n2)·observed share), with ℓ = n3 for the DFT and 1 for the DCT
 outliers: auto  # auto removes outliers only when nothing is missing; true does both at once
 axes: auto  # Γ; auto = [0, 1] up to four frontal slices, else [0, 1, 2]
-tol: 3.0e-4  # on ‖X − L − S‖/‖X‖, with the change in L included
-max_iter: 500
-mu: auto  # first penalty μ per unit of the data; auto = 1.25/σ₁ (Lin, Chen and Ma)
-rho: auto  # growth of μ; a number gives the published loop, without over-relaxation

@@ -12,7 +12,7 @@ TENSOR = np.random.default_rng(0).random((6, 5, 4))
     ("array", "options", "message"),
     [
         (TENSOR + 1j, {}, "real numbers"),
-        (TENSOR[0, 0], {}, "three axes"),
+        (TENSOR[0, 0], {}, "two to five axes"),
         (TENSOR[:0], {}, "not be empty"),
         (TENSOR * np.nan, {}, "every entry is missing"),
         (TENSOR * np.inf, {}, "infinite"),

@@ -51,8 +51,10 @@ def test_every_solver_has_one_yaml():
 
 
 @pytest.mark.parametrize("name", solver_names())
-def test_the_yaml_agrees_with_the_class(name):
+def test_defaults_stand_in_the_yaml_alone(name):
     solver, config = solver_class(name), OmegaConf.to_container(OmegaConf.load(CONF / f"{name}.yaml"))
-    groups = {key.rpartition(".")[2]: value for entry in config.pop("defaults", []) for key, value in entry.items()}
-    assert config == {"name": name} | solver().model_dump(exclude={"time_limit"})
+    overrides = [entry for entry in config.pop("defaults") if isinstance(entry, dict)]
+    groups = {key.rpartition(".")[2]: value for entry in overrides for key, value in entry.items()}
+    assert all(field.is_required() for field in solver.model_fields.values())
+    assert config.items() <= ({"name": name} | solver().model_dump()).items()
     assert groups.get("transform", "none") == (*solver.transforms, "none")[0]

@@ -13,6 +13,8 @@ from trpca_cli.validation import Schema
 
 
 class Settings(Schema):
+    defaults_file = "config"
+
     mode: Literal["benchmark", "restore"]
     seed: Annotated[int, Field(ge=0)]
     precision: Literal["single", "double"]
@@ -61,14 +63,18 @@ class NoTransform(Schema):
 
 
 class NamedTransform(NoTransform):
-    p: Count | Literal["auto"] | None = None
+    defaults_file = "transform/dct"
+
+    p: Count | Literal["auto"] | None
 
     def choice(self, name: str) -> TransformChoice:
         return TransformChoice(name, self.p)
 
 
 class MatrixTransform(NamedTransform):
-    path: str | None = None
+    defaults_file = "transform/matrix"
+
+    path: str | None
 
     def choice(self, name: str) -> TransformChoice:
         if self.path is None:

@@ -38,6 +38,7 @@ class Noise(Schema):
 
 class NoNoise(Noise):
     name = "none"
+    defaults_file = "noise/none"
 
 
 class EntryNoise(Noise):
@@ -66,6 +67,7 @@ class EntryNoise(Noise):
 
 class Additive(EntryNoise):
     name = "additive"
+    defaults_file = "noise/additive"
 
     def draw(self, values: np.ndarray, extent: Extent, rng: np.random.Generator) -> np.ndarray:
         return values + rng.random(len(values)) * (extent.highest - extent.lowest)
@@ -73,6 +75,7 @@ class Additive(EntryNoise):
 
 class Impulse(EntryNoise):
     name = "impulse"
+    defaults_file = "noise/impulse"
 
     def draw(self, values: np.ndarray, extent: Extent, rng: np.random.Generator) -> np.ndarray:
         return extent.lowest + rng.random(len(values)) * (extent.highest - extent.lowest)
@@ -80,6 +83,7 @@ class Impulse(EntryNoise):
 
 class Scaled(EntryNoise):
     name = "scaled"
+    defaults_file = "noise/scaled"
     c: Annotated[float, Field(ge=0)]
 
     def draw(self, values: np.ndarray, extent: Extent, rng: np.random.Generator) -> np.ndarray:
@@ -88,6 +92,7 @@ class Scaled(EntryNoise):
 
 class Gaussian(EntryNoise):
     name = "gaussian"
+    defaults_file = "noise/gaussian"
     #: The standard deviation, as a share of the data's range.
     sigma: Annotated[float, Field(ge=0)]
 
@@ -99,6 +104,7 @@ class Samples(Impulse):
     """Whole lateral slices become impulse noise."""
 
     name = "samples"
+    defaults_file = "noise/samples"
 
     def hits(self, tensor: np.ndarray, rng: np.random.Generator) -> Iterator[tuple[np.ndarray, ...]]:
         n1, n2, n3 = tensor.shape

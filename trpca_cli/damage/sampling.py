@@ -43,6 +43,7 @@ class Sampling(Schema):
 
 class Full(Sampling):
     name = "full"
+    defaults_file = "sampling/full"
 
     def mask(self, shape: Shape, rng: np.random.Generator) -> None:
         return None
@@ -50,6 +51,7 @@ class Full(Sampling):
 
 class Bernoulli(Sampling):
     name = "bernoulli"
+    defaults_file = "sampling/bernoulli"
     rate: Share
 
     def mask(self, shape: Shape, rng: np.random.Generator) -> np.ndarray:
@@ -87,7 +89,8 @@ class CrossSampling(Sampling):
 
 class TCUR(CrossSampling):
     name = "tcur"
-    rate: Share | None = None
+    defaults_file = "sampling/tcur"
+    rate: Share | None
 
     @model_validator(mode="before")
     @classmethod
@@ -98,8 +101,9 @@ class TCUR(CrossSampling):
 
 class TCCS(CrossSampling):
     name = "tccs"
-    rate: Share | None = None
-    p: Share | None = None
+    defaults_file = "sampling/tccs"
+    rate: Share | None
+    p: Share | None
 
     @model_validator(mode="after")
     def _is_reachable(self) -> Self:
@@ -123,6 +127,7 @@ class TCCS(CrossSampling):
 
 class CCS(TCCS):
     name = "ccs"
+    defaults_file = "sampling/ccs"
 
     def seen_shape(self, shape: Shape) -> Shape:
         return shape if shape[2] == 1 else (shape[0] * shape[1], shape[2], 1)
@@ -130,6 +135,7 @@ class CCS(TCCS):
 
 class Tubes(Sampling):
     name = "tubes"
+    defaults_file = "sampling/tubes"
     rate: Share
 
     def mask(self, shape: Shape, rng: np.random.Generator) -> np.ndarray:
@@ -140,8 +146,9 @@ class Tubes(Sampling):
 
 class Slices(Sampling):
     name = "slices"
+    defaults_file = "sampling/slices"
     rate: Share
-    axis: Literal[0, 1, 2] = 2
+    axis: Literal[0, 1, 2]
 
     def mask(self, shape: Shape, rng: np.random.Generator) -> np.ndarray:
         mask = np.zeros(shape, bool)
@@ -151,6 +158,7 @@ class Slices(Sampling):
 
 class Blocks(Sampling):
     name = "blocks"
+    defaults_file = "sampling/blocks"
     rate: Share
     #: The side of a cube, or a block's three sides.
     size: Annotated[list[Annotated[int, Field(gt=0)]], Field(min_length=3, max_length=3)] | Annotated[int, Field(gt=0)]

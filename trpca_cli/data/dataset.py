@@ -59,10 +59,12 @@ class Dataset:
 
 class Data(Schema):
     name: ClassVar[str]
+    defaults_file = "config:data"
 
-    crop: list[AxisCrop] | str | None = None
-    max_shape: ShapeKey | None = None
-    axes: list[int] = Field(default=[0, 1, 2])
+    roles: list[str] | None
+    crop: list[AxisCrop] | str | None
+    max_shape: ShapeKey | None
+    axes: list[int]
 
     @field_validator("axes")
     @classmethod

@@ -34,18 +34,19 @@ def to_grey(colour: np.ndarray) -> np.ndarray:
 
 class File(Data):
     name = "file"
+    defaults_file = "data/file"
     #: None lets the file's type decide.
     look: ClassVar[Look | None] = None
 
-    path: str | None = None
-    variable: Name | None = None
-    volume: Annotated[int, Field(ge=0)] | None = None
-    mask: str | None = None
-    mask_variable: Name | None = None
-    fill: Annotated[float, Field(allow_inf_nan=True)] | None = None
-    truth: str | None = None
-    truth_variable: Name | None = None
-    colour: Literal["auto", "grey", "channels"] = "auto"
+    path: str | None
+    variable: Name | None
+    volume: Annotated[int, Field(ge=0)] | None
+    mask: str | None
+    mask_variable: Name | None
+    fill: Annotated[float, Field(allow_inf_nan=True)] | None
+    truth: str | None
+    truth_variable: Name | None
+    colour: Literal["auto", "grey", "channels"]
 
     def source(self) -> Source:
         if self.path is None and self.name not in SAMPLES:
@@ -143,16 +144,19 @@ def _require_usable(values: np.ndarray, where: str) -> None:
 
 class MRI(File):
     name = "mri"
+    defaults_file = "data/mri"
     look = "scan"
 
 
 class Picture(File):
     name = "image"
+    defaults_file = "data/image"
     look = "picture"
 
 
 class Hyperspectral(File):
     name = "hyperspectral"
+    defaults_file = "data/hyperspectral"
     look = "slices"
 
 
@@ -174,6 +178,7 @@ class FileOrGenerated(File):
 
 class Seismic(FileOrGenerated):
     name = "seismic"
+    defaults_file = "data/seismic"
     look = "survey"
     description = "a generated survey"
 

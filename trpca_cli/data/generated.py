@@ -10,6 +10,7 @@ from trpca_cli.errors import InputError
 
 class Uniform(Data):
     name = "uniform"
+    defaults_file = "data/uniform"
     shape: ShapeKey
 
     def header(self, restoring: bool) -> Header:
@@ -21,6 +22,7 @@ class Uniform(Data):
 
 class Synthetic(Data):
     name = "synthetic"
+    defaults_file = "data/synthetic"
     shape: ShapeKey
     rank: Count
 

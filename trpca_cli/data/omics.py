@@ -25,12 +25,13 @@ def _read(folder: Path, label: str | None, _stamp: object) -> Cohort:
 
 class Omics(Data):
     name = "omics"
+    defaults_file = "data/omics"
 
-    path: str | None = None
-    label: Name | None = None
-    clusters: Count | None = None
-    gene_scores: str | None = None
-    top_genes: Count = 500
+    path: str | None
+    label: Name | None
+    clusters: Count | None
+    gene_scores: str | None
+    top_genes: Count
     shape: ShapeKey
     classes: Annotated[int, Field(ge=2)]
 

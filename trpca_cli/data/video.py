@@ -17,11 +17,12 @@ from trpca_cli.formats import Source
 
 class Video(FileOrGenerated):
     name = "video"
+    defaults_file = "data/video"
     look = "slices"
     description = "a generated video"
 
-    background: str | None = None
-    foreground: str | None = None
+    background: str | None
+    foreground: str | None
 
     @model_validator(mode="before")
     @classmethod

@@ -5,11 +5,13 @@ from dataclasses import dataclass, field
 from typing import Annotated, Any, ClassVar, Literal
 
 import numpy as np
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import Field
 
 from trpca_cli.errors import InputError
+from trpca_cli.roles import MOST_AXES
 from trpca_cli.solvers.driver import Driver
 from trpca_cli.solvers.problem import Problem
+from trpca_cli.validation import Schema
 
 Count = Annotated[int, Field(gt=0)]
 Positive = Annotated[float, Field(gt=0)]
@@ -32,12 +34,14 @@ class Estimate:
     notes: list[str] = field(default_factory=list)
     #: Whether `low_rank` is the observation itself wherever `sparse` is zero. Scaling must then not round it.
     keeps_observations: bool = False
+    #: Observation minus expected value where an observation is doubted but kept, and zero elsewhere.
+    doubts: np.ndarray | None = None
 
 
-class Solver(BaseModel):
+class Solver(Schema):
     """Fields are the keys under `solver.`; class variables tell the runner and the contract checks what fits."""
 
-    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False, defer_build=True)
+    defaults_file = "config:solver"
 
     handles_gaps: ClassVar[bool] = True
     removes_outliers: ClassVar[bool] = False
@@ -45,6 +49,8 @@ class Solver(BaseModel):
     needs_cross: ClassVar[bool] = False
     #: Whether those rows and columns must be observed completely.
     needs_full_strips: ClassVar[bool] = False
+    #: Beyond three axes, it sees all but the first two as one stack of slices.
+    most_axes: ClassVar[int] = MOST_AXES
     #: Whether it sees the (n1·n2) × n3 unfolding.
     unfolds: ClassVar[bool] = False
     #: The transforms it can work under, its default first; empty if it uses none.
@@ -56,7 +62,12 @@ class Solver(BaseModel):
     #: Peak memory, in multiples of the tensor at working precision, without the workspace for single slices.
     memory: ClassVar[float] = 4
 
-    time_limit: Positive | None = None
+    time_limit: Positive | None
+
+    def __init_subclass__(cls, **options: Any) -> None:
+        super().__init_subclass__(**options)
+        if cls.__module__.startswith(f"{__package__}.") and "defaults_file" not in vars(cls):
+            cls.defaults_file = f"solver/{cls.__module__.rpartition('.')[2]}"
 
     @abstractmethod
     def solve(self, problem: Problem, driver: Driver) -> Estimate: ...

@@ -12,6 +12,7 @@ from trpca_cli.algebra.parallel import blocks, spread, use_threads
 from trpca_cli.algebra.stacks import to_tensor
 from trpca_cli.algebra.transforms import DFT, Transform
 from trpca_cli.errors import InputError, NotApplicableError
+from trpca_cli.roles import Roles
 from trpca_cli.solvers.contract import Estimate, Solver
 from trpca_cli.solvers.driver import Driver, History, Progress, Status
 from trpca_cli.solvers.problem import Problem
@@ -36,6 +37,8 @@ class Result:
     separated: bool
     transform: Transform | None
     notes: list[str] = field(default_factory=list)
+    #: Observation minus expected value where an observation is doubted but kept, and zero elsewhere; or None.
+    doubts: np.ndarray | None = None
 
 
 def seen_shape(solver: Solver, shape: tuple[int, ...]) -> tuple[int, ...]:
@@ -51,8 +54,15 @@ def run_solver(
     threads: int,
     progress: Progress | None = None,
     monitor: Callable[[np.ndarray], float] | None = None,
+    roles: Roles | None = None,
+    domain: np.ndarray | None = None,
 ) -> Result:
-    """Recover an n1 × n2 × n3 float tensor with NaN in its gaps. `monitor` scores iterates with the clock stopped."""
+    """Recover a float tensor of three to five axes, with NaN in its gaps.
+
+    `monitor` scores iterates with the clock stopped. `domain` is false where data cannot exist.
+    """
+    lengths = observed.shape
+    observed = observed.reshape(*lengths[:2], -1)
     shape = observed.shape
     solver.check(seen_shape(solver, shape))
     if choice:
@@ -60,7 +70,7 @@ def run_solver(
     with use_threads(threads):
 
         def to_user(stack: np.ndarray, in_place: bool = True) -> np.ndarray:
-            tensor = to_tensor(stack).reshape(shape)
+            tensor = to_tensor(stack).reshape(lengths)
             tensor = (
                 tensor if 1e-25 < scale < 1e25 else tensor.astype(np.float64)
             )  # Such units overflow single precision.
@@ -78,6 +88,8 @@ def run_solver(
             )
         scale = max(-lowest, highest) or 1.0
         problem = Problem(observed, mask, scale, np.dtype(dtype), DFT(1), rng)
+        problem = replace(problem, roles=roles or (None,) * len(lengths), tube_axes=lengths[2:] * (len(lengths) > 3))
+        problem = replace(problem, domain=None if domain is None else domain.reshape(shape))
         if solver.unfolds:
             problem = problem.unfolded()
         if lowest == highest:
@@ -93,15 +105,17 @@ def run_solver(
             spots = [] if problem.mask is None else solver.blind_spots(problem.mask, truncated)
         # One at a time, so that each stack is freed before the next tensor is made.
         estimate.low_rank = to_user(estimate.low_rank)
-        sparse = np.zeros(shape, dtype) if estimate.sparse is None else to_user(estimate.sparse)
+        sparse = np.zeros(lengths, dtype) if estimate.sparse is None else to_user(estimate.sparse)
+        doubts = None if estimate.doubts is None else to_user(estimate.doubts)
         if estimate.keeps_observations:
-            np.copyto(estimate.low_rank, observed, where=(sparse == 0) if mask is None else (sparse == 0) & mask)
+            kept = (sparse == 0) if mask is None else (sparse == 0) & mask.reshape(lengths)
+            np.copyto(estimate.low_rank, observed.reshape(lengths), where=kept)
         runtime = driver.seconds
     if not np.isfinite([estimate.low_rank.min(), estimate.low_rank.max()]).all():
         driver.record(Status.DIVERGED)
     spots = [spot for spot in spots if spot.any()]
     unrecovered = (
-        functools.reduce(np.logical_or, spots, np.zeros(problem.shape, bool)).reshape(shape) if spots else None
+        functools.reduce(np.logical_or, spots, np.zeros(problem.shape, bool)).reshape(lengths) if spots else None
     )
     parameters = solver.model_dump() | estimate.chosen
     if choice:
@@ -118,6 +132,7 @@ def run_solver(
         separated=estimate.sparse is not None,
         transform=problem.transform if choice else None,
         notes=estimate.notes,
+        doubts=doubts,
     )
 
 

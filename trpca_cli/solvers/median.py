@@ -24,7 +24,7 @@ class Median(Solver):
     model = "static"
 
     #: An odd number of neighbouring slices. None takes the whole tube, which gives a video's background.
-    window: Count | None = None
+    window: Count | None
 
     def check(self, shape: tuple[int, ...]) -> None:
         if self.window and not self.window % 2:

@@ -8,6 +8,7 @@ import numpy as np
 from trpca_cli.algebra.parallel import blocks, spread
 from trpca_cli.algebra.stacks import to_stack
 from trpca_cli.algebra.transforms import DFT, Transform
+from trpca_cli.roles import Roles
 
 
 @dataclass(frozen=True)
@@ -23,6 +24,17 @@ class Problem:
     dtype: np.dtype
     transform: Transform
     rng: np.random.Generator
+    #: One for each of `lengths`.
+    roles: Roles = (None, None, None)
+    #: The axes whose product is n3, if the tensor has more than three.
+    tube_axes: tuple[int, ...] = ()
+    #: False where data cannot exist, so that a gap there is no gap to fill; None if they can everywhere.
+    domain: np.ndarray | None = None
+
+    @property
+    def lengths(self) -> tuple[int, ...]:
+        """The tensor's own axes, three to five."""
+        return (*self.shape[:2], *self.tube_axes) if self.tube_axes else self.shape
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -61,18 +73,21 @@ class Problem:
     def part(self, rows: slice | np.ndarray, columns: slice | np.ndarray) -> Self:
         """The problem on some rows and columns."""
         mask = None if self.mask is None else self.mask[rows][:, columns]
-        return replace(self, values=self.values[rows][:, columns], mask=mask)
+        domain = None if self.domain is None else self.domain[rows][:, columns]
+        return replace(self, values=self.values[rows][:, columns], mask=mask, domain=domain)
 
     def without(self, hidden: np.ndarray) -> Self:
         """The problem with the entries of an n1 × n2 × n3 mask turned into gaps."""
         return replace(self, mask=~hidden if self.mask is None else self.mask & ~hidden)
 
-    def unfolded(self) -> Self:
+    def unfolded(self) -> "Problem":
         """The (n1·n2) × n3 × 1 problem that matrix solvers see; a matrix stays as it is."""
         n1, n2, n3 = self.shape
         shape = (n1, n2, 1) if n3 == 1 else (n1 * n2, n3, 1)
         mask = None if self.mask is None else self.mask.reshape(shape)
-        return replace(self, values=self.values.reshape(shape), mask=mask, transform=DFT(1))
+        domain = None if self.domain is None else self.domain.reshape(shape)
+        roles = self.roles if n3 == 1 else (None, None if self.tube_axes else self.roles[2], None)
+        return Problem(self.values.reshape(shape), mask, self.scale, self.dtype, DFT(1), self.rng, roles, (), domain)
 
 
 def zeroed(values: np.ndarray, mask: np.ndarray) -> np.ndarray:

@@ -12,7 +12,7 @@ from trpca_cli.solvers.admm.pstnn import PSTNN
 
 class EPSTNN(PSTNN):
     #: 0 gives PSTNN and 1 gives TRPCA.
-    weight: Annotated[float, Field(ge=0, le=1)] | Literal["adaptive"] = "adaptive"
+    weight: Annotated[float, Field(ge=0, le=1)] | Literal["adaptive"]
 
     def leading_weight(self) -> float | None:
         return None if self.weight == "adaptive" else self.weight

@@ -44,8 +44,8 @@ def framelet(name: str, levels: int, length: int) -> tuple[np.ndarray, np.ndarra
 class FTNN(PenaltySolver):
     interpolates = (2,)
 
-    filter: Literal["haar", "linear", "cubic"] = "linear"
-    levels: Count = 1
+    filter: Literal["haar", "linear", "cubic"]
+    levels: Count
 
     @property
     def memory(self) -> float:  # type: ignore[override]

@@ -36,9 +36,9 @@ class IRTPCA(AdmmSolver):
     memory = 6
 
     #: λ₂; the authors' is three times TRPCA's, against a doubled threshold on the slices.
-    lam: Positive | Literal["paper"] = "paper"
+    lam: Positive | Literal["paper"]
     #: λ₁; the authors' is 1/√max(min(n1, n2), n3).
-    lam_core: Positive | Literal["paper"] = "paper"
+    lam_core: Positive | Literal["paper"]
 
     def solve(self, problem: Problem, driver: Driver) -> Estimate:
         n1, n2, n3 = problem.shape

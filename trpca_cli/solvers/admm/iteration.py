@@ -216,12 +216,14 @@ class _Iteration:
 
 
 class PenaltySolver(Solver):
-    tol: NonNegative = 3e-4
-    max_iter: Count = 500
+    defaults_file = "solver/family/admm"
+
+    tol: NonNegative
+    max_iter: Count
     #: The first penalty μ, per unit of the data. `auto` is 1.25/σ₁.
-    mu: Positive | Auto = "auto"
+    mu: Positive | Auto
     #: The penalty's growth per iteration. `auto` grows it quickly, but only while the estimate keeps up.
-    rho: Annotated[float, Field(ge=1)] | Auto = "auto"
+    rho: Annotated[float, Field(ge=1)] | Auto
 
     def penalty(self, problem: Problem, vanishing_threshold: float) -> Penalty:
         start = vanishing_threshold / 1.25 if self.mu == "auto" else 1 / (self.mu * problem.scale)
@@ -230,6 +232,8 @@ class PenaltySolver(Solver):
 
 
 class AdmmSolver(PenaltySolver):
+    defaults_file = ""
+
     def iterate(self, problem: Problem, driver: Driver, low_rank: LowRankStep, sparse: SparseStep) -> Estimate:
         iteration = _Iteration(problem, low_rank, sparse)
         penalty = self.penalty(problem, low_rank.vanishing_threshold())

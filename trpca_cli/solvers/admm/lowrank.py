@@ -108,8 +108,8 @@ class LowRank(Solver):
     memory = 13
 
     #: On the misfit over the standard deviation of the observations.
-    tol: NonNegative = 3e-5
-    max_iter: Count = 1000
+    tol: NonNegative
+    max_iter: Count
 
     def fit(self, problem: Problem, driver: Driver) -> LowRankFit:
         fit = LowRankFit(problem)

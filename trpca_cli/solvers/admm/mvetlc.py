@@ -62,7 +62,7 @@ class MVETLC(EPSTNN):
     memory = 13
 
     #: λ₁, the weight of total variation. `lam` is λ₂.
-    lam_tv: NonNegative | Auto = "auto"
+    lam_tv: NonNegative | Auto
 
     def _lam_tv(self, lam: float) -> float:
         return _SMOOTHING * lam if self.lam_tv == "auto" else self.lam_tv

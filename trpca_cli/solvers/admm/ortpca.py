@@ -46,7 +46,7 @@ class ORTPCA(AdmmSolver):
     model = "samples"
 
     #: `theory` is 1/√(ln n2) under the DFT.
-    lam: Positive | Literal["theory"] = "theory"
+    lam: Positive | Literal["theory"]
 
     def solve(self, problem: Problem, driver: Driver) -> Estimate:
         _, samples, depth = problem.shape

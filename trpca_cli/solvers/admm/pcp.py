@@ -3,7 +3,7 @@
 from typing import Literal
 
 from trpca_cli.solvers.admm import AdmmSolver, EntryShrinkage, SpectralStep, theoretical_lam
-from trpca_cli.solvers.contract import Estimate, NonNegative, Positive
+from trpca_cli.solvers.contract import Estimate, Positive
 from trpca_cli.solvers.driver import Driver
 from trpca_cli.solvers.problem import Problem
 
@@ -13,8 +13,7 @@ class PCP(AdmmSolver):
     unfolds = True
     memory = 8
 
-    tol: NonNegative = 1e-3
-    lam: Positive | Literal["theory"] = "theory"
+    lam: Positive | Literal["theory"]
 
     def solve(self, problem: Problem, driver: Driver) -> Estimate:
         lam = theoretical_lam(problem) if self.lam == "theory" else self.lam

@@ -21,9 +21,9 @@ class PSTNN(AdmmSolver):
     removes_outliers = True
     transforms = ANY_TRANSFORM
 
-    lam: Positive | Literal["theory"] = "theory"
+    lam: Positive | Literal["theory"]
     #: N. `auto` counts it per slice, on a rough TRPCA estimate, and reports the largest.
-    rank: Annotated[int, Field(ge=0)] | Auto = "auto"
+    rank: Annotated[int, Field(ge=0)] | Auto
 
     def leading_weight(self) -> float | None:
         return 0.0
@@ -34,7 +34,7 @@ class PSTNN(AdmmSolver):
     def solve(self, problem: Problem, driver: Driver) -> Estimate:
         lam = theoretical_lam(problem) if self.lam == "theory" else self.lam
         if self.rank == "auto":
-            pilot = TRPCA(lam=lam, tol=5e-3).solve(problem, driver.search("choosing N")).low_rank
+            pilot = TRPCA.configured(lam=lam, tol=5e-3).solve(problem, driver.search("choosing N")).low_rank
             values = singular_values(problem.transform.forward(pilot))
             del pilot
             # Beyond a fifth of the side, the free directions could absorb the outliers themselves.

@@ -52,9 +52,9 @@ class SNN(AdmmSolver):
     removes_outliers = True
     memory = 14
 
-    lam: Positive = 1.0
+    lam: Positive
     #: One weight for each mode. `auto` is √(the unfolding's longer side), shared among the modes that are long enough.
-    alpha: Annotated[list[NonNegative], Field(min_length=3, max_length=3)] | Auto = "auto"
+    alpha: Annotated[list[NonNegative], Field(min_length=3, max_length=3)] | Auto
 
     def check(self, shape: tuple[int, ...]) -> None:
         if not any(self.alpha):

@@ -30,9 +30,9 @@ class SPCP(AdmmSolver):
     memory = 8
 
     #: λ_S/λ_L.
-    lam: Positive | Literal["theory"] = "theory"
+    lam: Positive | Literal["theory"]
     #: λ_L, in the data's units. `auto` is σ√(m + n), with the noise level σ estimated from the data.
-    lam_low_rank: NonNegative | Auto = "auto"
+    lam_low_rank: NonNegative | Auto
 
     def solve(self, problem: Problem, driver: Driver) -> Estimate:
         lam = theoretical_lam(problem) if self.lam == "theory" else self.lam

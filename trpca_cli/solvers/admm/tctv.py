@@ -81,11 +81,11 @@ class TCTV(AdmmSolver):
     interpolates = (0, 1, 2)
     memory = 10.5
 
-    lam: Positive | Literal["theory"] = "theory"
+    lam: Positive | Literal["theory"]
     #: Whether to remove outliers. `auto` does so when nothing is missing, and only completes otherwise.
-    outliers: bool | Auto = "auto"
+    outliers: bool | Auto
     #: `auto` is the two spatial axes up to four frontal slices, which are taken for colours, and all three beyond.
-    axes: Annotated[list[Literal[0, 1, 2]], Field(min_length=1)] | Auto = "auto"
+    axes: Annotated[list[Literal[0, 1, 2]], Field(min_length=1)] | Auto
 
     def solve(self, problem: Problem, driver: Driver) -> Estimate:
         axes: list[int] = (

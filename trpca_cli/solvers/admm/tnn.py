@@ -8,7 +8,7 @@ import math
 
 from trpca_cli.solvers.admm.iteration import AdmmSolver, SparseStep, SpectralStep
 from trpca_cli.solvers.admm.ortpca import SampleShrinkage
-from trpca_cli.solvers.contract import ANY_TRANSFORM, Estimate, NonNegative
+from trpca_cli.solvers.contract import ANY_TRANSFORM, Estimate
 from trpca_cli.solvers.driver import Driver
 from trpca_cli.solvers.problem import Problem
 
@@ -19,8 +19,6 @@ _FIT = 2.0
 class TNN(AdmmSolver):
     transforms = ANY_TRANSFORM
     memory = 4.5
-
-    tol: NonNegative = 1e-4
 
     def solve(self, problem: Problem, driver: Driver) -> Estimate:
         n1, n2, n3 = problem.shape

@@ -15,7 +15,7 @@ from trpca_cli.algebra.transforms import DCT
 from trpca_cli.errors import InputError
 from trpca_cli.solvers.admm.iteration import AdmmSolver, EntryShrinkage, SpectralStep, theoretical_lam
 from trpca_cli.solvers.admm.segments import plan_segments
-from trpca_cli.solvers.contract import Count, Estimate, NonNegative, Positive
+from trpca_cli.solvers.contract import Count, Estimate, Positive
 from trpca_cli.solvers.driver import Driver
 from trpca_cli.solvers.problem import Problem
 from trpca_cli.solvers.search import central_part
@@ -30,10 +30,9 @@ class TRPCA(AdmmSolver):
     removes_outliers = True
     transforms = ("dct", "dft", "learned", "matrix")
 
-    tol: NonNegative = 1e-3
-    lam: Positive | Literal["theory", "paper", "auto"] = "theory"
+    lam: Positive | Literal["theory", "paper", "auto"]
     #: Solve this many runs of frames one by one, sharing the transform's p among them by their motion.
-    segments: Count = 1
+    segments: Count
 
     def check(self, shape: tuple[int, ...]) -> None:
         if self.segments > shape[2]:
@@ -64,7 +63,10 @@ class TRPCA(AdmmSolver):
         Held-out entries choose too low a λ: they reward only what L can predict, not what it leaves intact.
         """
         part = central_part(problem, 256)
-        trials = (TRPCA(lam=factor * theoretical_lam(part), tol=2e-3).solve(part, search) for factor in _LAM_FACTORS)
+        trials = (
+            TRPCA.configured(lam=factor * theoretical_lam(part), tol=2e-3).solve(part, search)
+            for factor in _LAM_FACTORS
+        )
         best, least = _LAM_FACTORS[0], math.inf
         for factor, (earlier, later) in zip(_LAM_FACTORS, itertools.pairwise(trials), strict=False):
             assert earlier.sparse is not None

@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Iterator
 from dataclasses import replace
+from typing import Literal
 
 import numpy as np
 
@@ -10,7 +11,7 @@ from trpca_cli.solvers.admm.lowrank import EXACT, LowRank, has_knee, under_each_
 from trpca_cli.solvers.admm.tctv import TCTV
 from trpca_cli.solvers.auto.blend import Trial, trial_part
 from trpca_cli.solvers.auto.diagnosis import Diagnosis
-from trpca_cli.solvers.contract import Auto, Estimate, Solver
+from trpca_cli.solvers.contract import Estimate, Solver
 from trpca_cli.solvers.cur.cross import find_cross
 from trpca_cli.solvers.cur.itcurc import ITCURC
 from trpca_cli.solvers.driver import Driver, Status
@@ -36,11 +37,11 @@ class Automatic(Solver):
     interpolates = (0, 1, 2)
     memory = 18
 
-    #: Whether to remove outliers. `auto` does so only if the data show a population of them.
-    outliers: bool | Auto = "auto"
+    #: Whether to remove outliers. `auto` does so only if the data show a population of them, and `flag` keeps them.
+    outliers: bool | Literal["auto", "flag"]
 
     def solve(self, problem: Problem, driver: Driver) -> Estimate:
-        found = Diagnosis(problem, driver, self.outliers)
+        found = Diagnosis(problem, driver, False if self.outliers == "flag" else self.outliers)
         repair = _Repair(found, driver)
         stack = repair.run()
         if driver.out_of_time:
@@ -57,7 +58,9 @@ class _Repair:
         self._found, self._problem, self._driver = found, found.problem, driver
         mask = self._problem.mask
         #: Wholly missing slices, about which low rank says nothing, as masks for the tensor.
-        self._spots = [] if mask is None else [spot for spot in LowRank().blind_spots(mask, False) if spot.any()]
+        self._spots = (
+            [] if mask is None else [spot for spot in LowRank.configured().blind_spots(mask, False) if spot.any()]
+        )
         #: The probability that each observation is sound; None if all are taken to be.
         self.trust = found.sound
         self.weights: dict[str, float] = {}
@@ -87,13 +90,13 @@ class _Repair:
         if trial and len(trial) >= _LEAST_HELD and find_cross(trial.training.mask):
             for name, problem in problems.items():
                 search = self._driver.search("finding the rank")
-                fit = ITCURC(tol=1e-5).solve(replace(problem, mask=trial.training.mask), search)
+                fit = ITCURC.configured(tol=1e-5).solve(replace(problem, mask=trial.training.mask), search)
                 trial.enter(name, fit.low_rank)
                 if name in trial.errors and self._is_exact(f"itcurc-{name}", trial.relative_error({name: 1})):
-                    solver = ITCURC(tol=1e-5, rank=fit.chosen["rank"], stop="residual")
+                    solver = ITCURC.configured(tol=1e-5, rank=fit.chosen["rank"], stop="residual")
                     return solver.solve(problem, self._driver).low_rank
         for name, problem in problems.items():
-            completion = LowRank().fit(problem, self._driver)
+            completion = LowRank.configured().fit(problem, self._driver)
             if self._is_exact(f"lowrank-{name}", completion.error):
                 return completion.estimate
             self._low_rank_errors[f"lowrank-{name}"] = completion.error
@@ -181,7 +184,7 @@ def _fits(
                 yield name, kriging.estimate()
     for transform, transformed in under_each_transform(problem).items():
         if (name := f"lowrank-{transform}") in names:
-            yield name, LowRank().fit(transformed, driver).estimate
+            yield name, LowRank.configured().fit(transformed, driver).estimate
     if "tctv" in names:
-        solver = TCTV(outliers=False, tol=3e-3) if rough else TCTV(outliers=False)
+        solver = TCTV.configured(outliers=False, tol=3e-3) if rough else TCTV.configured(outliers=False)
         yield "tctv", solver.solve(replace(problem, transform=DFT(problem.shape[2])), driver).low_rank

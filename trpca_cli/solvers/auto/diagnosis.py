@@ -115,7 +115,7 @@ class Diagnosis:
         miss, residual = spread, (self.stack - np.median(values)) * self.mask
         if 0 < np.count_nonzero(hidden) < len(values):
             for trial in under_each_transform(self.problem.without(hidden.transpose(1, 2, 0))).values():
-                misfit = (self.stack - TRPCA(tol=1e-4).solve(trial, search).low_rank) * self.mask
+                misfit = (self.stack - TRPCA.configured(tol=1e-4).solve(trial, search).low_rank) * self.mask
                 if (median := float(np.median(np.abs(misfit[hidden])))) < miss:
                     miss, residual = median, misfit
                 if miss < EXACT * spread:

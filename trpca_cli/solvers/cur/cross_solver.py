@@ -50,17 +50,18 @@ class _Trial:
 
 
 class CrossSolver(Solver):
+    defaults_file = "solver/family/cross"
     needs_cross = True
     memory = 2.5
 
-    rank: Count | Auto = "auto"
+    rank: Count | Auto
     #: On ‖residual‖/‖observations‖, the square root of the dissertation's eₖ.
-    tol: NonNegative = 1e-4
-    max_iter: Count = 500
+    tol: NonNegative
+    max_iter: Count
     #: `holdout` also stops where the error on held-out rows is lowest; `residual` only at `tol`, as published.
-    stop: Literal["holdout", "residual"] = "holdout"
+    stop: Literal["holdout", "residual"]
     #: Step lengths for the column arm, the row arm and U; one number for all three; or adaptive ones.
-    step: Annotated[list[Positive], Field(min_length=3, max_length=3)] | Positive | Auto = "auto"
+    step: Annotated[list[Positive], Field(min_length=3, max_length=3)] | Positive | Auto
 
     def lengths(self) -> list[float] | None:
         if self.step == "auto":

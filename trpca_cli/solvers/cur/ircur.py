@@ -20,16 +20,16 @@ class IRCUR(Solver):
     unfolds = True
     memory = 3
 
-    rank: Count | Auto = "auto"
-    tol: NonNegative = 1e-5
-    max_iter: Count = 200
-    gamma: Annotated[float, Field(gt=0, lt=1)] = 0.7
+    rank: Count | Auto
+    tol: NonNegative
+    max_iter: Count
+    gamma: Annotated[float, Field(gt=0, lt=1)]
     #: Draw new rows and columns at every iteration (IRCUR-R), or once (IRCUR-F).
-    resample: bool = True
+    resample: bool
     #: c: draw ⌈c·r·ln n⌉ of n rows or columns, with replacement.
-    oversampling: Positive = 4.0
+    oversampling: Positive
     #: Draw this share of the rows and of the columns instead.
-    fraction: Annotated[float, Field(gt=0, le=1)] | None = None
+    fraction: Annotated[float, Field(gt=0, le=1)] | None
 
     def draws(self, problem: Problem, rank: int) -> Iterator[list[np.ndarray]]:
         def draw(length: int) -> np.ndarray:

@@ -10,7 +10,7 @@ import numpy as np
 from pydantic import Field
 
 from trpca_cli.algebra.parallel import blocks, spread
-from trpca_cli.solvers.contract import Auto, Estimate, NonNegative, Positive
+from trpca_cli.solvers.contract import Auto, Estimate, Positive
 from trpca_cli.solvers.cur.cross_fit import CrossFit
 from trpca_cli.solvers.cur.cross_solver import CrossSolver
 from trpca_cli.solvers.problem import Problem
@@ -25,10 +25,9 @@ class RCURC(CrossSolver):
     unfolds = True
     memory = 3.5
 
-    tol: NonNegative = 2e-5
     #: The first threshold ζ₀, in the data's units.
-    zeta: Positive | Auto = "auto"
-    gamma: Annotated[float, Field(gt=0, lt=1)] = 0.8
+    zeta: Positive | Auto
+    gamma: Annotated[float, Field(gt=0, lt=1)]
 
     def _first_limit(self, fit: CrossFit, problem: Problem) -> float:
         if self.zeta != "auto":

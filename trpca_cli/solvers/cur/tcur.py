@@ -21,7 +21,7 @@ class TCUR(Solver):
     needs_full_strips = True
     transforms = ANY_TRANSFORM
 
-    rank: Count | Auto = "auto"
+    rank: Count | Auto
 
     def solve(self, problem: Problem, driver: Driver) -> Estimate:
         cross = require_cross(problem, self.rank)

@@ -20,13 +20,13 @@ class TSTC(Solver):
     needs_cross = True
     transforms = ANY_TRANSFORM
 
-    rank: Count | Auto = "auto"
-    inner: str = "tnn"
+    rank: Count | Auto
+    inner: str
     #: The inner solver's keys.
-    inner_options: dict[str, Any] | None = None
+    inner_options: dict[str, Any] | None
     #: For the inner solver; None keeps its default.
-    tol: NonNegative | None = None
-    max_iter: Count | None = None
+    tol: NonNegative | None
+    max_iter: Count | None
 
     def _inner_solver(self) -> Solver:
         inner = solver_class(self.inner, "solver.inner")

@@ -22,10 +22,10 @@ class AccAltProj(Solver):
     unfolds = True
     memory = 5
 
-    rank: Count | Auto = "auto"
-    tol: NonNegative = 1e-5
-    max_iter: Count = 100
-    gamma: Annotated[float, Field(gt=0, lt=1)] = 0.7
+    rank: Count | Auto
+    tol: NonNegative
+    max_iter: Count
+    gamma: Annotated[float, Field(gt=0, lt=1)]
 
     def solve(self, problem: Problem, driver: Driver) -> Estimate:
         rank = resolved_rank(self.rank, problem, driver)

@@ -95,10 +95,10 @@ class BCPF(Solver):
     memory = 12
 
     #: The number of components to start from. The number left at the end is reported.
-    rank: Count | Auto = "auto"
+    rank: Count | Auto
     #: On the relative change of the estimate.
-    tol: NonNegative = 3e-4
-    max_iter: Count = 100
+    tol: NonNegative
+    max_iter: Count
 
     def check(self, shape: tuple[int, ...]) -> None:
         """A CP rank may exceed every side."""

@@ -46,10 +46,10 @@ class LRMF(Solver):
     unfolds = True
     memory = 5
 
-    rank: Count | Auto = "auto"
+    rank: Count | Auto
     #: On the relative change of the estimate.
-    tol: NonNegative = 2e-5
-    max_iter: Count = 500
+    tol: NonNegative
+    max_iter: Count
 
     def solve(self, problem: Problem, driver: Driver) -> Estimate:
         rank = resolved_rank(self.rank, problem, driver)

@@ -22,7 +22,7 @@ def rank_and_noise(problem: Problem, driver: Driver) -> tuple[int, float]:
     sample = problem.part(rows, columns)
     if not sample.stack().any():
         sample = problem
-    left, values, right = svd(PCP(tol=3e-4).solve(sample, driver.search("choosing the rank")).low_rank[0])
+    left, values, right = svd(PCP.configured(tol=3e-4).solve(sample, driver.search("choosing the rank")).low_rank[0])
     floored = np.maximum(values, _RESOLUTION * values[0])[: len(values) // 2 + 1]
     gaps = np.flatnonzero(floored[:-1] > _CLEAR_GAP * floored[1:])
     rank = int(gaps[-1]) + 1 if gaps.size else max(1, int(np.sum(floored[:-1] > 0.05 * values[0])))

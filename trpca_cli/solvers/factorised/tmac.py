@@ -78,11 +78,11 @@ class TMac(Solver):
     memory = 10
 
     #: One rank for all modes, or one for each. `auto` raises them from 1 while held-out entries gain.
-    rank: Annotated[list[Count], Field(min_length=3, max_length=3)] | Count | Auto = "auto"
+    rank: Annotated[list[Count], Field(min_length=3, max_length=3)] | Count | Auto
     #: Cut a given rank, once for each mode, where the spectrum has a gap.
-    decrease: bool = False
-    tol: NonNegative = 1e-4
-    max_iter: Count = 500
+    decrease: bool
+    tol: NonNegative
+    max_iter: Count
 
     def check(self, shape: tuple[int, ...]) -> None:
         super().check(shape)

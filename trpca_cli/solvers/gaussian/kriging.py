@@ -179,12 +179,13 @@ def observations(problem: Problem) -> tuple[np.ndarray, np.ndarray]:
 
 
 class KrigingSolver(Solver):
+    defaults_file = ""
     removes_outliers = True
     interpolates = (0, 1, 2)
     model = "smooth"
 
     #: Whether to remove outliers. `auto` does so when nothing is missing, and only completes otherwise.
-    outliers: bool | Auto = "auto"
+    outliers: bool | Auto
 
     @abstractmethod
     def fit(self, kriging: Kriging, problem: Problem, driver: Driver) -> None: ...

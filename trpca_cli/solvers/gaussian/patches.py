@@ -13,7 +13,7 @@ class Patches(KrigingSolver):
     memory = 14
 
     #: Whether to go on with patches of 4 × 4 × 8, which suit video, after those of 6 × 6 × 4.
-    deep: bool = False
+    deep: bool
 
     def fit(self, kriging: Kriging, problem: Problem, driver: Driver) -> None:
         kriging.fit_spectrum(driver)

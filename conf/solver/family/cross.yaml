@@ -1,0 +1,7 @@
+# @package solver
+# The keys that the iterations on a cross share.
+rank: auto  # r; auto = the best on held-out rows
+tol: 1.0e-4  # on ‖residual‖/‖observations‖, the square root of the dissertation's eₖ
+max_iter: 500
+stop: holdout  # holdout: where the error on held-out rows is lowest; residual: at tol, as published
+step: auto  # η, or [η_C, η_R, η_U]; auto = 1.5, and up to 1/rate while the residual falls fast
