@@ -11,6 +11,9 @@ from pydantic import Field
 from trpca_cli.algebra.parallel import blocks
 from trpca_cli.validation import Schema
 
+Share = Annotated[float, Field(ge=0, le=1)]
+Size = Annotated[float, Field(ge=0)]
+
 
 @dataclass(frozen=True)
 class Extent:
@@ -32,6 +35,11 @@ class Extent:
 class Noise(Schema):
     name: ClassVar[str]
 
+    @property
+    def is_dense(self) -> bool:
+        """Whether most entries get some noise, so that a solver should denoise."""
+        return False
+
     def corrupt(self, tensor: np.ndarray, rng: np.random.Generator, view_axis: int | None = None) -> None:
         """Change a float tensor in place, leaving its gaps. Slices along `view_axis` each have their own units."""
 
@@ -42,7 +50,7 @@ class NoNoise(Noise):
 
 
 class EntryNoise(Noise):
-    fraction: Annotated[float, Field(ge=0, le=1)]
+    fraction: Share
 
     @abstractmethod
     def draw(self, values: np.ndarray, extent: Extent, rng: np.random.Generator) -> np.ndarray:
@@ -84,7 +92,7 @@ class Impulse(EntryNoise):
 class Scaled(EntryNoise):
     name = "scaled"
     defaults_file = "noise/scaled"
-    c: Annotated[float, Field(ge=0)]
+    c: Size
 
     def draw(self, values: np.ndarray, extent: Extent, rng: np.random.Generator) -> np.ndarray:
         return values + rng.uniform(-self.c, self.c, len(values)) * extent.mean_magnitude
@@ -94,7 +102,11 @@ class Gaussian(EntryNoise):
     name = "gaussian"
     defaults_file = "noise/gaussian"
     #: The standard deviation, as a share of the data's range.
-    sigma: Annotated[float, Field(ge=0)]
+    sigma: Size
+
+    @property
+    def is_dense(self) -> bool:
+        return self.fraction > 0.5 and self.sigma > 0
 
     def draw(self, values: np.ndarray, extent: Extent, rng: np.random.Generator) -> np.ndarray:
         return values + rng.normal(0, self.sigma, len(values)) * (extent.highest - extent.lowest)
@@ -113,6 +125,116 @@ class Samples(Impulse):
             yield rows, np.full_like(rows, column), depths
 
 
+class BandNoise(Noise):
+    """A sensor's noise, whose strength differs between the frontal slices: the bands of a cube."""
+
+    #: Each band's strength is the stated one times a uniform draw from 1 ± this.
+    variation: Share
+
+    @abstractmethod
+    def damage(self, band: np.ndarray, lowest: np.ndarray, highest: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+        """What a band becomes. It has no gaps, and may be overwritten."""
+
+    def corrupt(self, tensor: np.ndarray, rng: np.random.Generator, view_axis: int | None = None) -> None:
+        across = tuple(axis for axis in range(3) if axis != view_axis)
+        lowest, highest = (
+            np.broadcast_to(np.nan_to_num(pick.reduce(tensor, across, keepdims=True)).astype(np.float64), tensor.shape)
+            for pick in (np.fmin, np.fmax)
+        )
+        for index in range(tensor.shape[2]):
+            band, low, high = tensor[..., index], lowest[..., index], highest[..., index]
+            gaps = np.isnan(band)
+            np.copyto(band, self.damage(np.where(gaps, low, band), low, high, rng), where=~gaps)
+
+    def strength(self, rng: np.random.Generator) -> float:
+        return 1 + self.variation * rng.uniform(-1, 1)
+
+
+class SaltPepper(BandNoise):
+    name = "salt_pepper"
+    defaults_file = "noise/salt_pepper"
+    fraction: Share
+
+    def damage(self, band: np.ndarray, lowest: np.ndarray, highest: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+        draws, share = rng.random(band.shape), min(self.fraction * self.strength(rng), 1)
+        return np.where(draws < share, np.where(draws < share / 2, lowest, highest), band)
+
+
+class Rician(BandNoise):
+    """Gudbjartsson and Patz, Magn. Reson. Med. 34, 1995. Signed data are measured from their minimum."""
+
+    name = "rician"
+    defaults_file = "noise/rician"
+    sigma: Size
+
+    @property
+    def is_dense(self) -> bool:
+        return self.sigma > 0
+
+    def damage(self, band: np.ndarray, lowest: np.ndarray, highest: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+        dark, sigma = np.minimum(lowest, 0), self.sigma * self.strength(rng) * (highest - lowest)
+        real, imaginary = sigma * rng.standard_normal((2, *band.shape))
+        return dark + np.hypot(band - dark + real, imaginary)
+
+
+class Poisson(BandNoise):
+    """Photon counts, put back into the data's units. Signed data are measured from their minimum."""
+
+    name = "poisson"
+    defaults_file = "noise/poisson"
+    #: The mean count at the data's maximum.
+    peak: Annotated[float, Field(gt=0, le=1e12)]
+
+    @property
+    def is_dense(self) -> bool:
+        return True
+
+    def damage(self, band: np.ndarray, lowest: np.ndarray, highest: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+        dark, peak = np.minimum(lowest, 0), min(self.peak / (self.strength(rng) ** 2 + 1e-12), 1e12)
+        photon = (highest - dark) / peak
+        return dark + photon * rng.poisson(np.divide(band - dark, photon, out=np.zeros(band.shape), where=photon > 0))
+
+
+class Stripes(BandNoise):
+    """The faults of a push-broom sensor, which has one detector for each column of each band."""
+
+    name = "stripes"
+    defaults_file = "noise/stripes"
+    #: The shares of the bands that have stripes and dead lines, and of such a band's columns that have either.
+    striped_bands: Share
+    dead_bands: Share
+    columns: Share
+    #: The largest offset of a stripe, as a share of the data's range.
+    offset: Size
+
+    def damage(self, band: np.ndarray, lowest: np.ndarray, highest: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+        width = band.shape[1]
+        striped, dead = (
+            (rng.random() < bands) & (rng.random(width) < self.columns * self.strength(rng))
+            for bands in (self.striped_bands, self.dead_bands)
+        )
+        return np.where(dead, lowest, band + striped * rng.uniform(-1, 1, width) * self.offset * (highest - lowest))
+
+
+class Mixed(Stripes):
+    """Gaussian noise, then salt and pepper, then stripes and dead lines."""
+
+    name = "mixed"
+    defaults_file = "noise/mixed"
+    sigma: Size
+    fraction: Share
+
+    @property
+    def is_dense(self) -> bool:
+        return self.sigma > 0
+
+    def damage(self, band: np.ndarray, lowest: np.ndarray, highest: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+        band = band + self.sigma * self.strength(rng) * (highest - lowest) * rng.standard_normal(band.shape)
+        band = SaltPepper(fraction=self.fraction, variation=self.variation).damage(band, lowest, highest, rng)
+        return super().damage(band, lowest, highest, rng)
+
+
 NOISES: dict[str, type[Noise]] = {
-    model.name: model for model in (NoNoise, Additive, Impulse, Scaled, Samples, Gaussian)
+    model.name: model
+    for model in (NoNoise, Additive, Impulse, Scaled, Samples, Gaussian, SaltPepper, Rician, Poisson, Stripes, Mixed)
 }

@@ -36,6 +36,8 @@ class Estimate:
     keeps_observations: bool = False
     #: Observation minus expected value where an observation is doubted but kept, and zero elsewhere.
     doubts: np.ndarray | None = None
+    #: Whether dense noise was removed too, so that `low_rank` replaces every observation.
+    denoised: bool = False
 
 
 class Solver(Schema):

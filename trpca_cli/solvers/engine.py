@@ -39,6 +39,8 @@ class Result:
     notes: list[str] = field(default_factory=list)
     #: Observation minus expected value where an observation is doubted but kept, and zero elsewhere; or None.
     doubts: np.ndarray | None = None
+    #: Whether dense noise was removed too. It is the observation minus `low_rank` and `sparse`.
+    denoised: bool = False
 
 
 def seen_shape(solver: Solver, shape: tuple[int, ...]) -> tuple[int, ...]:
@@ -133,6 +135,7 @@ def run_solver(
         transform=problem.transform if choice else None,
         notes=estimate.notes,
         doubts=doubts,
+        denoised=estimate.denoised,
     )
 
 
