@@ -6,7 +6,7 @@ from trpca_cli import recover
 from trpca_cli.algebra.neighbourhoods import neighbour_mean
 from trpca_cli.algebra.transforms import DFT
 from trpca_cli.solvers.auto.blend import Trial
-from trpca_cli.solvers.auto.ordering import likeness
+from trpca_cli.solvers.axes import likeness
 from trpca_cli.solvers.driver import Driver
 from trpca_cli.solvers.gaussian.kriging import Kriging
 from trpca_cli.solvers.gaussian.patch_prior import PatchPrior
@@ -61,7 +61,8 @@ def test_kriging_is_close_to_the_posterior_mean_under_the_true_covariance(rng):
 
 def test_likeness_finds_the_shuffled_axis(rng):
     stack = scipy.ndimage.gaussian_filter(rng.standard_normal((30, 200, 40)), 2)[:, rng.permutation(200)]
-    rows, columns, tubes = likeness(stack, rng.random(stack.shape) < 0.5, rng)
+    mask = rng.random(stack.shape) < 0.5
+    tubes, rows, columns = (likeness(stack, mask, axis, rng) for axis in range(3))
     assert abs(rows) < 0.1
     assert min(columns, tubes) > 0.4
 

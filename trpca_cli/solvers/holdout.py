@@ -6,18 +6,25 @@ from trpca_cli.solvers.cur.cross import Cross, find_cross
 
 
 def held_out_entries(
-    shape: tuple[int, ...], mask: np.ndarray | None, rng: np.random.Generator, share: float = 0.08
+    shape: tuple[int, ...],
+    mask: np.ndarray | None,
+    rng: np.random.Generator,
+    share: float = 0.08,
+    domain: np.ndarray | None = None,
 ) -> np.ndarray:
-    """An n1 × n2 × n3 mask of about `share` of the observed entries."""
-    if mask is None or mask.all():
+    """An n1 × n2 × n3 mask of about `share` of the observed entries. Entries outside `domain` are not imitated."""
+    if mask is None:
         return rng.random(shape, np.float32) < share
-    if cross := find_cross(mask):
+    no_gap = mask if domain is None else mask | ~domain
+    if no_gap.all():
+        return mask & (rng.random(shape, np.float32) < share)
+    if (cross := find_cross(mask)) and (domain is None or domain[np.ix_(cross.other_rows, cross.other_columns)].all()):
         return _like_a_cross(mask, cross, rng)
-    cell = [_run_length(mask, axis) for axis in range(3)]
+    cell = [_run_length(mask, axis, domain) for axis in range(3)]
     grid = [-(-length // side) for length, side in zip(shape, cell, strict=True)]
     for _ in range(20):
         # The gaps, shifted, have the gaps' own shapes. Thinning them cell by cell keeps those shapes whole.
-        held = mask & ~np.roll(mask, [rng.integers(length) for length in shape], axis=(0, 1, 2))
+        held = mask & ~np.roll(no_gap, [rng.integers(length) for length in shape], axis=(0, 1, 2))
         kept = rng.random(grid, np.float32) < share * np.count_nonzero(mask) / max(int(np.count_nonzero(held)), 1)
         for axis in np.flatnonzero(np.array(cell) > 1):
             kept = kept.take(np.arange(shape[axis]) // cell[axis], axis=axis)
@@ -38,17 +45,21 @@ def _like_a_cross(mask: np.ndarray, cross: Cross, rng: np.random.Generator) -> n
     return held | (mask & (rng.random(mask.shape, np.float32) < min(scattered / observed, 0.1)))
 
 
-def _resemblance(mask: np.ndarray, axis: int, lag: int) -> float:
-    """The correlation between the mask and itself shifted along an axis."""
+def _resemblance(mask: np.ndarray, axis: int, lag: int, domain: np.ndarray | None = None) -> float:
+    """The correlation between the mask and itself shifted along an axis, where both lie in the domain."""
     lines = np.moveaxis(mask, axis, 0)
+    differs = lines[lag:] != lines[:-lag]
+    if domain is not None:
+        inside = np.moveaxis(domain, axis, 0)
+        differs, mask = differs[inside[lag:] & inside[:-lag]], mask[domain]
     rate = np.count_nonzero(mask) / mask.size
-    return 1 - np.count_nonzero(lines[lag:] != lines[:-lag]) / lines[lag:].size / (2 * rate * (1 - rate))
+    return 1 - np.count_nonzero(differs) / differs.size / (2 * rate * (1 - rate)) if differs.size and rate else 0.0
 
 
-def _run_length(mask: np.ndarray, axis: int) -> int:
+def _run_length(mask: np.ndarray, axis: int, domain: np.ndarray | None) -> int:
     """Twice the distance along an axis at which the mask stops resembling itself; 1 if it never does."""
     lag = 1
-    while lag < mask.shape[axis] and _resemblance(mask, axis, lag) > 0.4:
+    while lag < mask.shape[axis] and _resemblance(mask, axis, lag, domain) > 0.4:
         lag *= 2
     return 1 if lag == 1 else min(2 * lag, mask.shape[axis])
 

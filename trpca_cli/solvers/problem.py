@@ -44,6 +44,11 @@ class Problem:
     def observed_share(self) -> float:
         return 1.0 if self.mask is None else int(np.count_nonzero(self.mask)) / self.mask.size
 
+    @property
+    def has_gaps(self) -> bool:
+        """Whether an entry is missing where data can exist."""
+        return self.mask is not None and (self.domain is None or bool((self.domain & ~self.mask).any()))
+
     def stack(self) -> np.ndarray:
         """A new n3 × n1 × n2 stack of the observations, with zeros in the gaps."""
         n1, n2, n3 = self.shape

@@ -7,40 +7,60 @@ from dataclasses import replace
 import numpy as np
 import scipy.optimize
 
+from trpca_cli.algebra.transforms import DFT
 from trpca_cli.solvers.holdout import held_out_entries
 from trpca_cli.solvers.problem import Problem
 
 #: A part has at least this many observations, and rows and columns, and is cut to this depth before it is narrowed.
 _OBSERVATIONS, _SIDE, _DEPTH = 10_000, 40, 96
+#: With four or five axes: the least length of the last, and of the first two when the later axes exceed `_DEPTH`.
+_RUN, _NARROW_SIDE = 16, 24
+#: Fewer hidden entries than this cannot rank the models.
+_LEAST_HELD = 12
 #: The share by which a model, and a costly one, must lower the blend's squared error to be worth its time.
 _WORTHWHILE, _WORTH_A_HIGH_COST = 0.02, 0.15
 
 
 def trial_part(problem: Problem, size: int) -> Problem:
-    """A window with much to learn from: varied values, and both gaps and observations. Small problems stay whole."""
-    n1, n2, n3 = problem.shape
-    entries = max(size, _OBSERVATIONS / problem.observed_share)
-    depth = min(n3, max(_DEPTH, int(entries / (n1 * n2))))
-    height = min(n1, max(_SIDE, int(max(math.sqrt(entries / depth), entries / depth / n2))))
-    sides = (height, min(n2, max(_SIDE, int(entries / depth / height))), depth)
+    """A window with much to learn from: varied values, and both gaps and observations. Small problems stay whole.
+
+    Of the later axes only the last is cut, since the others are few channels or have a basis to learn.
+    """
+    n1, n2, *channels, last = problem.lengths
+    n3, entries = problem.shape[2], max(size, _OBSERVATIONS / problem.observed_share)
+    run = min(last, max(max(_DEPTH, int(entries / (n1 * n2))) // math.prod(channels), _RUN))
+    depth = run * math.prod(channels)
+    side = _SIDE if depth <= _DEPTH or not channels else _NARROW_SIDE
+    height = min(n1, max(side, int(max(math.sqrt(entries / depth), entries / depth / n2))))
+    sides = (height, min(n2, max(side, int(entries / depth / height))), *channels, run)
     if 2 * math.prod(sides) > n1 * n2 * n3:
         return problem
     starts = (
         np.linspace(0, n - side, min(-(-n // side), 6)).astype(int)
-        for n, side in zip(problem.shape, sides, strict=True)
+        for n, side in zip(problem.lengths, sides, strict=True)
     )
     windows = [tuple(map(slice, corner, np.add(corner, sides))) for corner in itertools.product(*starts)]
 
     def cut(window: tuple[slice, ...]) -> Problem:
+        def inside(tensor: np.ndarray) -> np.ndarray:
+            return tensor.reshape(problem.lengths)[window].reshape(*sides[:2], depth)
+
         return replace(
-            problem, values=problem.values[window], mask=None if problem.mask is None else problem.mask[window]
+            problem,
+            values=inside(problem.values),
+            mask=None if problem.mask is None else inside(problem.mask),
+            domain=None if problem.domain is None else inside(problem.domain),
+            tube_axes=sides[2:] if channels else (),
+            transform=transform,
         )
 
     def promise(part: Problem) -> float:
         values = part.values if part.mask is None else part.values[part.mask]
-        share = part.observed_share
-        return float(np.std(values / part.scale)) * share * math.sqrt(1.0001 - share) if values.size else 0.0
+        share, possible = part.observed_share, 1.0 if part.domain is None else float(part.domain.mean())
+        gaps = max(possible - share, 0) + 1e-4
+        return float(np.std(values / part.scale)) * share * math.sqrt(gaps) if values.size else 0.0
 
+    transform = DFT(depth)
     part = max(map(cut, windows), key=promise)
     return part if promise(part) else problem
 
@@ -49,7 +69,7 @@ class Trial:
     """Hides observations that resemble the gaps, and collects each model's errors on them."""
 
     def __init__(self, problem: Problem) -> None:
-        held = held_out_entries(problem.shape, problem.mask, problem.rng, share=0.1)
+        held = held_out_entries(problem.shape, problem.mask, problem.rng, share=0.1, domain=problem.domain)
         if np.count_nonzero(held) == round(problem.observed_share * held.size):
             held[...] = False
         self.training = problem.without(held)
@@ -60,6 +80,10 @@ class Trial:
 
     def __len__(self) -> int:
         return len(self._held)
+
+    @property
+    def can_rank(self) -> bool:
+        return len(self) >= _LEAST_HELD
 
     def enter(self, name: str, estimate: np.ndarray, costly: bool = False) -> None:
         self._worthwhile[name] = _WORTH_A_HIGH_COST if costly else _WORTHWHILE

@@ -12,6 +12,7 @@ propagation. Outliers are judged against that prediction.
 import math
 from abc import abstractmethod
 from collections.abc import Iterator
+from enum import IntEnum
 
 import numpy as np
 
@@ -42,11 +43,15 @@ _OPENING, _COSINE_STEPS, _SPECTRUM_STEPS, _PATCH_STEPS = 16, 12, 60, 12
 _ROBUST_STEPS = 24
 
 
+class _Stage(IntEnum):
+    COSINES, LEARNED_TUBES, PATCHES, DEEP_PATCHES = range(4)
+
+
 class Kriging:
     """One estimate, which each stage refines under a prior of its own."""
 
     def __init__(self, stack: np.ndarray, mask: np.ndarray, robust: bool) -> None:
-        self.mask = mask
+        self.mask, self._stage = mask, _Stage.COSINES
         self._density = int(np.count_nonzero(mask)) / mask.size
         self._large_gaps, self._depth = has_large_gaps(mask), gap_depth(mask)
         self._steps = _ROBUST_STEPS if robust and self._density > 0.5 and not self._large_gaps else _SPECTRUM_STEPS
@@ -80,8 +85,7 @@ class Kriging:
 
     def fit_spectrum(self, driver: Driver) -> None:
         self.fit_cosines(driver)
-        if self.learns_tubes:
-            self.fit_learned_tubes(driver)
+        self.fit_learned_tubes(driver)
 
     def fit_cosines(self, driver: Driver) -> None:
         """The DCT along the tubes ties each slice to its neighbours, so it can fill those that are wholly missing."""
@@ -93,10 +97,23 @@ class Kriging:
         self._run(prior, driver, opening + (self._steps if final else _COSINE_STEPS), 2, opening, widest)
 
     def fit_learned_tubes(self, driver: Driver) -> None:
-        self._run(SpectrumPrior(self._values, learned=True), driver, self._steps, 2)
+        if self._begins(_Stage.LEARNED_TUBES) and self.learns_tubes:
+            self._run(SpectrumPrior(self._values, learned=True), driver, self._steps, 2)
 
-    def fit_patches(self, driver: Driver, rng: np.random.Generator, deep: bool = False) -> None:
-        self._run(PatchPrior(self._estimate, rng, deep), driver, _PATCH_STEPS, 3)
+    def fit_patches(self, driver: Driver, rng: np.random.Generator) -> None:
+        self.fit_learned_tubes(driver)
+        if self._begins(_Stage.PATCHES):
+            self._run(PatchPrior(self._estimate, rng), driver, _PATCH_STEPS, 3)
+
+    def fit_deep_patches(self, driver: Driver, rng: np.random.Generator) -> None:
+        self.fit_patches(driver, rng)
+        if self._begins(_Stage.DEEP_PATCHES):
+            self._run(PatchPrior(self._estimate, rng, deep=True), driver, _PATCH_STEPS, 3)
+
+    def _begins(self, stage: _Stage) -> bool:
+        """Each stage runs once."""
+        begins, self._stage = self._stage < stage, max(self._stage, stage)
+        return begins
 
     def _run(self, prior: Prior, driver: Driver, count: int, period: int, opening: int = 0, widest: float = 1) -> None:
         def steps() -> Iterator[float]:

@@ -19,4 +19,4 @@ class Patches(KrigingSolver):
         kriging.fit_spectrum(driver)
         kriging.fit_patches(driver, problem.rng)
         if self.deep:
-            kriging.fit_patches(driver, problem.rng, deep=True)
+            kriging.fit_deep_patches(driver, problem.rng)

@@ -34,15 +34,29 @@ class Evidence:
 
     @property
     def is_population(self) -> bool:
-        chance = 3 * math.sqrt(self.background / (8 * max(self.spikes, 1)))
-        return (
-            self.spikes >= 4 + _SPIKE_RATE * self.calm
-            and self.near_misses <= _NEAR_MISSES * self.spikes
-            and self.company <= 1.5 * self.background + 0.01 + chance
-        )
+        return not self._objection
 
-    def __str__(self) -> str:
-        return f"{self.spikes:,} of {self.calm:,} entries examined in calm surroundings are spikes"
+    @property
+    def _objection(self) -> str:
+        if self.spikes < 4 + _SPIKE_RATE * self.calm:
+            return "too few to tell from real detail"
+        if self.near_misses > _NEAR_MISSES * self.spikes:
+            return "but most only just do, as real detail does"
+        chance = 3 * math.sqrt(self.background / (8 * self.spikes))
+        if self.company > 1.5 * self.background + 0.01 + chance:
+            return "but they lie together, as edges and objects do"
+        return ""
+
+    @property
+    def verdict(self) -> str:
+        count = f"{self.spikes:,} of {self.calm:,} values checked lie far from what the others predict"
+        if self.is_population:
+            return f"The data hold scattered outliers: {count}."
+        if not self.calm:
+            return "The data are too rough to tell outliers from detail. solver.outliers=true looks anyway."
+        if not self.spikes:
+            return f"No sign of scattered outliers: {count}."
+        return f"No sign of scattered outliers: {count}, {self._objection}. solver.outliers=true removes them anyway."
 
 
 def weigh_evidence(residual: np.ndarray, mask: np.ndarray, trust: Trust) -> Evidence:

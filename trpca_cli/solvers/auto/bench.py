@@ -1,0 +1,121 @@
+"""The fits that several steps of `auto` need, each made once."""
+
+from dataclasses import dataclass
+from enum import Enum, auto
+from functools import cached_property
+
+import numpy as np
+
+from trpca_cli.algebra.neighbourhoods import line_mean
+from trpca_cli.solvers.admm.lowrank import EXACT, LowRank, under_each_transform
+from trpca_cli.solvers.admm.trpca import TRPCA
+from trpca_cli.solvers.driver import Driver
+from trpca_cli.solvers.gaussian.kriging import Kriging, observations
+from trpca_cli.solvers.outliers.soundness import Trust
+from trpca_cli.solvers.problem import Problem
+
+
+class Judge(Enum):
+    """What tells outliers from sound observations."""
+
+    NOBODY = auto()
+    #: The Gaussian models, as they fit.
+    SMOOTHNESS = auto()
+    #: A robust low-rank fit. Its outliers become gaps before any model is fitted.
+    LOW_RANK = auto()
+
+
+@dataclass(frozen=True)
+class Completion:
+    estimate: np.ndarray
+    #: On held-out entries, over the data's spread.
+    error: float
+
+
+class Bench:
+    """What a candidate fits: a problem with arranged axes and no undeclared role, and the driver to fit it under."""
+
+    def __init__(self, problem: Problem, driver: Driver, robust: bool = False, trial: bool = False) -> None:
+        self.problem, self.driver = problem, driver
+        #: Whether the observations still hold outliers.
+        self.robust = robust
+        #: Whether the fit only ranks the models, so that a loose tolerance will do.
+        self.trial = trial
+        self._completions: dict[str, Completion] = {}
+
+    @cached_property
+    def kriging(self) -> Kriging:
+        """The fit that the Gaussian models refine in turn, through its first stage at least."""
+        kriging = Kriging(*observations(self.problem), robust=self.robust)
+        kriging.fit_cosines(self.driver)
+        return kriging
+
+    @cached_property
+    def empty_slices(self) -> list[np.ndarray]:
+        """Wholly missing slices, about which low rank says nothing, as masks for the stack."""
+        mask = self.problem.mask
+        spots = [] if mask is None else LowRank.configured().blind_spots(mask, False)
+        return [spot.transpose(2, 0, 1) for spot in spots if spot.any()]
+
+    def completion(self, transform: str) -> Completion:
+        """The fit of `lowrank`. It is kept for the next call only if it is exact, since only then is it the result."""
+        if transform in self._completions:
+            return self._completions.pop(transform)
+        fit = LowRank.configured().fit(under_each_transform(self.problem)[transform], self.driver)
+        completion = Completion(fit.estimate, fit.error)
+        if fit.error < EXACT:
+            self._completions[transform] = completion
+        return completion
+
+
+@dataclass(frozen=True)
+class Split:
+    """What robust PCA makes of the observations."""
+
+    #: The median error on held-out entries, over the data's spread.
+    error: float
+    residual: np.ndarray
+    trust: Trust
+
+
+class Block:
+    """Data to decide on, or to apply a decision to. Doing both on one block fits nothing twice."""
+
+    def __init__(self, problem: Problem, driver: Driver) -> None:
+        self.problem, self.driver = problem, driver
+        self.stack, self.mask = observations(problem)
+        self._latest: tuple[Judge, Bench] | None = None
+
+    def bench(self, judge: Judge) -> Bench:
+        if self._latest is None or self._latest[0] is not judge:
+            if self._latest:
+                self.driver.forget()
+            problem = self.problem
+            if judge is Judge.LOW_RANK and self.sound.any() and (flagged := self.mask & ~self.sound).any():
+                problem = problem.without(flagged.transpose(1, 2, 0))
+            self._latest = judge, Bench(problem, self.driver, robust=judge is Judge.SMOOTHNESS)
+        return self._latest[1]
+
+    @property
+    def sound(self) -> np.ndarray:
+        """The observations that the low-rank fit trusts."""
+        return self.split.trust.weights > 0.5
+
+    @cached_property
+    def split(self) -> Split:
+        search = self.driver.search("looking for outliers")
+        hidden = self.mask & (self.problem.rng.random(self.mask.shape, np.float32) < 0.02)
+        values = self.stack[self.mask]
+        spread = float(np.quantile(np.abs(values - np.median(values)), 0.6)) or float(np.ptp(values)) or 1.0
+        miss, residual = spread, (self.stack - np.median(values)) * self.mask
+        if 0 < np.count_nonzero(hidden) < len(values):
+            for trial in under_each_transform(self.problem.without(hidden.transpose(1, 2, 0))).values():
+                misfit = (self.stack - TRPCA.configured(tol=1e-4).solve(trial, search).low_rank) * self.mask
+                if (median := float(np.median(np.abs(misfit[hidden])))) < miss:
+                    miss, residual = median, misfit
+                if miss < EXACT * spread:
+                    break
+        trust = Trust(self.stack, self.mask, miss, line_mean, least_scale=0.5 * miss + 1e-5 * spread)
+        for _ in range(6):
+            trust.update(residual)
+        return Split(miss / spread, residual, trust)

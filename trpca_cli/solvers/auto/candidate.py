@@ -1,0 +1,28 @@
+"""What a model must say to take part in `auto`. A new one is a subclass, and a line in `candidates.CANDIDATES`."""
+
+from abc import ABC, abstractmethod
+from typing import ClassVar
+
+import numpy as np
+
+from trpca_cli.solvers.auto.bench import Bench
+from trpca_cli.solvers.auto.diagnosis import Diagnosis
+
+
+class Candidate(ABC):
+    """It keeps nothing from one fit to the next, so that a decision can be pickled and applied to any block."""
+
+    #: As in `solver.model`.
+    name: str
+    #: Whether it takes part while the observations hold outliers. It must then refine `bench.kriging`.
+    handles_outliers: ClassVar[bool] = False
+    #: Whether it is slow enough on large data that it must earn its place by a wide margin.
+    costly: ClassVar[bool] = False
+
+    @abstractmethod
+    def applies(self, found: Diagnosis, bench: Bench) -> bool:
+        """Whether it is worth a trial. `bench` holds the part of the data on which the models are compared."""
+
+    @abstractmethod
+    def fit(self, bench: Bench) -> np.ndarray:
+        """A new stack that estimates `bench.problem`. A trial's estimate that is not finite is passed over."""

@@ -1,0 +1,103 @@
+"""The models that `auto` compares."""
+
+import numpy as np
+
+from trpca_cli.solvers.admm.lowrank import has_knee, under_each_transform
+from trpca_cli.solvers.admm.tctv import TCTV
+from trpca_cli.solvers.auto.bench import Bench
+from trpca_cli.solvers.auto.candidate import Candidate
+from trpca_cli.solvers.auto.diagnosis import Diagnosis
+
+#: Below this many entries every model is tried, since that is cheap and the diagnosis is unsure.
+_SMALL = 20_000
+#: The fewest frontal slices for deep patches: two patches' depth.
+_DEEP = 16
+
+
+class Cosines(Candidate):
+    name = "gp-dct"
+    handles_outliers = True
+
+    def applies(self, found: Diagnosis, bench: Bench) -> bool:
+        return True
+
+    def fit(self, bench: Bench) -> np.ndarray:
+        return bench.kriging.estimate()
+
+
+class LearnedTubes(Candidate):
+    name = "gp"
+    handles_outliers = True
+
+    def applies(self, found: Diagnosis, bench: Bench) -> bool:
+        return bench.kriging.learns_tubes
+
+    def fit(self, bench: Bench) -> np.ndarray:
+        bench.kriging.fit_learned_tubes(bench.driver)
+        return bench.kriging.estimate()
+
+
+class Patches(Candidate):
+    name = "patches"
+    handles_outliers = True
+
+    def applies(self, found: Diagnosis, bench: Bench) -> bool:
+        return found.has_order
+
+    def fit(self, bench: Bench) -> np.ndarray:
+        bench.kriging.fit_patches(bench.driver, bench.problem.rng)
+        return bench.kriging.estimate()
+
+
+class DeepPatches(Candidate):
+    name = "patches-deep"
+    handles_outliers = True
+
+    def applies(self, found: Diagnosis, bench: Bench) -> bool:
+        return found.has_order and bench.problem.lengths[-1] >= _DEEP
+
+    def fit(self, bench: Bench) -> np.ndarray:
+        bench.kriging.fit_deep_patches(bench.driver, bench.problem.rng)
+        return bench.kriging.estimate()
+
+
+class LowRankSlices(Candidate):
+    costly = True
+
+    def __init__(self, transform: str) -> None:
+        self.transform, self.name = transform, f"lowrank-{transform}"
+
+    def applies(self, found: Diagnosis, bench: Bench) -> bool:
+        if not found.has_rank or self.transform not in under_each_transform(bench.problem):
+            return False
+        return found.table_like or bench.problem.values.size < _SMALL or has_knee(bench.kriging.estimate())
+
+    def fit(self, bench: Bench) -> np.ndarray:
+        estimate = bench.completion(self.transform).estimate
+        for empty in bench.empty_slices:
+            np.copyto(estimate, bench.kriging.estimate(), where=empty)
+        return estimate
+
+
+class LowRankGradients(Candidate):
+    name = "tctv"
+    costly = True
+
+    def applies(self, found: Diagnosis, bench: Bench) -> bool:
+        return found.has_rank
+
+    def fit(self, bench: Bench) -> np.ndarray:
+        solver = TCTV.configured(outliers=False, tol=3e-3) if bench.trial else TCTV.configured(outliers=False)
+        return solver.solve(under_each_transform(bench.problem)["dft"], bench.driver).low_rank
+
+
+#: Fitted in this order; a later one must add to the earlier ones. The Gaussian models each refine the one before.
+CANDIDATES: list[Candidate] = [
+    Cosines(),
+    LearnedTubes(),
+    Patches(),
+    DeepPatches(),
+    LowRankSlices("dft"),
+    LowRankSlices("dct"),
+    LowRankGradients(),
+]

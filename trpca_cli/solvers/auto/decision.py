@@ -1,0 +1,133 @@
+"""Decide on a sample how to repair the data, and apply that decision to any block of them."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from trpca_cli.solvers.admm.lowrank import EXACT
+from trpca_cli.solvers.auto.bench import Bench, Block, Judge
+from trpca_cli.solvers.auto.blend import Trial, trial_part
+from trpca_cli.solvers.auto.candidate import Candidate
+from trpca_cli.solvers.auto.candidates import CANDIDATES, LowRankSlices
+from trpca_cli.solvers.auto.diagnosis import Diagnosis
+from trpca_cli.solvers.auto.exact import best_low_rank
+from trpca_cli.solvers.contract import Estimate
+from trpca_cli.solvers.driver import Status
+from trpca_cli.solvers.gaussian.kriging import keeping_observations
+
+#: Models are compared on a third of the data, but on no more than this many entries.
+_TRIAL = 400_000
+#: A low-rank fit that misses by this share of the spread will not beat the smooth models on data with any order.
+_HOPELESS = 0.3
+
+Blend = tuple[tuple[Candidate, float], ...]
+_UNTRIED: Blend = ((CANDIDATES[0], 1.0),)
+
+
+@dataclass(frozen=True)
+class Decision:
+    """It holds no data, and can be pickled."""
+
+    found: Diagnosis
+    #: The models and their shares, in the order of fitting.
+    blend: Blend
+    #: The least and greatest value of a result, in the user's units.
+    bounds: tuple[float, float]
+    note: str
+
+
+def decide(block: Block, found: Diagnosis) -> Decision:
+    bench = block.bench(found.judge)
+    if _is_whole(bench):
+        return Decision(found, _UNTRIED, (-np.inf, np.inf), "Nothing is missing, so the data are returned as they are.")
+    blend, note = _choose(bench, found)
+    return Decision(found, blend, _bounds(block.stack[block.mask], block.problem.scale), note)
+
+
+def apply(decision: Decision, block: Block) -> Estimate:
+    found = decision.found
+    bench = block.bench(found.judge)
+    notes = [note for note in (found.reason, decision.note) if note]
+    trust = block.sound if found.judge is Judge.LOW_RANK else None
+    if _is_whole(bench):
+        stack, model = block.stack, "none"
+    else:
+        stack, weights = _fit(decision.blend, bench)
+        trust = trust if weights is None else weights
+        low, high = (bound / block.problem.scale for bound in decision.bounds)
+        np.clip(stack, low, high, out=stack)
+        model = " + ".join(one.name if share == 1 else f"{share:.2f} {one.name}" for one, share in decision.blend)
+        if found.table_like and bench.empty_slices:
+            notes.append("A wholly missing row, column or slice of a table is filled with little more than an average.")
+    if block.driver.out_of_time:
+        block.driver.record(Status.TIME_LIMIT)
+    estimate = keeping_observations(stack, block.stack, block.mask, trust)
+    estimate.chosen, estimate.notes = {"model": model, "outliers": trust is not None}, notes
+    return estimate
+
+
+def _is_whole(bench: Bench) -> bool:
+    return not bench.robust and not bench.problem.has_gaps
+
+
+def _choose(bench: Bench, found: Diagnosis) -> tuple[Blend, str]:
+    # A table is tried whole, since a part of it may hold too few samples for its rank.
+    low_rank, error = best_low_rank(bench) if found.table_like else (None, np.inf)
+    if error >= EXACT:
+        hopeless = low_rank is not None and found.has_order and error > _HOPELESS
+        candidates = [
+            one
+            for one in CANDIDATES
+            if not (low_rank and isinstance(one, LowRankSlices)) or (one.name == low_rank.name and not hopeless)
+        ]
+        blend, note = _compare(candidates, bench, found, whole=found.table_like and not bench.robust and not hopeless)
+        if not found.table_like and any(isinstance(one, LowRankSlices) for one, _ in blend):
+            low_rank, error = best_low_rank(bench)
+    if low_rank and error < EXACT:
+        return (
+            (low_rank, 1.0),
+        ), f"The data are of low rank: held-out entries are missed by {error:.1e} of their spread."
+    return blend, note
+
+
+def _compare(candidates: list[Candidate], bench: Bench, found: Diagnosis, whole: bool) -> tuple[Blend, str]:
+    problem = bench.problem
+    trial = Trial(problem if whole else trial_part(problem, min(problem.values.size // 3, _TRIAL)))
+    if not trial.can_rank:
+        return _UNTRIED, "There are too few observations to compare models."
+    part = Bench(trial.training, bench.driver.search("comparing models"), bench.robust, trial=True)
+    for one in candidates:
+        if (one.handles_outliers or not part.robust) and one.applies(found, part):
+            trial.enter(one.name, one.fit(part), costly=one.costly and not whole)
+    if part.robust and part.kriging.trust:
+        trial.drop_outliers(1.2 * part.kriging.trust.outlier_share)
+    shares = trial.weights()
+    scores = ", ".join(f"{name} {trial.relative_error({name: 1}):.3g}" for name in trial.errors)
+    note = (
+        f"Each model predicted {len(trial):,} held-out observations. Its error, where guessing their mean scores 1: "
+        f"{scores}; as chosen, {trial.relative_error(shares):.3g}."
+    )
+    return tuple((one, shares[one.name]) for one in candidates if one.name in shares), note
+
+
+def _fit(blend: Blend, bench: Bench) -> tuple[np.ndarray, np.ndarray | None]:
+    """The blended estimate and, if the models judged the observations, the probability that each is sound."""
+    n1, n2, n3 = bench.problem.shape
+    stack = np.zeros((n3, n1, n2), bench.problem.dtype)
+    trust = np.zeros_like(stack) if bench.robust else None
+    for candidate, share in blend:
+        estimate = candidate.fit(bench)
+        estimate *= share
+        stack += estimate
+        if trust is not None and bench.kriging.trust:
+            trust += share * bench.kriging.trust.weights
+    return stack, trust
+
+
+def _bounds(values: np.ndarray, scale: float) -> tuple[float, float]:
+    """An extreme that many observations share, such as a scan's zero, is a bound."""
+    low, high = (
+        float(extreme) * scale if np.count_nonzero(values == extreme) > 2 + 0.005 * len(values) else unbounded
+        for extreme, unbounded in ((values.min(), -np.inf), (values.max(), np.inf))
+    )
+    return low, high
