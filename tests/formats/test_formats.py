@@ -19,7 +19,8 @@ from PIL import Image
 
 from trpca_cli.errors import InputError
 from trpca_cli.formats import open_source
-from trpca_cli.formats.stored_source import to_stored, whole
+from trpca_cli.formats.conversion import to_stored
+from trpca_cli.formats.source import whole
 
 TENSOR = np.random.default_rng(0).integers(1, 250, (10, 14, 6), dtype=np.uint8)
 CROP = (slice(1, 8, 2), slice(3, 12, 1), slice(1, 6, 2))

@@ -11,7 +11,7 @@ from PIL import Image, ImageOps, ImageSequence
 
 from trpca_cli.errors import InputError
 from trpca_cli.formats import open_source, video
-from trpca_cli.formats.stored_source import whole
+from trpca_cli.formats.source import whole
 
 RGBA = np.random.default_rng(0).integers(0, 256, (8, 12, 4), dtype=np.uint8)
 DEEP = np.random.default_rng(1).integers(0, 2**16, (8, 12, 4), dtype=np.uint16)

@@ -5,7 +5,7 @@ from segyio import TraceField
 
 from trpca_cli.errors import InputError
 from trpca_cli.formats import open_source
-from trpca_cli.formats.stored_source import whole
+from trpca_cli.formats.source import whole
 
 CUBE = np.random.default_rng(0).integers(-999, 999, (4, 5, 8)).astype(np.float32)
 PLACES = list(np.ndindex(4, 5))

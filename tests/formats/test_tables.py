@@ -11,7 +11,7 @@ from hypothesis.extra.numpy import array_shapes, arrays
 from trpca_cli.errors import InputError
 from trpca_cli.formats import open_source, spreadsheet_text
 from trpca_cli.formats.file_request import Request
-from trpca_cli.formats.stored_source import whole
+from trpca_cli.formats.source import whole
 from trpca_cli.formats.tables.table import Table
 from trpca_cli.spreadsheet import plain_text
 

@@ -113,7 +113,7 @@ def _cell(values: dict[str, Any], labels: dict[str, str], typed: list[str], comp
         section = config[group] if group else config
         if section.get(name) == "":
             raise InputError(f"{key} is empty")
-        if section.get(name) is not None:
+        if section.get(name) is not None and (key, section[name]) != ("data.domain", "all"):
             # Path.expanduser raises for a file such as ~draft.npy, where this leaves the name alone.
             section[name] = str(Path(os.path.expanduser(str(section[name]))).absolute())  # noqa: PTH111
     return Cell(config, labels, composer.solver_file(config["solver"].get("name")), typed)

@@ -9,6 +9,7 @@ PATH_KEYS = (
     "output_dir",
     "data.path",
     "data.mask",
+    "data.domain",
     "data.truth",
     "data.background",
     "data.foreground",

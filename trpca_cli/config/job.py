@@ -18,6 +18,7 @@ from trpca_cli.data.choices import DATA
 from trpca_cli.data.dataset import Data, Header
 from trpca_cli.errors import InputError, NotApplicableError
 from trpca_cli.machine import usable_memory
+from trpca_cli.roles import is_imagery
 from trpca_cli.solvers.contract import Solver
 from trpca_cli.solvers.engine import seen_shape
 from trpca_cli.solvers.registry import name_of, solvers_for_any_gaps
@@ -71,7 +72,12 @@ class Job:
         data, sampling, noise, transform, solver = (_typed(cell, group) for group in GROUPS)
         choice = transform.choice(cell.config["transform"]["name"])
         header = header or data.header(settings.restoring)
-        if settings.restoring and header.is_table and name_of(type(solver)) == "auto" and solver.outliers == "auto":
+        if (
+            settings.restoring
+            and not is_imagery(header.roles)
+            and name_of(type(solver)) == "auto"
+            and solver.outliers == "auto"
+        ):
             solver = solver.model_copy(update={"outliers": False})
         job = cls(settings, data, sampling, noise, choice, solver, header)
         job._check_sampling()
@@ -119,7 +125,7 @@ class Job:
 
     def memory(self) -> float:
         """An estimate of the peak, in bytes: the input, the observations, their mask, the solver and its results."""
-        width, channels = PRECISIONS[self.settings.precision].itemsize, self.header.channels
+        width, channels = PRECISIONS[self.settings.precision].itemsize, 1
         kept_results = 2 * channels * (channels > 1) + 2 * channels * self.settings.restoring
         per_entry = self.header.entry_bytes + 5 * channels + width * (self.solver.memory + kept_results)
         workspace = 0 if self.solver.unfolds else _WORKSPACE_SLICES * self.shape[0] * self.shape[1] * width

@@ -1,5 +1,6 @@
 """The top-level config keys, and the keys of an experiment and of a transform."""
 
+import math
 from typing import Annotated, Any, Literal
 
 import numpy as np
@@ -80,9 +81,9 @@ class MatrixTransform(NamedTransform):
         if self.path is None:
             return TransformChoice(name, self.p)
         source = opened(self.path, "transform.path")
-        if source.shape[2] > 1:
+        if math.prod(source.shape[2:]) > 1:
             raise InputError(f"transform.path: {self.path} has three axes, but a p × n3 matrix is needed")
-        return TransformChoice(name, self.p, source.read((slice(None),) * 3)[..., 0].astype(np.float64))
+        return TransformChoice(name, self.p, source.read().reshape(source.shape[:2]).astype(np.float64))
 
 
 TRANSFORMS: dict[str, type[NoTransform]] = {

@@ -1,8 +1,9 @@
 """The choices of `data`, by name."""
 
 from trpca_cli.data.dataset import Data
-from trpca_cli.data.files import MRI, File, Hyperspectral, Picture, Seismic
+from trpca_cli.data.files import File
 from trpca_cli.data.generated import Synthetic, Uniform
+from trpca_cli.data.imagery import MRI, Hyperspectral, Picture, Seismic
 from trpca_cli.data.omics import Omics
 from trpca_cli.data.video import Video
 

@@ -11,22 +11,17 @@ AxisCrop = int | str | list[int | None] | None
 
 def region_of(shape: Sequence[int], crop: list[AxisCrop] | str | None, max_shape: list[int] | None) -> Region:
     parts: Sequence[AxisCrop] = crop.strip("[] ").split(",") if isinstance(crop, str) else crop or []
-    if len(parts) > 3:
-        raise InputError(f"data.crop={crop} has {len(parts)} parts, but the data have three axes")
+    if len(parts) > len(shape):
+        raise InputError(f"data.crop={crop} has {len(parts)} parts, but the data have {len(shape)} axes")
     region = []
     for axis, length in enumerate(shape):
         kept = _indices(parts[axis] if axis < len(parts) else None, length)
         if not kept or kept.step < 0:
             raise InputError(f"data.crop selects nothing, or runs backwards, on axis {axis}, whose length is {length}")
-        if max_shape and (spare := len(kept) - max_shape[axis]) > 0:
+        if max_shape and axis < len(max_shape) and (spare := len(kept) - max_shape[axis]) > 0:
             kept = kept[spare // 2 :][: max_shape[axis]]
         region.append(slice(kept[0], kept[-1] + 1, kept.step))
-    return region[0], region[1], region[2]
-
-
-def region_shape(region: Region) -> tuple[int, int, int]:
-    n1, n2, n3 = (len(range(part.start, part.stop, part.step)) for part in region)
-    return n1, n2, n3
+    return tuple(region)
 
 
 def _indices(part: AxisCrop, length: int) -> range:

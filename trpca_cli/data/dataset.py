@@ -1,7 +1,7 @@
 """What every choice of `data` offers: a header to plan with, and then the values."""
 
 from abc import abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Annotated, ClassVar, Literal
@@ -11,7 +11,9 @@ from pydantic import Field, field_validator
 
 from trpca_cli.data.cohort.model import Cohort
 from trpca_cli.data.cropping import AxisCrop, region_of
+from trpca_cli.errors import InputError
 from trpca_cli.formats.source import Region
+from trpca_cli.roles import MOST_AXES, Roles, parse_roles
 from trpca_cli.validation import Schema
 
 #: How slices are drawn: as stored, as one colour picture, turned upright as scans are, or as vertical sections.
@@ -20,36 +22,51 @@ Count = Annotated[int, Field(gt=0)]
 #: Hydra reads a name such as 2024 as a number.
 Name = Annotated[str, Field(coerce_numbers_to_str=True)]
 ShapeKey = Annotated[list[Count], Field(min_length=3, max_length=3)]
+AnyShapeKey = Annotated[list[Count], Field(min_length=2, max_length=MOST_AXES)]
 
 
 @dataclass(frozen=True)
 class Header:
-    #: After cropping, in the input's axis order.
-    shape: tuple[int, int, int]
+    #: After cropping, in the input's axis order. A matrix has a third axis of length 1.
+    shape: tuple[int, ...]
+    roles: Roles
     description: str
     look: Look = "slices"
-    #: 3 if colour frames are solved channel by channel.
-    channels: int = 1
     #: Bytes that loading needs for each entry of `shape`.
     entry_bytes: int = 4
-    #: Every file that the values depend on.
+    #: Every file that the values depend on; empty for generated data.
     files: list[Path] = field(default_factory=list)
+    #: Whether the user gave the data, and so has them to check scores against.
+    is_users: bool = False
     #: Whether each trial draws its own data.
     is_random: bool = False
     #: Whether the input has only two axes, as its saved arrays then do.
     is_matrix: bool = False
-    #: Whether the input is a table, in which a spike may be the very thing that was measured.
-    is_table: bool = False
+    #: Which part of the file this is, in the user's keys; empty if it is the whole.
+    part: str = ""
 
 
-@dataclass
+@dataclass(frozen=True)
+class Axis:
+    name: str
+    #: The file's own name, time or position of each index, or else its number in the whole file.
+    labels: np.ndarray
+
+
+@dataclass(frozen=True)
 class Dataset:
-    #: n1 × n2 × n3, with a fourth axis for colour channels. Gaps are NaN; without any, integers stay integers.
+    #: With the header's shape. Gaps are NaN; without any, integers stay integers.
     values: np.ndarray
     truth: np.ndarray | None = None
+    #: True in the gaps that `data.mask` names, broadcastable to `values`, which still holds what lies under them.
+    masked: np.ndarray | None = None
+    #: True where `data.domain` says that data can exist, broadcastable to `values`; None if it is not given.
+    domain: np.ndarray | None = None
+    #: One for each axis of the file; empty for generated data.
+    axes: list[Axis] = field(default_factory=list)
     #: Saves restored values into a folder in the input's own format; None for generated data.
     write_back: Callable[[np.ndarray, Path], Path] | None = None
-    #: A video's true background, height × width (× 3).
+    #: A video's true background: one frame.
     background: np.ndarray | None = None
     #: A video's true foreground: 1, 0, or −1 where unknown.
     foreground: np.ndarray | None = None
@@ -63,18 +80,37 @@ class Data(Schema):
 
     roles: list[str] | None
     crop: list[AxisCrop] | str | None
-    max_shape: ShapeKey | None
+    max_shape: AnyShapeKey | None
     axes: list[int]
 
     @field_validator("axes")
     @classmethod
     def _is_an_order(cls, axes: list[int]) -> list[int]:
-        if sorted(axes) != [0, 1, 2]:
-            raise ValueError("it should list 0, 1 and 2, each once")
+        if sorted(axes) != list(range(len(axes))):
+            raise ValueError("it should list the axes from 0 on, each once")
         return axes
 
-    def region(self, shape: tuple[int, ...] | list[int]) -> Region:
-        return region_of(shape, self.crop, self.max_shape)
+    def order(self, count: int) -> list[int]:
+        """The order in which the solver sees `count` axes."""
+        if self.axes[count:] != list(range(count, len(self.axes))):
+            raise InputError(f"data.axes={self.axes} lists {len(self.axes)} axes, but the data have {count}")
+        return [*self.axes[:count], *range(len(self.axes), count)]
+
+    def region(self, shape: Sequence[int]) -> Region:
+        """Of at least three axes."""
+        return region_of(with_depth(shape), self.crop, self.max_shape)
+
+    def roles_for(self, shape: Sequence[int], default: Roles) -> Roles:
+        """`data.roles` or else the default, for at least three axes. A last axis of length 1 may go without."""
+        roles = default
+        if self.roles is not None:
+            is_flat = len(self.roles) == 2 and tuple(shape[2:]) == (1,)
+            roles = parse_roles(self.roles, shape[:2] if is_flat else shape, "data.roles")
+        return (*roles, None)[: max(3, len(shape))]
+
+    def solves_colours_apart(self, fits_whole: bool) -> bool:
+        """Whether colour frames are solved one colour at a time, given whether the solver could take them whole."""
+        return False
 
     @abstractmethod
     def header(self, restoring: bool) -> Header:
@@ -83,6 +119,15 @@ class Data(Schema):
     @abstractmethod
     def load(self, restoring: bool, dtype: np.dtype, rng: np.random.Generator) -> Dataset:
         """`dtype` and `rng` are for generated data."""
+
+
+def with_depth(shape: Sequence[int]) -> tuple[int, ...]:
+    """A matrix is a tensor with one frontal slice."""
+    return (*shape, 1)[: max(3, len(shape))]
+
+
+def shape_text(shape: Sequence[int]) -> str:
+    return " × ".join(map(str, shape))
 
 
 def as_shape(lengths: list[int]) -> tuple[int, int, int]:

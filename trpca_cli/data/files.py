@@ -1,35 +1,24 @@
-"""The choices of `data` that read a file: the user's, or else a built-in sample."""
+"""`data=file`: an array from a file, with its mask, its domain and its reference."""
 
-from dataclasses import replace
+from collections.abc import Sequence
+from pathlib import Path
 from typing import Annotated, ClassVar, Literal
 
 import numpy as np
 from pydantic import Field
 
-from trpca_cli.algebra.parallel import blocks
-from trpca_cli.data.cropping import region_shape
-from trpca_cli.data.dataset import Data, Dataset, Header, Look, Name, ShapeKey, as_shape, float_type
-from trpca_cli.data.generators import reflectors
+from trpca_cli.data.colours import to_grey
+from trpca_cli.data.companions import covered_axes, read_flags, read_like
+from trpca_cli.data.dataset import Axis, Count, Data, Dataset, Header, Look, Name, float_type, shape_text, with_depth
+from trpca_cli.data.masks import Marks, masked_entries
 from trpca_cli.data.opening import opened
 from trpca_cli.data.samples import SAMPLES
 from trpca_cli.errors import InputError
-from trpca_cli.formats import Region, Source
+from trpca_cli.formats import Hints, Region, Source
+from trpca_cli.formats.source import indices, region_shape
+from trpca_cli.roles import Role, Roles
 
-_LUMA = np.array([0.299, 0.587, 0.114], np.float32)
 _LOOKS: dict[str, Look] = {"image": "picture", "scan": "scan", "survey": "survey"}
-
-
-def shape_text(shape: tuple[int, ...]) -> str:
-    return " × ".join(map(str, shape))
-
-
-def to_grey(colour: np.ndarray) -> np.ndarray:
-    """Rec. 601 luma along the last axis, in the same type."""
-    grey = np.empty(colour.shape[:-1], colour.dtype)
-    for rows in blocks(len(colour), colour[0].size):
-        luma = colour[rows] @ _LUMA
-        grey[rows] = luma if grey.dtype.kind == "f" else np.rint(luma)
-    return grey
 
 
 class File(Data):
@@ -43,146 +32,153 @@ class File(Data):
     volume: Annotated[int, Field(ge=0)] | None
     mask: str | None
     mask_variable: Name | None
+    mask_marks: Marks
     fill: Annotated[float, Field(allow_inf_nan=True)] | None
+    domain: str | None
+    domain_variable: Name | None
     truth: str | None
     truth_variable: Name | None
-    colour: Literal["auto", "grey", "channels"]
+    colour: Literal["auto", "grey", "channels", "joint"]
+    index: list[Name] | Name | None
+    values: Name | None
+    period: Count | Literal["auto"] | None
+    line_bytes: Annotated[list[Count], Field(min_length=2, max_length=2)] | None
+
+    def usual_roles(self, shape: Sequence[int]) -> Roles:
+        """What this choice of `data` takes the axes of such an array for."""
+        return (None,) * len(shape)
+
+    def _hints(self) -> Hints:
+        index = (self.index,) if isinstance(self.index, str) else None if self.index is None else tuple(self.index)
+        return Hints(index, self.values, tuple(self.line_bytes) if self.line_bytes else None, self.fill)
 
     def source(self) -> Source:
         if self.path is None and self.name not in SAMPLES:
             raise InputError(f"data={self.name} needs data.path")
-        return opened(self.path or SAMPLES[self.name].path, "data.path", self.variable, self.volume)
+        return opened(self.path or SAMPLES[self.name].path, "data.path", self.variable, self.volume, self._hints())
 
-    def companion(self, path: str, key: str, may_be_flat: bool = False) -> Source:
-        """A file that must have the data's shape, or if `may_be_flat` that of one frontal slice."""
-        variable = {"data.mask": self.mask_variable, "data.truth": self.truth_variable}.get(key)
+    def file_roles(self) -> Roles:
+        source = self.source()
+        # Pages and cells may hold anything, so there the choice of `data` knows better than the file.
+        is_guess = source.kind in ("video", "table")
+        pairs = zip(source.roles, self.usual_roles(source.shape), strict=True)
+        roles = [usual or own if is_guess and own is not Role.COLOUR else own or usual for own, usual in pairs]
+        return self.roles_for(source.shape, tuple(roles))
+
+    def companion(self, path: str, key: str, variable: str | None = None) -> Source:
+        """A reference is read as the data are."""
+        hints = self._hints() if key == "data.truth" and path.endswith(self.source().path.suffix) else None
         try:
-            source = opened(path, key, variable, self.volume)
+            return opened(path, key, variable, self.volume, hints)
         except InputError as error:
             raise InputError(str(error).replace("data.variable", f"{key}_variable")) from None
-        shape = self.source().shape
-        is_flat = source.shape[:2] == shape[:2] and (source.shape[2] == 1 or source.kind == "image")
-        if source.shape != shape and not (may_be_flat and is_flat):
-            raise InputError(
-                f"{key}: {path} has shape {shape_text(source.shape)}, but the data have {shape_text(shape)}"
-            )
-        return source
 
-    def keeps_colour(self, restoring: bool) -> bool:
-        if restoring and self.colour == "grey" and self.source().channels > 1:
+    def _mask(self) -> Source | None:
+        return self.companion(self.mask, "data.mask", self.mask_variable) if self.mask else None
+
+    def _domain(self) -> Source | None:
+        is_file = self.domain and self.domain != "all"
+        return self.companion(self.domain, "data.domain", self.domain_variable) if self.domain and is_file else None
+
+    def _truth(self) -> Source | None:
+        return self.companion(self.truth, "data.truth", self.truth_variable) if self.truth else None
+
+    def greyed_axis(self, restoring: bool) -> int | None:
+        """The axis of colours that frames lose. A single picture keeps its colours, which are its third axis."""
+        roles = self.file_roles()
+        if Role.COLOUR not in roles or len(roles) < 4:
+            return None
+        if restoring and self.colour == "grey":
             raise InputError("data.colour=grey would lose the colour that mode=restore keeps; leave it out")
-        return self.source().channels > 1 and (restoring or self.colour == "channels")
+        return roles.index(Role.COLOUR) if self.colour in ("auto", "grey") and not restoring else None
+
+    def solves_colours_apart(self, fits_whole: bool) -> bool:
+        return self.colour == "channels" or (self.colour == "auto" and not fits_whole)
 
     def header(self, restoring: bool) -> Header:
-        source = self.source()
-        shape, channels = region_shape(self.region(source.shape)), 3 if self.keeps_colour(restoring) else 1
-        others = [self.companion(self.mask, "data.mask", may_be_flat=True)] if self.mask else []
-        if self.truth:
-            others.append(self.companion(self.truth, "data.truth"))
-            if channels > others[-1].channels:
-                raise InputError(f"data.truth: {self.truth} is grey, but the data are solved in colour")
+        source, roles, greyed = self.source(), self.file_roles(), self.greyed_axis(restoring)
+        region = self.region(source.shape)
+        others = [other for other in (self._mask(), self._domain(), self._truth()) if other]
+        for other in others:
+            covered_axes(other, source, roles)
+        if truth := self._truth():
+            solved = {axis for axis, length in enumerate(source.shape) if length > 1} - {greyed}
+            if solved.difference(covered_axes(truth, source, roles)):
+                shapes = shape_text(truth.shape), shape_text(source.shape)
+                raise truth.request.error("it has shape {}, but the data are solved as {}".format(*shapes))
+        if restoring:
+            source.check_writable(region[: len(source.shape)])
+        kept = [axis for axis in range(len(roles)) if axis != greyed]
+        shape = tuple(region_shape(region)[axis] for axis in kept)
         look = self.look or _LOOKS.get(source.kind, "slices")
-        if (look == "picture" and shape[2] != 3) or (look == "survey" and shape[2] == 1):
+        if (look == "picture" and shape[2:] != (3,)) or (look == "survey" and shape[2] == 1):
             look = "slices"
         # A folder of frames often has a name such as "input", which says nothing without its parent's.
         depth = 2 if source.path.is_dir() else 1
         description = "/".join(source.path.parts[-depth:]) if self.path else SAMPLES[self.name].description
+        channels = 1 if greyed is None else source.shape[greyed]
         return Header(
             shape,
-            description + (", made grey" if source.channels > channels else ""),
+            tuple(roles[axis] for axis in kept),
+            description + (", made grey" if channels > 1 else ""),
             look,
-            channels,
-            entry_bytes=sum(each.dtype.itemsize * each.channels for each in (source, *others)),
+            entry_bytes=channels * sum(each.dtype.itemsize for each in (source, *others)),
             files=[file for each in (source, *others) for file in each.files()],
-            is_matrix=source.shape[2] == source.channels == 1 and len(getattr(source, "stored_shape", ())) < 3,
-            is_table=source.kind == "table",
+            is_users=self.path is not None,
+            is_matrix=len(source.shape) == 2 or (source.shape[2:] == (1,) and source.kind in ("image", "video")),
+            part=self._part(region, source),
         )
 
+    def _part(self, region: Region, source: Source) -> str:
+        ranges = [f"{part.start}:{part.stop}" + f":{part.step}" * (part.step > 1) for part in region]
+        is_cropped = region_shape(region) != with_depth(source.shape)
+        parts = [f"volume {self.volume}"] * (self.volume is not None)
+        return " and ".join(parts + [f"the crop [{','.join(ranges[: len(source.shape)])}]"] * is_cropped)
+
     def load(self, restoring: bool, dtype: np.dtype, rng: np.random.Generator) -> Dataset:
-        source = self.source()
+        source, roles, greyed = self.source(), self.file_roles(), self.greyed_axis(restoring)
         region = self.region(source.shape)
-        values, notes = source.read(region), []
-        if self.fill is not None and not np.isnan(self.fill) and not (values == self.fill).any():
-            lowest, highest = np.fmin.reduce(values, axis=None), np.fmax.reduce(values, axis=None)
-            notes.append(f"data.fill={self.fill:.10g} matches no entry; the values run from {lowest} to {highest}.")
-        values = self._with_gaps(values, region)
-        _require_usable(values, f"data.path: {source.path}")
-        truth = None
-        if self.truth:
-            truth = self.companion(self.truth, "data.truth").read(region)
-            _require_usable(truth, f"data.truth: {self.truth}")
-        if not self.keeps_colour(restoring):
-            values = to_grey(values) if values.ndim == 4 else values
-            truth = to_grey(truth) if truth is not None and truth.ndim == 4 else truth
-        return Dataset(values, truth, lambda restored, folder: source.write(restored, region, folder), notes=notes)
+        own_region = region[: len(source.shape)]
+        array = source.array[own_region]
+        values = np.atleast_3d(array.to_numpy())
+        notes = source.notes + (source.check_writable(own_region) if restoring else [])
+        if self.fill is not None and not np.isnan(self.fill):
+            if (filled := values == self.fill).any():
+                values = np.where(filled, float_type(values).type(np.nan), values)
+            else:
+                lowest, highest = np.fmin.reduce(values, axis=None), np.fmax.reduce(values, axis=None)
+                notes.append(f"data.fill={self.fill:.10g} matches no entry; the values run from {lowest} to {highest}.")
+        masked = domain = truth = None
+        if mask := self._mask():
+            masked = masked_entries(read_flags(mask, source, roles, region), values, self.mask_marks, str(mask.path))
+        if self.domain:
+            given = self._domain()
+            domain = read_flags(given, source, roles, region) != 0 if given else np.ones((1,) * values.ndim, bool)
+        _require_usable(values if masked is None else values[~np.broadcast_to(masked, values.shape)], source)
+        if reference := self._truth():
+            truth = read_like(reference, source, region)
+            _require_usable(truth, reference)
+        axes = [
+            Axis(str(dim), array[dim].to_numpy() if dim in array.coords else np.array(indices(part)))
+            for dim, part in zip(array.dims, own_region, strict=True)
+        ]
+        if greyed is not None:
+            values, axes = to_grey(values, greyed), axes[:greyed] + axes[greyed + 1 :]
+            masked = None if masked is None else np.asarray(masked.any(axis=greyed))
+            domain = None if domain is None else np.asarray(domain.any(axis=greyed))
+        if truth is not None and truth.ndim > values.ndim:
+            truth = to_grey(truth, -1 if greyed is None else greyed)
 
-    def _with_gaps(self, values: np.ndarray, region: Region) -> np.ndarray:
-        gaps = [] if self.fill is None else [values == self.fill]
-        if self.mask:
-            source = self.companion(self.mask, "data.mask", may_be_flat=True)
-            is_flat = source.shape != self.source().shape
-            flags = np.nan_to_num(source.read((*region[:2], slice(None)) if is_flat else region))
-            if np.any((flags != 0) & (flags != flags.max())):
-                raise InputError(f"data.mask: {self.mask} must hold 0 in the gaps and one other value elsewhere")
-            gap = (flags.max(axis=2, keepdims=True) if is_flat else flags) == 0
-            gaps.append(
-                gap.any(axis=3) if gap.ndim > values.ndim else gap[..., None] if gap.ndim < values.ndim else gap
-            )
-        for gap in gaps:
-            values = np.where(gap, float_type(values).type(np.nan), values)
-        return values
+        def write_back(restored: np.ndarray, folder: Path) -> Path:
+            return source.write(restored.reshape(array.shape), own_region, folder)
+
+        return Dataset(values, truth, masked, domain, axes, write_back, notes=notes)
 
 
-def _require_usable(values: np.ndarray, where: str) -> None:
-    lowest, highest = np.fmin.reduce(values, axis=None), np.fmax.reduce(values, axis=None)
+def _require_usable(values: np.ndarray, source: Source) -> None:
+    lowest, highest = (extreme.reduce(values, axis=None) if values.size else np.nan for extreme in (np.fmin, np.fmax))
     if np.isnan(lowest):
-        raise InputError(f"{where}: every entry is missing, so there is nothing to recover from")
+        raise source.request.error("every entry is missing, so there is nothing to recover from")
     if np.isinf([lowest, highest]).any():
         fill = lowest if np.isinf(lowest) else highest
-        raise InputError(f"{where}: it holds infinite values. If they mark gaps, say so with data.fill={fill}")
-
-
-class MRI(File):
-    name = "mri"
-    defaults_file = "data/mri"
-    look = "scan"
-
-
-class Picture(File):
-    name = "image"
-    defaults_file = "data/image"
-    look = "picture"
-
-
-class Hyperspectral(File):
-    name = "hyperspectral"
-    defaults_file = "data/hyperspectral"
-    look = "slices"
-
-
-class FileOrGenerated(File):
-    """Generates its sample when it has no path."""
-
-    description: ClassVar[str]
-    shape: ShapeKey
-
-    def header(self, restoring: bool) -> Header:
-        if self.path is not None:
-            return super().header(restoring)
-        for key in sorted(type(self).model_fields.keys() - Data.model_fields.keys() - {"shape", "colour"}):
-            if getattr(self, key) is not None:
-                raise InputError(f"data.{key} needs data.path")
-        header = Header(region_shape(self.region(self.shape)), self.description)
-        return replace(header, look=self.look) if self.look and header.shape[2] > 1 else header
-
-
-class Seismic(FileOrGenerated):
-    name = "seismic"
-    defaults_file = "data/seismic"
-    look = "survey"
-    description = "a generated survey"
-
-    def load(self, restoring: bool, dtype: np.dtype, rng: np.random.Generator) -> Dataset:
-        if self.path is not None:
-            return super().load(restoring, dtype, rng)
-        return Dataset(reflectors(as_shape(self.shape))[self.region(self.shape)])
+        raise source.request.error(f"it holds infinite values. If they mark gaps, say so with data.fill={fill}")

@@ -2,19 +2,24 @@
 
 import numpy as np
 
-from trpca_cli.data.cropping import region_shape
-from trpca_cli.data.dataset import Count, Data, Dataset, Header, ShapeKey
+from trpca_cli.data.dataset import AnyShapeKey, Count, Data, Dataset, Header
 from trpca_cli.data.generators import low_tubal_rank
 from trpca_cli.errors import InputError
+from trpca_cli.formats.source import region_shape
+
+
+def _header(data: Data, shape: list[int], description: str) -> Header:
+    roles = data.roles_for(shape, (None,) * len(shape))
+    return Header(region_shape(data.region(shape)), roles, description, is_random=True, is_matrix=len(shape) == 2)
 
 
 class Uniform(Data):
     name = "uniform"
     defaults_file = "data/uniform"
-    shape: ShapeKey
+    shape: AnyShapeKey
 
     def header(self, restoring: bool) -> Header:
-        return Header(region_shape(self.region(self.shape)), "generated uniform noise", is_random=True)
+        return _header(self, self.shape, "generated uniform noise")
 
     def load(self, restoring: bool, dtype: np.dtype, rng: np.random.Generator) -> Dataset:
         return Dataset(rng.random(region_shape(self.region(self.shape)), np.float32))
@@ -23,15 +28,14 @@ class Uniform(Data):
 class Synthetic(Data):
     name = "synthetic"
     defaults_file = "data/synthetic"
-    shape: ShapeKey
+    shape: AnyShapeKey
     rank: Count
 
     def header(self, restoring: bool) -> Header:
-        n1, n2, _ = self.shape
+        n1, n2 = self.shape[:2]
         if self.rank > min(n1, n2):
             raise InputError(f"data.rank={self.rank} does not fit {n1} × {n2} slices: at most {min(n1, n2)}")
-        description = f"a generated tensor of tubal rank {self.rank}"
-        return Header(region_shape(self.region(self.shape)), description, is_random=True)
+        return _header(self, self.shape, f"a generated tensor of tubal rank {self.rank}")
 
     def load(self, restoring: bool, dtype: np.dtype, rng: np.random.Generator) -> Dataset:
         # Generated at the size of the part, since cutting the tubes afterwards would raise the tubal rank.

@@ -14,11 +14,11 @@ _MOVERS = ((0.2, 0.07, 0.6, 40), (0.45, 0.05, -1.3, 250), (0.68, 0.09, 2.2, 235)
 _SENSOR_NOISE = 1.0
 
 
-def low_tubal_rank(shape: Shape, rank: int, dtype: np.dtype, rng: np.random.Generator) -> np.ndarray:
-    n1, n2, n3 = shape
-    left, right = rng.standard_normal((n1, rank, n3)), rng.standard_normal((rank, n2, n3))
+def low_tubal_rank(shape: tuple[int, ...], rank: int, dtype: np.dtype, rng: np.random.Generator) -> np.ndarray:
+    n1, n2, *tubes = shape
+    left, right = rng.standard_normal((n1, rank, *tubes)), rng.standard_normal((rank, n2, *tubes))
     tensor = np.empty(shape, dtype)
-    for rows in blocks(n1, n2 * n3, 1 << 23):
+    for rows in blocks(n1, tensor[0].size, 1 << 23):
         tensor[rows] = t_product(left[rows], right)
     return tensor
 

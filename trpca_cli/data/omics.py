@@ -12,10 +12,13 @@ from trpca_cli.data.cohort.files import read_cohort, write_cohort
 from trpca_cli.data.cohort.gene_scores import read_gene_scores
 from trpca_cli.data.cohort.generator import generate_cohort
 from trpca_cli.data.cohort.model import Cohort
-from trpca_cli.data.cropping import region_shape
 from trpca_cli.data.dataset import Count, Data, Dataset, Header, Name, ShapeKey, as_shape
 from trpca_cli.data.opening import stamp
 from trpca_cli.errors import InputError
+from trpca_cli.formats.source import region_shape
+from trpca_cli.roles import Role
+
+_ROLES = (Role.ITEM, Role.ITEM, Role.VARIABLE)
 
 
 @functools.lru_cache(1)
@@ -57,12 +60,14 @@ class Omics(Data):
         return count
 
     def header(self, restoring: bool) -> Header:
+        if self.roles is not None:
+            raise InputError("data.roles does not apply to a cohort, which is always genes × samples × views")
         if self.path is None:
-            header = Header(region_shape(self.region(self.shape)), "a generated cohort", is_random=True)
+            header = Header(region_shape(self.region(self.shape)), _ROLES, "a generated cohort", is_random=True)
             clusters = self.clusters or self.classes
         else:
             cohort = self._cohort_in(self.path)
-            header = Header(as_shape([*cohort.values.shape]), Path(self.path).name, files=cohort.files)
+            header = Header(cohort.values.shape, _ROLES, Path(self.path).name, files=cohort.files, is_users=True)
             clusters = self.cluster_count(cohort.labels)
         if clusters > header.shape[1]:
             raise InputError(f"data.clusters={clusters} exceeds the {header.shape[1]} samples")

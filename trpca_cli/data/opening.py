@@ -5,25 +5,29 @@ import hashlib
 from pathlib import Path
 
 from trpca_cli.errors import InputError
-from trpca_cli.formats import Source, open_source
+from trpca_cli.formats import Hints, Source, open_source
 
 
 def stamp(path: Path) -> tuple[object, ...]:
     """Changes whenever the file does, or a file in the folder."""
     try:
-        states = [entry.stat() for entry in (path, *(sorted(path.iterdir()) if path.is_dir() else ()))]
+        states = [entry.stat() for entry in (path, *(sorted(path.rglob("*")) if path.is_dir() else ()))]
     except OSError:
         return ()  # Opening it will say why.
     return tuple((state.st_size, state.st_mtime_ns, state.st_ctime_ns) for state in states)
 
 
-def opened(path: str | Path, key: str, variable: str | None = None, volume: int | None = None) -> Source:
-    return _opened(Path(path), key, variable, volume, stamp(Path(path)))
+def opened(
+    path: str | Path, key: str, variable: str | None = None, volume: int | None = None, hints: Hints | None = None
+) -> Source:
+    return _opened(Path(path), key, variable, volume, hints, stamp(Path(path)))
 
 
 @functools.lru_cache(8)
-def _opened(path: Path, key: str, variable: str | None, volume: int | None, _stamp: object) -> Source:
-    return open_source(path, variable, volume, key)
+def _opened(
+    path: Path, key: str, variable: str | None, volume: int | None, hints: Hints | None, _stamp: object
+) -> Source:
+    return open_source(path, variable, volume, key, hints)
 
 
 def fingerprint(files: list[Path]) -> str:

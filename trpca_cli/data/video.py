@@ -1,5 +1,6 @@
 """`data=video`: frames, with their true background and foreground where these are known."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -7,12 +8,15 @@ from typing import Any
 import numpy as np
 from pydantic import model_validator
 
-from trpca_cli.data.dataset import Dataset, Header, as_shape
-from trpca_cli.data.files import FileOrGenerated, shape_text, to_grey
+from trpca_cli.data.colours import to_grey
+from trpca_cli.data.companions import covered_axes
+from trpca_cli.data.dataset import Dataset, Header, as_shape, shape_text, with_depth
 from trpca_cli.data.generators import moving_objects
+from trpca_cli.data.imagery import MOST_COLOURS, FileOrGenerated, pictures_along
 from trpca_cli.data.opening import opened
 from trpca_cli.errors import InputError
 from trpca_cli.formats import Source
+from trpca_cli.roles import Role, Roles
 
 
 class Video(FileOrGenerated):
@@ -34,17 +38,34 @@ class Video(FileOrGenerated):
                 return keys | {"path": frames, "foreground": keys.get("foreground") or inside.get("groundtruth")}
         return keys
 
+    def usual_roles(self, shape: Sequence[int]) -> Roles:
+        if len(shape) == 4 and min(shape[2:]) <= MOST_COLOURS:  # MATLAB puts the colours before the frames.
+            later = (Role.TIME, Role.COLOUR) if shape[3] <= MOST_COLOURS else (Role.COLOUR, Role.TIME)
+            return Role.SPACE, Role.SPACE, *later
+        return pictures_along(Role.TIME, shape)
+
     def _background(self, path: str) -> Source:
         source, frame = opened(path, "data.background"), self.source().shape[:2]
-        if source.shape not in ((*frame, 1), (*frame, 3)) or source.channels > 1:
+        if with_depth(source.shape) not in ((*frame, 1), (*frame, 3)):
             found = f"has shape {shape_text(source.shape)}"
             raise InputError(f"data.background: {path} {found}, but should be one picture of {shape_text(frame)}")
         return source
 
+    def _foreground(self, path: str) -> Source:
+        source = self.companion(path, "data.foreground")
+        if len(covered_axes(source, self.source(), self.file_roles())) < 3:
+            raise source.request.error("it is one picture, but a mask for each frame is needed")
+        return source
+
     def header(self, restoring: bool) -> Header:
         header = super().header(restoring)
+        if self.path and len(self.source().shape) == 2 and self.roles is None:
+            raise self.source().request.error(
+                f"it is a matrix, {shape_text(self.source().shape)}, but a video is height × width × frames. "
+                "If it holds pixels × frames, reshape it, or run it with data=file"
+            )
         sources = [self._background(self.background)] if self.background else []
-        sources += [self.companion(self.foreground, "data.foreground")] if self.foreground else []
+        sources += [self._foreground(self.foreground)] if self.foreground else []
         return replace(header, files=header.files + [file for source in sources for file in source.files()])
 
     def load(self, restoring: bool, dtype: np.dtype, rng: np.random.Generator) -> Dataset:
@@ -54,12 +75,13 @@ class Video(FileOrGenerated):
             return Dataset(video[region], background=background[region[:2]], foreground=masks[region].astype(np.int8))
         dataset, region = super().load(restoring, dtype, rng), self.region(self.source().shape)
         if self.background:
-            picture = self._background(self.background).read((*region[:2], slice(None)))
-            if dataset.values.ndim == 3:
-                picture = to_grey(picture) if picture.shape[2] == 3 else picture[..., 0]
-            dataset.background = picture
+            picture = np.atleast_3d(self._background(self.background).read(region[:2]))
+            dataset = replace(dataset, background=picture if dataset.values.ndim > 3 else to_grey(picture))
         if self.foreground:
-            dataset.foreground = _labels(self.companion(self.foreground, "data.foreground").read(region))
+            frames = tuple(
+                part for part, role in zip(region, self.file_roles(), strict=True) if role is not Role.COLOUR
+            )
+            dataset = replace(dataset, foreground=_labels(self._foreground(self.foreground).read(frames)))
         return dataset
 
 

@@ -3,10 +3,10 @@
 from importlib import import_module
 from pathlib import Path
 
-from trpca_cli.formats.file_request import Request
+from trpca_cli.formats.file_request import Hints, Request
 from trpca_cli.formats.source import Region, Source
 
-__all__ = ["Region", "Source", "open_source"]
+__all__ = ["Hints", "Region", "Source", "open_source"]
 
 _READERS = {
     (".npy",): ("arrays.numpy_files", "NpySource"),
@@ -23,13 +23,26 @@ _READERS = {
 }
 
 
-def open_source(path: Path, variable: str | None = None, volume: int | None = None, key: str = "data.path") -> Source:
+def open_source(
+    path: Path,
+    variable: str | None = None,
+    volume: int | None = None,
+    key: str = "data.path",
+    hints: Hints | None = None,
+) -> Source:
     """Open a file or a folder of frames. Errors name `key`, the config key that gave the path."""
-    request = Request(Path(path).expanduser(), variable, volume, key)
+    request = Request(Path(path).expanduser(), variable, volume, key, hints=hints or Hints())
     with request.reading():
         module, opener = _reader(request)
         source: Source = getattr(import_module(f"{__name__}.{module}"), opener)(request)
     request.refuse_unused_choices()
+    for name, value, kind, what in (
+        ("index", request.hints.index, "table", "a table"),
+        ("values", request.hints.values, "table", "a table"),
+        ("line_bytes", request.hints.line_bytes, "survey", "SEG-Y"),
+    ):
+        if value is not None and source.kind != kind:
+            raise request.error(f"data.{name} is set, but this is not {what}")
     return source
 
 

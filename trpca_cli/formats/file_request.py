@@ -34,6 +34,19 @@ def quiet() -> Iterator[None]:
         logging.disable(level)
 
 
+@dataclass(frozen=True)
+class Hints:
+    """The keys under `data.` that say how to read some formats."""
+
+    #: A table's columns that label its rows, and for a long table the column of values.
+    index: tuple[str, ...] | None = None
+    values: str | None = None
+    #: The two header bytes that place a SEG-Y trace.
+    line_bytes: tuple[int, ...] | None = None
+    #: The value that stands for a gap. Readers leave it in place.
+    fill: float | None = None
+
+
 @dataclass
 class Request:
     path: Path
@@ -42,6 +55,7 @@ class Request:
     key: str = "data.path"
     #: Whether `data.variable` applies to this file, which it does not to the tables of a cohort.
     can_pick: bool = True
+    hints: Hints = field(default_factory=Hints)
     _used: set[str] = field(default_factory=set)
 
     @property
@@ -105,17 +119,15 @@ class Request:
             raise self.error(f"it holds several arrays. Pick one with data.variable: {choices}")
         if not candidates:
             found = listing(f"{name} ({size_text(arrays[name])})" if name in arrays else name for name in names)
-            raise self.error(f"it holds no numeric 2-D or 3-D array. Found: {found or 'nothing'}")
+            raise self.error(f"it holds no numeric array of two or more axes. Found: {found or 'nothing'}")
         return candidates[0]
 
-    def pick_volume(self, count: int, description: str) -> int:
-        """The index that `data.volume` gives along a fourth axis of length `count`."""
+    def pick_volume(self, count: int, description: str) -> int | None:
+        """The index that `data.volume` gives along an axis of length `count`; None to take them all."""
         self._used.add("volume")
-        if self.volume is None and count > 1:
-            raise self.error(f"it is 4-D ({description}). Pick one volume with data.volume, from 0 to {count - 1}")
-        if not 0 <= (self.volume or 0) < count:
+        if self.volume is not None and not 0 <= self.volume < count:
             raise self.error(f"data.volume={self.volume} is not between 0 and {count - 1} ({description})")
-        return self.volume or 0
+        return self.volume
 
     def refuse_unused_choices(self) -> None:
         """Both keys describe `data.path`, so a mask or a reference in a simpler format need not use them."""

@@ -1,35 +1,142 @@
-"""What every file format offers: a header to inspect, a part to read, and a way to write that part back."""
+"""What every file format offers: a header to inspect, a lazy labelled array, and a way to write a part back."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 
+from trpca_cli.formats.conversion import to_stored
+from trpca_cli.formats.file_request import Request, quiet, size_text
+from trpca_cli.roles import Roles
+
+if TYPE_CHECKING:
+    import xarray
+
 Kind = Literal["array", "image", "video", "scan", "survey", "table"]
-Region = tuple[slice, slice, slice]
+#: One slice for each axis. Formats see only explicit bounds inside the array, and positive steps.
+Region = tuple[slice, ...]
+
+#: The name of the exact copy that is saved beside a result in a lossy format.
+LOSSLESS_NAME = "restored-lossless"
+
+
+def whole(shape: Sequence[int]) -> Region:
+    return tuple(slice(0, length, 1) for length in shape)
+
+
+def indices(part: slice) -> range:
+    return range(part.start, part.stop, part.step)
+
+
+def region_shape(region: Region) -> tuple[int, ...]:
+    return tuple(len(indices(part)) for part in region)
 
 
 class Source(ABC):
-    """An opened file or folder of frames. Opening reads headers only, so that a job's size is known before loading."""
+    """An opened file or folder. Opening reads headers only, so that a job's size is known before loading."""
 
-    path: Path
     kind: Kind
-    #: n1 × n2 × n3 as `read` returns it: a matrix has n3 = 1, a colour image n3 = 3, a video n3 frames.
-    shape: tuple[int, int, int]
-    #: 3 for a stack of colour frames, which `read` returns with a fourth axis; otherwise 1.
-    channels: int = 1
+    #: Two to five axes, as `read` returns them.
+    shape: tuple[int, ...]
     #: The type that `read` returns.
     dtype: np.dtype
+    #: Takes the indices of the first three axes, and 1, to coordinates in the world; None if the file gives no place.
+    affine: np.ndarray | None = None
+    #: The value with which the file says that it marks gaps, in the stored type.
+    _gap_value: np.generic | None = None
+
+    def __init__(self, request: Request) -> None:
+        self.request = request
+        self.path = request.path
+        #: For the user: what reading took for granted, matched or left out.
+        self.notes: list[str] = []
 
     @abstractmethod
-    def read(self, region: Region) -> np.ndarray:
-        """The values in `region`, in the file's units, with NaN where the format itself marks a gap."""
+    def load(self, region: Region) -> np.ndarray: ...
 
     @abstractmethod
-    def write(self, values: np.ndarray, region: Region, folder: Path) -> Path:
-        """Save `values`, shaped like `read(region)`, as `restored.<ext>` in `folder`, with this file's metadata."""
+    def save(self, stored: np.ndarray, region: Region, target: Path) -> None:
+        """Write `stored`, which already has the type `written_dtype()`."""
+
+    @property
+    def roles(self) -> Roles:
+        """What the file itself says that its axes mean."""
+        return (None,) * len(self.shape)
+
+    @property
+    def dims(self) -> tuple[str, ...]:
+        """A different name for each axis."""
+        return tuple(f"axis_{axis}" for axis in range(len(self.shape)))
+
+    @property
+    def coords(self) -> Mapping[str, Any]:
+        """For some of `dims`, the file's label of each index: names, times or positions."""
+        return {}
+
+    @property
+    def array(self) -> "xarray.DataArray":
+        """Reads only the part that is asked for. `attrs["roles"]` has the roles."""
+        from trpca_cli.formats.labelled import labelled  # xarray is not needed to refuse a job.
+
+        return labelled(self)
 
     def files(self) -> list[Path]:
         """Every file that `read` may open."""
         return [self.path]
+
+    def check_writable(self, region: Region) -> list[str]:
+        """Before solving: raise InputError if the region cannot be written back, and name what its file will lose."""
+        return []
+
+    def declare_gap_value(self, value: float) -> None:
+        """From now on `read` returns floats, with NaN for `value`. One that the type cannot hold marks nothing."""
+        stored = np.array([value]).astype(self.dtype)[0]
+        if self.dtype.kind == "f" or stored == value:
+            self._gap_value, self.dtype = stored, np.promote_types(self.dtype, np.float32)
+
+    def written_dtype(self) -> np.dtype:
+        return self.dtype if self._gap_value is None else self._gap_value.dtype
+
+    def target_name(self) -> str:
+        return f"restored{self.request.extension.lower()}"
+
+    def read(self, region: Region = ()) -> np.ndarray:
+        """The values in the file's units, with NaN where the format marks a gap. Axes past `region` are whole."""
+        values = self._load(region).astype(self.dtype, copy=False)
+        if self._gap_value is not None:
+            values[values == self._gap_value] = np.nan
+        return values
+
+    def _load(self, region: Region) -> np.ndarray:
+        with self.request.reading():
+            return self.load(self._bounded(region))
+
+    def write(self, values: np.ndarray, region: Region, folder: Path) -> Path:
+        """Save `values`, shaped like `read(region)`, as `restored.<ext>` in `folder`, with this file's metadata."""
+        target = folder / self.target_name()
+        if target.exists() and target.samefile(self.path):
+            raise self.request.error("the result would overwrite it. Choose another output_dir")
+        if values.shape != (shape := region_shape(self._bounded(region))):
+            raise ValueError(f"values of shape {values.shape} do not fill a region of shape {shape}")
+        folder.mkdir(parents=True, exist_ok=True)
+        self.save_values(values, region, target)
+        return target
+
+    def save_values(self, values: np.ndarray, region: Region, target: Path) -> None:
+        """Convert `values` to the stored type, and save them."""
+        original = self._load(region)
+        if self._gap_value is not None:
+            values = np.where(np.isnan(values), self._gap_value, values)
+        with quiet():
+            self.save(to_stored(values, original, self.written_dtype()), self._bounded(region), target)
+
+    def _bounded(self, region: Region) -> Region:
+        parts = (*region, *whole(self.shape)[len(region) :])
+        bounded = tuple(slice(*part.indices(length)) for part, length in zip(parts, self.shape, strict=False))
+        if min(part.step for part in bounded) < 0:
+            raise self.request.error("data.crop cannot have a negative step")
+        if not all(region_shape(bounded)):
+            raise self.request.error(f"data.crop selects nothing of its {size_text(self.shape)} entries")
+        return bounded

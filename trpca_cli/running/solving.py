@@ -53,7 +53,7 @@ class Solving:
         solver = job.solver
         monitor: Callable[[np.ndarray], float] | None = None if reference is None else lambda x: rse(x, reference)
         if solver.time_limit:
-            solver = solver.model_copy(update={"time_limit": solver.time_limit / job.header.channels})
+            solver = solver.model_copy(update={"time_limit": solver.time_limit})
         rng, dtype = stream(job.settings.seed, self._trial, "solver"), PRECISIONS[job.settings.precision]
         observed = np.ascontiguousarray(observed)
         return run_solver(solver, observed, job.transform, dtype, rng, self._threads, self._progress, monitor)

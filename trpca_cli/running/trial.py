@@ -98,6 +98,8 @@ def run_trial(
 def _observe(job: Job, trial: int, dataset: Dataset, layout: Layout) -> np.ndarray:
     """The damaged data in the solver's layout, with NaN in the gaps. Colour channels share their gaps."""
     values = layout.to_solver(dataset.values)
+    if dataset.masked is not None:
+        values = np.where(layout.to_solver(dataset.masked), np.nan, values)
     observed = np.array(values, float_type(values), order="C", copy=True if job.damages else None)
     seed = job.settings.seed
     job.noise.corrupt(observed.reshape(*job.shape[:2], -1), stream(seed, trial, "noise"), layout.view_axis)

@@ -6,9 +6,9 @@ from pathlib import Path
 import h5py
 import numpy as np
 
+from trpca_cli.formats.arrays.array_source import ArraySource
 from trpca_cli.formats.file_request import Request
 from trpca_cli.formats.source import Region
-from trpca_cli.formats.stored_source import ArraySource
 
 _MATLAB_NUMBERS = {"double", "single", "logical"} | {f"{u}int{bits}" for u in ("", "u") for bits in (8, 16, 32, 64)}
 

@@ -8,9 +8,9 @@ import numpy as np
 import scipy.sparse
 from scipy.io import matlab
 
+from trpca_cli.formats.arrays.array_source import ArraySource
 from trpca_cli.formats.file_request import Request
 from trpca_cli.formats.source import Region, Source
-from trpca_cli.formats.stored_source import ArraySource
 
 _DTYPES = {"double": "float64", "single": "float32", "logical": "bool", "sparse": "float64"} | {
     f"{u}int{bits}": f"{u}int{bits}" for u in ("", "u") for bits in (8, 16, 32, 64)

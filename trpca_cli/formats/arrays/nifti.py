@@ -7,9 +7,10 @@ import numpy as np
 from nibabel.fileholders import FileHolder
 from nibabel.openers import ImageOpener
 
+from trpca_cli.formats.arrays.array_source import ArraySource
 from trpca_cli.formats.file_request import Request
 from trpca_cli.formats.source import Region
-from trpca_cli.formats.stored_source import ArraySource
+from trpca_cli.roles import Role, Roles
 
 
 class NiftiSource(ArraySource):
@@ -25,6 +26,13 @@ class NiftiSource(ArraySource):
         self.describe(self.image.shape, self.image.get_data_dtype())
         if (self.image.dataobj.slope, self.image.dataobj.inter) != (1, 0):
             self.dtype = np.dtype(np.float64)
+        if self.image.header["sform_code"] or self.image.header["qform_code"]:
+            self.affine = self.image.affine
+
+    @property
+    def roles(self) -> Roles:
+        """A fourth axis may be times or diffusion directions, and headers do not tell them apart."""
+        return (Role.SPACE, Role.SPACE, Role.SPACE, None, None)[: len(self.shape)]
 
     def load_part(self, index: tuple[slice, ...]) -> np.ndarray:
         return np.require(self.image.dataobj[index], requirements="W")
@@ -37,8 +45,9 @@ class NiftiSource(ArraySource):
         header = self.image.header.copy()
         header.set_data_dtype(stored.dtype)
         if stored.shape != self.shape:
-            steps = [part.step for part in region]
-            to_input_voxels = nibabel.affines.from_matvec(np.diag(steps), [part.start for part in region])
+            spatial = (*region, slice(0, 1, 1))[:3]
+            steps = [part.step for part in spatial]
+            to_input_voxels = nibabel.affines.from_matvec(np.diag(steps), [part.start for part in spatial])
             sform, qform = header.get_sform() @ to_input_voxels, header.get_qform() @ to_input_voxels
             if not (header["sform_code"] or header["qform_code"]):
                 # Without a stated affine, readers centre the grid, which would misplace a crop.

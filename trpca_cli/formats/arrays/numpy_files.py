@@ -10,9 +10,9 @@ from typing import IO
 import numpy as np
 from numpy.lib import format as npy
 
+from trpca_cli.formats.arrays.array_source import ArraySource
 from trpca_cli.formats.file_request import Request
-from trpca_cli.formats.source import Region
-from trpca_cli.formats.stored_source import ArraySource, indices
+from trpca_cli.formats.source import Region, indices
 
 _BLOCK_BYTES = 2**22
 

@@ -9,9 +9,10 @@ import segyio
 from scipy.spatial import KDTree
 from segyio import BinField, TraceField
 
+from trpca_cli.formats.conversion import to_stored
 from trpca_cli.formats.file_request import Request, listing
-from trpca_cli.formats.source import Region
-from trpca_cli.formats.stored_source import StoredSource, indices, to_stored
+from trpca_cli.formats.source import Region, Source, indices
+from trpca_cli.roles import Role
 
 _FILE_HEADER_BYTES, _TEXT_HEADER_BYTES = 3600, 3200
 _SAMPLE_FORMATS = (1, 2, 3, 5, 6, 8, 9, 10, 11, 12, 16)
@@ -36,8 +37,9 @@ def _distinct(places: np.ndarray) -> bool:
     return len(np.unique(places, axis=0)) == len(places)
 
 
-class SegySource(StoredSource):
+class SegySource(Source):
     kind = "survey"
+    roles = (Role.SPACE, Role.SPACE, Role.TIME)
 
     def __init__(self, request: Request) -> None:
         super().__init__(request)
@@ -86,7 +88,7 @@ class SegySource(StoredSource):
         if not _distinct(np.column_stack([places, volumes])):
             raise self.request.error("several traces share an inline, crossline and offset (bytes 189, 193 and 37)")
         description = f"pre-stack, with offsets {listing(offsets)}"
-        return np.flatnonzero(volumes == self.request.pick_volume(len(offsets), description))
+        return np.flatnonzero(volumes == (self.request.pick_volume(len(offsets), description) or 0))
 
     def _trace_grid(self, region: Region) -> np.ndarray:
         """The number of the trace at each place of the region, or -1."""

@@ -10,8 +10,7 @@ from trpca_cli.formats.folder_listing import visible_files
 from trpca_cli.formats.frames.frame_stack import FrameStack, each_frame
 from trpca_cli.formats.frames.pictures import PictureSource
 from trpca_cli.formats.frames.tiff import TiffSource
-from trpca_cli.formats.source import Region
-from trpca_cli.formats.stored_source import LOSSLESS_NAME, StoredSource, indices, whole
+from trpca_cli.formats.source import LOSSLESS_NAME, Region, Source, indices, whole
 
 _TIFF = (".tif", ".tiff")
 _PICTURES = (".png", ".jpg", ".jpeg", ".bmp", ".webp", *_TIFF)
@@ -37,7 +36,7 @@ class FolderSource(FrameStack):
         self.dtype = first.dtype
         self.find_channels(self.frames([n for n in self.probe_numbers() if self.pictures[n].shape[2] == 3]))
 
-    def _open(self, path: Path) -> StoredSource:
+    def _open(self, path: Path) -> Source:
         request = Request(path, key=self.request.key)
         request.require_file()
         with request.reading():

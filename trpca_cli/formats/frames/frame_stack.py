@@ -6,8 +6,8 @@ from collections.abc import Iterable, Iterator, Sequence
 import numpy as np
 
 from trpca_cli.formats.file_request import size_text
-from trpca_cli.formats.source import Kind, Region
-from trpca_cli.formats.stored_source import StoredSource, indices
+from trpca_cli.formats.source import Kind, Region, Source, indices
+from trpca_cli.roles import Role, Roles
 
 #: How many pixels opening may decode to tell grey from colour: a second or two.
 PROBE_PIXELS = 10**8
@@ -30,12 +30,19 @@ def upright(pixels: np.ndarray, orientation: int) -> np.ndarray:
     return pixels[:: -1 if orientation in (3, 4, 7, 8) else 1, :: -1 if orientation in (2, 3, 6, 7) else 1]
 
 
-class FrameStack(StoredSource):
+class FrameStack(Source):
     """Frames that are decoded one at a time, and stacked as height × width × frames (× 3)."""
 
     kind: Kind = "video"
     #: By how much a lossy codec may set apart the channels of a grey frame.
     grey_tolerance = 0
+    channels = 1
+
+    @property
+    def roles(self) -> Roles:
+        if self.kind == "image":
+            return Role.SPACE, Role.SPACE, Role.COLOUR if self.shape[2] <= 4 else Role.BAND
+        return (Role.SPACE, Role.SPACE, Role.TIME, Role.COLOUR)[: len(self.shape)]
 
     @abstractmethod
     def frames(self, numbers: Sequence[int]) -> Iterator[np.ndarray]:
@@ -43,14 +50,15 @@ class FrameStack(StoredSource):
 
     def probe_numbers(self) -> range:
         """Every frame of a short stack, and an even spread over a long one."""
-        height, width, count = self.shape
+        height, width, count = self.shape[:3]
         return range(0, count, 1 + count // max(3, PROBE_PIXELS // (height * width)))
 
     def find_channels(self, frames: Iterable[np.ndarray]) -> None:
         self.channels = 3 if any(has_colour(frame, self.grey_tolerance) for frame in frames) else 1
+        self.shape = self.shape[:3] + (3,) * (self.channels == 3)
 
     def load(self, region: Region) -> np.ndarray:
-        rows, columns, numbers = (indices(part) for part in region)
+        rows, columns, numbers = (indices(part) for part in region[:3])
         stack = np.empty((len(numbers), len(rows), len(columns), self.channels), self.dtype)
         done = 0
         for number, frame in zip(numbers, self.frames(numbers), strict=False):
@@ -63,7 +71,7 @@ class FrameStack(StoredSource):
         if done < len(numbers):
             raise self.request.error(f"it is truncated or damaged: frame {numbers[done]} cannot be decoded")
         stack = np.moveaxis(stack, 0, 2)
-        return stack if self.channels == 3 else stack[..., 0]
+        return stack[..., region[3]] if self.channels == 3 else stack[..., 0]
 
     def _grey(self, frame: np.ndarray, number: int) -> np.ndarray:
         if has_colour(frame, self.grey_tolerance):

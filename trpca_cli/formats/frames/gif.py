@@ -12,8 +12,7 @@ from scipy.spatial import KDTree
 from trpca_cli.formats.file_request import Request
 from trpca_cli.formats.frames.frame_stack import FrameStack, each_frame
 from trpca_cli.formats.frames.pictures import open_picture
-from trpca_cli.formats.source import Region
-from trpca_cli.formats.stored_source import LOSSLESS_NAME, indices
+from trpca_cli.formats.source import LOSSLESS_NAME, Region, indices
 
 _TRAILER = b";"
 _CLEAR_AFTERWARDS = 2

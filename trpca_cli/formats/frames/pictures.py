@@ -10,8 +10,8 @@ from PIL import ExifTags, Image, PngImagePlugin
 
 from trpca_cli.formats.file_request import Request
 from trpca_cli.formats.frames.frame_stack import has_colour, upright
-from trpca_cli.formats.source import Region
-from trpca_cli.formats.stored_source import LOSSLESS_NAME, StoredSource
+from trpca_cli.formats.source import LOSSLESS_NAME, Region, Source
+from trpca_cli.roles import Role
 
 # Positions in a PNG file: its first chunk, IHDR, has a fixed size.
 _PNG_DEPTH, _PNG_COLOUR_TYPE, _PNG_HEADER_END = 24, 25, 33
@@ -29,8 +29,9 @@ def open_picture(request: Request) -> Image.Image:
         raise request.error("it has too many pixels to decode in memory. Save it as .npy or in tiles") from error
 
 
-class PictureSource(StoredSource):
+class PictureSource(Source):
     kind = "image"
+    roles = (Role.SPACE, Role.SPACE, Role.COLOUR)
 
     def __init__(self, request: Request) -> None:
         super().__init__(request)

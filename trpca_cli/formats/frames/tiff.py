@@ -12,8 +12,7 @@ from tifffile import PHOTOMETRIC
 
 from trpca_cli.formats.file_request import Request, size_text
 from trpca_cli.formats.frames.frame_stack import FrameStack, each_frame, has_colour, upright
-from trpca_cli.formats.source import Region
-from trpca_cli.formats.stored_source import indices, whole
+from trpca_cli.formats.source import Region, indices, whole
 
 _DESCRIPTIVE_TAGS = ("DocumentName", "Make", "Model", "Artist", "HostComputer", "Copyright", "GDAL_NODATA")
 _GEO_TAGS = ("GeoKeyDirectoryTag", "GeoDoubleParamsTag", "GeoAsciiParamsTag", "GDAL_METADATA")
@@ -48,7 +47,7 @@ class TiffSource(FrameStack):
             grey = self.palette is not None and not has_colour(next(self.frames([0])))
             self.shape = (height, width, 1 if grey else self.bands)
         elif self.bands > 1 and not self.is_colour:
-            self.band = request.pick_volume(self.bands, f"{len(self.pages)} pages of {self.bands} bands")
+            self.band = request.pick_volume(self.bands, f"{len(self.pages)} pages of {self.bands} bands") or 0
         if self.is_stack:
             self.shape = (height, width, len(self.pages))
             if self.is_colour:
@@ -92,7 +91,7 @@ class TiffSource(FrameStack):
             raise self.request.error(f"it has more than 4 axes ({description})")
         axis = max(self.stack_axis.find("C"), 0)
         self.stack_axis = self.stack_axis[1 - axis]
-        return numbers.reshape(lengths).take(self.request.pick_volume(lengths[axis], description), axis).tolist()
+        return numbers.reshape(lengths).take(self.request.pick_volume(lengths[axis], description) or 0, axis).tolist()
 
     def _decode(self, numbers: Sequence[int]) -> Iterator[np.ndarray]:
         """Upright pages as h × w × samples, alpha included."""

@@ -11,8 +11,7 @@ import numpy as np
 
 from trpca_cli.formats.file_request import Request
 from trpca_cli.formats.frames.frame_stack import PROBE_PIXELS, FrameStack, each_frame
-from trpca_cli.formats.source import Region
-from trpca_cli.formats.stored_source import whole
+from trpca_cli.formats.source import Region, whole
 
 #: Lossy coding leaves the chroma of a grey video a level or two from neutral, which is this much in 8-bit RGB.
 _CHROMA_NOISE = 4

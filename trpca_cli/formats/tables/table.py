@@ -7,8 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from trpca_cli.formats.file_request import Request, quiet, size_text
-from trpca_cli.formats.source import Region
-from trpca_cli.formats.stored_source import StoredSource, indices
+from trpca_cli.formats.source import Region, Source, indices
 from trpca_cli.formats.tables.cells import find_decimal_mark, is_number, is_text, name_in, parse_numbers, place
 from trpca_cli.formats.tables.layout import Row, extent, filled, find_layout, is_comment
 from trpca_cli.formats.tables.sheet_model import Edit
@@ -130,7 +129,7 @@ class Table:
             self.sheet.save(edit, target)
 
 
-class TableSource(StoredSource):
+class TableSource(Source):
     """No header states a table's size, so opening reads it."""
 
     kind = "table"
@@ -138,11 +137,11 @@ class TableSource(StoredSource):
     def __init__(self, request: Request) -> None:
         super().__init__(request)
         self.table = Table(request)
-        self.shape = (len(self.table.rows), len(self.table.columns), 1)
+        self.shape = (len(self.table.rows), len(self.table.columns))
         self.dtype = self.table.values.dtype
 
     def load(self, region: Region) -> np.ndarray:
-        return self.table.values[:, :, None][region].copy()
+        return self.table.values[region].copy()
 
     def save(self, stored: np.ndarray, region: Region, target: Path) -> None:
-        self.table.save(stored[:, :, 0], indices(region[0]), indices(region[1]), target, crop=True)
+        self.table.save(stored, indices(region[0]), indices(region[1]), target, crop=True)

@@ -1,0 +1,47 @@
+"""What the formats that store a plain array share: its checks, and picking one volume."""
+
+from abc import abstractmethod
+from collections.abc import Sequence
+
+import numpy as np
+
+from trpca_cli.formats.file_request import size_text
+from trpca_cli.formats.source import Kind, Region, Source, region_shape, whole
+from trpca_cli.roles import MOST_AXES
+
+
+class ArraySource(Source):
+    kind: Kind = "array"
+
+    def describe(self, shape: Sequence[int], dtype: np.dtype) -> None:
+        """Check and adopt what the header says. Past the third, trailing axes of length 1 do not count."""
+        self.request.require_real(dtype)
+        if len(shape) < 2:
+            raise self.request.error(f"the array is {len(shape)}-D, but at least two axes are needed")
+        if 0 in shape:
+            raise self.request.error(f"the array is empty ({size_text(shape)})")
+        self.shape = self.stored_shape = tuple(int(n) for n in shape)
+        while len(self.shape) > 3 and self.shape[-1] == 1:
+            self.shape = self.shape[:-1]
+        if len(self.shape) > MOST_AXES:
+            raise self.request.error(f"the array is {len(shape)}-D ({size_text(shape)}), but at most 5 axes are read")
+        self.volume = None
+        if len(shape) > 3:
+            self.volume = self.request.pick_volume(self.shape[-1] if len(self.shape) > 3 else 1, size_text(shape))
+        if self.volume is not None and len(self.shape) > 3:
+            self.shape = self.shape[:-1]
+        self.dtype = dtype.newbyteorder("=")
+
+    @abstractmethod
+    def load_part(self, index: tuple[slice, ...]) -> np.ndarray:
+        """The part that `index`, one slice per stored axis, selects."""
+
+    def load(self, region: Region) -> np.ndarray:
+        volume = () if self.volume is None else (slice(self.volume, self.volume + 1, 1),)
+        index = (*region, *volume, *whole(self.stored_shape)[len(region) + len(volume) :])
+        return self.load_part(index[: len(self.stored_shape)]).reshape(region_shape(region))
+
+    def with_stored_axes(self, stored: np.ndarray) -> np.ndarray:
+        """Trailing axes of length 1 stay, but one volume out of several has an axis fewer."""
+        trailing = self.stored_shape[stored.ndim :]
+        return stored.reshape(stored.shape + trailing) if set(trailing) == {1} else stored
