@@ -13,11 +13,12 @@ from trpca_cli.algebra.measures import (
     tubal_rank,
 )
 from trpca_cli.algebra.products import project, t_identity, t_pinv, t_product, t_transpose
-from trpca_cli.algebra.transforms import DCT, DFT, Transform
+from trpca_cli.algebra.transforms import DCT, DFT, Separable, Transform
 
 __all__ = [
     "DCT",
     "DFT",
+    "Separable",
     "Transform",
     "average_rank",
     "condition_number",

@@ -1,4 +1,4 @@
-"""t-SVD, singular value thresholding and t-CUR of n1 × n2 × n3 tensors."""
+"""t-SVD, singular value thresholding and t-CUR of tensors with three to five axes."""
 
 from typing import Literal
 

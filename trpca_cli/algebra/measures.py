@@ -1,4 +1,4 @@
-"""Ranks, norms and other numbers that describe an n1 × n2 × n3 tensor under a transform."""
+"""Ranks, norms and other numbers that describe a tensor of three to five axes under a transform."""
 
 import numpy as np
 
@@ -13,7 +13,7 @@ def _singular_values(tensor: np.ndarray, transform: Transform | None) -> tuple[n
     spectrum, transform = spectrum_of(tensor, transform)
     values = np.linalg.svd(spectrum, compute_uv=False)
     values[values <= rank_tolerance(spectrum) * values.max()] = 0
-    return np.concatenate([values, values[transform.multiplicity == 2][::-1]]), transform
+    return values[transform.sources()], transform
 
 
 def multi_rank(tensor: np.ndarray, transform: Transform | None = None) -> np.ndarray:
@@ -58,7 +58,8 @@ def incoherence(tensor: np.ndarray, transform: Transform | None = None) -> float
 
 def energy_ratio(tensor: np.ndarray, transform: Transform) -> float:
     """‖R(L(A))‖²/‖A‖², the share of the energy that the transform keeps."""
-    return 1 - _lost_energy(tensor, transform) / float(np.einsum("ijk,ijk->", tensor, tensor, dtype=np.float64))
+    axes = list(range(tensor.ndim))
+    return 1 - _lost_energy(tensor, transform) / float(np.einsum(tensor, axes, tensor, axes, [], dtype=np.float64))
 
 
 def psnr_ceiling(tensor: np.ndarray, transform: Transform) -> float:
@@ -69,5 +70,6 @@ def psnr_ceiling(tensor: np.ndarray, transform: Transform) -> float:
 
 
 def _lost_energy(tensor: np.ndarray, transform: Transform) -> float:
+    tensor = tensor.reshape(*tensor.shape[:2], *transform.lengths)
     parts = (tensor[rows].astype(np.float64) for rows in blocks(len(tensor), tensor[0].size))
     return sum(float(np.sum((part - project(part, transform)) ** 2)) for part in parts)

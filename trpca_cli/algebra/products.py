@@ -1,4 +1,4 @@
-"""The t-product and its companions, for n1 × n2 × n3 tensors under any transform (the DFT by default).
+"""The t-product and its companions, for tensors of three to five axes, under any transform (the DFT by default).
 
 With p < n3 every result lies in the range of the right inverse, so A ∗ I is `project(A)`, not A.
 """
@@ -9,20 +9,23 @@ from trpca_cli.algebra.lapack import adjoint, svd
 from trpca_cli.algebra.stacks import to_stack, to_tensor
 from trpca_cli.algebra.transforms import DFT, Transform
 from trpca_cli.algebra.truncation import reciprocal
+from trpca_cli.roles import MOST_AXES
 
 
 def spectrum_of(tensor: np.ndarray, transform: Transform | None) -> tuple[np.ndarray, Transform]:
     """The tensor's transformed slices, and the transform that was used."""
-    if tensor.ndim != 3 or np.iscomplexobj(tensor):
-        raise ValueError(f"expected a real tensor with three axes, not {tensor.dtype} of shape {tensor.shape}")
-    transform = transform or DFT(tensor.shape[2])
-    if transform.length != tensor.shape[2]:
-        raise ValueError(f"the transform is for tubes of length {transform.length}, not {tensor.shape[2]}")
-    return transform.forward(to_stack(tensor, np.result_type(tensor, np.float32))), transform
+    if not 3 <= tensor.ndim <= MOST_AXES or np.iscomplexobj(tensor):
+        raise ValueError(f"expected a real tensor with three to five axes, not {tensor.dtype} of shape {tensor.shape}")
+    transform = transform or DFT(*tensor.shape[2:])
+    if transform.lengths != tensor.shape[2:]:
+        expected, found = (" × ".join(map(str, lengths)) for lengths in (transform.lengths, tensor.shape[2:]))
+        raise ValueError(f"the transform is for tubes of length {expected}, not {found}")
+    joined = tensor.reshape(*tensor.shape[:2], transform.length)
+    return transform.forward(to_stack(joined, np.result_type(tensor, np.float32))), transform
 
 
 def tensor_of(spectrum: np.ndarray, transform: Transform) -> np.ndarray:
-    return to_tensor(transform.inverse(spectrum))
+    return to_tensor(transform.inverse(spectrum)).reshape(*spectrum.shape[1:], *transform.lengths)
 
 
 def rank_tolerance(spectrum: np.ndarray) -> float:

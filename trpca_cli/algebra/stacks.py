@@ -36,12 +36,15 @@ def tube_blocks(stack: np.ndarray) -> list[slice]:
 
 
 def unfold(stack: np.ndarray, mode: int) -> np.ndarray:
-    """The matrix with a row for each index of the tensor's axis `mode`; a view where the layout allows."""
-    axis = (mode + 1) % 3
+    """The matrix with a row for each index of the tensor's axis `mode`; a view where the layout allows.
+
+    Here a stack may have its tube axes apart, as n3 × n4 × n1 × n2.
+    """
+    axis = (mode - 2) % stack.ndim
     return np.moveaxis(stack, axis, 0).reshape(stack.shape[axis], -1)
 
 
 def fold(matrix: np.ndarray, mode: int, shape: tuple[int, ...]) -> np.ndarray:
     """The stack of this shape whose unfolding is `matrix`."""
-    axis = (mode + 1) % 3
+    axis = (mode - 2) % len(shape)
     return np.moveaxis(matrix.reshape(shape[axis], *shape[:axis], *shape[axis + 1 :]), 0, axis)

@@ -20,7 +20,7 @@ from trpca_cli.errors import InputError, NotApplicableError
 from trpca_cli.machine import usable_memory
 from trpca_cli.roles import is_imagery
 from trpca_cli.solvers.contract import Solver
-from trpca_cli.solvers.engine import seen_shape
+from trpca_cli.solvers.engine import check_fit
 from trpca_cli.solvers.registry import name_of, solvers_for_any_gaps
 from trpca_cli.solvers.transform_choice import TransformChoice
 from trpca_cli.validation import validated
@@ -81,9 +81,7 @@ class Job:
             solver = solver.model_copy(update={"outliers": False})
         job = cls(settings, data, sampling, noise, choice, solver, header)
         job._check_sampling()
-        solver.check(seen_shape(solver, job.shape))
-        if solver.transforms:
-            (choice or TransformChoice("none")).check(solver, job.shape[2])
+        check_fit(solver, choice, job.shape)
         return job
 
     @property
@@ -110,7 +108,7 @@ class Job:
         rows, columns = sampling.strips(self.shape)
         if rows == sampling.seen_shape(self.shape)[0] or columns == sampling.seen_shape(self.shape)[1]:
             raise InputError(f"sampling.delta={sampling.delta} takes every row or column, which leaves no cross")
-        if isinstance(rank := getattr(solver, "rank", None), int) and rank > min(rows, columns):
+        if (rank := solver.fixed_rank()) and rank > min(rows, columns):
             raise InputError(
                 f"solver.rank={rank} does not fit the {rows} rows and {columns} columns that "
                 f"sampling.delta={sampling.delta} draws: at most {min(rows, columns)}"

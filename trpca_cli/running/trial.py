@@ -118,10 +118,8 @@ def _observe(job: Job, trial: int, dataset: Dataset, layout: Layout) -> np.ndarr
 
 def _facts(job: Job, observed: np.ndarray, result: Result) -> dict[str, Any]:
     """What was done, with the value really used for every parameter."""
-    parameters = dict(result.parameters)
-    parameters.pop("transform", None)
-    used = {"transform.p": parameters.pop("p")} if result.transform else {}
-    used |= {f"solver.{key}": value for key, value in parameters.items()}
+    used: dict[str, Any] = {"transform.p": result.p} if result.transform else {}
+    used |= {f"solver.{key}": value for key, value in result.solver_parameters.items()}
     used |= {f"sampling.{key}": value for key, value in job.sampling.used().items()}
     gaps = sum(np.count_nonzero(np.isnan(observed[rows])) for rows in blocks(len(observed), observed[0].size))
     return used | {
@@ -158,7 +156,7 @@ def _score(outcome: Outcome, reference: np.ndarray) -> None:
 def _ceiling(reference: np.ndarray, result: Result) -> dict[str, float]:
     """How much of the reference the transform keeps, and the PSNR that this allows at best."""
     transform = result.transform
-    if transform is None or result.parameters["transform"] == "dft" or result.parameters.get("segments", 1) > 1:
+    if transform is None or result.transform_name == "dft" or result.parameters.get("segments", 1) > 1:
         return {}
     if transform.p == transform.length:
         return {"energy_ratio": 1.0}

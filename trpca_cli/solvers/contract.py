@@ -1,8 +1,9 @@
 """What a solver is: typed parameters, declared capabilities, and `solve`."""
 
 from abc import abstractmethod
+from collections.abc import Collection
 from dataclasses import dataclass, field
-from typing import Annotated, Any, ClassVar, Literal
+from typing import Annotated, Any, ClassVar, Literal, Self
 
 import numpy as np
 from pydantic import Field
@@ -19,6 +20,8 @@ NonNegative = Annotated[float, Field(ge=0)]
 Auto = Literal["auto"]
 
 ANY_TRANSFORM = ("dft", "dct", "learned", "matrix")
+#: Trial fits only rank choices against each other.
+_TRIAL_TOL = 1e-3
 
 
 @dataclass
@@ -51,13 +54,13 @@ class Solver(Schema):
     needs_cross: ClassVar[bool] = False
     #: Whether those rows and columns must be observed completely.
     needs_full_strips: ClassVar[bool] = False
-    #: Beyond three axes, it sees all but the first two as one stack of slices.
+    #: More are refused. Beyond three, all but the first two are joined into one stack; `problem.lengths` has them.
     most_axes: ClassVar[int] = MOST_AXES
     #: Whether it sees the (n1·n2) × n3 unfolding.
     unfolds: ClassVar[bool] = False
     #: The transforms it can work under, its default first; empty if it uses none.
     transforms: ClassVar[tuple[str, ...]] = ()
-    #: Axes along which it can fill a wholly missing slice from the neighbouring ones.
+    #: Axes along which it can fill a wholly missing slice from the neighbouring ones; 2 stands for every tube axis.
     interpolates: ClassVar[tuple[int, ...]] = ()
     #: What it recovers exactly, for the contract checks: low CP rank; with corrupt samples; static; or smooth.
     model: ClassVar[Literal["low_rank", "samples", "static", "smooth"]] = "low_rank"
@@ -74,18 +77,45 @@ class Solver(Schema):
     @abstractmethod
     def solve(self, problem: Problem, driver: Driver) -> Estimate: ...
 
+    def fixed_rank(self) -> int | None:
+        """The rank that the user set for every slice, if any: by default, a whole number under the key `rank`."""
+        rank = dict(self).get("rank")
+        return rank if isinstance(rank, int) else None
+
+    def for_trials(self) -> Self:
+        """The solver for trial fits: by default with `tol` loosened. It must start no search of its own."""
+        keys = dict(self)
+        return self.model_copy(update={"tol": max(keys["tol"] or 0, _TRIAL_TOL)}) if "tol" in keys else self
+
+    def resolved(self, problem: Problem) -> Self:
+        """The solver with the keys that follow from the problem's axes alone filled in."""
+        return self
+
     def check(self, shape: tuple[int, ...]) -> None:
-        """Refuse parameters that do not fit the shape that the solver will see."""
-        rank = getattr(self, "rank", None)
-        if isinstance(rank, int) and rank > min(shape[:2]):
+        """Refuse parameters that do not fit the n1 × n2 × n3 shape that the solver will see."""
+        if (rank := self.fixed_rank()) and rank > min(shape[:2]):
             raise InputError(
                 f"solver.rank={rank} does not fit {shape[0]} × {shape[1]} slices: at most {min(shape[:2])}"
             )
 
+    def check_axes(self, lengths: tuple[int, ...]) -> None:
+        """Refuse parameters that do not fit the tensor's own three to five axes."""
+
     def blind_spots(self, mask: np.ndarray, truncated: bool) -> list[np.ndarray]:
-        """Masks, broadcastable to `mask`, of the entries about which the observations tell this solver nothing."""
-        seen_tubes = np.asarray(mask.any(axis=2, keepdims=True))
-        seen = [seen_tubes.any(axis=1, keepdims=True), seen_tubes.any(axis=0, keepdims=True)]
-        if not truncated:  # A transform with p < n3 ties the frontal slices together.
-            seen.append(mask.any(axis=(0, 1), keepdims=True))
-        return [np.logical_not(slices) for axis, slices in enumerate(seen) if axis not in self.interpolates]
+        """Masks, broadcastable to `mask`, of the entries about which the observations tell this solver nothing.
+
+        `mask` has the tensor's own axes.
+        """
+        last = mask.ndim - 1
+        tied = [axis for axis in range(mask.ndim) if min(axis, 2) in self.interpolates]
+        return unseen_slices(mask, [*tied, last] if truncated else tied)  # Cutting an axis ties its slices together.
+
+
+def unseen_slices(mask: np.ndarray, tied: Collection[int]) -> list[np.ndarray]:
+    """The rows, columns and frontal slices without an observation, if those along the `tied` axes inform each other."""
+    tube_axes = range(2, mask.ndim)
+    seen_tubes = np.asarray(mask.any(axis=tuple(tube_axes), keepdims=True))
+    seen = [seen_tubes.any(axis=1 - axis, keepdims=True) for axis in (0, 1) if axis not in tied]
+    if any(axis not in tied for axis in tube_axes):
+        seen.append(mask.any(axis=(0, 1, *(axis for axis in tube_axes if axis in tied)), keepdims=True))
+    return [np.logical_not(slices) for slices in seen]

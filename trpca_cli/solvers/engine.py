@@ -1,6 +1,7 @@
 """Run any solver on a tensor in the user's units and layout. The command and `recover` both end here."""
 
 import functools
+import math
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -16,7 +17,7 @@ from trpca_cli.roles import Roles
 from trpca_cli.solvers.contract import Estimate, Solver
 from trpca_cli.solvers.driver import Driver, History, Progress, Status
 from trpca_cli.solvers.problem import Problem
-from trpca_cli.solvers.registry import name_of, solvers_for_any_gaps
+from trpca_cli.solvers.registry import name_of, solver_names, solvers_for_any_gaps
 from trpca_cli.solvers.transform_choice import TransformChoice
 
 
@@ -26,8 +27,8 @@ class Result:
     #: Zero in the gaps, and everywhere for a solver that only completes.
     sparse: np.ndarray
     status: Status
-    #: The value really used for each of the solver's parameters, and `transform` and `p` if it has a transform.
-    parameters: dict[str, Any]
+    #: The value really used for each of the solver's parameters.
+    solver_parameters: dict[str, Any]
     iterations: int
     runtime_s: float
     history: History
@@ -39,12 +40,33 @@ class Result:
     notes: list[str] = field(default_factory=list)
     #: Observation minus expected value where an observation is doubted but kept, and zero elsewhere; or None.
     doubts: np.ndarray | None = None
+    #: The transform's name, and the rows that it kept along the last axis; None without a transform.
+    transform_name: str | None = None
+    p: int | None = None
+
+    @property
+    def parameters(self) -> dict[str, Any]:
+        """`solver_parameters`, with `transform` and `p` unless the solver has keys of its own by those names."""
+        return ({"transform": self.transform_name, "p": self.p} if self.transform else {}) | self.solver_parameters
+
     #: Whether dense noise was removed too. It is the observation minus `low_rank` and `sparse`.
     denoised: bool = False
 
 
-def seen_shape(solver: Solver, shape: tuple[int, ...]) -> tuple[int, ...]:
-    return (shape[0] * shape[1], shape[2], 1) if solver.unfolds and shape[2] > 1 else shape
+def check_fit(solver: Solver, choice: TransformChoice | None, lengths: tuple[int, ...]) -> None:
+    """Refuse a solver or a transform that does not fit a tensor with these three to five axes."""
+    if len(lengths) > solver.most_axes:
+        able = ", ".join(solver_names(lambda other: other.most_axes >= len(lengths)))
+        raise NotApplicableError(
+            f"solver={name_of(type(solver))} takes at most {solver.most_axes} axes, and these data have "
+            f"{len(lengths)}: {' × '.join(map(str, lengths))}. Solvers that take them whole: {able}. "
+            "Or solve one part at a time, with data.volume or data.colour=channels"
+        )
+    n1, n2, n3 = *lengths[:2], math.prod(lengths[2:])
+    solver.check((n1 * n2, n3, 1) if solver.unfolds and n3 > 1 else (n1, n2, n3))
+    solver.check_axes(lengths)
+    if solver.transforms:
+        (choice or TransformChoice("none")).check(solver, lengths)
 
 
 def run_solver(
@@ -66,9 +88,7 @@ def run_solver(
     lengths = observed.shape
     observed = observed.reshape(*lengths[:2], -1)
     shape = observed.shape
-    solver.check(seen_shape(solver, shape))
-    if choice:
-        choice.check(solver, shape[2])
+    check_fit(solver, choice, lengths)
     with use_threads(threads):
 
         def to_user(stack: np.ndarray, in_place: bool = True) -> np.ndarray:
@@ -99,12 +119,13 @@ def run_solver(
             estimate, choice = Estimate(constant, notes=["Every observed entry has the same value."]), None
             spots = []
         else:
-            problem = replace(problem, transform=DFT(problem.shape[2]))
+            problem = replace(problem, transform=DFT(*problem.lengths[2:]))
             if choice:
                 problem = replace(problem, transform=choice.build(solver, problem, driver))
             estimate = solver.solve(problem, driver)
             truncated = problem.transform.p < problem.shape[2] or problem.shape[2] == 1
-            spots = [] if problem.mask is None else solver.blind_spots(problem.mask, truncated)
+            seen = None if problem.mask is None else problem.mask.reshape(problem.lengths)
+            spots = [] if seen is None else solver.resolved(problem).blind_spots(seen, truncated)
         # One at a time, so that each stack is freed before the next tensor is made.
         estimate.low_rank = to_user(estimate.low_rank)
         sparse = np.zeros(lengths, dtype) if estimate.sparse is None else to_user(estimate.sparse)
@@ -117,16 +138,13 @@ def run_solver(
         driver.record(Status.DIVERGED)
     spots = [spot for spot in spots if spot.any()]
     unrecovered = (
-        functools.reduce(np.logical_or, spots, np.zeros(problem.shape, bool)).reshape(lengths) if spots else None
+        functools.reduce(np.logical_or, spots, np.zeros(problem.lengths, bool)).reshape(lengths) if spots else None
     )
-    parameters = solver.model_dump() | estimate.chosen
-    if choice:
-        parameters |= {"transform": choice.name, "p": problem.transform.p}
     return Result(
         low_rank=estimate.low_rank,
         sparse=sparse,
         status=driver.status,
-        parameters=parameters,
+        solver_parameters=solver.model_dump() | estimate.chosen,
         iterations=driver.iterations,
         runtime_s=runtime,
         history=driver.history,
@@ -135,6 +153,8 @@ def run_solver(
         transform=problem.transform if choice else None,
         notes=estimate.notes,
         doubts=doubts,
+        transform_name=choice.name if choice else None,
+        p=problem.transform.last_p if choice else None,
         denoised=estimate.denoised,
     )
 

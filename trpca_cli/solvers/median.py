@@ -22,6 +22,7 @@ def _median(values: np.ndarray) -> np.ndarray:
 class Median(Solver):
     removes_outliers = True
     model = "static"
+    most_axes = 3
 
     #: An odd number of neighbouring slices. None takes the whole tube, which gives a video's background.
     window: Count | None

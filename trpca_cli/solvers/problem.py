@@ -37,6 +37,11 @@ class Problem:
         return (*self.shape[:2], *self.tube_axes) if self.tube_axes else self.shape
 
     @property
+    def split_shape(self) -> tuple[int, ...]:
+        """The shape of a stack with its tube axes apart, in which the tensor's axis a is axis a − 2."""
+        return (*self.lengths[2:], *self.shape[:2])
+
+    @property
     def shape(self) -> tuple[int, ...]:
         return self.values.shape
 

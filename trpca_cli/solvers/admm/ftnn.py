@@ -43,6 +43,7 @@ def framelet(name: str, levels: int, length: int) -> tuple[np.ndarray, np.ndarra
 
 class FTNN(PenaltySolver):
     interpolates = (2,)
+    most_axes = 3
 
     filter: Literal["haar", "linear", "cubic"]
     levels: Count

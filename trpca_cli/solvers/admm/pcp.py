@@ -11,6 +11,7 @@ from trpca_cli.solvers.problem import Problem
 class PCP(AdmmSolver):
     removes_outliers = True
     unfolds = True
+    most_axes = 3
     memory = 8
 
     lam: Positive | Literal["theory"]

@@ -27,6 +27,7 @@ class HuberShrinkage(EntryShrinkage):
 class SPCP(AdmmSolver):
     removes_outliers = True
     unfolds = True
+    most_axes = 3
     memory = 8
 
     #: λ_S/λ_L.

@@ -6,13 +6,13 @@ With p < n3 the norm ignores the transform's kernel, so L is confined to the ran
 import itertools
 import math
 from dataclasses import replace
-from typing import Literal
+from typing import Literal, Self
 
 import numpy as np
 
 from trpca_cli.algebra.lapack import squared_norm
 from trpca_cli.algebra.transforms import DCT
-from trpca_cli.errors import InputError
+from trpca_cli.errors import InputError, NotApplicableError
 from trpca_cli.solvers.admm.iteration import AdmmSolver, EntryShrinkage, SpectralStep, theoretical_lam
 from trpca_cli.solvers.admm.segments import plan_segments
 from trpca_cli.solvers.contract import Count, Estimate, Positive
@@ -37,6 +37,16 @@ class TRPCA(AdmmSolver):
     def check(self, shape: tuple[int, ...]) -> None:
         if self.segments > shape[2]:
             raise InputError(f"solver.segments={self.segments} exceeds the {shape[2]} frames")
+
+    def check_axes(self, lengths: tuple[int, ...]) -> None:
+        if self.segments > 1 and len(lengths) > 3:
+            raise NotApplicableError(
+                f"solver.segments={self.segments} needs three axes, and these data have {len(lengths)}"
+            )
+
+    def for_trials(self) -> Self:
+        lam = "theory" if self.lam == "auto" else self.lam
+        return super().for_trials().model_copy(update={"segments": 1, "lam": lam})
 
     def solve(self, problem: Problem, driver: Driver) -> Estimate:
         lam = self._lam(problem, driver)

@@ -52,6 +52,7 @@ class _Trial:
 class CrossSolver(Solver):
     defaults_file = "solver/family/cross"
     needs_cross = True
+    most_axes = 3
     memory = 2.5
 
     rank: Count | Auto

@@ -18,6 +18,7 @@ class IRCUR(Solver):
     handles_gaps = False
     removes_outliers = True
     unfolds = True
+    most_axes = 3
     memory = 3
 
     rank: Count | Auto

@@ -18,6 +18,7 @@ from trpca_cli.solvers.search import search_count
 
 class TCUR(Solver):
     needs_cross = True
+    most_axes = 3
     needs_full_strips = True
     transforms = ANY_TRANSFORM
 

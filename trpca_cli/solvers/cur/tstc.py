@@ -18,6 +18,7 @@ from trpca_cli.validation import validated
 
 class TSTC(Solver):
     needs_cross = True
+    most_axes = 3
     transforms = ANY_TRANSFORM
 
     rank: Count | Auto

@@ -20,6 +20,7 @@ class AccAltProj(Solver):
     handles_gaps = False
     removes_outliers = True
     unfolds = True
+    most_axes = 3
     memory = 5
 
     rank: Count | Auto

@@ -44,6 +44,7 @@ def _descend(data: np.ndarray, mask: np.ndarray | None, factor: np.ndarray, basi
 class LRMF(Solver):
     removes_outliers = True
     unfolds = True
+    most_axes = 3
     memory = 5
 
     rank: Count | Auto
