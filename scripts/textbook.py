@@ -3,48 +3,59 @@
 Like the authors' code, they decompose only the slices up to the middle of the DFT. They share no code with the package.
 """
 
+import math
+from collections.abc import Sequence
+
 import numpy as np
+import scipy.fft
 
 FIRST_PENALTY, GROWTH, LARGEST_PENALTY, TOLERANCE, ITERATIONS = 1e-4, 1.1, 1e10, 1e-8, 500
 
 
 def _slices(tensor: np.ndarray) -> np.ndarray:
-    return np.fft.rfft(tensor, axis=2).transpose(2, 0, 1)
+    return np.moveaxis(np.fft.rfftn(tensor, axes=range(2, tensor.ndim)), (0, 1), (-2, -1))
 
 
-def _tensor(slices: np.ndarray, depth: int) -> np.ndarray:
-    return np.fft.irfft(slices.transpose(1, 2, 0), depth, axis=2)
+def _tensor(slices: np.ndarray, *depths: int) -> np.ndarray:
+    return np.fft.irfftn(np.moveaxis(slices, (-2, -1), (0, 1)), depths, axes=range(2, slices.ndim))
 
 
 def _adjoint(slices: np.ndarray) -> np.ndarray:
     return slices.conj().swapaxes(1, 2)
 
 
-def _shrink_singular_values(tensor: np.ndarray, threshold: float) -> np.ndarray:
-    slices = _slices(tensor)
-    for index, matrix in enumerate(slices):
-        left, values, right = np.linalg.svd(matrix, full_matrices=False)
+def _shrink_singular_values(tensor: np.ndarray, threshold: float, cosines: bool) -> np.ndarray:
+    """With `cosines`, under a DCT whose rows are as long as the DFT's, so that λ is the same."""
+    tube_axes, gain = range(2, tensor.ndim), math.sqrt(math.prod(tensor.shape[2:]))
+    if cosines:
+        slices = np.moveaxis(gain * scipy.fft.dctn(tensor, axes=tube_axes, norm="ortho"), (0, 1), (-2, -1))
+    else:
+        slices = _slices(tensor)
+    for index in np.ndindex(slices.shape[:-2]):
+        left, values, right = np.linalg.svd(slices[index], full_matrices=False)
         kept = np.count_nonzero(values > threshold)
         slices[index] = left[:, :kept] * (values[:kept] - threshold) @ right[:kept]
-    return _tensor(slices, tensor.shape[2])
+    if cosines:
+        return scipy.fft.idctn(np.moveaxis(slices, (-2, -1), (0, 1)) / gain, axes=tube_axes, norm="ortho")
+    return _tensor(slices, *tensor.shape[2:])
 
 
 def _sparse_step(argument: np.ndarray, gaps: np.ndarray, penalty: float) -> np.ndarray:
     """Completion if there are gaps; otherwise robust PCA with the theoretical λ."""
     if gaps.any():
         return argument * gaps
-    lam = 1 / np.sqrt(max(argument.shape[:2]) * argument.shape[2])
+    lam = 1 / np.sqrt(max(argument.shape[:2]) * math.prod(argument.shape[2:]))
     return np.sign(argument) * np.maximum(np.abs(argument) - lam / penalty, 0)
 
 
-def lu(observed: np.ndarray) -> np.ndarray:
-    """Lu et al.'s ADMM under the DFT: TNN completion if `observed` holds NaNs, and TRPCA if not."""
+def lu(observed: np.ndarray, cosines: bool = False) -> np.ndarray:
+    """Lu et al.'s ADMM under the DFT or the DCT: TNN completion if `observed` holds NaNs, and TRPCA if not."""
     gaps, data = np.isnan(observed), np.nan_to_num(observed)
     low_rank, sparse, multiplier = (np.zeros_like(data) for _ in range(3))
     penalty = FIRST_PENALTY
     for _ in range(ITERATIONS):
         earlier = low_rank, sparse
-        low_rank = _shrink_singular_values(data - sparse + multiplier / penalty, 1 / penalty)
+        low_rank = _shrink_singular_values(data - sparse + multiplier / penalty, 1 / penalty, cosines)
         sparse = _sparse_step(data - low_rank + multiplier / penalty, gaps, penalty)
         residual = data - low_rank - sparse
         if max(np.abs(change).max() for change in (low_rank - earlier[0], sparse - earlier[1], residual)) < TOLERANCE:
@@ -54,14 +65,14 @@ def lu(observed: np.ndarray) -> np.ndarray:
     return low_rank
 
 
-def tctv(observed: np.ndarray) -> np.ndarray:
+def tctv(observed: np.ndarray, axes: Sequence[int] = (), cosines: bool = False) -> np.ndarray:
     """Wang et al.'s t-CTV: completion if `observed` holds NaNs, and robust PCA if not."""
     gaps, data = np.isnan(observed), np.nan_to_num(observed)
-    axes = range(2 if data.shape[2] <= 4 else 3)
-    frequencies = np.ix_(*map(np.fft.fftfreq, data.shape[:2]), np.fft.rfftfreq(data.shape[2]))
+    axes = axes or range(2 if data.shape[2] <= 4 else 3)
+    frequencies = np.ix_(*map(np.fft.fftfreq, data.shape[:-1]), np.fft.rfftfreq(data.shape[-1]))
     denominator = 1 + sum(4 * np.sin(np.pi * frequencies[axis]) ** 2 for axis in axes)
     low_rank, sparse, multiplier = (np.zeros_like(data) for _ in range(3))
-    gradients, gradient_multipliers = np.zeros((2, len(axes), *data.shape))
+    gradients, gradient_multipliers = np.zeros((2, data.ndim, *data.shape))
     penalty = FIRST_PENALTY
     for _ in range(ITERATIONS):
         earlier = low_rank, sparse
@@ -69,11 +80,11 @@ def tctv(observed: np.ndarray) -> np.ndarray:
         for axis in axes:
             pull = gradients[axis] - gradient_multipliers[axis] / penalty
             target += np.roll(pull, 1, axis) - pull
-        low_rank = np.fft.irfftn(np.fft.rfftn(target) / denominator, data.shape, axes=(0, 1, 2))
+        low_rank = np.fft.irfftn(np.fft.rfftn(target) / denominator, data.shape, axes=range(data.ndim))
         for axis in axes:
             gradient = np.roll(low_rank, -1, axis) - low_rank
             argument = gradient + gradient_multipliers[axis] / penalty
-            gradients[axis] = _shrink_singular_values(argument, 1 / (len(axes) * penalty))
+            gradients[axis] = _shrink_singular_values(argument, 1 / (len(axes) * penalty), cosines)
             gradient_multipliers[axis] += penalty * (gradient - gradients[axis])
         sparse = _sparse_step(data - low_rank + multiplier / penalty, gaps, penalty)
         residual = data - low_rank - sparse

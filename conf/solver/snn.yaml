@@ -8,4 +8,4 @@ defaults:
 
 name: snn
 lam: 1.0  # weight of ‖S‖₁
-alpha: auto  # [α₁, α₂, α₃]; auto = √(the unfolding's longer side), shared among modes of at least 8 rows
+alpha: auto  # [α₁, α₂, …], one for each axis; auto = √(the unfolding's longer side), shared among modes of at least 8 rows

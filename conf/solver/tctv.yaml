@@ -9,4 +9,4 @@ defaults:
 name: tctv
 lam: theory  # λ; theory = 1/√(ℓ·max(n1, n2)·observed share), with ℓ = n3 for the DFT and 1 for the DCT
 outliers: auto  # auto removes outliers only when nothing is missing; true does both at once
-axes: auto  # Γ; auto = [0, 1] up to four frontal slices, else [0, 1, 2]
+axes: auto  # Γ; auto = the ordered axes; without roles, all but tube axes of up to four entries

@@ -11,8 +11,9 @@ class Plant:
         self.rng = np.random.default_rng(0)
 
     def tensor(self, shape, rank=2, transform=None):
-        n1, n2, n3 = shape
-        return t_product(self.rng.standard_normal((n1, rank, n3)), self.rng.standard_normal((rank, n2, n3)), transform)
+        n1, n2, *tubes = shape
+        left, right = self.rng.standard_normal((n1, rank, *tubes)), self.rng.standard_normal((rank, n2, *tubes))
+        return t_product(left, right, transform)
 
     def outliers(self, tensor, share=0.05, size=10):
         spikes = self.rng.uniform(-size, size, tensor.shape) * np.abs(tensor).mean()

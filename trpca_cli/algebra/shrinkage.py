@@ -9,7 +9,7 @@ from trpca_cli.algebra.lapack import adjoint, eigh, squared_norm, svd
 from trpca_cli.algebra.parallel import blocks, matmul, spread
 
 #: Slices with at most this many entries are decomposed in batches by the dense SVD.
-_SMALL_SLICE = 1024
+SMALL_SLICE = 1024
 #: A Gram matrix resolves singular values down to √ε·‖A‖; thresholds within this factor of that need more digits.
 _GRAM_MARGIN = 8.0
 #: Tracked directions that must fall under the threshold, as evidence that none above it was missed.
@@ -47,7 +47,7 @@ class SingularValueShrinker:
 
     def __call__(self, spectrum: np.ndarray, threshold: float) -> None:
         count, size = len(spectrum), spectrum[0].size
-        if size <= _SMALL_SLICE:
+        if size <= SMALL_SLICE:
             spread(lambda part: self._by_svd(spectrum[part], part.start, threshold), blocks(count, size, 1 << 14))
         else:
             spread(lambda index: self.shrink(spectrum[index], index, threshold), range(count))

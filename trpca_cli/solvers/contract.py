@@ -60,6 +60,8 @@ class Solver(Schema):
     unfolds: ClassVar[bool] = False
     #: The transforms it can work under, its default first; empty if it uses none.
     transforms: ClassVar[tuple[str, ...]] = ()
+    #: Whether it can work with fewer rows of a transform than the tubes have entries.
+    cuts_transform: ClassVar[bool] = True
     #: Axes along which it can fill a wholly missing slice from the neighbouring ones; 2 stands for every tube axis.
     interpolates: ClassVar[tuple[int, ...]] = ()
     #: What it recovers exactly, for the contract checks: low CP rank; with corrupt samples; static; or smooth.
@@ -109,6 +111,12 @@ class Solver(Schema):
         last = mask.ndim - 1
         tied = [axis for axis in range(mask.ndim) if min(axis, 2) in self.interpolates]
         return unseen_slices(mask, [*tied, last] if truncated else tied)  # Cutting an axis ties its slices together.
+
+
+def unseen_by_unfoldings(mask: np.ndarray, modes: Collection[int]) -> list[np.ndarray]:
+    """The indices of any axis that have no observation, and the gaps that run the whole way along all these modes."""
+    others = [[other for other in range(mask.ndim) if other != axis] for axis in range(mask.ndim)]
+    return [np.logical_not(mask.any(axis=tuple(axes), keepdims=True)) for axes in (*others, modes)]
 
 
 def unseen_slices(mask: np.ndarray, tied: Collection[int]) -> list[np.ndarray]:

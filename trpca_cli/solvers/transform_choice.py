@@ -48,6 +48,10 @@ class TransformChoice:
             rows = len(self.matrix)
         if isinstance(self.p, int) and not 1 <= self.p <= rows:
             raise InputError(f"transform.p={self.p} does not fit: the transform has {rows} rows")
+        if not solver.cuts_transform and self.p not in (None, length):
+            raise NotApplicableError(
+                f"solver={name_of(type(solver))} needs a whole transform, not transform.p={self.p}"
+            )
         if self.name == "dft" and self.p not in (None, length):
             raise NotApplicableError(
                 f"transform.p={self.p} cannot cut the DFT, whose rows come in conjugate pairs; "

@@ -13,7 +13,7 @@ import numpy as np
 from trpca_cli.algebra.lapack import squared_norm
 from trpca_cli.algebra.neighbourhoods import by_rows
 from trpca_cli.algebra.shrinkage import SingularValueShrinker
-from trpca_cli.algebra.transforms import DCT, DFT, Transform
+from trpca_cli.algebra.transforms import DFT, Transform, dct_along
 from trpca_cli.algebra.truncation import largest_singular_value, singular_values
 from trpca_cli.solvers.contract import Count, Estimate, NonNegative, Solver
 from trpca_cli.solvers.driver import Driver
@@ -124,12 +124,12 @@ class LowRank(Solver):
 
 
 def under_each_transform(problem: Problem) -> dict[str, Problem]:
-    return {name: replace(problem, transform=one) for name, one in _fixed_transforms(problem.shape[2]).items()}
+    return {name: replace(problem, transform=one) for name, one in _fixed_transforms(*problem.lengths[2:]).items()}
 
 
-def _fixed_transforms(depth: int) -> dict[str, Transform]:
+def _fixed_transforms(*lengths: int) -> dict[str, Transform]:
     """Up to two slices, the DCT is the DFT."""
-    return {"dft": DFT(depth), "dct": DCT(depth)} if depth > 2 else {"dft": DFT(depth)}
+    return {"dft": DFT(*lengths)} | ({"dct": dct_along(lengths)} if max(lengths) > 2 else {})
 
 
 def has_knee(estimate: np.ndarray) -> bool:

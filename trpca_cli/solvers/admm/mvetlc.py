@@ -1,10 +1,8 @@
 """MVET-LC: minimise EPSTNN(D) + λ₁‖∇D‖₁ + λ₂‖H‖₁ subject to D + H = G, with periodic differences on all axes."""
 
 import numpy as np
-import scipy.fft
 
-from trpca_cli.algebra.differences import add_difference_adjoint, difference, laplacian_eigenvalues
-from trpca_cli.algebra.parallel import thread_count
+from trpca_cli.algebra.differences import add_difference_adjoint, difference, smoothed, smoothing_gains
 from trpca_cli.algebra.shrinkage import SingularValueShrinker
 from trpca_cli.algebra.truncation import largest_singular_value
 from trpca_cli.solvers.admm.epstnn import EPSTNN
@@ -14,7 +12,7 @@ from trpca_cli.solvers.contract import Auto, Estimate, NonNegative
 from trpca_cli.solvers.driver import Driver
 from trpca_cli.solvers.problem import Problem
 
-#: λ₁/λ₂. An entry has six neighbours, so from 1/6 on it would be cheaper to call every entry an outlier.
+#: λ₁/λ₂. With three axes an entry has six neighbours, so from 1/6 on it is cheaper to call every entry an outlier.
 _SMOOTHING = 0.02
 
 
@@ -24,23 +22,23 @@ class SmoothStep(StackStep):
     def __init__(self, problem: Problem, shrinker: SingularValueShrinker, lam_tv: float) -> None:
         super().__init__(problem)
         self._transform, self._shrinker, self._lam_tv = problem.transform, shrinker, lam_tv
-        self._smooth, self._copy_multiplier = np.zeros_like(self.stack), np.zeros_like(self.stack)
-        self._multipliers = {axis: np.zeros_like(self.stack) for axis in range(3) if self.stack.shape[axis] > 1}
-        depth, rows, columns = (laplacian_eigenvalues(length).astype(problem.dtype) for length in self.stack.shape)
-        self._gains = 1 / (1 + depth[:, None, None] + rows[:, None] + columns[: len(columns) // 2 + 1])
+        shape = problem.split_shape
+        self._smooth, self._copy_multiplier = np.zeros(shape, problem.dtype), np.zeros(shape, problem.dtype)
+        self._multipliers = {axis: np.zeros_like(self._smooth) for axis, length in enumerate(shape) if length > 1}
+        self._gains = smoothing_gains(self._smooth, range(len(shape)), 1)
 
     def vanishing_threshold(self) -> float:
         return largest_singular_value(self._transform.forward(self.stack))
 
     def apply(self, penalty: Penalty) -> None:
-        low_rank, relaxation = self.stack, penalty.relaxation
+        low_rank, relaxation = self.stack.reshape(self._smooth.shape), penalty.relaxation
         self._copy_multiplier *= penalty.ratio
         low_rank += self._smooth
         low_rank -= self._copy_multiplier
         low_rank *= 0.5
-        spectrum = self._transform.forward(low_rank)
+        spectrum = self._transform.forward(self.stack)
         self._shrinker(spectrum, penalty.threshold / 2)
-        self._transform.inverse(spectrum, out=low_rank)
+        self._transform.inverse(spectrum, out=self.stack)
         del spectrum
         # Each multiplier first becomes what D, or its difference, is pulled towards; the pull that is left remains.
         self._copy_multiplier += self._smooth + relaxation * (low_rank - self._smooth)
@@ -50,9 +48,7 @@ class SmoothStep(StackStep):
             gradient = difference(self._smooth, axis)
             multiplier += gradient - relaxation * (multiplier + (gradient - multiplier).clip(-limit, limit))
             add_difference_adjoint(pull, multiplier, axis)
-        frequencies = scipy.fft.rfftn(pull, workers=thread_count())
-        frequencies *= self._gains
-        self._smooth = scipy.fft.irfftn(frequencies, pull.shape, overwrite_x=True, workers=thread_count())
+        self._smooth = smoothed(pull, range(pull.ndim), self._gains)
         self._copy_multiplier -= self._smooth
         for axis, multiplier in self._multipliers.items():
             multiplier -= difference(self._smooth, axis)

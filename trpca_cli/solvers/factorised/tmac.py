@@ -11,7 +11,7 @@ from trpca_cli.algebra.lapack import squared_norm, svd
 from trpca_cli.algebra.parallel import matmul
 from trpca_cli.algebra.stacks import fold, unfold
 from trpca_cli.errors import InputError
-from trpca_cli.solvers.contract import Auto, Count, Estimate, NonNegative, Solver
+from trpca_cli.solvers.contract import Auto, Count, Estimate, NonNegative, Solver, unseen_by_unfoldings
 from trpca_cli.solvers.driver import Driver
 from trpca_cli.solvers.problem import Problem
 from trpca_cli.solvers.search import Validation
@@ -25,13 +25,16 @@ class _Factorisations:
     def __init__(self, problem: Problem, factors: dict[int, np.ndarray], start: np.ndarray | None = None) -> None:
         #: Bₙ, by mode.
         self.factors = factors
-        self._data, mask = problem.stack(), problem.mask_stack()
-        self._seen = np.ones(self._data.shape, bool) if mask is None else mask
+        self._data, mask = problem.stack().reshape(problem.split_shape), problem.mask_stack()
+        self._seen = np.ones(self._data.shape, bool) if mask is None else mask.reshape(self._data.shape)
         self._size = math.sqrt(squared_norm(self._data))
         self.estimate = np.zeros_like(self._data) if start is None else start
         self.weights = dict.fromkeys(factors, 1 / len(factors))
         self.errors = dict.fromkeys(factors, math.inf)
         self._decreased: set[int] = set()
+
+    def stack(self) -> np.ndarray:
+        return self.estimate.reshape(-1, *self.estimate.shape[-2:])
 
     def step(self, decrease: bool = False) -> float:
         filled = self._data + self.estimate * ~self._seen
@@ -78,25 +81,31 @@ class TMac(Solver):
     memory = 10
 
     #: One rank for all modes, or one for each. `auto` raises them from 1 while held-out entries gain.
-    rank: Annotated[list[Count], Field(min_length=3, max_length=3)] | Count | Auto
+    rank: Annotated[list[Count], Field(min_length=3)] | Count | Auto
     #: Cut a given rank, once for each mode, where the spectrum has a gap.
     decrease: bool
     tol: NonNegative
     max_iter: Count
 
-    def check(self, shape: tuple[int, ...]) -> None:
-        super().check(shape)
-        if isinstance(self.rank, list) and any(rank > length for rank, length in zip(self.rank, shape, strict=True)):
-            raise InputError(f"solver.rank={self.rank} exceeds the shape {list(shape)}")
+    def check_axes(self, lengths: tuple[int, ...]) -> None:
+        if not isinstance(self.rank, list):
+            return
+        if len(self.rank) != len(lengths):
+            raise InputError(f"solver.rank={self.rank} needs one rank for each of the {len(lengths)} axes")
+        if any(rank > length for rank, length in zip(self.rank, lengths, strict=True)):
+            raise InputError(f"solver.rank={self.rank} exceeds the shape {list(lengths)}")
+
+    def blind_spots(self, mask: np.ndarray, truncated: bool) -> list[np.ndarray]:
+        return unseen_by_unfoldings(mask, range(mask.ndim))
 
     def start(self, problem: Problem, ranks: dict[int, int]) -> dict[int, np.ndarray]:
         size = math.prod(problem.shape)
-        shapes = {mode: (rank, size // problem.shape[mode]) for mode, rank in ranks.items()}
+        shapes = {mode: (rank, size // problem.lengths[mode]) for mode, rank in ranks.items()}
         return {mode: problem.rng.standard_normal(shape).astype(problem.dtype) for mode, shape in shapes.items()}
 
     def solve(self, problem: Problem, driver: Driver) -> Estimate:
-        sides = [min(length, math.prod(problem.shape) // length) for length in problem.shape]
-        ranks = self.rank if isinstance(self.rank, list) else [1 if self.rank == "auto" else self.rank] * 3
+        sides = [min(length, math.prod(problem.shape) // length) for length in problem.lengths]
+        ranks = self.rank if isinstance(self.rank, list) else [1 if self.rank == "auto" else self.rank] * len(sides)
         # A mode of full rank fits anything exactly, would take all the weight, and would fill nothing in.
         kept = {
             mode: min(rank, side - 1) for mode, (rank, side) in enumerate(zip(ranks, sides, strict=True)) if side > 1
@@ -113,8 +122,8 @@ class TMac(Solver):
                 yield residual
                 still, earlier, done = (still + 1) * (abs(residual - earlier) < self.tol * residual), residual, done + 1
 
-        driver.run(steps(), self.tol, self.max_iter, lambda: fit.estimate)
-        return Estimate(fit.estimate, chosen={"rank": [len(fit.factors.get(mode, [0])) for mode in range(3)]})
+        driver.run(steps(), self.tol, self.max_iter, fit.stack)
+        return Estimate(fit.stack(), chosen={"rank": [len(fit.factors.get(mode, [0])) for mode in range(len(sides))]})
 
     def _grown(
         self, problem: Problem, factors: dict[int, np.ndarray], search: Driver
