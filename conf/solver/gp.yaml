@@ -6,3 +6,4 @@ defaults:
 
 name: gp
 outliers: auto  # auto removes outliers only when nothing is missing; true does both at once
+max_iter: 150  # for each stage, which ends once a step is small beside the error that the fit expects

@@ -5,8 +5,9 @@ import scipy.ndimage
 from trpca_cli import recover
 from trpca_cli.algebra.neighbourhoods import neighbour_mean
 from trpca_cli.algebra.transforms import DFT
+from trpca_cli.roles import Role
 from trpca_cli.solvers.auto.blend import Trial
-from trpca_cli.solvers.axes import likeness
+from trpca_cli.solvers.axes import Tubes, likeness
 from trpca_cli.solvers.driver import Driver
 from trpca_cli.solvers.gaussian.kriging import Kriging
 from trpca_cli.solvers.gaussian.patch_prior import PatchPrior
@@ -26,7 +27,8 @@ def test_neighbour_mean_is_a_tent_without_its_centre(rng, shape, side, depth):
     kernel = np.ones((depth, 1, 1)) * np.outer(tent, tent)
     kernel[depth // 2, side - 1, side - 1] = 0
     np.testing.assert_allclose(
-        neighbour_mean(stack), scipy.ndimage.correlate(stack, kernel / kernel.sum(), mode="constant")
+        neighbour_mean(stack, len(stack) if depth > 1 else 1),
+        scipy.ndimage.correlate(stack, kernel / kernel.sum(), mode="constant"),
     )
 
 
@@ -36,11 +38,25 @@ def test_noise_level_gives_the_mean_gain(rng, gain):
     assert np.mean(variances / (variances + noise_level(variances, gain))) == pytest.approx(gain, rel=1e-3)
 
 
-@pytest.mark.parametrize("shape", [(9, 60, 70), (3, 31, 17), (1, 5, 450)])
-@pytest.mark.parametrize("name", ["cosines", "learned", "patches"])
-def test_a_filter_that_passes_everything_is_the_identity(rng, shape, name):
+@pytest.mark.parametrize(
+    ("later", "roles", "sides"),
+    [
+        ((9,), "time", (60, 70)),
+        ((3,), "colour", (31, 17)),
+        ((1,), "item", (5, 450)),
+        ((3, 18), "colour time", (20, 15)),
+        ((23, 5), "item space", (11, 12)),
+        ((7, 7, 3), "space space time", (9, 8)),
+    ],
+)
+@pytest.mark.parametrize("name", ["cosines", "learned", "patches", "deep"])
+def test_a_filter_that_passes_everything_is_the_identity(rng, later, roles, sides, name):
+    tubes, shape = Tubes(later, tuple(map(Role, roles.split()))), (np.prod(later), *sides)
     stack, out = rng.standard_normal(shape), np.empty(shape)
-    prior = PatchPrior(stack, rng) if name == "patches" else SpectrumPrior(stack, learned=name == "learned")
+    if name in ("patches", "deep"):
+        prior = PatchPrior(stack, tubes, rng, deep=name == "deep")
+    else:
+        prior = SpectrumPrior(stack, tubes, range(len(later)) if name == "learned" else ())
     prior.learn(stack, 0.5, 1 - 1e-7)
     prior.filter(stack, out)
     np.testing.assert_allclose(out, stack, atol=2e-2)
@@ -53,9 +69,10 @@ def test_kriging_is_close_to_the_posterior_mean_under_the_true_covariance(rng):
     truth = np.linalg.cholesky(covariance) @ rng.standard_normal(12**3)
     mask = rng.random(12**3) < 0.4
     oracle = covariance[:, mask] @ np.linalg.solve(covariance[np.ix_(mask, mask)], truth[mask])
-    kriging = Kriging((truth * mask).reshape(12, 12, 12), mask.reshape(12, 12, 12), robust=False)
+    stack, tubes = (truth * mask).reshape(12, 12, 12), Tubes((12,), (Role.SPACE,))
+    kriging = Kriging(stack, mask.reshape(stack.shape), tubes, False, Driver(), 100)
     start = np.linalg.norm(kriging.estimate().ravel() - truth)
-    kriging.fit_spectrum(Driver())
+    kriging.fit_learned_tubes()
     assert np.linalg.norm(kriging.estimate().ravel() - truth) < 1.5 * np.linalg.norm(oracle - truth) < 0.7 * start
 
 

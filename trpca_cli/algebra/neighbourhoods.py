@@ -1,4 +1,4 @@
-"""Local averages over a stack. Up to four frontal slices are taken for colours, which are not neighbours."""
+"""Local averages over a stack. Its slices come in runs of `run` neighbours, such as the frames of one colour."""
 
 import math
 from collections.abc import Callable
@@ -6,8 +6,6 @@ from collections.abc import Callable
 import numpy as np
 
 from trpca_cli.algebra.parallel import blocks, spread
-
-COLOURS = 4
 
 
 def row_blocks(stack: np.ndarray) -> list[slice]:
@@ -33,28 +31,25 @@ def window_sums(values: np.ndarray, widths: tuple[int, ...]) -> np.ndarray:
     return values
 
 
-def neighbour_mean(stack: np.ndarray, across_colours: bool = False) -> np.ndarray:
-    """The mean around each entry under a tent, without the entry itself, and with zeros outside the stack."""
-    deep = len(stack) > COLOURS or (across_colours and len(stack) > 1)
-    side = 3 if deep else 4
-    depth, reach = int(deep), side - 1
-    height = stack.shape[1]
+def neighbour_mean(stack: np.ndarray, run: int) -> np.ndarray:
+    """The mean around each entry under a tent, without the entry itself, and with zeros outside its run of slices."""
+    depth, side = (1, 3) if run > 1 else (0, 4)
+    reach, (slices, height, width) = side - 1, stack.shape
     total = (2 * depth + 1) * side**4 - side**2
     result = np.empty_like(stack)
 
     def average(rows: slice) -> None:
         first, last = max(rows.start - reach, 0), min(rows.stop + reach, height)
-        padded = np.zeros(
-            (len(stack) + 2 * depth, rows.stop - rows.start + 2 * reach, stack.shape[2] + 2 * reach), stack.dtype
-        )
-        top = first - rows.start + reach
-        padded[depth : depth + len(stack), top : top + last - first, reach:-reach] = stack[:, first:last]
-        sums = window_sums(window_sums(padded, (1, side, 1)), (2 * depth + 1, side, 1))
-        sums = window_sums(window_sums(sums, (1, 1, side)), (1, 1, side))
+        shape = (slices // run, run + 2 * depth, rows.stop - rows.start + 2 * reach, width + 2 * reach)
+        padded, top = np.zeros(shape, stack.dtype), first - rows.start + reach
+        inner = padded[:, depth : depth + run, top : top + last - first, reach:-reach]
+        inner[...] = stack[:, first:last].reshape(inner.shape)
+        sums = window_sums(window_sums(padded, (1, 1, side, 1)), (1, 2 * depth + 1, side, 1))
+        sums = window_sums(window_sums(sums, (1, 1, 1, side)), (1, 1, 1, side)).reshape(slices, -1, width)
         sums -= side**2 * stack[:, rows]
         np.multiply(sums, 1 / total, out=result[:, rows])
 
-    spread(average, blocks(height, min(len(stack) * stack.shape[2], 1 << 13), 1 << 17))
+    spread(average, blocks(height, min(slices * width, 1 << 13), 1 << 17))
     return result
 
 
@@ -63,15 +58,21 @@ def line_mean(stack: np.ndarray) -> np.ndarray:
     return np.maximum(*((stack.sum(axis, keepdims=True) - stack) / max(stack.shape[axis] - 1, 1) for axis in (1, 2)))
 
 
-def pyramid_fill(weighted: np.ndarray, weights: np.ndarray) -> np.ndarray:
+def pyramid_fill(weighted: np.ndarray, weights: np.ndarray, run: int) -> np.ndarray:
     """A smooth stack near `weighted / weights`, taken from ever coarser grids where the weights vanish."""
-    factors = [2 if length > (COLOURS if axis == 0 else 1) else 1 for axis, length in enumerate(weights.shape)]
+    shape = (len(weights) // run, run, *weights.shape[1:])
+    factors = [1, *(min(length, 2) for length in shape[1:])]
     if math.prod(factors) == 1:
         return (weighted + 1e-9 * weighted.sum() / weights.sum()) / (weights + 1e-9)
-    coarse = pyramid_fill(_coarsened(weighted, factors), _coarsened(weights, factors))
-    for axis in (2, 1, 0):
-        coarse = coarse.repeat(factors[axis], axis)[(slice(None),) * axis + (slice(weights.shape[axis]),)]
-    sums, totals = neighbour_mean(weighted), neighbour_mean(weights)
+    halves = [_coarsened(stack.reshape(shape), factors) for stack in (weighted, weights)]
+    coarse_shape = halves[0].shape
+    first, second = (half.reshape(-1, *coarse_shape[2:]) for half in halves)
+    coarse = pyramid_fill(first, second, coarse_shape[1]).reshape(coarse_shape)
+    for axis in (3, 2, 1):
+        if factors[axis] == 2:
+            coarse = coarse.repeat(2, axis)[(slice(None),) * axis + (slice(shape[axis]),)]
+    coarse = coarse.reshape(weights.shape)
+    sums, totals = neighbour_mean(weighted, run), neighbour_mean(weights, run)
 
     def blend(part: tuple[slice, slice]) -> None:
         sums[part] += 0.1 * weighted[part] + 0.02 * coarse[part]

@@ -1,6 +1,7 @@
 """Give every axis a role, and arrange the axes as the smooth models need them: pictures first, an ordered axis last."""
 
 from dataclasses import dataclass, replace
+from typing import Self
 
 import numpy as np
 
@@ -16,6 +17,28 @@ _TOO_SHORT = 4
 _ORDERED, _SURELY_ORDERED = 0.15, 0.4
 #: Entries drawn, which puts the sampling error of a likeness near 0.013, and how far each looks for an observed one.
 _SAMPLE, _REACH = 6000, 16
+
+
+@dataclass(frozen=True)
+class Tubes:
+    """The later axes of an arranged problem, which a stack holds as one."""
+
+    lengths: tuple[int, ...]
+    roles: tuple[Role | None, ...]
+
+    @classmethod
+    def of(cls, problem: Problem) -> Self:
+        return cls(problem.lengths[2:], problem.roles[2:])
+
+    @property
+    def run(self) -> int:
+        """How many slices in a row are neighbours."""
+        return self.lengths[-1] if self.roles[-1] and self.roles[-1].is_ordered else 1
+
+    @property
+    def depth(self) -> int:
+        """The slices of one channel. Channels are the colours, and all later axes but the last."""
+        return 1 if self.roles[-1] is Role.COLOUR else self.lengths[-1]
 
 
 @dataclass(frozen=True)
@@ -72,7 +95,10 @@ def find_axes(problem: Problem) -> Axes:
     ordered = [axis for axis, role in enumerate(roles) if role.is_ordered and lengths[axis] > 1]
     ordered.sort(key=lambda axis: roles[axis] is not Role.SPACE)
     slices = sorted(ordered[:2]) if len(ordered) > 1 else [0, 1]
-    later = sorted((axis for axis in range(len(roles)) if axis not in slices), key=ordered.__contains__)
+    later = sorted(
+        (axis for axis in range(len(roles)) if axis not in slices),
+        key=lambda axis: (axis in ordered, roles[axis] is not Role.COLOUR),
+    )
     short = [axis for axis in later if problem.roles[axis] is None and 1 < lengths[axis] <= _TOO_SHORT]
     if short and Role.COLOUR not in roles:
         roles[short[0]] = Role.COLOUR

@@ -58,6 +58,12 @@ class Driver:
     def out_of_time(self) -> bool:
         return self.seconds >= self._time_limit
 
+    def stops_for_time(self) -> bool:
+        """Whether to skip the work that would come next. If so, the status says that the time ran out."""
+        if stops := self.out_of_time:
+            self.record(Status.TIME_LIMIT)
+        return stops
+
     @property
     def iterations(self) -> int:
         return len(self.history.residual)

@@ -5,7 +5,7 @@ than the nuclear norm. ADMM lowers τ for as long as that lowers the error on a 
 """
 
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 
 import numpy as np
@@ -33,7 +33,7 @@ _PATIENCE = 2.5
 _REFIT_STEPS = 6
 
 
-class _Garrote(SingularValueShrinker):
+class Garrote(SingularValueShrinker):
     def __init__(self, slices: int) -> None:
         super().__init__(np.zeros(slices, int))
 
@@ -42,8 +42,8 @@ class _Garrote(SingularValueShrinker):
 
 
 class LowRankFit:
-    def __init__(self, problem: Problem) -> None:
-        self._transform, self._shrink = problem.transform, _Garrote(problem.transform.slices)
+    def __init__(self, problem: Problem, shrink: Callable[[np.ndarray, float], None] | None = None) -> None:
+        self._transform, self._shrink = problem.transform, shrink or Garrote(problem.transform.slices)
         self._values, self._mask = observations(problem)
         seen = np.flatnonzero(self._mask)
         self._held = problem.rng.choice(seen, min(int(_HELD_SHARE * len(seen)), _MOST_HELD), replace=False)

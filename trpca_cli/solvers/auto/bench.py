@@ -9,7 +9,9 @@ import numpy as np
 from trpca_cli.algebra.neighbourhoods import line_mean
 from trpca_cli.solvers.admm.lowrank import EXACT, LowRank, under_each_transform
 from trpca_cli.solvers.admm.trpca import TRPCA
+from trpca_cli.solvers.axes import Tubes
 from trpca_cli.solvers.driver import Driver
+from trpca_cli.solvers.gaussian.gp import GaussianProcess
 from trpca_cli.solvers.gaussian.kriging import Kriging, observations
 from trpca_cli.solvers.outliers.soundness import Trust
 from trpca_cli.solvers.problem import Problem
@@ -46,8 +48,10 @@ class Bench:
     @cached_property
     def kriging(self) -> Kriging:
         """The fit that the Gaussian models refine in turn, through its first stage at least."""
-        kriging = Kriging(*observations(self.problem), robust=self.robust)
-        kriging.fit_cosines(self.driver)
+        stack, mask = observations(self.problem)
+        limit = GaussianProcess.configured().max_iter
+        kriging = Kriging(stack, mask, Tubes.of(self.problem), self.robust, self.driver, limit)
+        kriging.fit_cosines()
         return kriging
 
     @cached_property

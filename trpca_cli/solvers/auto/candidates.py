@@ -7,11 +7,11 @@ from trpca_cli.solvers.admm.tctv import TCTV
 from trpca_cli.solvers.auto.bench import Bench
 from trpca_cli.solvers.auto.candidate import Candidate
 from trpca_cli.solvers.auto.diagnosis import Diagnosis
+from trpca_cli.solvers.auto.unfoldings import LowRankUnfoldings
+from trpca_cli.solvers.gaussian.patch_prior import has_deep_patches
 
 #: Below this many entries every model is tried, since that is cheap and the diagnosis is unsure.
 _SMALL = 20_000
-#: The fewest frontal slices for deep patches: two patches' depth.
-_DEEP = 16
 
 
 class Cosines(Candidate):
@@ -33,7 +33,7 @@ class LearnedTubes(Candidate):
         return bench.kriging.learns_tubes
 
     def fit(self, bench: Bench) -> np.ndarray:
-        bench.kriging.fit_learned_tubes(bench.driver)
+        bench.kriging.fit_learned_tubes()
         return bench.kriging.estimate()
 
 
@@ -45,7 +45,7 @@ class Patches(Candidate):
         return found.has_order
 
     def fit(self, bench: Bench) -> np.ndarray:
-        bench.kriging.fit_patches(bench.driver, bench.problem.rng)
+        bench.kriging.fit_patches(bench.problem.rng)
         return bench.kriging.estimate()
 
 
@@ -54,10 +54,10 @@ class DeepPatches(Candidate):
     handles_outliers = True
 
     def applies(self, found: Diagnosis, bench: Bench) -> bool:
-        return found.has_order and bench.problem.lengths[-1] >= _DEEP
+        return found.has_order and has_deep_patches(bench.kriging.tubes)
 
     def fit(self, bench: Bench) -> np.ndarray:
-        bench.kriging.fit_deep_patches(bench.driver, bench.problem.rng)
+        bench.kriging.fit_deep_patches(bench.problem.rng)
         return bench.kriging.estimate()
 
 
@@ -84,7 +84,9 @@ class LowRankGradients(Candidate):
     costly = True
 
     def applies(self, found: Diagnosis, bench: Bench) -> bool:
-        return found.has_rank
+        # Thousands of tiny slices take a minute, and hold too little each to have a low rank.
+        n1, n2, n3 = bench.problem.shape
+        return found.has_rank and not (bench.problem.tube_axes and n3 > n1 * n2)
 
     def fit(self, bench: Bench) -> np.ndarray:
         solver = TCTV.configured(outliers=False, tol=3e-3) if bench.trial else TCTV.configured(outliers=False)
@@ -99,5 +101,6 @@ CANDIDATES: list[Candidate] = [
     DeepPatches(),
     LowRankSlices("dft"),
     LowRankSlices("dct"),
+    LowRankUnfoldings(),
     LowRankGradients(),
 ]

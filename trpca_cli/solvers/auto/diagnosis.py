@@ -8,6 +8,7 @@ from trpca_cli.algebra.neighbourhoods import neighbour_mean
 from trpca_cli.solvers.admm.lowrank import EXACT, has_knee
 from trpca_cli.solvers.auto.bench import Bench, Block, Judge
 from trpca_cli.solvers.auto.blend import trial_part
+from trpca_cli.solvers.axes import Tubes
 from trpca_cli.solvers.contract import Auto
 from trpca_cli.solvers.outliers.spikes import Evidence, is_made_of_spikes, weigh_evidence
 
@@ -54,7 +55,7 @@ def diagnose(block: Block, outliers: bool | Auto) -> Diagnosis:
 
 
 def _by_low_rank(block: Block, found: Diagnosis) -> Diagnosis:
-    evidence = weigh_evidence(block.split.residual, block.mask, block.split.trust)
+    evidence = weigh_evidence(block.split.residual, block.mask, block.split.trust, Tubes.of(block.problem).run)
     if not evidence.is_population:
         return replace(found, reason=evidence.verdict)
     if block.split.error > _NO_STRUCTURE:
@@ -82,7 +83,7 @@ def _by_smoothness(block: Block, found: Diagnosis) -> Diagnosis:
 def _evidence(bench: Bench) -> Evidence:
     kriging = bench.kriging
     assert kriging.trust
-    return weigh_evidence(kriging.residual, kriging.mask, kriging.trust)
+    return weigh_evidence(kriging.residual, kriging.mask, kriging.trust, kriging.tubes.run)
 
 
 def _low_rank_agrees(block: Block) -> bool:
@@ -93,5 +94,6 @@ def _low_rank_agrees(block: Block) -> bool:
         return False
     split = block.split
     disputed = (kriging.trust.weights > 0.5) & (np.abs(split.residual) > split.trust.extent / 20)
-    company = neighbour_mean(disputed.astype(block.stack.dtype))[disputed].sum() / block.problem.observed_share
+    around = neighbour_mean(disputed.astype(block.stack.dtype), kriging.tubes.run)
+    company = around[disputed].sum() / block.problem.observed_share
     return split.error <= EXACT and company <= 0.06 * np.count_nonzero(disputed)

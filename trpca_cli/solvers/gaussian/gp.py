@@ -4,13 +4,13 @@ Minimise Σ c²/P over the coefficients c of L under the tube transform and the 
 observations. The transform and the smooth spectrum P are learned by approximate EM.
 """
 
-from trpca_cli.solvers.driver import Driver
+import numpy as np
+
 from trpca_cli.solvers.gaussian.kriging import Kriging, KrigingSolver
-from trpca_cli.solvers.problem import Problem
 
 
 class GaussianProcess(KrigingSolver):
     memory = 13
 
-    def fit(self, kriging: Kriging, problem: Problem, driver: Driver) -> None:
-        kriging.fit_spectrum(driver)
+    def fit(self, kriging: Kriging, rng: np.random.Generator) -> None:
+        kriging.fit_learned_tubes()

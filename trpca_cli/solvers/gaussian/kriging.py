@@ -9,20 +9,24 @@ If the filter's mean gain is a, then (z − a·v)/(1 − a) predicts each entry 
 propagation. Outliers are judged against that prediction.
 """
 
+import itertools
 import math
 from abc import abstractmethod
 from collections.abc import Iterator
 from enum import IntEnum
+from functools import partial
 
 import numpy as np
 
 from trpca_cli.algebra.lapack import squared_norm
-from trpca_cli.algebra.neighbourhoods import COLOURS, by_rows, gap_depth, neighbour_mean, pyramid_fill
-from trpca_cli.solvers.contract import Auto, Estimate, Solver
-from trpca_cli.solvers.driver import Driver, Status
+from trpca_cli.algebra.neighbourhoods import by_rows, gap_depth, neighbour_mean, pyramid_fill
+from trpca_cli.roles import Role
+from trpca_cli.solvers.axes import Tubes, find_axes
+from trpca_cli.solvers.contract import Auto, Count, Estimate, Solver
+from trpca_cli.solvers.driver import Driver
 from trpca_cli.solvers.gaussian.patch_prior import PatchPrior
 from trpca_cli.solvers.gaussian.prior import Prior
-from trpca_cli.solvers.gaussian.spectrum_prior import SpectrumPrior, can_learn_tubes
+from trpca_cli.solvers.gaussian.spectrum_prior import SpectrumPrior, can_learn
 from trpca_cli.solvers.holdout import has_large_gaps
 from trpca_cli.solvers.outliers.soundness import Trust
 from trpca_cli.solvers.problem import Problem
@@ -33,92 +37,102 @@ _STEP = 1.8
 _LARGEST_GAIN = 0.57
 #: Observations are clipped this many typical deviations from their median, so that squares stay in range.
 _LARGEST_OUTLIER = 1e5
-#: A fit has settled when a step moves it by this share of its own predicted error.
-_SETTLED = 0.02
+#: A fit has settled when a step moves it by this share of its own predicted error. Once its planned steps are spent,
+#: the second share will do: it adds 4% to the squared error at most, and nine fits in ten are under it by then.
+_SETTLED, _STEADY = 0.02, 0.2
+#: So will this share of the estimate: without noise, the predicted error falls as fast as the steps.
+_NEGLIGIBLE = 1e-3
 #: An observation that is sound with more than this probability is returned as it is.
 _TRUSTED = 0.7
-#: Steps: of narrowing filters, under the DCT before a learned transform, under a final spectrum, and under patches.
+#: Planned steps: of narrowing filters; under the DCT before a learned basis; under a final spectrum; under patches.
 _OPENING, _COSINE_STEPS, _SPECTRUM_STEPS, _PATCH_STEPS = 16, 12, 60, 12
 #: The detection of outliers is done long before a fit to few observations would be.
 _ROBUST_STEPS = 24
 
 
 class _Stage(IntEnum):
-    COSINES, LEARNED_TUBES, PATCHES, DEEP_PATCHES = range(4)
+    START, COSINES, LEARNED_TUBES, PATCHES, DEEP_PATCHES = range(5)
 
 
 class Kriging:
     """One estimate, which each stage refines under a prior of its own."""
 
-    def __init__(self, stack: np.ndarray, mask: np.ndarray, robust: bool) -> None:
-        self.mask, self._stage = mask, _Stage.COSINES
+    def __init__(
+        self, stack: np.ndarray, mask: np.ndarray, tubes: Tubes, robust: bool, driver: Driver, max_iter: int
+    ) -> None:
+        self.mask, self.tubes, self._stage = mask, tubes, _Stage.START
+        self._driver, self._max_iter = driver, max_iter
         self._density = int(np.count_nonzero(mask)) / mask.size
         self._large_gaps, self._depth = has_large_gaps(mask), gap_depth(mask)
         self._steps = _ROBUST_STEPS if robust and self._density > 0.5 and not self._large_gaps else _SPECTRUM_STEPS
-        # Learned colours tie the channels so closely that the blame for an outlier spreads over all of them.
-        self.learns_tubes = can_learn_tubes(mask.shape) and not (robust and len(mask) <= COLOURS)
+        self._learned = _axes_to_learn(tubes, mask.size, robust)
+        self.learns_tubes = bool(self._learned)
         self._centre, self._unit = centre_and_unit(stack[mask], robust)
         self._values = ((stack - self._centre) * mask).clip(
             -_LARGEST_OUTLIER * self._unit, _LARGEST_OUTLIER * self._unit
         )
         self._values /= self._unit
+        #: With `trust`, each observation minus its prediction.
+        self.residual = self._values.copy() if robust else np.empty_like(stack)
         self.trust = self._first_trust() if robust else None
         weights = self.trust.weights if self.trust else mask.astype(stack.dtype)
-        self._estimate = pyramid_fill(self._values * weights, weights)
+        self._estimate = pyramid_fill(self._values * weights, weights, tubes.run)
         self._estimate += weights * (self._values - self._estimate)
         self._input = self._estimate.copy()
-        #: With `trust`, each observation minus its prediction.
-        self.residual = np.empty_like(stack)
 
     def _first_trust(self) -> Trust:
-        trust = Trust(self._values, self.mask, 3.0)
+        # The scale of the residuals is shared with the next slices even where they are other channels.
+        trust = Trust(self._values, self.mask, 3.0, partial(neighbour_mean, run=self.tubes.lengths[-1]))
         trust.weigh(self._values)
         for _ in range(4):
-            prediction = neighbour_mean(self._values * trust.weights)
-            prediction /= neighbour_mean(trust.weights) + 1e-4
-            trust.update(np.subtract(self._values, prediction, out=prediction))
-        trust.protect_objects(self._values, prediction)
+            if self._driver.out_of_time:
+                return trust
+            prediction = neighbour_mean(self._values * trust.weights, self.tubes.run)
+            prediction /= neighbour_mean(trust.weights, self.tubes.run) + 1e-4
+            trust.update(np.subtract(self._values, prediction, out=self.residual))
+        trust.protect_objects(self._values, self.residual)
         return trust
 
     def estimate(self) -> np.ndarray:
         return self._estimate * self._unit + self._centre
 
-    def fit_spectrum(self, driver: Driver) -> None:
-        self.fit_cosines(driver)
-        self.fit_learned_tubes(driver)
-
-    def fit_cosines(self, driver: Driver) -> None:
+    def fit_cosines(self) -> None:
         """The DCT along the tubes ties each slice to its neighbours, so it can fill those that are wholly missing."""
+        if not self._begins(_Stage.COSINES):
+            return
         final = not (self.learns_tubes and self.mask.any(axis=(1, 2)).all())
         # Wide filters first, and ever narrower ones, carry the observations to the middle of large gaps.
         widest = 0.3 * self._density / self._depth
         opening = _OPENING if self._large_gaps or self._depth**2 * self._density > 64 else 0
-        prior = SpectrumPrior(self._values, learned=False)
-        self._run(prior, driver, opening + (self._steps if final else _COSINE_STEPS), 2, opening, widest)
+        planned = opening + (self._steps if final else _COSINE_STEPS)
+        self._run(SpectrumPrior(self._values, self.tubes), planned, 2, opening, widest)
 
-    def fit_learned_tubes(self, driver: Driver) -> None:
-        if self._begins(_Stage.LEARNED_TUBES) and self.learns_tubes:
-            self._run(SpectrumPrior(self._values, learned=True), driver, self._steps, 2)
+    def fit_learned_tubes(self) -> None:
+        self.fit_cosines()
+        if self.learns_tubes and self._begins(_Stage.LEARNED_TUBES):
+            self._run(SpectrumPrior(self._values, self.tubes, self._learned), self._steps, 2)
 
-    def fit_patches(self, driver: Driver, rng: np.random.Generator) -> None:
-        self.fit_learned_tubes(driver)
+    def fit_patches(self, rng: np.random.Generator) -> None:
+        self.fit_learned_tubes()
         if self._begins(_Stage.PATCHES):
-            self._run(PatchPrior(self._estimate, rng), driver, _PATCH_STEPS, 3)
+            self._run(PatchPrior(self._estimate, self.tubes, rng), _PATCH_STEPS, 3)
 
-    def fit_deep_patches(self, driver: Driver, rng: np.random.Generator) -> None:
-        self.fit_patches(driver, rng)
+    def fit_deep_patches(self, rng: np.random.Generator) -> None:
+        self.fit_patches(rng)
         if self._begins(_Stage.DEEP_PATCHES):
-            self._run(PatchPrior(self._estimate, rng, deep=True), driver, _PATCH_STEPS, 3)
+            self._run(PatchPrior(self._estimate, self.tubes, rng, deep=True), _PATCH_STEPS, 3)
 
     def _begins(self, stage: _Stage) -> bool:
-        """Each stage runs once."""
-        begins, self._stage = self._stage < stage, max(self._stage, stage)
-        return begins
+        """Each stage runs once, after those before it, and only if there is time left."""
+        if self._stage >= stage:
+            return False
+        self._stage = stage
+        return not self._driver.stops_for_time()
 
-    def _run(self, prior: Prior, driver: Driver, count: int, period: int, opening: int = 0, widest: float = 1) -> None:
+    def _run(self, prior: Prior, planned: int, period: int, opening: int = 0, widest: float = 1) -> None:
         def steps() -> Iterator[float]:
             size = squared_norm(self._estimate) or 1.0
-            for step in range(count):
+            for step in itertools.count():
                 if step % period == 0:
                     trusted = self._density * (1 - self.trust.outlier_share if self.trust else 1)
                     known = min(trusted, _LARGEST_GAIN)
@@ -126,17 +140,21 @@ class Kriging:
                     if step < opening:
                         gain *= (widest / gain) ** (1 - step / opening)
                     prior.learn(self._estimate, known, gain)
+                if self._driver.stops_for_time():
+                    return
                 change = self._step(prior, gain, judge=step >= opening)
                 yield min(math.sqrt(change / size), 1.0)
-                if step >= opening + 5 and change < _SETTLED**2 * prior.uncertainty * self.mask.size * (1 - trusted):
+                error = prior.uncertainty * self.mask.size
+                if step >= opening + 5 and change <= _SETTLED**2 * error * (1 - trusted):
+                    return
+                # A few observations on the edge of trust may flicker for ever, however few outliers there are.
+                steady = _STEADY**2 * error * max(1 - trusted, 0.1 * bool(self.trust))
+                if step + 1 >= planned and change <= max(steady, _NEGLIGIBLE**2 * size):
                     return
 
-        if driver.out_of_time and driver.iterations:
-            driver.record(Status.TIME_LIMIT)
-        else:
-            driver.run(steps(), 0, count + 1, self.estimate)
-            if self.trust:
-                self.trust.protect_objects(self._values, self.residual)
+        self._driver.run(steps(), 0, self._max_iter, self.estimate)
+        if self.trust and not self._driver.out_of_time:
+            self.trust.protect_objects(self._values, self.residual)
 
     def _step(self, prior: Prior, gain: float, judge: bool) -> float:
         """Returns the squared change in the estimate."""
@@ -168,6 +186,17 @@ class Kriging:
             if judge:
                 self.trust.update(self.residual)
         return sum(by_rows(advance, self.residual))
+
+
+def _axes_to_learn(tubes: Tubes, entries: int, robust: bool) -> list[int]:
+    """The later axes without order, or else the last. Learning ordered ones as well lost 0.1 to 0.9 dB."""
+    # Learned colours tie the channels so closely that the blame for an outlier spreads over all of them.
+    possible = [
+        axis
+        for axis, (length, role) in enumerate(zip(tubes.lengths, tubes.roles, strict=True))
+        if can_learn(length, entries) and not (robust and role is Role.COLOUR)
+    ]
+    return [axis for axis in possible if tubes.roles[axis] in (Role.COLOUR, Role.ITEM, Role.VARIABLE)] or possible[-1:]
 
 
 def centre_and_unit(values: np.ndarray, robust: bool) -> tuple[float, float]:
@@ -203,17 +232,20 @@ class KrigingSolver(Solver):
 
     #: Whether to remove outliers. `auto` does so when nothing is missing, and only completes otherwise.
     outliers: bool | Auto
+    #: For each stage.
+    max_iter: Count
 
     @abstractmethod
-    def fit(self, kriging: Kriging, problem: Problem, driver: Driver) -> None: ...
+    def fit(self, kriging: Kriging, rng: np.random.Generator) -> None: ...
 
     def solve(self, problem: Problem, driver: Driver) -> Estimate:
         outliers = problem.mask is None if self.outliers == "auto" else self.outliers
-        stack, mask = observations(problem)
-        kriging = Kriging(stack, mask, outliers)
-        self.fit(kriging, problem, driver)
-        estimate = keeping_observations(
-            kriging.estimate(), stack, mask, kriging.trust.weights if kriging.trust else None
-        )
+        axes = find_axes(problem)
+        arranged = axes.arrange(problem)
+        stack, mask = observations(arranged)
+        kriging = Kriging(stack, mask, Tubes.of(arranged), outliers, driver, self.max_iter)
+        self.fit(kriging, problem.rng)
+        trust = kriging.trust.weights if kriging.trust else None
+        estimate = keeping_observations(kriging.estimate(), stack, mask, trust)
         estimate.chosen["outliers"] = outliers
-        return estimate
+        return axes.restore(estimate, problem)

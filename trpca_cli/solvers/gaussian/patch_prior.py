@@ -13,25 +13,47 @@ import numpy as np
 from scipy.cluster.vq import kmeans2, vq
 
 from trpca_cli.algebra.lapack import eigh
-from trpca_cli.algebra.neighbourhoods import COLOURS, window_sums
+from trpca_cli.algebra.neighbourhoods import window_sums
 from trpca_cli.algebra.parallel import blocks, spread
+from trpca_cli.solvers.axes import Tubes
 from trpca_cli.solvers.gaussian.prior import Prior, noise_level
 
 #: Patches per class, in multiples of a patch's entries: the least, and the most that a class learns from.
 _CLASS_SIZE, _LESSON_SIZE = 10, 20
 _CLASSES = 64
 _TILE_PATCHES = 4096
+#: The most entries of a patch, beyond which its covariance takes longer to learn than to apply.
+_LARGEST_PATCH = 360
+#: So many channels fit a patch of 4 × 4 × 4.
+_FEW_CHANNELS = _LARGEST_PATCH // 64
 _WITHIN_SLICES = ((0, 0, 1), (0, 1, 0), (0, 1, 1), (0, 1, -1))
 _ACROSS_SLICES = ((1, 0, 0), (1, 0, 1), (1, 0, -1), (1, 1, 0), (1, -1, 0))
 
 
-def _layout(shape: tuple[int, ...], deep: bool) -> list[tuple[int, int]]:
-    """Along each axis, the entries of a cell and the cells of a patch."""
-    side = (2 if deep else 3, 2) if shape[0] > COLOURS else (2, 3) if shape[0] > 1 else (2, 4)
-    return [
+def has_deep_patches(tubes: Tubes) -> bool:
+    """Whether there is room for two deep patches, one behind the other, and each stays of a size to be learned."""
+    return tubes.depth >= 16 and math.prod(tubes.lengths) <= _FEW_CHANNELS * tubes.depth
+
+
+def _layout(channels: int, lengths: tuple[int, ...], deep: bool) -> tuple[int, list[tuple[int, int]]]:
+    """The channels of a patch; and along its depth, rows and columns, the entries of a cell and its cells.
+
+    A patch gives up width before channels: on a diffusion scan, 6 of 17 directions at a time lost 3 dB.
+    """
+    if lengths[0] == 1:
+        along, side = (1, 1), (2, 3) if channels > 1 else (2, 4)
+    elif channels == 1:
+        along, side = ((4, 2), (2, 2)) if deep else ((2, 2), (3, 2))
+    elif channels <= _FEW_CHANNELS:
+        along, side = ((4, 2), (1, 2)) if deep else ((2, 2), (2, 2))
+    else:
+        along, side = (1, 2), (1, 3 if 2 * 3 * 3 * channels <= _LARGEST_PATCH else 2)
+    sides = [
         (cell, span) if length > cell * span else (length, 1)
-        for length, (cell, span) in zip(shape, ((4 if deep else 2, 2), side, side), strict=True)
+        for length, (cell, span) in zip(lengths, (along, side, side), strict=True)
     ]
+    groups = min(channels, -(-channels * math.prod(map(math.prod, sides)) // _LARGEST_PATCH))
+    return -(-channels // groups), sides
 
 
 @dataclass(frozen=True)
@@ -47,22 +69,31 @@ class _Tile:
 
 
 class PatchPrior(Prior):
-    def __init__(self, estimate: np.ndarray, rng: np.random.Generator, deep: bool = False) -> None:
-        layout = _layout(estimate.shape, deep)
-        self._cell, self._span = (tuple(values) for values in zip(*layout, strict=True))
-        margins = [cell * (span - 1) for cell, span in layout]
-        self._grid = tuple(
-            -(-(n + 2 * m) // cell) for n, m, cell in zip(estimate.shape, margins, self._cell, strict=True)
-        )
+    def __init__(self, estimate: np.ndarray, tubes: Tubes, rng: np.random.Generator, deep: bool = False) -> None:
+        channels, lengths = len(estimate) // tubes.depth, (tubes.depth, *estimate.shape[1:])
+        self._joined, layout = _layout(channels, lengths, deep)
+        self._has_depth = tubes.depth > 1
+        self._margins = [cell * (span - 1) for cell, span in layout]
         #: Per axis, the entry that each place of the mirrored, padded stack holds.
         self._sources = [
-            np.pad(np.arange(length), (margin, count * cell - length - margin), "symmetric")
-            for length, margin, count, cell in zip(estimate.shape, margins, self._grid, self._cell, strict=True)
+            np.pad(np.arange(length), (margin, margin + -(length + 2 * margin) % cell), "symmetric")
+            for length, margin, (cell, _) in zip(lengths, self._margins, layout, strict=True)
         ]
-        self._margins = margins
+        # Groups of channels follow one another, and within a group the channels of each depth lie side by side.
+        groups = np.pad(np.arange(channels), (0, -channels % self._joined), "symmetric").reshape(-1, 1, self._joined)
+        padded_depth = len(self._sources[0])
+        self._sources[0] = (groups * tubes.depth + self._sources[0][:, None]).ravel()
+        group, channel = np.divmod(np.arange(channels)[:, None], self._joined)
+        #: Where each slice lies in the padded stack.
+        self._slices = (
+            (group * padded_depth + self._margins[0] + np.arange(tubes.depth)) * self._joined + channel
+        ).ravel()
+        tapers = [np.sin(np.pi * (np.arange(c * s) + 0.5) / (c * s)).reshape(s, c) ** 2 for c, s in layout]
+        tapers[0] = tapers[0].repeat(self._joined, axis=1)
+        self._span, self._cell = (tuple(values) for values in zip(*(taper.shape for taper in tapers), strict=True))
+        self._grid = tuple(len(sources) // cell for sources, cell in zip(self._sources, self._cell, strict=True))
         self._shifts = list(itertools.product(*map(range, self._span)))
         self._offsets = np.ravel_multi_index(tuple(np.transpose(self._shifts)), self._grid)
-        tapers = [np.sin(np.pi * (np.arange(c * s) + 0.5) / (c * s)).reshape(s, c) ** 2 for c, s in layout]
         self._window = np.einsum("ai,bj,ck->abcijk", *(taper / taper.sum(axis=0) for taper in tapers)).ravel()
         labels = self._classify(estimate, rng)
         corners = np.arange(math.prod(self._grid)).reshape(self._grid)[tuple(map(slice, labels.shape))]
@@ -85,6 +116,7 @@ class PatchPrior(Prior):
 
     def _padded(self, stack: np.ndarray, band: slice, shift: tuple[int, ...] = (0, 0, 0)) -> np.ndarray:
         """A band of cells, with each axis split into the cell and the place in it."""
+        shift = (shift[0] * self._joined, *shift[1:])
         slices, rows, columns = (np.roll(sources, step) for sources, step in zip(self._sources, shift, strict=True))
         rows = rows[band.start * self._cell[1] : band.stop * self._cell[1]]
         block = stack.take(rows, axis=1).take(slices, axis=0).take(columns, axis=2)
@@ -102,7 +134,7 @@ class PatchPrior(Prior):
 
     def _classify(self, estimate: np.ndarray, rng: np.random.Generator) -> np.ndarray:
         """Cluster the patches by the energy of their differences in each direction."""
-        directions = _WITHIN_SLICES + (_ACROSS_SLICES if len(estimate) > COLOURS else ())
+        directions = _WITHIN_SLICES + (_ACROSS_SLICES if self._has_depth else ())
         energy = np.empty((*self._grid, len(directions)), estimate.dtype)
 
         def measure(band: slice) -> None:
@@ -170,10 +202,10 @@ class PatchPrior(Prior):
     def _write(self, cells: np.ndarray, band: slice, out: np.ndarray) -> None:
         block = cells[:, band].reshape(self._grid[0], -1, self._grid[2], *self._cell).transpose(0, 3, 1, 4, 2, 5)
         block = block.reshape(len(self._sources[0]), -1, len(self._sources[2]))
-        (front, top, left), (depth, height, width) = self._margins, out.shape
+        (_, top, left), (_, height, width) = self._margins, out.shape
         start = band.start * self._cell[1] - top
         first, last = np.clip([start, start + block.shape[1]], 0, height)
-        out[:, first:last] = block[front : front + depth, first - start : last - start, left : left + width]
+        out[:, first:last] = block[self._slices, first - start : last - start, left : left + width]
 
 
 def _boxes(shape: tuple[int, ...]) -> list[tuple[slice, ...]]:

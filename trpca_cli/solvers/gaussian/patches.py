@@ -4,9 +4,9 @@ Each overlapping patch is filtered under the covariance of its class, and L is t
 equals X on the trusted observations. The covariances are learned by approximate EM.
 """
 
-from trpca_cli.solvers.driver import Driver
+import numpy as np
+
 from trpca_cli.solvers.gaussian.kriging import Kriging, KrigingSolver
-from trpca_cli.solvers.problem import Problem
 
 
 class Patches(KrigingSolver):
@@ -15,8 +15,7 @@ class Patches(KrigingSolver):
     #: Whether to go on with patches of 4 × 4 × 8, which suit video, after those of 6 × 6 × 4.
     deep: bool
 
-    def fit(self, kriging: Kriging, problem: Problem, driver: Driver) -> None:
-        kriging.fit_spectrum(driver)
-        kriging.fit_patches(driver, problem.rng)
+    def fit(self, kriging: Kriging, rng: np.random.Generator) -> None:
+        kriging.fit_patches(rng)
         if self.deep:
-            kriging.fit_deep_patches(driver, problem.rng)
+            kriging.fit_deep_patches(rng)

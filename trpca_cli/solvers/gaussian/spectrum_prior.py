@@ -1,14 +1,18 @@
 """A stationary prior: independent coefficients under a tube transform and the 2-D DCT, with a smooth spectrum."""
 
 import functools
+import math
+from collections.abc import Sequence
 
 import numpy as np
 import scipy.fft
 import scipy.ndimage
 
 from trpca_cli.algebra.lapack import eigh
-from trpca_cli.algebra.neighbourhoods import COLOURS, by_rows
+from trpca_cli.algebra.neighbourhoods import by_rows
 from trpca_cli.algebra.parallel import blocks, spread
+from trpca_cli.roles import Role
+from trpca_cli.solvers.axes import Tubes
 from trpca_cli.solvers.gaussian.prior import Prior, noise_level
 
 #: Up to this length a matrix product is quicker than the FFT.
@@ -25,12 +29,11 @@ def _cosines(length: int, dtype: np.dtype) -> np.ndarray:
     return scipy.fft.dct(np.eye(length), axis=0, norm="ortho").astype(dtype, order="C")
 
 
-def _along(matrix: np.ndarray, stack: np.ndarray, axis: int) -> np.ndarray:
-    if axis == 0:
-        return (matrix @ stack.reshape(len(stack), -1)).reshape(-1, *stack.shape[1:])
-    if axis == 1:
-        return matrix @ stack
-    return (stack.reshape(-1, stack.shape[2]) @ matrix.T).reshape(*stack.shape[:2], -1)
+def _along(matrix: np.ndarray, array: np.ndarray, axis: int) -> np.ndarray:
+    length = array.shape[axis]
+    if axis == array.ndim - 1:
+        return (array.reshape(-1, length) @ matrix.T).reshape(array.shape)
+    return (matrix @ array.reshape(math.prod(array.shape[:axis]), length, -1)).reshape(array.shape)
 
 
 def _dct(stack: np.ndarray, axis: int, inverse: bool = False) -> np.ndarray:
@@ -47,18 +50,18 @@ def _tents(length: int, dtype: np.dtype) -> np.ndarray:
     return np.array([np.interp(np.arange(length), knots, unit) for unit in np.eye(count)], dtype).T.copy()
 
 
-def can_learn_tubes(shape: tuple[int, ...]) -> bool:
-    """Whether there are enough tubes to learn their transform from, at a cost in proportion to the data."""
-    return 1 < shape[0] <= min(1024, shape[1] * shape[2] // 2)
+def can_learn(length: int, entries: int) -> bool:
+    """Whether an axis has enough fibres to learn its basis from, at a cost in proportion to the data."""
+    return 1 < length <= min(1024, entries // length // 2)
 
 
 class SpectrumPrior(Prior):
-    """The tube transform is the DCT, or else learned: the eigenvectors of the estimate's mode-3 Gram matrix."""
+    """Each later axis has the DCT or, if it is among `learned`, the eigenvectors of the estimate's Gram matrix."""
 
-    def __init__(self, like: np.ndarray, learned: bool) -> None:
+    def __init__(self, like: np.ndarray, tubes: Tubes, learned: Sequence[int] = ()) -> None:
         depth, height, width = like.shape
-        self._learned = learned
-        self._basis: np.ndarray | None = None
+        self._tubes, self._learned = tubes, learned
+        self._bases: dict[int, np.ndarray] = {}
         self._rows, self._columns = _tents(height, like.dtype), _tents(width, like.dtype)
         self._gain = np.empty_like(like)
         #: The variances at the knots, and those of the slices' means, which follow no spectrum.
@@ -70,12 +73,21 @@ class SpectrumPrior(Prior):
             (slices, slice(None), columns) for slices in self._slices for columns in blocks(width, height, 1 << 17)
         ]
 
+    def _across(self, block: np.ndarray, inverse: bool = False) -> np.ndarray:
+        """Transform along every later axis."""
+        array = block.reshape(*self._tubes.lengths, *block.shape[1:])
+        for axis in range(len(self._tubes.lengths)):
+            if axis in self._bases:
+                array = _along(self._bases[axis].T if inverse else self._bases[axis], array, axis)
+            else:
+                array = _dct(array, axis, inverse)
+        return array.reshape(block.shape)
+
     def _forward(self, stack: np.ndarray, out: np.ndarray) -> None:
         """Transform along the tubes and the rows, which leaves the columns."""
 
         def transform(part: tuple[slice, slice]) -> None:
-            block = stack[part]
-            out[part] = _dct(_dct(block, 0) if self._basis is None else _along(self._basis, block, 0), 2)
+            out[part] = _dct(self._across(stack[part]), 2)
 
         by_rows(transform, stack)
 
@@ -86,16 +98,14 @@ class SpectrumPrior(Prior):
             out[panel] = _dct(coefficients, 1, inverse=True)
 
         def restore(part: tuple[slice, slice]) -> None:
-            block = _dct(out[part], 2, inverse=True)
-            out[part] = _dct(block, 0, inverse=True) if self._basis is None else _along(self._basis.T, block, 0)
+            out[part] = self._across(_dct(out[part], 2, inverse=True), inverse=True)
 
         self._forward(stack, out)
         spread(weigh, self._panels)
         by_rows(restore, out)
 
     def learn(self, estimate: np.ndarray, known: float, passed: float) -> None:
-        if self._learned:
-            self._basis = _principal_axes(estimate)
+        self._bases = {axis: _principal_axes(estimate, self._tubes.lengths, axis) for axis in self._learned}
         self._forward(estimate, self._gain)
         power = np.zeros((len(estimate), self._rows.shape[1], self._columns.shape[1]), estimate.dtype)
         means = np.empty(len(estimate), estimate.dtype)
@@ -122,15 +132,20 @@ class SpectrumPrior(Prior):
             gain = variances / (variances + self._noise)
             power = power + (1 - _ACCELERATION) * self._noise * gain
             weights -= _ACCELERATION * (1 - gain)
-        if not self._learned and len(power) > COLOURS:
-            # The tubes' mean, such as a video's background, says little about the next frequency.
-            for values in (power, weights):
-                values[1:] = scipy.ndimage.gaussian_filter1d(values[1:], max(1, len(power) / 64), axis=0)
+        for axis, (length, role) in enumerate(zip(self._tubes.lengths, self._tubes.roles, strict=True)):
+            if axis not in self._learned and role is not Role.COLOUR and length > 2:
+                # The mean along an axis, such as a video's background, says little about the next frequency.
+                for values in (power, weights):
+                    higher = np.moveaxis(values.reshape(*self._tubes.lengths, -1), axis, 0)[1:]
+                    higher[...] = scipy.ndimage.gaussian_filter1d(higher, max(1, length / 64), axis=0)
         return power / weights + _LEAST_VARIANCE
 
     def _sampled_variances(self) -> np.ndarray:
         rows, columns = (tents[len(tents) // 48 :: -(-len(tents) // 24)] for tents in (self._rows, self._columns))
-        return rows @ self._knots[:: -(-len(self._knots) // 48)] @ columns.T
+        step = -(-len(self._knots) // 48)
+        while len(self._tubes.lengths) > 1 and math.gcd(step, self._tubes.lengths[-1]) > 1:
+            step += 1  # Or it would meet only some frequencies of the last axis.
+        return rows @ self._knots[::step] @ columns.T
 
     def _set_gain(self, panel: tuple[slice, slice, slice]) -> None:
         variances = self._rows @ (self._knots[panel[0]] @ self._columns[panel[2]].T)
@@ -139,13 +154,14 @@ class SpectrumPrior(Prior):
         np.divide(variances, variances + self._level, out=self._gain[panel])
 
 
-def _principal_axes(stack: np.ndarray) -> np.ndarray:
-    """As rows, the strongest first."""
+def _principal_axes(stack: np.ndarray, lengths: tuple[int, ...], axis: int) -> np.ndarray:
+    """Of one of the later axes: as rows, the strongest first."""
     centres = stack.mean(axis=(1, 2))[:, None]
 
     def gram(rows: slice) -> np.ndarray:
         block = stack[:, rows].reshape(len(stack), -1) - centres
+        block = np.moveaxis(block.reshape(*lengths, -1), axis, 0).reshape(lengths[axis], -1)
         return block @ block.T
 
-    parts = blocks(stack.shape[1], len(stack) * stack.shape[2], max(1 << 17, 16 * len(stack) ** 2))
+    parts = blocks(stack.shape[1], len(stack) * stack.shape[2], max(1 << 17, 16 * lengths[axis] ** 2))
     return eigh(np.array(spread(gram, parts)).sum(axis=0, dtype=np.float64))[1].astype(stack.dtype)

@@ -5,11 +5,10 @@ An outlier is uniform over the data's range. The share of outliers is learned by
 """
 
 from collections.abc import Callable
-from functools import partial
 
 import numpy as np
 
-from trpca_cli.algebra.neighbourhoods import by_rows, neighbour_mean
+from trpca_cli.algebra.neighbourhoods import by_rows
 from trpca_cli.solvers.outliers.small_objects import find_objects
 
 _DENSITY_AT_ZERO = 0.3796
@@ -23,8 +22,6 @@ _OVERALL = 0.02
 _FEW = 30
 _LARGEST_SHARE = 0.5
 
-_around = partial(neighbour_mean, across_colours=True)
-
 
 class Trust:
     def __init__(
@@ -32,7 +29,7 @@ class Trust:
         values: np.ndarray,
         mask: np.ndarray,
         scale: float,
-        around: Callable[[np.ndarray], np.ndarray] = _around,
+        around: Callable[[np.ndarray], np.ndarray],
         least_scale: float = 1e-7,
     ) -> None:
         self._mask, self._around, self._least_scale = mask, around, least_scale

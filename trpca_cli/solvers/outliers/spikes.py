@@ -59,13 +59,13 @@ class Evidence:
         return f"No sign of scattered outliers: {count}, {self._objection}. solver.outliers=true removes them anyway."
 
 
-def weigh_evidence(residual: np.ndarray, mask: np.ndarray, trust: Trust) -> Evidence:
+def weigh_evidence(residual: np.ndarray, mask: np.ndarray, trust: Trust, run: int) -> Evidence:
     """The counts at the first height that shows a population, or else at the one with the most spikes."""
     seen = np.flatnonzero(mask)
     seen = seen[:: len(seen) // _SAMPLE + 1]
     sizes, scales = np.abs(residual.ravel()[seen]), trust.scale.ravel()[seen]
-    doubted = neighbour_mean(trust.doubted().astype(residual.dtype)).ravel()[seen]
-    observed = neighbour_mean(mask.astype(residual.dtype)).ravel()[seen]
+    doubted = neighbour_mean(trust.doubted().astype(residual.dtype), run).ravel()[seen]
+    observed = neighbour_mean(mask.astype(residual.dtype), run).ravel()[seen]
     found = []
     for height in trust.extent * np.array(_HEIGHTS):
         calm = _CALM * scales < height
