@@ -58,6 +58,16 @@ def line_mean(stack: np.ndarray) -> np.ndarray:
     return np.maximum(*((stack.sum(axis, keepdims=True) - stack) / max(stack.shape[axis] - 1, 1) for axis in (1, 2)))
 
 
+def line_median(sizes: np.ndarray, mask: np.ndarray, fewest: int = 12) -> np.ndarray:
+    """The larger of the medians over each entry's row and column. A line with too few observations counts as 0."""
+    medians = []
+    for axis in (1, 2):
+        counts = np.count_nonzero(mask, axis=axis, keepdims=True)
+        middle = np.take_along_axis(np.sort(np.where(mask, sizes, np.inf), axis), counts // 2, axis)
+        medians.append(np.where(counts >= fewest, middle, 0))
+    return np.maximum(*medians)
+
+
 def pyramid_fill(weighted: np.ndarray, weights: np.ndarray, run: int) -> np.ndarray:
     """A smooth stack near `weighted / weights`, taken from ever coarser grids where the weights vanish."""
     shape = (len(weights) // run, run, *weights.shape[1:])

@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from trpca_cli.algebra.neighbourhoods import line_mean
+from trpca_cli.algebra.neighbourhoods import line_mean, line_median
 from trpca_cli.solvers.admm.lowrank import EXACT, LowRank, under_each_transform
 from trpca_cli.solvers.admm.trpca import TRPCA
 from trpca_cli.solvers.axes import Tubes
@@ -60,6 +60,10 @@ class Bench:
         mask = self.problem.mask
         spots = [] if mask is None else LowRank.configured().blind_spots(mask, False)
         return [spot.transpose(2, 0, 1) for spot in spots if spot.any()]
+
+    @property
+    def holds_an_exact_fit(self) -> bool:
+        return bool(self._completions)
 
     def completion(self, transform: str) -> Completion:
         """The fit of `lowrank`. It is kept for the next call only if it is exact, since only then is it the result."""
@@ -119,6 +123,8 @@ class Block:
                     miss, residual = median, misfit
                 if miss < EXACT * spread:
                     break
+        # A row or column that the fit misses throughout has a level or unit of its own, and is no string of outliers.
+        residual /= np.maximum(1, line_median(np.abs(residual), self.mask) / (2 * miss + 1e-5 * spread))
         trust = Trust(self.stack, self.mask, miss, line_mean, least_scale=0.5 * miss + 1e-5 * spread)
         for _ in range(6):
             trust.update(residual)

@@ -12,7 +12,6 @@ from trpca_cli.solvers.auto.candidates import CANDIDATES, LowRankSlices
 from trpca_cli.solvers.auto.diagnosis import Diagnosis
 from trpca_cli.solvers.auto.exact import best_low_rank
 from trpca_cli.solvers.contract import Estimate
-from trpca_cli.solvers.driver import Status
 from trpca_cli.solvers.gaussian.kriging import keeping_observations
 
 #: Models are compared on a third of the data, but on no more than this many entries.
@@ -52,15 +51,15 @@ def apply(decision: Decision, block: Block) -> Estimate:
     if _is_whole(bench):
         stack, model = block.stack, "none"
     else:
-        stack, weights = _fit(decision.blend, bench)
+        stack, weights, blend = _fit(decision.blend, bench)
         trust = trust if weights is None else weights
         low, high = (bound / block.problem.scale for bound in decision.bounds)
         np.clip(stack, low, high, out=stack)
-        model = " + ".join(one.name if share == 1 else f"{share:.2f} {one.name}" for one, share in decision.blend)
+        model = " + ".join(one.name if len(blend) == 1 else f"{share:.2f} {one.name}" for one, share in blend)
         if found.table_like and bench.empty_slices:
             notes.append("A wholly missing row, column or slice of a table is filled with little more than an average.")
-    if block.driver.out_of_time:
-        block.driver.record(Status.TIME_LIMIT)
+    if block.driver.stops_for_time():
+        notes.append("The time ran out, so this is the estimate so far.")
     estimate = keeping_observations(stack, block.stack, block.mask, trust)
     estimate.chosen, estimate.notes = {"model": model, "outliers": trust is not None}, notes
     return estimate
@@ -97,6 +96,8 @@ def _compare(candidates: list[Candidate], bench: Bench, found: Diagnosis, whole:
         return _UNTRIED, "There are too few observations to compare models."
     part = Bench(trial.training, bench.driver.search("comparing models"), bench.robust, trial=True)
     for one in candidates:
+        if trial.errors and part.driver.stops_for_time():
+            break
         if (one.handles_outliers or not part.robust) and one.applies(found, part):
             trial.enter(one.name, one.fit(part), costly=one.costly and not whole)
     if part.robust and part.kriging.trust:
@@ -110,18 +111,30 @@ def _compare(candidates: list[Candidate], bench: Bench, found: Diagnosis, whole:
     return tuple((one, shares[one.name]) for one in candidates if one.name in shares), note
 
 
-def _fit(blend: Blend, bench: Bench) -> tuple[np.ndarray, np.ndarray | None]:
-    """The blended estimate and, if the models judged the observations, the probability that each is sound."""
+def _fit(blend: Blend, bench: Bench) -> tuple[np.ndarray, np.ndarray | None, Blend]:
+    """The estimate; the probability that each observation is sound, if the models judged it; and the blend as fitted.
+
+    A model for which no time is left leaves its share to those before it.
+    """
+    blend = _UNTRIED if bench.driver.stops_for_time() and not bench.holds_an_exact_fit else blend
     n1, n2, n3 = bench.problem.shape
     stack = np.zeros((n3, n1, n2), bench.problem.dtype)
     trust = np.zeros_like(stack) if bench.robust else None
+    fitted: list[tuple[Candidate, float]] = []
     for candidate, share in blend:
+        if fitted and bench.driver.stops_for_time():
+            break
         estimate = candidate.fit(bench)
+        if fitted and not candidate.handles_outliers and bench.driver.stops_for_time():
+            break  # Cut short, a model that does not refine `bench.kriging` may still be near zero.
         estimate *= share
         stack += estimate
         if trust is not None and bench.kriging.trust:
             trust += share * bench.kriging.trust.weights
-    return stack, trust
+        fitted.append((candidate, share))
+    total = sum(share for _, share in fitted)
+    stack /= total
+    return stack, None if trust is None else trust / total, tuple((one, share / total) for one, share in fitted)
 
 
 def _bounds(values: np.ndarray, scale: float) -> tuple[float, float]:

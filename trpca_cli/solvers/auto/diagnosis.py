@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from trpca_cli.algebra.neighbourhoods import neighbour_mean
+from trpca_cli.algebra.neighbourhoods import line_median, neighbour_mean
 from trpca_cli.solvers.admm.lowrank import EXACT, has_knee
 from trpca_cli.solvers.auto.bench import Bench, Block, Judge
 from trpca_cli.solvers.auto.blend import trial_part
@@ -70,11 +70,15 @@ def _by_smoothness(block: Block, found: Diagnosis) -> Diagnosis:
         evidence = _evidence(Bench(part, block.driver.search("looking for outliers"), robust=True))
         if not evidence.is_population:
             return replace(found, reason=evidence.verdict)
+    if block.driver.stops_for_time():
+        return replace(found, reason="The time ran out before outliers could be sought.")
     bench = block.bench(Judge.SMOOTHNESS)
     evidence = _evidence(bench)
     if not evidence.is_population:
         return replace(found, reason=evidence.verdict)
     assert bench.kriging.trust
+    if found.table_like and line_median(bench.kriging.trust.doubted(), block.mask).any():
+        return _by_low_rank(block, found)  # Smoothness took a row or column with a level of its own for outliers.
     if is_made_of_spikes(block.stack[bench.kriging.trust.weights > 0.5], _SPARSE):
         return replace(found, reason=_SPIKES_ARE_CONTENT)
     return replace(found, judge=Judge.SMOOTHNESS, reason=evidence.verdict)
