@@ -5,12 +5,12 @@ defaults:
   - transform: none
   - solver: auto  # brings the sampling, noise and transform of its paper
   - data: image
+  - mode: benchmark
   - experiment: null
   - override hydra/help: trpca
   - override hydra/hydra_logging: disabled
   - override hydra/job_logging: disabled
 
-mode: benchmark  # benchmark: damage clean data, recover, score; restore: repair data that are already damaged
 seed: 0
 trials: 1
 output_dir: null  # null makes a new folder under outputs/; an existing one is resumed

@@ -56,7 +56,7 @@ def run(tmp_path, monkeypatch, capsys):
         with monkeypatch.context() as patch:
             patch.setattr(sys, "argv", ["trpca-run", "threads=1", *line.split(), *words, f"output_dir={folder}"])
             if not figures:
-                patch.setattr("trpca_cli.reporting.report._PLOTS", ())
+                patch.setattr("trpca_cli.reporting.report._write_figures", lambda *_: [])
             with pytest.raises(SystemExit) as ended:
                 main()
         return Run(ended.value.code, *capsys.readouterr(), folder)

@@ -26,7 +26,7 @@ TINY = "data=synthetic data.shape=[20,20,4]"
         ("solver=itcur", "did you mean itcurc"),
         ("+data=mir", "data=mir"),
         ("experiment=table", "su_table_2_3"),
-        ("mode=repair", "'restore'"),
+        ("mode=repair", "restore"),
         ("trials=0", "trials=0"),
         ("solver=tnn,tctv", "Add -m"),
         ("solver", "key=value"),
@@ -98,7 +98,7 @@ def test_inputs_and_other_peoples_files_are_never_overwritten(run, smooth, tmp_p
 
 def test_runs_in_the_same_second_get_their_own_folders(run, monkeypatch):
     monkeypatch.setattr("time.strftime", lambda _: "now")
-    monkeypatch.setattr("trpca_cli.reporting.report._PLOTS", ())
+    monkeypatch.setattr("trpca_cli.reporting.report._write_figures", lambda *_: [])
     monkeypatch.setattr(sys, "argv", ["trpca-run", *TINY.split(), "solver=median"])
     for _ in range(2):
         with pytest.raises(SystemExit, match="0"):

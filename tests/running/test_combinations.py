@@ -23,7 +23,7 @@ def keys_of(name):
 @pytest.mark.parametrize("solver", solver_names())
 def test_runs_or_is_refused_up_front(solver, tmp_path):
     np.save(tmp_path / "rows.npy", np.random.default_rng(0).normal(size=(5, 8)))
-    common = keys_of("config") | {"noise": keys_of("noise/none"), "save_arrays": False}
+    common = keys_of("config") | {"noise": keys_of("noise/none"), "save_arrays": False, "mode": "benchmark"}
     common["data"] = keys_of("data/synthetic") | {"shape": [18, 16, 8], "rank": 1}
     cells = [
         Cell(
@@ -43,7 +43,7 @@ def test_runs_or_is_refused_up_front(solver, tmp_path):
         worker = Worker(folder, 1)
         for trial in plan.trials:
             trial.is_pictured = False
-            row = worker.work(trial)["row"]
+            row = worker.work(trial).row
             if trial.refusal:
                 assert row["status"] == "skipped" and "choose" in row["reason"]
             else:

@@ -17,9 +17,12 @@ def _run(words: list[str]) -> int:
     if arguments.is_question:
         return let_hydra_answer(arguments)
     from trpca_cli.cli.expanding import expand
-    from trpca_cli.cli.launching import launcher_for
-    from trpca_cli.running.sweep import run_sweep
 
     with Composer(arguments) as composer:
         cells, experiment = expand(arguments, composer)
-        return run_sweep(cells, experiment, launcher_for(arguments, composer), words)
+        from trpca_cli.cli.console import Terminal
+        from trpca_cli.cli.launching import launcher_for
+        from trpca_cli.running.sweep import run_sweep
+
+        terminal = Terminal()
+        return terminal.end(run_sweep(cells, experiment, launcher_for(arguments, composer), words, terminal))

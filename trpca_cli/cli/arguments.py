@@ -4,6 +4,7 @@ import argparse
 import functools
 from dataclasses import dataclass
 from importlib.metadata import version
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +15,7 @@ from hydra.errors import HydraException
 from trpca_cli.config.cell import PATH_KEYS
 from trpca_cli.errors import InputError
 
+MOST_CELLS = 100_000
 #: Flags that ask Hydra something, and run nothing.
 _QUESTIONS = ("-h", "--help", "--hydra-help", "-c", "--cfg", "-i", "--info", "-sc", "--shell-completion")
 
@@ -58,6 +60,8 @@ def parse_override(word: str, may_sweep: bool) -> Override:
         parsed = _parser().parse_overrides([with_quoted_path(word, may_sweep)])[0]
         if not parsed.is_sweep_override():
             return Override(parsed.key_or_group, [None if parsed.is_delete() else parsed.value()])
+        if parsed.is_discrete_sweep() and next(islice(parsed.sweep_iterator(), MOST_CELLS, None), None) is not None:
+            raise InputError(f"{word} has more values than the limit of a sweep, {MOST_CELLS:,} cells")
         values = [_parser().parse_overrides([f"key={text}"])[0].value() for text in parsed.sweep_string_iterator()]
     except HydraException as error:
         cause = str(error).splitlines()[0] if "=" in word else "write it as key=value"

@@ -22,7 +22,7 @@ from trpca_cli.config.cell import GROUPS
 from trpca_cli.errors import InputError
 
 CONF = Path(trpca_cli.conf.__file__).parent
-CHOOSABLE = (*GROUPS, "experiment")
+CHOOSABLE = (*GROUPS, "mode", "experiment")
 
 
 def let_hydra_answer(arguments: Arguments) -> int:
@@ -67,9 +67,22 @@ class Composer(ExitStack):
         if key not in self._composed:
             for group, name in key:
                 self._require_choice(group, name)
-            config = self.raw([f"{group}={name}" for group, name in key if name is not None])
-            self._composed[key] = cast(dict[str, Any], OmegaConf.to_container(config))
+            config = cast(dict[str, Any], OmegaConf.to_container(self.raw(self._overrides(choices))))
+            if "mode" in choices:
+                config["mode"] = choices["mode"]
+            elif config.get("mode", "benchmark") != "benchmark":  # A file has set it as a key, without its defaults.
+                config = self.compose(choices | {"mode": str(config["mode"])})
+            self._composed[key] = config
         return self._composed[key]
+
+    def _overrides(self, choices: dict[str, str | None]) -> list[str]:
+        # A user's own main config may lack the group.
+        is_listed = self._name == "config" or "mode" in self.raw([], with_hydra=True).hydra.runtime.choices
+        return [
+            f"{'+' if group == 'mode' and not is_listed else ''}{group}={name}"
+            for group, name in choices.items()
+            if name is not None
+        ]
 
     def _require_choice(self, group: str, name: str | None) -> None:
         folders = [CONF, self._user_dir] if self._user_dir else [CONF]

@@ -13,14 +13,14 @@ from typing import Any, cast
 from omegaconf import OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
-from trpca_cli.cli.arguments import Arguments, Override, parse_override
+from trpca_cli.cli.arguments import MOST_CELLS, Arguments, Override, parse_override
 from trpca_cli.cli.composing import CHOOSABLE, Composer
 from trpca_cli.config.cell import GROUPS, PATH_KEYS, Cell
-from trpca_cli.config.settings import Experiment
+from trpca_cli.config.experiment import Experiment
 from trpca_cli.errors import InputError
 from trpca_cli.validation import unknown_key, validated
 
-_MOST_CELLS = 100_000
+_MOST_TRIALS = 1_000_000
 #: Pairs of keys that say the same thing, so that setting one clears the other.
 _ALTERNATIVES = {"sampling.rate": "sampling.p", "sampling.p": "sampling.rate"}
 
@@ -45,13 +45,16 @@ def expand(arguments: Arguments, composer: Composer) -> tuple[list[Cell], Experi
         typed.setdefault("data", ["file"])  # The user's file takes the place of all the built-in samples.
     branches = list(_branches(experiment, scale, typed)) if experiment else [({}, {})]
     sweeps = [(labels, _merged(sweep, typed)) for labels, sweep in branches]
-    if (count := sum(math.prod(map(len, sweep.values())) for _, sweep in sweeps)) > _MOST_CELLS:
-        raise InputError(f"the sweep has {count:,} cells, and the limit is {_MOST_CELLS:,}")
+    if (count := sum(math.prod(map(len, sweep.values())) for _, sweep in sweeps)) > MOST_CELLS:
+        raise InputError(f"the sweep has {count:,} cells, and the limit is {MOST_CELLS:,}")
     cells = [
         _cell(dict(zip(sweep, values, strict=True)), labels, list(typed), composer)
         for labels, sweep in sweeps
         for values in itertools.product(*sweep.values())
     ]
+    trials = sum([each for cell in cells if isinstance(each := cell.config.get("trials"), int | float)])
+    if trials > _MOST_TRIALS:
+        raise InputError(f"trials: the sweep has {trials:,} trials in all, and the limit is {_MOST_TRIALS:,}")
     return cells, experiment
 
 
@@ -91,9 +94,6 @@ def _branches(experiment: Experiment, scale: str | None, typed: Sweep) -> Iterat
 
 def _cell(values: dict[str, Any], labels: dict[str, str], typed: list[str], composer: Composer) -> Cell:
     choices = {key: None if value is None else str(value) for key, value in values.items() if key in CHOOSABLE}
-    if choices.get("data") == "omics" and values.get("mode") == "restore" and "solver" not in choices:
-        # A cohort's outliers are its findings, so by default a restore only fills empty cells.
-        choices["solver"], values = "auto", {"solver.outliers": False} | values
     config = copy.deepcopy(composer.compose(choices))
     config.pop("experiment", None)
     if missing := [group for group in GROUPS if not isinstance(config.get(group), dict)]:

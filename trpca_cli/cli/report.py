@@ -4,7 +4,7 @@ import argparse
 from pathlib import Path
 
 from trpca_cli.errors import exit_with
-from trpca_cli.store.folder import Folder, is_finished, link_tree, unique_name
+from trpca_cli.store.folder import Folder, link_tree, unique_name
 
 
 def main() -> None:
@@ -24,23 +24,24 @@ def _report(paths: list[Path], output: Path | None) -> int:
     for source in sources:
         source.require_results()
     target = Folder(output or (paths[0] if len(paths) == 1 else Path("outputs") / unique_name()))
-    target.require_safe([], "--output")
-    from trpca_cli.reporting.report import write_report  # Late, so that --help and refusals are quick.
+    from trpca_cli.running.sweep import report_on  # Late, so that --help and refusals are quick.
+    from trpca_cli.tasks.registry import product_names, sheet_names
 
+    target.require_safe([], "--output", product_names() + sheet_names())
     with target.writing():
         for source in sources:
             if not source.path.samefile(target.path):
                 _merge(source, target)
-        print(write_report(target))
+        print(report_on(target))
     print(f"Results: {target.path}")
     return 0
 
 
 def _merge(source: Folder, target: Folder) -> None:
     """A trial that both folders hold counts once."""
-    pairs = [(run, target.path / "runs" / run.name) for run in source.path.glob("runs/*.json")]
+    pairs = [(run, target.path / "runs" / run.name) for run in source.command_paths()]
     for key in source.trial_keys():
-        if not is_finished(target.record(key)):
+        if not target.has_finished(key) and source.record(key):
             # The record comes last, as it does when the trial runs.
             pairs += [(place(source, key), place(target, key)) for place in _PLACES]
     for origin, copy in pairs:

@@ -17,20 +17,16 @@ def tailor(cells: list[Cell]) -> list[str]:
     for cell in cells:
         for key in cell.config.keys() - {*GROUPS, *Settings.model_fields}:
             raise unknown_key(key, [*GROUPS, "experiment", *Settings.model_fields])
-        if cell.config["mode"] == "restore":
-            for group, name in (("sampling", "full"), ("noise", "none")):
-                if _replace(cell, group, name):
-                    notes[f"mode=restore removes and adds nothing, so {group} is ignored."] = None
         if cell.config["sampling"].get("name") == "tcur" and {"sampling.rate", "sampling.delta"} <= set(cell.typed):
             notes["sampling=tcur takes its rate from sampling.delta, and ignores sampling.rate."] = None
-        if not schema_of(cell, "solver").transforms and _replace(cell, "transform", "none"):
+        if not schema_of(cell, "solver").transforms and replace_choice(cell, "transform", "none"):
             notes[f"solver={cell.config['solver']['name']} uses no transform, and ignores it."] = None
         for group in GROUPS:
             notes |= dict.fromkeys(_drop_foreign_keys(cell, group, known[group]))
     return list(notes)
 
 
-def _replace(cell: Cell, group: str, name: str) -> bool:
+def replace_choice(cell: Cell, group: str, name: str) -> bool:
     """Set a choice that has no keys. Returns whether that overrules the user."""
     old: dict[str, Any] = cell.config[group]
     fields = schema_of(cell, group).model_fields

@@ -18,7 +18,7 @@ from trpca_cli.data.choices import DATA
 from trpca_cli.data.dataset import Data, Header
 from trpca_cli.errors import InputError, NotApplicableError
 from trpca_cli.machine import usable_memory
-from trpca_cli.roles import is_imagery
+from trpca_cli.roles import Role, Roles
 from trpca_cli.solvers.contract import Solver
 from trpca_cli.solvers.engine import check_fit
 from trpca_cli.solvers.registry import name_of, solvers_for_any_gaps
@@ -72,22 +72,38 @@ class Job:
         data, sampling, noise, transform, solver = (_typed(cell, group) for group in GROUPS)
         choice = transform.choice(cell.config["transform"]["name"])
         header = header or data.header(settings.restoring)
-        if (
-            settings.restoring
-            and not is_imagery(header.roles)
-            and name_of(type(solver)) == "auto"
-            and solver.outliers == "auto"
-        ):
-            solver = solver.model_copy(update={"outliers": False})
         job = cls(settings, data, sampling, noise, choice, solver, header)
         job._check_sampling()
         check_fit(solver, choice, job.shape)
         return job
 
     @property
+    def axes(self) -> list[int]:
+        """The order in which the solver sees the input's axes."""
+        return self.data.order(len(self.header.shape))
+
+    @property
+    def roles(self) -> Roles:
+        """In the solver's order."""
+        return tuple(self.header.roles[axis] for axis in self.axes)
+
+    @property
+    def split_axis(self) -> int | None:
+        """Where the colours lie for the solver, if it gets one of them at a time."""
+        count = len(self.roles)
+        is_split = count > 3 and Role.COLOUR in self.roles
+        return self.roles.index(Role.COLOUR) if is_split and self.data.solves_colours_apart(self._fits_whole) else None
+
+    @property
+    def _fits_whole(self) -> bool:
+        """Whether the solver takes all the axes, with no setting that was meant for the frames of one colour."""
+        cuts_frames = self.transform is not None and (self.transform.p or self.transform.matrix is not None)
+        return len(self.roles) <= self.solver.most_axes and not cuts_frames
+
+    @property
     def shape(self) -> tuple[int, ...]:
-        """In the solver's axis order."""
-        return tuple(self.header.shape[axis] for axis in self.data.axes)
+        """What the solver sees at a time, in its own order."""
+        return tuple(self.header.shape[axis] for place, axis in enumerate(self.axes) if place != self.split_axis)
 
     @property
     def damages(self) -> bool:
@@ -99,7 +115,7 @@ class Job:
         if not (solver.handles_gaps or isinstance(sampling, Full)):
             raise NotApplicableError(f"{pair}; choose sampling=full, or one of the solvers {solvers_for_any_gaps()}")
         # A file may bring a cross of its own, which only its values can show.
-        if not solver.needs_cross or (isinstance(sampling, Full) and getattr(self.data, "path", None)):
+        if not solver.needs_cross or (isinstance(sampling, Full) and self.header.is_users):
             return
         fitting = self._crosses_that_fit()
         if sampling.name not in fitting or not isinstance(sampling, CrossSampling):
@@ -117,15 +133,16 @@ class Job:
     def _crosses_that_fit(self) -> list[str]:
         if self.solver.needs_full_strips:
             return [TCUR.name]
-        if self.shape[2] == 1:
+        if math.prod(self.shape[2:]) == 1:
             return ["tccs", "ccs", "tcur"]
         return ["ccs"] if self.solver.unfolds else ["tccs", "tcur"]
 
     def memory(self) -> float:
         """An estimate of the peak, in bytes: the input, the observations, their mask, the solver and its results."""
-        width, channels = PRECISIONS[self.settings.precision].itemsize, 1
-        kept_results = 2 * channels * (channels > 1) + 2 * channels * self.settings.restoring
-        per_entry = self.header.entry_bytes + 5 * channels + width * (self.solver.memory + kept_results)
+        width = PRECISIONS[self.settings.precision].itemsize
+        channels = math.prod(self.header.shape) // math.prod(self.shape)
+        kept_results = 2 * (channels > 1) + 3 * self.settings.restoring
+        per_entry = channels * (self.header.entry_bytes + 5 + width * kept_results) + width * self.solver.memory
         workspace = 0 if self.solver.unfolds else _WORKSPACE_SLICES * self.shape[0] * self.shape[1] * width
         return _FIXED_MEMORY + workspace + math.prod(self.shape) * per_entry
 

@@ -1,13 +1,16 @@
 """Which entries of a clean tensor a benchmark lets the solver see."""
 
+import functools
 import math
 from abc import abstractmethod
-from typing import Annotated, Any, ClassVar, Literal, Self
+from typing import Annotated, Any, ClassVar, Self
 
 import numpy as np
 from pydantic import Field, model_validator
 
 from trpca_cli.algebra.parallel import blocks
+from trpca_cli.errors import InputError
+from trpca_cli.roles import MOST_AXES, Role, Roles
 from trpca_cli.validation import Schema
 
 Shape = tuple[int, ...]
@@ -33,7 +36,7 @@ class Sampling(Schema):
     name: ClassVar[str]
 
     @abstractmethod
-    def mask(self, shape: Shape, rng: np.random.Generator) -> np.ndarray | None:
+    def mask(self, shape: Shape, rng: np.random.Generator, roles: Roles = ()) -> np.ndarray | None:
         """True where observed; None if everything is."""
 
     def used(self) -> dict[str, object]:
@@ -45,7 +48,7 @@ class Full(Sampling):
     name = "full"
     defaults_file = "sampling/full"
 
-    def mask(self, shape: Shape, rng: np.random.Generator) -> None:
+    def mask(self, shape: Shape, rng: np.random.Generator, roles: Roles = ()) -> None:
         return None
 
 
@@ -54,7 +57,7 @@ class Bernoulli(Sampling):
     defaults_file = "sampling/bernoulli"
     rate: Share
 
-    def mask(self, shape: Shape, rng: np.random.Generator) -> np.ndarray:
+    def mask(self, shape: Shape, rng: np.random.Generator, roles: Roles = ()) -> np.ndarray:
         return _bernoulli(shape, self.rate, rng)
 
 
@@ -71,14 +74,14 @@ class CrossSampling(Sampling):
         return self.model_dump() | {"rate": round(1 - (1 - self.delta * self.probability) ** 2, 12)}
 
     def seen_shape(self, shape: Shape) -> Shape:
-        return shape
+        return *shape[:2], math.prod(shape[2:])
 
     def strips(self, shape: Shape) -> tuple[int, int]:
         """How many rows and columns are drawn."""
         n1, n2, _ = self.seen_shape(shape)
         return _count(self.delta, n1), _count(self.delta, n2)
 
-    def mask(self, shape: Shape, rng: np.random.Generator) -> np.ndarray:
+    def mask(self, shape: Shape, rng: np.random.Generator, roles: Roles = ()) -> np.ndarray:
         n1, n2, n3 = self.seen_shape(shape)
         rows, columns = _chosen(self.delta, n1, rng), _chosen(self.delta, n2, rng)
         mask = np.zeros((n1, n2, n3), bool)
@@ -130,7 +133,8 @@ class CCS(TCCS):
     defaults_file = "sampling/ccs"
 
     def seen_shape(self, shape: Shape) -> Shape:
-        return shape if shape[2] == 1 else (shape[0] * shape[1], shape[2], 1)
+        n1, n2, n3 = super().seen_shape(shape)
+        return (n1, n2, 1) if n3 == 1 else (n1 * n2, n3, 1)
 
 
 class Tubes(Sampling):
@@ -138,19 +142,26 @@ class Tubes(Sampling):
     defaults_file = "sampling/tubes"
     rate: Share
 
-    def mask(self, shape: Shape, rng: np.random.Generator) -> np.ndarray:
-        mask = np.zeros((shape[0] * shape[1], shape[2]), bool)
-        mask[_chosen(self.rate, len(mask), rng)] = True
-        return mask.reshape(shape)
+    def mask(self, shape: Shape, rng: np.random.Generator, roles: Roles = ()) -> np.ndarray:
+        """Past the first two, axes in space tell tubes apart too, as the offsets of a survey's traces do."""
+        places = [axis < 2 or role is Role.SPACE for axis, role in enumerate(roles)]
+        if len(shape) == 3 or all(places):
+            places = [axis < 2 for axis in range(len(shape))]
+        grid = [length if is_place else 1 for length, is_place in zip(shape, places, strict=True)]
+        kept = np.zeros(math.prod(grid), bool)
+        kept[_chosen(self.rate, len(kept), rng)] = True
+        return np.broadcast_to(kept.reshape(grid), shape).copy()
 
 
 class Slices(Sampling):
     name = "slices"
     defaults_file = "sampling/slices"
     rate: Share
-    axis: Literal[0, 1, 2]
+    axis: Annotated[int, Field(ge=0, lt=MOST_AXES)]
 
-    def mask(self, shape: Shape, rng: np.random.Generator) -> np.ndarray:
+    def mask(self, shape: Shape, rng: np.random.Generator, roles: Roles = ()) -> np.ndarray:
+        if self.axis >= len(shape):
+            raise InputError(f"sampling.axis={self.axis} does not fit data with {len(shape)} axes")
         mask = np.zeros(shape, bool)
         np.moveaxis(mask, self.axis, 0)[_chosen(self.rate, shape[self.axis], rng)] = True
         return mask
@@ -160,14 +171,18 @@ class Blocks(Sampling):
     name = "blocks"
     defaults_file = "sampling/blocks"
     rate: Share
-    #: The side of a cube, or a block's three sides.
-    size: Annotated[list[Annotated[int, Field(gt=0)]], Field(min_length=3, max_length=3)] | Annotated[int, Field(gt=0)]
+    #: The side of a cube, or a block's first sides. Along further axes a block is one entry deep.
+    size: (
+        Annotated[list[Annotated[int, Field(gt=0)]], Field(min_length=3, max_length=MOST_AXES)]
+        | Annotated[int, Field(gt=0)]
+    )
 
-    def mask(self, shape: Shape, rng: np.random.Generator) -> np.ndarray:
+    def mask(self, shape: Shape, rng: np.random.Generator, roles: Roles = ()) -> np.ndarray:
         """Lose the cells of a grid in random order, until the observed share is nearest to the rate."""
         sides = self.size if isinstance(self.size, list) else [self.size] * 3
+        sides = [*sides, *[1] * len(shape)][: len(shape)]
         cell_of = [np.arange(length) // side for length, side in zip(shape, sides, strict=True)]
-        volumes = np.einsum("i,j,k->ijk", *map(np.bincount, cell_of))
+        volumes = functools.reduce(np.multiply.outer, map(np.bincount, cell_of))
         order = rng.permutation(volumes.size)
         lost = np.cumsum(np.r_[0, volumes.ravel()[order[:-1]]]) / math.prod(shape)
         kept = np.ones(volumes.size, bool)

@@ -170,6 +170,8 @@ class File(Data):
             truth = to_grey(truth, -1 if greyed is None else greyed)
 
         def write_back(restored: np.ndarray, folder: Path) -> Path:
+            if self.fill is not None and (empty := np.isnan(restored)).any():  # They keep the file's own mark.
+                restored = np.where(empty & (np.atleast_3d(source.read(own_region)) == self.fill), self.fill, restored)
             return source.write(restored.reshape(array.shape), own_region, folder)
 
         return Dataset(values, truth, masked, domain, axes, write_back, notes=notes)

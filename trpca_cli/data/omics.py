@@ -12,7 +12,7 @@ from trpca_cli.data.cohort.files import read_cohort, write_cohort
 from trpca_cli.data.cohort.gene_scores import read_gene_scores
 from trpca_cli.data.cohort.generator import generate_cohort
 from trpca_cli.data.cohort.model import Cohort
-from trpca_cli.data.dataset import Count, Data, Dataset, Header, Name, ShapeKey, as_shape
+from trpca_cli.data.dataset import Axis, Count, Data, Dataset, Header, Name, ShapeKey, as_shape
 from trpca_cli.data.opening import stamp
 from trpca_cli.errors import InputError
 from trpca_cli.formats.source import region_shape
@@ -83,4 +83,6 @@ class Omics(Data):
         else:
             cohort = self._cohort_in(self.path)
         write_back = functools.partial(write_cohort, cohort)
-        return Dataset(cohort.values, write_back=write_back, cohort=cohort, notes=cohort.notes)
+        names = {"gene": cohort.genes, "sample": cohort.samples, "view": cohort.views}
+        axes = [Axis(name, np.array(labels)) for name, labels in names.items()]
+        return Dataset(cohort.values, axes=axes, write_back=write_back, cohort=cohort, notes=cohort.notes)

@@ -7,11 +7,10 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
+from trpca_cli.reporting.drawing import Drawing
 from trpca_cli.reporting.results import Configuration, Results, distinguishing_keys, grouped
-from trpca_cli.reporting.scores import SCORES, deviation
 from trpca_cli.reporting.style import (
     MOST_LINES,
-    Drawing,
     add_legend,
     legend_room,
     line_style,
@@ -19,6 +18,7 @@ from trpca_cli.reporting.style import (
     panels,
     use_log_scale,
 )
+from trpca_cli.scoring.table import SCORES, deviation
 
 _MOST_FACETS = 25
 _SLICE_SCORES = {"psnr": "PSNR (dB)", "rse": "RSE", "motion": "Share of pixels that move"}
@@ -40,7 +40,7 @@ def _numbered(configurations: list[Configuration], keys: list[str]) -> dict[str,
 
 def _few(results: Results, configurations: list[Configuration]) -> list[Configuration]:
     """All of them if their lines can be told apart; otherwise those that have pictures, if these can."""
-    for candidates in (configurations, [each for each in configurations if each in results.previews]):
+    for candidates in (configurations, [each for each in configurations if each in results.with_previews]):
         facets, keys = _facets(results, candidates)
         if len(facets) <= 4 and len(_numbered(candidates, keys)) <= MOST_LINES:
             return candidates
@@ -79,13 +79,13 @@ def convergence(results: Results) -> Iterator[Drawing]:
 
 
 def _histories(each: Configuration, measure: str) -> list[dict[str, list[float]]]:
-    histories = [record["history"] for record in each.records if record.get("history", {}).get(measure)]
+    histories = [record.history for record in each.records if record.history.get(measure)]
     return [history for history in histories if len(history[measure]) == len(history["seconds"])]
 
 
 def per_slice(results: Results) -> Iterator[Drawing]:
-    shown = _few(results, [each for each in results.configurations if each.records[0].get("slices")])
-    names = [name for name in _SLICE_SCORES if any(name in each.records[0]["slices"] for each in shown)]
+    shown = _few(results, [each for each in results.configurations if each.records[0].slices])
+    names = [name for name in _SLICE_SCORES if any(name in each.records[0].slices for each in shown)]
     if not names:
         return
     facets, keys = _facets(results, shown)
@@ -94,7 +94,7 @@ def per_slice(results: Results) -> Iterator[Drawing]:
     for (title, members), row in zip(facets.items(), grid, strict=True):
         for name, axes in zip(names, row, strict=True):
             for each in members:
-                if series := [r["slices"][name] for r in each.records if name in r.get("slices", ())]:
+                if series := [r.slices[name] for r in each.records if name in r.slices]:
                     style = line_style(numbers[each.name(keys)]) | ({"marker": "o"} if len(series[0]) < 12 else {})
                     handles[each.name(keys)] = axes.plot(np.mean(series, axis=0), **style)[0]
             axes.set(xlabel="Frontal slice", ylabel=_SLICE_SCORES[name], title=title)
@@ -180,23 +180,3 @@ def quality_against_time(results: Results) -> Iterator[Drawing]:
         _label_score(axes, score)
     add_legend(figure, handles)
     yield Drawing("quality_against_time", "Quality against time, averaged over trials.", figure)
-
-
-def spectra(results: Results) -> Iterator[Drawing]:
-    preview = next((preview for preview in results.previews.values() if "tubal_spectrum" in preview), None)
-    if preview is None:
-        return
-    figure, grid = panels(1, 1, (4.6, 3.2))
-    axes = grid[0, 0]
-    for name, label in (
-        ("tubal_spectrum", "Tubal (t-SVD)"),
-        ("unfolded_spectrum", "Of the unfolding (matrix solvers)"),
-    ):
-        if name in preview:
-            values = preview[name].clip(1e-8)
-            axes.plot(np.arange(1, len(values) + 1), values, marker="o" if len(values) < 40 else None, label=label)
-    axes.set(xlabel="Rank", ylabel="Singular value over the largest")
-    axes.xaxis.set_major_locator(MaxNLocator("auto", integer=True))
-    use_log_scale(axes, "y")
-    axes.legend()
-    yield Drawing("spectrum", "Singular values of the restored data. A steep drop shows a low rank.", figure)

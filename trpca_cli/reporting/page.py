@@ -1,79 +1,109 @@
-"""`report.html`, which holds all its pictures, and the animation of a video's background."""
+"""`report.html`, which holds all its pictures, and links to the files that lie beside it."""
 
 import base64
-from pathlib import Path
-from typing import Any
+from dataclasses import dataclass
+from urllib.parse import quote
 
 import imageio.v3 as iio
 import numpy as np
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from trpca_cli.reporting.pictures import in_colour
-from trpca_cli.reporting.results import Results
+from trpca_cli.reporting import palettes
+from trpca_cli.reporting.results import Configuration, Results
 from trpca_cli.reporting.summary import Table
+from trpca_cli.store.folder import ARRAYS
+from trpca_cli.store.previews import Slices
 
 _MOST_SLIDERS = 16
-_LAYERS = {"reference": "Reference", "observed": "Observed", "recovered": "Result", "foreground": "Foreground"}
+
+
+@dataclass(frozen=True)
+class _Slider:
+    name: str
+    #: Each layer's title, and the number of its strip.
+    layers: list[tuple[str, int]]
+    slices: list[str]
+    start: int
+    aspect: float
+    #: Words and their colours.
+    legend: list[tuple[str, tuple[int, int, int]]]
+
+
+@dataclass(frozen=True)
+class _Files:
+    owner: str
+    #: Which part of the input they hold, if not all.
+    part: str
+    #: Names and addresses.
+    links: list[tuple[str, str]]
 
 
 def _data_address(content: bytes, kind: str) -> str:
     return f"data:image/{kind};base64,{base64.b64encode(content).decode()}"
 
 
-def _film_strip(pictures: np.ndarray) -> str:
+def _film_strip(pictures: np.ndarray, is_exact: bool) -> str:
     """The slices one below the other. The slider shifts this one picture."""
     strip = np.concatenate(pictures)
-    if pictures[0].size < 3 * 64 * 64:  # JPEG would smear slices that are then enlarged.
-        return _data_address(iio.imwrite("<bytes>", strip, extension=".png"), "png")
+    if is_exact or pictures[0].size < 3 * 64 * 64:  # JPEG would smear slices that are then enlarged.
+        return _data_address(iio.imwrite("<bytes>", strip, extension=".png", compress_level=3), "png")
     return _data_address(iio.imwrite("<bytes>", strip, extension=".jpeg", quality=88, subsampling=0), "jpeg")
 
 
-def _sliders(results: Results) -> tuple[list[dict[str, Any]], list[str]]:
-    """The sliders, and the strips that they share."""
-    strips: dict[str, int] = {}
-    sliders = []
-    for each, preview in list(results.previews.items())[:_MOST_SLIDERS]:
-        layers = [
-            (title, strips.setdefault(_film_strip(in_colour(preview, f"slider_{layer}")), len(strips)))
-            for layer, title in _LAYERS.items()
-            if f"slider_{layer}" in preview
-        ]
-        height, width = preview["slider_observed"].shape[1:3]
-        sliders.append(
-            {
-                "name": each.name(results.keys) or each.texts["solver"],
-                "layers": layers,
-                "numbers": preview["slider_numbers"].tolist(),
-                "aspect": float(np.clip(width / height, 0.5, 2.5)),
-            }
-        )
-    return sliders, list(strips)
+def _layers(preview: Slices) -> dict[str, np.ndarray]:
+    layers = preview.slider
+    values = {
+        "Reference": layers.reference,
+        "Observed": layers.observed,
+        "Result": layers.recovered,
+        "Foreground": layers.foreground,
+    }
+    shown = {title: palettes.in_colour(preview, levels) for title, levels in values.items() if levels is not None}
+    if layers.flags is not None:
+        shown["Change"] = palettes.flags_in_colour(layers.flags, layers.recovered)
+    if layers.removed is not None:
+        title = f"Removed, from purple at +{preview.largest_removed:.3g} to orange at as much below 0"
+        shown[title] = palettes.on_scale(layers.removed, palettes.REMOVED_MAP)
+    if layers.uncertainty is not None:
+        title = f"Uncertainty, from blue at 0 to yellow at ± {preview.largest_uncertainty:.3g}"
+        shown[title] = palettes.uncertainty_in_colour(layers.uncertainty)
+    return shown
+
+
+def _slider(name: str, preview: Slices, strips: dict[str, int]) -> _Slider:
+    """Adds its pictures to `strips`, which the sliders share."""
+    numbers, flags = preview.slider.numbers.tolist(), preview.slider.flags
+    layers = [
+        (title, strips.setdefault(_film_strip(pictures, is_exact=title == "Change"), len(strips)))
+        for title, pictures in _layers(preview).items()
+    ]
+    height, width = preview.slider.observed.shape[1:3]
+    most_changed = int(preview.featured.numbers[0])
+    start = numbers.index(most_changed) if flags is not None and most_changed in numbers else len(numbers) // 2
+    legend = [entry for flag, entry in palettes.FLAG_LEGEND.items() if flags is not None and (flags == flag).any()]
+    return _Slider(name, layers, preview.slider.names(), start, float(np.clip(width / height, 0.5, 2.5)), legend)
+
+
+def _files(each: Configuration, results: Results) -> _Files:
+    record = each.records[0]
+    names = sorted({name.partition("/")[0] for name in record.files} - set(ARRAYS))
+    links = [(name, quote(f"files/{record.key}/{name}", errors="surrogateescape")) for name in names]
+    return _Files(each.name(results.keys), record.part, links if results.folder.is_whole(record) else [])
 
 
 def to_html(results: Results, table: Table, figures: list[tuple[str, bytes]]) -> str:
     """`figures` are captions and PNG files."""
     environment = Environment(loader=PackageLoader(__package__), autoescape=True, undefined=StrictUndefined)
-    sliders, strips = _sliders(results)
+    strips: dict[str, int] = {}
+    sliders = [
+        _slider(each.name(results.keys) or each.texts["solver"], results.preview(each, Slices), strips)
+        for each in results.pictured(Slices)[:_MOST_SLIDERS]
+    ]
     return environment.get_template("report.html").render(
         table=table,
+        files=[files for each in results.with_previews[:_MOST_SLIDERS] if (files := _files(each, results)).links],
         figures=[(caption, _data_address(content, "png")) for caption, content in figures],
         sliders=sliders,
-        strips=strips,
-        runs=list({run["command"]: run for run in results.runs}.values()),
+        strips=list(strips),
+        runs=list({run.command: run for run in results.runs}.values()),
     )
-
-
-def background_film(results: Results) -> np.ndarray | None:
-    """Frames of the video, its background and its foreground side by side, with a row for each of a few results."""
-    videos = [preview for preview in results.previews.values() if "slider_foreground" in preview]
-    rows = [
-        np.concatenate([in_colour(preview, f"slider_{layer}") for layer in (first, "recovered", "foreground")], axis=2)
-        for preview in videos[-4:]
-        for first in ["reference" if "slider_reference" in preview else "observed"]
-    ]
-    return np.concatenate([row for row in rows if row.shape == rows[-1].shape], axis=1) if rows else None
-
-
-def save_film(film: np.ndarray, path: Path) -> None:
-    is_grey = (film == film[..., :1]).all()
-    iio.imwrite(path, film[..., 0] if is_grey else film, is_batch=True, duration=120, loop=0, optimize=False)

@@ -1,8 +1,7 @@
-"""Pictures of slices: the reference, what was observed, each result and its error."""
+"""Pictures of slices: the reference, what was observed, each result, and its error or what it changed."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 from matplotlib import colormaps
@@ -10,89 +9,146 @@ from matplotlib.axes import Axes
 from matplotlib.cm import ScalarMappable
 from matplotlib.colors import Normalize
 from matplotlib.figure import Figure
-from matplotlib.patches import Rectangle
+from matplotlib.patches import Patch, Rectangle
+from scipy.ndimage import maximum_filter
 
+from trpca_cli.reporting import palettes
+from trpca_cli.reporting.drawing import Drawing
+from trpca_cli.reporting.palettes import in_colour
 from trpca_cli.reporting.results import Configuration, Results, distinguishing_keys, grouped
-from trpca_cli.reporting.scores import number_text
-from trpca_cli.reporting.style import Drawing, panels
+from trpca_cli.reporting.style import panels
+from trpca_cli.scoring.table import number_text
+from trpca_cli.store.flags import Flag
+from trpca_cli.store.previews import Slices
 
 _MOST_FIGURES, _MOST_METHODS = 6, 12
 _INSET_SHARE = 0.4
-#: Dark green lies on neither colour scale, so a gap cannot pass for a value.
-_GAP_COLOUR = (12, 52, 48)
-
-
-def _colour_map(preview: Any) -> str:
-    return "RdBu_r" if preview["look"] == "survey" else "gray"
-
-
-def in_colour(preview: Any, name: str) -> np.ndarray:
-    """Slices × height × width × RGB."""
-    levels = preview[name]
-    if levels.shape[3] == 3:
-        return levels
-    palette = colormaps[_colour_map(preview)](np.linspace(-1 / 254, 1, 256), bytes=True)[:, :3]
-    palette[0] = _GAP_COLOUR
-    return palette[levels[..., 0]]
+#: About the pixels that a panel has in the PNG file.
+_PANEL_SIDE = 250
 
 
 @dataclass(frozen=True)
-class _Panel:
+class Bar:
+    """A colour scale."""
+
+    label: str
+    colours: str
+    low: float
+    high: float
+
+
+@dataclass(frozen=True)
+class Panel:
     title: str
-    #: RGB pictures, or errors.
+    #: Slices × height × width × RGB.
     pictures: np.ndarray
+    #: None for the data's own values, and for flags.
+    bar: Bar | None = None
+    flags: tuple[Flag, ...] | None = None
 
     @property
-    def is_error(self) -> bool:
-        return self.pictures.ndim == 3
+    def shows_values(self) -> bool:
+        return self.bar is None and self.flags is None
 
 
-def slices(results: Results) -> Iterator[Drawing]:
-    pictured = [each for each in results.previews if "featured_recovered" in results.previews[each]]
+@dataclass(frozen=True)
+class Group:
+    """Results on the same data and damage, which share a figure."""
+
+    members: list[Configuration]
+    previews: list[Slices]
+    names: list[str]
+    #: What sets the figure's file and its caption apart from those of other groups.
+    suffix: str
+    title: str
+
+
+def pictured_groups(results: Results, having: str | None = None) -> Iterator[Group]:
     damage = [key for key in results.keys if key == "case" or key.startswith(("sampling.", "noise."))]
-    groups = list(grouped(pictured, lambda each: (each.identity["source"], each.text(damage))).values())
+    pictured = results.pictured(Slices, having)
+    groups = list(grouped(pictured, lambda each: (each.identity.source, each.text(damage))).values())
     if len(groups) > _MOST_FIGURES:
         groups = [groups[round(place)] for place in np.linspace(0, len(groups) - 1, _MOST_FIGURES)]
     titles = [key for key in distinguishing_keys([group[0] for group in groups]) if key in results.keys]
     for number, group in enumerate(groups, 1):
         suffix, title = (f"_{number}", f" ({group[0].name(titles)})") if len(groups) > 1 else ("", "")
-        for name, caption, columns in _figures(results, group[:_MOST_METHODS]):
-            figure = _draw(columns, results.previews[group[0]], results.experiment.get("zoom"))
-            yield Drawing(name + suffix, f"{caption}{title}.", figure)
+        members = group[:_MOST_METHODS]
+        keys = distinguishing_keys(members)
+        names = [each.name(keys).replace(", ", "\n") for each in members]
+        yield Group(members, [results.preview(each, Slices) for each in members], names, suffix, title)
 
 
-def _figures(results: Results, group: list[Configuration]) -> Iterator[tuple[str, str, list[_Panel]]]:
-    first, keys = results.previews[group[0]], distinguishing_keys(group)
-    has_reference, quality = "featured_reference" in first, results.quality
-    given = [_Panel("Reference", in_colour(first, "featured_reference"))] if has_reference else []
-    observations = grouped(group, lambda each: each.identity["observations"])
-    for members in list(grouped(group, lambda each: each.texts["sampling"]).values()):
-        title = "Observed" if has_reference else "Before"
-        title += f"\n{members[0].texts['sampling']}" if len(observations) > 1 else ""
-        given.append(_Panel(title, in_colour(results.previews[members[0]], "featured_observed")))
-    recovered, errors, foregrounds = [], [], []
-    for each in group:
-        preview, name = results.previews[each], each.name(keys).replace(", ", "\n")
-        score = each.records[0]["row"].get(quality) if quality in ("psnr", "background_psnr") else None
-        title = (name or ("Recovered" if has_reference else "After")) + (
-            f"\n{number_text('psnr', score)} dB" if score is not None else ""
-        )
-        recovered.append(_Panel(title, in_colour(preview, "featured_recovered")))
-        errors.append(_Panel(name or ("Error" if has_reference else "Change"), preview["featured_error"]))
-        if "featured_foreground" in preview:
-            foregrounds.append(_Panel(name or "Foreground", in_colour(preview, "featured_foreground")))
-    if len(group) == 1:
-        yield "slices", "The data, the result and their difference", given + recovered + errors
+def slices(results: Results) -> Iterator[Drawing]:
+    for group in pictured_groups(results):
+        for name, caption, columns in _figures(results, group):
+            figure = draw(columns, group.previews[0], results.experiment.get("zoom"))
+            yield Drawing(name + group.suffix, f"{caption}{group.title}.", figure)
+
+
+def _figures(results: Results, group: Group) -> Iterator[tuple[str, str, list[Panel]]]:
+    first, previews = group.previews[0], dict(zip(group.members, group.previews, strict=True))
+    reference, quality = first.featured.reference, results.quality
+    given = [] if reference is None else [Panel("Reference", in_colour(first, reference))]
+    differ = len({each.identity.observations for each in group.members}) > 1
+    for sampling, members in grouped(group.members, lambda each: each.texts["sampling"]).items():
+        title = ("Before" if reference is None else "Observed") + f"\n{sampling}" * differ
+        given.append(Panel(title, in_colour(first, previews[members[0]].featured.observed)))
+    recovered = []
+    for name, (each, preview) in zip(group.names, previews.items(), strict=True):
+        score = each.records[0].row.get(quality) if quality in ("psnr", "background_psnr") else None
+        title = name or ("After" if reference is None else "Recovered")
+        title += "" if score is None else f"\n{number_text('psnr', score)} dB"
+        recovered.append(Panel(title, in_colour(preview, preview.featured.recovered)))
+    if reference is None and first.featured.flags is not None:
+        differences = [_changes(name, preview) for name, preview in zip(group.names, group.previews, strict=True)]
     else:
+        differences = _errors(group)
+    if len(group.members) > 1:
         yield "slices", "The data and each result", given + recovered
-        yield "errors", "Absolute errors" if has_reference else "What each solver changed", errors
-    if foregrounds:
-        background = [_Panel("Background", recovered[0].pictures)] if len(group) == 1 else []
-        frames = _Panel("Frame", given[0].pictures)
-        yield "foreground", "What moves in front of the background", [frames, *background, *foregrounds]
+        yield "errors", "What each solver changed" if reference is None else "Absolute errors", differences
+    elif first.featured.flags is None:
+        yield "slices", "The data, the result and their difference", given + recovered + differences
+    else:
+        yield "slices", "The most changed slices, before and after", given + recovered + differences + _doubts(first)
 
 
-def _draw(columns: list[_Panel], preview: Any, zoom: float | None) -> Figure:
+def _errors(group: Group) -> list[Panel]:
+    low, high = group.previews[0].range
+    errors = [preview.featured.error * (high - low) for preview in group.previews]
+    everything = np.concatenate([np.zeros(1), *(error[np.isfinite(error)] for error in errors)])
+    bar = Bar(
+        "Absolute difference", "magma", 0, float(np.quantile(everything, 0.995) or everything.max() or high - low)
+    )
+    title = "Change" if group.previews[0].featured.reference is None else "Error"
+    return [
+        Panel(name or title, colormaps[bar.colours](np.nan_to_num(error) / bar.high, bytes=True)[..., :3], bar)
+        for name, error in zip(group.names, errors, strict=True)
+    ]
+
+
+def _changes(name: str, preview: Slices) -> Panel:
+    flags = preview.featured.flags
+    assert flags is not None
+    flags, width = flags.copy(), 1 + 2 * round(max(flags.shape[1:3]) / _PANEL_SIDE)
+    for rare in (Flag.SUSPECT, Flag.REPLACED):
+        if np.mean(flags == rare) * width**2 < 0.05:  # A lone pixel would vanish as the picture shrinks.
+            flags[maximum_filter(flags == rare, (1, width, width, 1))] = rare
+    present = tuple(flag for flag in palettes.FLAG_LEGEND if (flags == flag).any())
+    return Panel(name or "Change", palettes.flags_in_colour(flags, preview.featured.recovered), flags=present)
+
+
+def _doubts(preview: Slices) -> list[Panel]:
+    layers, columns = preview.featured, []
+    if layers.removed is not None and preview.largest_removed is not None:
+        bar = Bar("Removed", palettes.REMOVED_MAP, -float(preview.largest_removed), float(preview.largest_removed))
+        columns.append(Panel("Removed", palettes.on_scale(layers.removed, bar.colours), bar))
+    if layers.uncertainty is not None and preview.largest_uncertainty is not None:
+        bar = Bar("Half-width of the 90% interval", palettes.UNCERTAINTY_MAP, 0, float(preview.largest_uncertainty))
+        columns.append(Panel("Uncertainty", palettes.uncertainty_in_colour(layers.uncertainty), bar))
+    return columns
+
+
+def draw(columns: list[Panel], preview: Slices, zoom: float | None) -> Figure:
     """A row for each slice and a column for each panel; panels of a single slice wrap instead."""
     count, height, width = columns[0].pictures.shape[:3]
     shape = float(np.clip(height / width, 0.45, 1.6))
@@ -100,34 +156,37 @@ def _draw(columns: list[_Panel], preview: Any, zoom: float | None) -> Figure:
     across = -(-len(columns) // wraps)
     side = min(2.6, 15 / across) / max(1, shape**0.5)
     headroom = 0.2 + 0.15 * max(panel.title.count("\n") for panel in columns)
+    flags = sorted({flag for panel in columns for flag in panel.flags or ()})
+    headroom += 0.3 * bool(flags)
     figure, grid = panels(count * wraps, across, (side, side * shape + headroom / count + 0.05), 1.0)
     figure.set_layout_engine("compressed")  # The default layout clips titles over pictures of a fixed shape.
-    low, high = preview["range"]
-    errors = [panel.pictures[np.isfinite(panel.pictures)] * (high - low) for panel in columns if panel.is_error]
-    everything = np.concatenate([np.zeros(1), *errors])
-    error_scale = Normalize(0, float(np.quantile(everything, 0.995) or everything.max() or high - low))
+    names = preview.featured.names()
     for number, panel in enumerate(columns):
-        for row, picture in enumerate(panel.pictures):
+        for row, picture in enumerate(panel.pictures[:count]):
             axes = grid[number // across + row, number % across]
-            if panel.is_error:
-                picture = colormaps["magma"](error_scale(np.nan_to_num(picture) * (high - low)), bytes=True)[..., :3]
             axes.imshow(picture, aspect=shape * width / height)
             axes.set(xticks=[], yticks=[], frame_on=False, title=panel.title if row == 0 else "")
-            if number == 0 and count > 1:
-                axes.set_ylabel(
-                    f"{'Inline' if preview['look'] == 'survey' else 'Slice'} {preview['featured_numbers'][row]}"
-                )
-            if zoom and not panel.is_error:
+            if number == 0 and len(preview.slider.numbers) > 1:
+                axes.set_ylabel(f"{'Inline' if preview.look == 'survey' else 'Slice'} {names[row]}")
+            if zoom and panel.shows_values:
                 _magnify(axes, picture, zoom)
     for axes in grid.flat[len(columns) * count :]:
         axes.remove()
-    bars = [(ScalarMappable(error_scale, "magma"), "Absolute difference", "max")] if errors else []
-    if preview["featured_observed"].shape[3] == 1 and not columns[0].is_error:
-        bars.append((ScalarMappable(Normalize(low, high), _colour_map(preview)), "Value", "neither"))
+    bars = list(dict.fromkeys(panel.bar for panel in reversed(columns) if panel.bar))
+    if preview.featured.observed.shape[3] == 1 and columns[0].shows_values:
+        bars.append(Bar("Value", palettes.value_map(preview), *preview.range))
     pictures = list(figure.axes)
     figure.set_figwidth(figure.get_figwidth() + 0.9 * (len(bars) - 1))
-    for scale, label, extend in bars:
-        figure.colorbar(scale, ax=pictures, label=label, extend=extend, shrink=0.8, aspect=12 + 6 * count, pad=0.015)
+    for bar in bars:
+        scale = ScalarMappable(Normalize(bar.low, bar.high), bar.colours)
+        extend = "max" if bar.low == 0 else "both"
+        figure.colorbar(
+            scale, ax=pictures, label=bar.label, extend=extend, shrink=0.8, aspect=12 + 6 * count, pad=0.015
+        )
+    if flags:
+        legend = [palettes.FLAG_LEGEND[flag] for flag in flags]
+        handles = [Patch(color=tuple(np.divide(colour, 255)), label=label) for label, colour in legend]
+        figure.legend(handles=handles, loc="outside lower center", ncols=len(handles))
     return figure
 
 

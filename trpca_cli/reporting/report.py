@@ -1,41 +1,34 @@
 """Write every table and figure of a folder, from its trials alone."""
 
 import warnings
-from contextlib import closing
+from collections.abc import Sequence
 from pathlib import Path
 
+import imageio.v3 as iio
 import matplotlib
 
-from trpca_cli.reporting import clusters, curves, phase, pictures
+from trpca_cli.reporting import curves, pictures
+from trpca_cli.reporting.drawing import Film, Plot
 from trpca_cli.reporting.markup import to_latex, to_markdown, to_terminal
-from trpca_cli.reporting.page import background_film, save_film, to_html
+from trpca_cli.reporting.page import to_html
 from trpca_cli.reporting.results import Results
-from trpca_cli.reporting.sheets import cohort_sheet, results_sheet, slices_sheet
+from trpca_cli.reporting.sheets import results_sheet, slices_sheet, stacked_sheet
 from trpca_cli.reporting.style import RC
 from trpca_cli.reporting.summary import summarise
 from trpca_cli.store.folder import Folder
 
-_PLOTS = (
-    phase.phase_transition,
-    clusters.clusters,
-    clusters.genes,
-    pictures.slices,
-    curves.quality_against_time,
-    curves.sweeps,
-    curves.convergence,
-    curves.per_slice,
-    curves.spectra,
-)
+_CURVES = (curves.quality_against_time, curves.sweeps, curves.convergence, curves.per_slice)
 
 
-def write_report(folder: Folder) -> str:
-    """Returns the summary for the terminal. The folder must be open for writing."""
-    with folder.locked(), closing(Results(folder)) as results:
+def write_report(folder: Folder, plots: Sequence[Plot], stacked: Sequence[str]) -> str:
+    """With the tasks' own plots and sheets. Returns the summary as text. The folder must be open for writing."""
+    with folder.locked():
+        results = Results(folder)
         if not results.records:
             return "No trial has finished."
         # Tables first: they matter most if the disk fills or the user loses patience.
         sheets = {"results.csv": results_sheet(results), "slices.csv": slices_sheet(results)}
-        sheets |= {name: cohort_sheet(results, name) for name in ("clusters.csv", "genes.csv")}
+        sheets |= {name: stacked_sheet(results, name) for name in stacked}
         for name, sheet in sheets.items():
             if sheet is not None:
                 with folder.replacing(folder.path / name) as draft:
@@ -43,7 +36,8 @@ def write_report(folder: Folder) -> str:
         table = summarise(results)
         _write_text(folder, folder.path / "summary.md", to_markdown(table))
         _write_text(folder, folder.path / "summary.tex", to_latex(table))
-        _write_text(folder, folder.path / "report.html", to_html(results, table, _write_figures(results)))
+        figures = _write_figures(results, [pictures.slices, *plots, *_CURVES])
+        _write_text(folder, folder.path / "report.html", to_html(results, table, figures))
         return to_terminal(table)
 
 
@@ -52,13 +46,18 @@ def _write_text(folder: Folder, path: Path, text: str) -> None:
         draft.write_text(text, encoding="utf-8", errors="backslashreplace")
 
 
-def _write_figures(results: Results) -> list[tuple[str, bytes]]:
+def _write_figures(results: Results, plots: Sequence[Plot]) -> list[tuple[str, bytes]]:
     """Returns each figure's caption and PNG file."""
     folder, home = results.folder, results.folder.path / "figures"
     figures, names = [], []
     # Letters that the font lacks are drawn as boxes, and empty panels as empty; neither needs a warning.
     with matplotlib.rc_context(RC), warnings.catch_warnings(action="ignore"):
-        for drawing in (drawing for plot in _PLOTS for drawing in plot(results)):
+        for drawing in (drawing for plot in plots for drawing in plot(results)):
+            if isinstance(drawing, Film):
+                names.append(f"{drawing.name}.gif")
+                with folder.replacing(home / names[-1]) as draft:
+                    _save_film(drawing, draft)
+                continue
             names += [f"{drawing.name}.png", f"{drawing.name}.pdf"]
             with folder.replacing(home / names[-2]) as draft:
                 drawing.figure.savefig(draft, dpi=140, pil_kwargs={"compress_level": 2})
@@ -66,10 +65,6 @@ def _write_figures(results: Results) -> list[tuple[str, bytes]]:
             drawing.figure.set_layout_engine(None)  # The PNG has settled the layout.
             with folder.replacing(home / names[-1]) as draft:
                 drawing.figure.savefig(draft, dpi=200)
-    if (film := background_film(results)) is not None:
-        names.append("background.gif")
-        with folder.replacing(home / names[-1]) as draft:
-            save_film(film, draft)
     # Only figures that an earlier report drew are removed, never a user's own.
     listing = home / ".drawn"
     earlier = set(listing.read_text().split()) if listing.exists() else set()
@@ -78,3 +73,8 @@ def _write_figures(results: Results) -> list[tuple[str, bytes]]:
             path.unlink()
     _write_text(folder, listing, "\n".join(names))
     return figures
+
+
+def _save_film(film: Film, path: Path) -> None:
+    frames = film.frames[..., 0] if (film.frames == film.frames[..., :1]).all() else film.frames
+    iio.imwrite(path, frames, is_batch=True, duration=120, loop=0, optimize=False)

@@ -11,9 +11,12 @@ from typing import Any, TypeVar
 import numpy as np
 
 from trpca_cli.config.cell import PATH_KEYS
-from trpca_cli.store.folder import Folder, Record, is_finished
+from trpca_cli.store.folder import Folder
+from trpca_cli.store.previews import Preview
+from trpca_cli.store.records import Identity, Record
 
 Item = TypeVar("Item")
+Kind = TypeVar("Kind", bound=Preview)
 
 #: When several keys change together, the earliest of these names the difference.
 _LEADING_KEYS = ("case", "method", "data", "data.path", "solver", "sampling", "noise", "transform")
@@ -43,18 +46,18 @@ class Configuration:
 
     def __post_init__(self) -> None:
         self.texts = {key: as_text(value) for key, value in self.settings.items()}
-        self.texts |= {name: self.identity[name] for name in _DIGESTS}
+        self.texts |= self.identity.model_dump(include={*_DIGESTS})
 
     @property
     def settings(self) -> dict[str, Any]:
-        return self.records[0]["settings"]
+        return self.records[0].settings
 
     @property
-    def identity(self) -> dict[str, str]:
-        return self.records[0]["identity"]
+    def identity(self) -> Identity:
+        return self.records[0].identity
 
     def values(self, score: str) -> list[Any]:
-        return [value for record in self.records if (value := record["row"].get(score)) is not None]
+        return [value for record in self.records if (value := record.row.get(score)) is not None]
 
     def mean(self, score: str) -> float | None:
         values = self.values(score)
@@ -75,22 +78,24 @@ class Configuration:
 
 class Results:
     def __init__(self, folder: Folder) -> None:
-        self.folder, self.runs = folder, folder.runs()
-        started = {run["name"]: run["started"] for run in self.runs}
-        records = [record for key in folder.trial_keys() if (record := folder.record(key))]
-        records.sort(key=lambda record: started.get(record["run"], 0))
+        self.folder, self.runs = folder, folder.commands()
+        started = {run.name: run.started for run in self.runs}
+        keys = folder.trial_keys()
+        records = [record for key in keys if (record := folder.record(key))]
+        self._unreadable = len(keys) - len(records) + len(folder.command_paths()) - len(self.runs)
+        records.sort(key=lambda record: started.get(record.run, 0))
         # A failure is history once the same request has been tried again with other code or data.
-        latest = {(record["identity"]["request"], record["trial"]): record for record in records}
-        records = [r for r in records if is_finished(r) or latest[r["identity"]["request"], r["trial"]] is r]
-        planned = dict.fromkeys(name for run in self.runs for name in run["configurations"])
+        latest = {(record.identity.request, record.trial): record for record in records}
+        records = [r for r in records if r.is_finished or latest[r.identity.request, r.trial] is r]
+        planned = dict.fromkeys(name for run in self.runs for name in run.configurations)
         place = {name: number for number, name in enumerate(planned)}
-        records.sort(key=lambda record: (place.get(record["identity"]["configuration"], len(place)), record["trial"]))
+        records.sort(key=lambda record: (place.get(record.identity.configuration, len(place)), record.trial))
         self.records = records
-        by_configuration = grouped(records, lambda record: record["identity"]["configuration"])
+        by_configuration = grouped(records, lambda record: record.identity.configuration)
         self.configurations = [Configuration(group) for group in by_configuration.values()]
         self._shorten_paths()
         self.keys = distinguishing_keys(self.configurations)
-        self.scores = {key for record in records for key, value in record["row"].items() if value is not None}
+        self.scores = {key for record in records for key, value in record.row.items() if value is not None}
 
     def _shorten_paths(self) -> None:
         for key in PATH_KEYS:
@@ -100,30 +105,49 @@ class Results:
                     each.texts[key] = PurePath(each.texts.get(key, "")).name
 
     @functools.cached_property
-    def experiment(self) -> Record:
+    def experiment(self) -> dict[str, Any]:
         """The preset's keys, if every command here ran the same one; otherwise empty."""
-        presets = [run["experiment"] or {} for run in self.runs]
+        presets = [run.experiment or {} for run in self.runs]
         return presets[-1] if len({preset.get("name") for preset in presets}) == 1 else {}
 
     @functools.cached_property
     def quality(self) -> str | None:
         """The score by which curves judge a result."""
-        wanted = [*(self.experiment.get("scores") or ()), "ari", "psnr", "holdout_rse"]
+        wanted = [*(self.experiment.get("scores") or ()), "ari", "psnr", "holdout_rmse", "holdout_rse"]
         return next((score for score in wanted if score in self.scores and score != "energy_ratio"), None)
 
     @functools.cached_property
-    def previews(self) -> dict[Configuration, Any]:
-        """Each configuration's arrays for pictures, read on demand."""
-        paths = {
-            each: self.folder.preview_path(each.records[0]["key"])
-            for each in self.configurations
-            if is_finished(each.records[0])
-        }
-        return {each: np.load(path, allow_pickle=False) for each, path in paths.items() if path.exists()}
+    def with_previews(self) -> list[Configuration]:
+        firsts = {each: each.records[0] for each in self.configurations}
+        return [
+            each for each, first in firsts.items() if first.is_finished and self.folder.has_sound_preview(first.key)
+        ]
 
-    def close(self) -> None:
-        for preview in self.previews.values():
-            preview.close()
+    def _archive(self, each: Configuration) -> Any:
+        return np.load(self.folder.preview_path(each.records[0].key), allow_pickle=False)
+
+    def pictured(self, kind: type[Preview], having: str | None = None) -> list[Configuration]:
+        """The configurations that have a preview of this kind, with the optional member `having`."""
+
+        def has_it(each: Configuration) -> bool:
+            with self._archive(each) as members:
+                return kind.is_among(members) and (having is None or having in members.files)
+
+        return list(filter(has_it, self.with_previews))
+
+    def preview(self, each: Configuration, kind: type[Kind]) -> Kind:
+        with self._archive(each) as members:
+            return kind.read(members)
+
+    @property
+    def damaged_files(self) -> int:
+        """How many records and previews cannot be read, and so are left out."""
+        stored = sum(
+            self.folder.preview_path(each.records[0].key).exists()
+            for each in self.configurations
+            if each.records[0].is_finished
+        )
+        return self._unreadable + stored - len(self.with_previews)
 
     def is_numeric(self, key: str) -> bool:
         values = {value for each in self.configurations if type(value := each.settings.get(key)) in (int, float)}

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from trpca_cli.reporting.results import Results, as_text
-from trpca_cli.reporting.scores import SCORES
+from trpca_cli.scoring.table import SCORES
 from trpca_cli.spreadsheet import spreadsheet_text
 
 _ALWAYS = (
@@ -22,11 +22,11 @@ def _cell(value: Any) -> Any:
 
 def results_sheet(results: Results) -> pd.DataFrame:
     rows = [
-        record["settings"]
-        | record["row"]
-        | {"trial": record["trial"], "key": record["key"], "data_description": record.get("data")}
-        | {"notes": " ".join(record["notes"])}
-        | {name: record["identity"][name] for name in ("data_digest", "code_digest")}
+        record.settings
+        | record.row
+        | {"trial": record.trial, "key": record.key, "data_description": record.data}
+        | {"notes": " ".join(record.notes)}
+        | {"data_digest": record.identity.data_digest, "code_digest": record.identity.code_digest}
         for record in results.records
     ]
     # As objects, so that a column of integers with gaps is not printed as floats.
@@ -39,16 +39,18 @@ def results_sheet(results: Results) -> pd.DataFrame:
 
 def _labelled(results: Results, owners: list[tuple[Any, Any]], counts: list[int]) -> dict[str, np.ndarray]:
     """Columns that say which configuration and trial each run of rows belongs to."""
-    labels = {key: [spreadsheet_text(each.texts.get(key, "")) for each, _ in owners] for key in results.keys}
-    labels |= {name: [record[name] for _, record in owners] for name in ("key", "trial")}
+    labels: dict[str, list[Any]] = {
+        key: [spreadsheet_text(each.texts.get(key, "")) for each, _ in owners] for key in results.keys
+    }
+    labels |= {"key": [record.key for _, record in owners], "trial": [record.trial for _, record in owners]}
     return {name: np.repeat(np.array(values, object), counts) for name, values in labels.items()}
 
 
 def slices_sheet(results: Results) -> pd.DataFrame:
-    owners = [(each, record) for each in results.configurations for record in each.records if record.get("slices")]
-    tables = [record["slices"] for _, record in owners]
+    owners = [(each, record) for each in results.configurations for record in each.records if record.slices]
+    tables = [record.slices for _, record in owners]
     counts = [max(map(len, table.values())) for table in tables]
-    columns = {"slice": [number for count in counts for number in range(count)]}
+    columns: dict[str, list[float]] = {"slice": [number for count in counts for number in range(count)]}
     for name in dict.fromkeys(["psnr", "rse", *(name for table in tables for name in table)]):
         columns[name] = [
             value for table, n in zip(tables, counts, strict=True) for value in table.get(name, [np.nan] * n)
@@ -56,12 +58,13 @@ def slices_sheet(results: Results) -> pd.DataFrame:
     return pd.DataFrame(columns | _labelled(results, owners, counts))
 
 
-def cohort_sheet(results: Results, name: str) -> pd.DataFrame | None:
-    """`clusters.csv` or `genes.csv` of each configuration's first trial, one below the other."""
+def stacked_sheet(results: Results, name: str) -> pd.DataFrame | None:
+    """A task's table from each configuration's first trial, one below the other."""
     paths: dict[Any, Path] = {
         each: path
         for each in results.configurations
-        if each.texts["data"] == "omics" and (path := results.folder.files_path(each.records[0]["key"]) / name).exists()
+        if results.folder.is_whole(each.records[0])
+        and (path := results.folder.files_path(each.records[0].key) / name).exists()
     }
     if not paths:
         return None

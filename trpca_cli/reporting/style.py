@@ -1,6 +1,5 @@
 """What all figures share."""
 
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -28,14 +27,6 @@ RC: Any = {
 #: More lines than this cannot be told apart.
 MOST_LINES = 16
 _COLOURS = colormaps["tab10"].colors  # type: ignore[attr-defined]
-
-
-@dataclass(frozen=True)
-class Drawing:
-    #: The file's stem.
-    name: str
-    caption: str
-    figure: Figure
 
 
 def line_style(number: int) -> dict[str, Any]:

@@ -7,10 +7,10 @@ from importlib.resources import files
 from itertools import groupby
 
 from trpca_cli.reporting.results import Configuration, Results, as_text, grouped
-from trpca_cli.reporting.scores import SCORES, deviation, number_text
+from trpca_cli.scoring.table import SCORES, deviation, number_text
 
 _MOST_NOTES = 24
-_UNDAMAGED = {"mode": "benchmark", "sampling": "full", "noise": "none", "data.truth": ""}
+_UNDAMAGED = {"sampling": "full", "noise": "none", "data.truth": ""}
 #: With more configurations, what a solver said about just one of them is left to results.csv.
 _FEW = 4
 #: Choices left to the solver that are worth a column.
@@ -72,6 +72,7 @@ class _Summary:
             wanted = [score for score in self.experiment["scores"] if score in SCORES]
             return [score for score in [*wanted, "unrecovered_fraction"] if score in present]
         dull = set() if "psnr_ceiling" in present else {"energy_ratio"}
+        dull |= {name for name, score in SCORES.items() if score.gives_way_to in present}
         undamaged = all(each.text(_UNDAMAGED) == tuple(_UNDAMAGED.values()) for each in self.configurations)
         if undamaged and present & {"background_psnr", "data.clusters"}:
             dull |= {"psnr", "rse", "ssim", "psnr_input"}  # They would reward a solver for doing nothing.
@@ -84,8 +85,8 @@ class _Summary:
             rivals = grouped(
                 (each for each in self.configurations if each.values(score)),
                 lambda each: (
-                    each.identity["observations"],
-                    *(record["trial"] for record in each.records if record["row"].get(score) is not None),  # noqa: B023
+                    each.identity.observations,
+                    *(record.trial for record in each.records if record.row.get(score) is not None),  # noqa: B023
                 ),
             )
             for group in rivals.values():
@@ -179,7 +180,7 @@ class _Summary:
         results = self.results
         counts = sorted({len(each.records) for each in self.configurations})
         trials = " to ".join(map(str, dict.fromkeys([counts[0], counts[-1]])))
-        data = list(dict.fromkeys(record["data"] for record in results.records if "data" in record))
+        data = list(dict.fromkeys(record.data for record in results.records if record.data))
         notes = [f"Data: {'; '.join(data[:8])}{'; and others' if len(data) > 8 else ''}."] if data else []
         notes += [_damage(self.configurations)]
         notes += ["One trial." if counts == [1] else f"Mean ± standard deviation over {trials} trials."]
@@ -189,9 +190,13 @@ class _Summary:
             if unsettled := sorted(statuses - {"converged", "skipped"}):
                 notes.append(f"† Not every trial converged ({', '.join(unsettled)}).")
         if source := self.experiment.get("source"):
-            scale = " and ".join(dict.fromkeys(run["scale"] for run in results.runs))
+            scale = " and ".join(dict.fromkeys(run.scale for run in results.runs))
             notes.append(f"{source} Ours ran at scale={scale} on the data named above, and on other hardware.")
-        notes += dict.fromkeys(note for run in results.runs for note in run["notes"])
+        notes += dict.fromkeys(note for run in results.runs for note in run.notes)
+        if damaged := results.damaged_files:
+            notes.append(
+                f"Damaged files under trials/ and runs/ are left out: {damaged}. The same command makes a trial again."
+            )
         return [note for note in notes if note] + self._remarks()
 
     def _remarks(self) -> list[str]:
@@ -200,10 +205,10 @@ class _Summary:
         reasons: dict[str, list[Configuration]] = {}
         notes: dict[str, list[Configuration]] = {}
         for each in self.configurations:
-            for row in {record["row"].get("reason"): record["row"] for record in each.records}.values():
+            for row in {record.row.get("reason"): record.row for record in each.records}.values():
                 if row.get("reason"):
                     reasons.setdefault(f"{row['status'].capitalize()}: {row['reason']}", []).append(each)
-            for note in each.records[0]["notes"]:
+            for note in each.records[0].notes:
                 notes.setdefault(note, []).append(each)
         remarks = []
         for text, concerned in (reasons | notes).items():

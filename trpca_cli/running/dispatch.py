@@ -12,6 +12,7 @@ from trpca_cli.running.plan import Trial
 from trpca_cli.running.worker import Worker, is_done, store_failure
 from trpca_cli.solvers.driver import Status
 from trpca_cli.store.folder import Folder, unique_name
+from trpca_cli.store.records import Identity
 
 #: Runs `work_on` for each file, each in a worker of its own, and raises if any of them fails.
 Launch = Callable[[list[Path]], None]
@@ -23,7 +24,7 @@ def work_on(share: Path) -> None:
     folder = Folder(Path(content["folder"]), content["run"])
     worker = Worker(folder, content["threads"] or usable_cores())
     for fields in content["trials"]:
-        trial = Trial(**fields | {"cell": Cell(**fields["cell"])})
+        trial = Trial(**fields | {"cell": Cell(**fields["cell"]), "identity": Identity(**fields["identity"])})
         _marker(folder, trial, "started").touch()
         worker.work(trial)
         _marker(folder, trial, "started").replace(_marker(folder, trial, "ended"))
@@ -45,7 +46,11 @@ def scatter(trials: list[Trial], folder: Folder, launch: Launch, workers: int, t
         rank = {key: place for place, key in enumerate(sorted(trial.key for trial in batch))}
         shares = [folder.scratch / f"share-{unique_name()}.json" for _ in range(min(workers, len(batch)))]
         for number, share in enumerate(shares):
-            own = [asdict(trial) for trial in batch if rank[trial.key] % len(shares) == number]
+            own = [
+                asdict(trial) | {"identity": trial.identity.model_dump()}
+                for trial in batch
+                if rank[trial.key] % len(shares) == number
+            ]
             about = {"folder": str(folder.path.absolute()), "run": folder.run, "threads": threads}
             folder.write_json(share, about | {"trials": own})
         try:

@@ -9,12 +9,14 @@ from typing import Any
 
 import trpca_cli
 from trpca_cli.config.cell import GROUPS, PATH_KEYS, Cell
+from trpca_cli.config.experiment import Experiment
 from trpca_cli.config.job import Job, settings_of
-from trpca_cli.config.settings import Experiment
 from trpca_cli.data.dataset import Header
 from trpca_cli.data.opening import fingerprint
 from trpca_cli.errors import InputError, NotApplicableError
 from trpca_cli.machine import usable_memory
+from trpca_cli.store.records import Identity
+from trpca_cli.tasks.registry import tasks_for
 
 #: Past this many configurations no pictures are kept: nobody looks at them, and they would cost more than small trials.
 _MOST_PICTURED = 64
@@ -25,8 +27,7 @@ _RESULT_KEYS = ("mode", "seed", "precision", "track_error")
 class Trial:
     cell: Cell
     index: int
-    #: Digests: see `identify`.
-    identity: dict[str, str]
+    identity: Identity
     saves_arrays: bool = False
     is_pictured: bool = False
     slices: list[int] | None = None
@@ -35,7 +36,7 @@ class Trial:
 
     @property
     def key(self) -> str:
-        return f"{self.identity['configuration']}-{self.index}"
+        return f"{self.identity.configuration}-{self.index}"
 
 
 @dataclass
@@ -48,7 +49,7 @@ class Plan:
 
     @property
     def is_sweep(self) -> bool:
-        return len({trial.identity["configuration"] for trial in self.trials}) > 1
+        return len({trial.identity.configuration for trial in self.trials}) > 1
 
 
 def flat_settings(cell: Cell) -> dict[str, Any]:
@@ -70,8 +71,7 @@ def _code(solver_file: str | None) -> str:
     return fingerprint(ours + ([Path(solver_file)] if solver_file else []))
 
 
-def identify(cell: Cell, files: list[Path]) -> dict[str, str]:
-    """`request` covers the settings alone, `configuration` the data and code too, `observations` what a solver sees."""
+def identify(cell: Cell, files: list[Path]) -> Identity:
     settings, data, code = flat_settings(cell), fingerprint(files), _code(cell.solver_file)
     request = _digest(settings)
     data_only = fingerprint([file for file in files if str(file) != settings.get("transform.path")])
@@ -79,14 +79,14 @@ def identify(cell: Cell, files: list[Path]) -> dict[str, str]:
         settings |= {key: Path(settings[key]).name for key in PATH_KEYS if settings.get(key)}
     source = {key: value for key, value in settings.items() if key.partition(".")[0] in ("data", "seed")}
     damage = {key: value for key, value in settings.items() if key.partition(".")[0] in ("sampling", "noise", "mode")}
-    return {
-        "request": request,
-        "configuration": _digest([settings, data, code]),
-        "source": _digest([source, data_only, settings["mode"]]),
-        "observations": _digest([source, data_only, damage]),
-        "data_digest": data,
-        "code_digest": code,
-    }
+    return Identity(
+        request=request,
+        configuration=_digest([settings, data, code]),
+        source=_digest([source, data_only, settings["mode"]]),
+        observations=_digest([source, data_only, damage]),
+        data_digest=data,
+        code_digest=code,
+    )
 
 
 def make_plan(cells: list[Cell], experiment: Experiment | None, notes: list[str], workers_here: int) -> Plan:
@@ -103,14 +103,15 @@ def make_plan(cells: list[Cell], experiment: Experiment | None, notes: list[str]
         try:
             job = Job.of(cell, headers.get(source))
             headers[source] = job.header
+            tasks_for(job)
             job.require_memory(min(workers_here, len(cells) * settings.trials), available)
             plan.inputs.update(files := job.files(cell))
         except InputError as error:
             refusal = "skipped" if isinstance(error, NotApplicableError) else "failed", str(error)
             refusals.append(error)
         identity = identify(cell, files)
-        firsts.setdefault(identity["configuration"], Trial(cell, 0, identity, refusal=refusal))
-        counts[identity["configuration"]] = max(settings.trials, counts.get(identity["configuration"], 0))
+        firsts.setdefault(identity.configuration, Trial(cell, 0, identity, refusal=refusal))
+        counts[identity.configuration] = max(settings.trials, counts.get(identity.configuration, 0))
     if len(refusals) == len(cells):
         raise refusals[0]
     _choose_pictures([trial for trial in firsts.values() if not trial.refusal], experiment)

@@ -9,21 +9,22 @@ import psutil
 
 from trpca_cli.machine import usable_cores
 from trpca_cli.running.plan import Plan
-from trpca_cli.store.folder import Folder, Record
+from trpca_cli.store.folder import Folder
+from trpca_cli.store.records import Command
 
 _PACKAGES = ("trpca-run", "numpy", "scipy", "hydra-core", "scikit-image", "scikit-learn")
 
 
-def describe_run(arguments: list[str], plan: Plan, folder: Folder) -> Record:
+def describe_run(arguments: list[str], plan: Plan, folder: Folder) -> Command:
     memory = psutil.virtual_memory().total / 2**30
-    return {
-        "name": folder.run,
-        "started": time.time(),
-        "command": shlex.join(["trpca-run", *arguments]),
-        "versions": {"python": platform.python_version()} | {name: version(name) for name in _PACKAGES},
-        "hardware": f"{platform.system()} on {platform.machine()}, {usable_cores()} cores, {memory:.0f} GiB",
-        "experiment": plan.experiment and plan.experiment.model_dump(),
-        "scale": plan.trials[0].cell.config["scale"],
-        "notes": plan.notes,
-        "configurations": list(dict.fromkeys(trial.identity["configuration"] for trial in plan.trials)),
-    }
+    return Command(
+        name=folder.run,
+        started=time.time(),
+        command=shlex.join(["trpca-run", *arguments]),
+        versions={"python": platform.python_version()} | {name: version(name) for name in _PACKAGES},
+        hardware=f"{platform.system()} on {platform.machine()}, {usable_cores()} cores, {memory:.0f} GiB",
+        experiment=plan.experiment.model_dump() if plan.experiment else None,
+        scale=plan.trials[0].cell.config["scale"],
+        notes=plan.notes,
+        configurations=list(dict.fromkeys(trial.identity.configuration for trial in plan.trials)),
+    )

@@ -1,26 +1,29 @@
 """A whole command: plan, run what is missing, and report on whatever finished."""
 
 import shutil
-import sys
-from collections import Counter
-from dataclasses import dataclass
+from collections.abc import Callable
+from contextlib import AbstractContextManager
+from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Protocol
 
 from trpca_cli.config.applicable_keys import tailor
 from trpca_cli.config.cell import Cell
+from trpca_cli.config.experiment import Experiment
 from trpca_cli.config.job import settings_of
-from trpca_cli.config.settings import Experiment, Settings
+from trpca_cli.config.settings import Settings
 from trpca_cli.errors import InputError
 from trpca_cli.machine import usable_cores
-from trpca_cli.running.console import following, iteration_bar, trial_bar
 from trpca_cli.running.dispatch import Launch, ended_count, scatter
 from trpca_cli.running.plan import Plan, make_plan
 from trpca_cli.running.provenance import describe_run
 from trpca_cli.running.worker import Worker, is_done
-from trpca_cli.store.folder import Folder, Record, is_finished, unique_name
+from trpca_cli.solvers.driver import Progress
+from trpca_cli.store.folder import Folder, unique_name
+from trpca_cli.store.records import Record
+from trpca_cli.tasks.registry import all_tasks, product_names, sheet_names, task_named
 
 _CLUSTER_JOBS = 32
-_INTERRUPTED = 130
 
 
 @dataclass(frozen=True)
@@ -32,9 +35,40 @@ class Launcher:
     workers: int | None = None
 
 
-def run_sweep(cells: list[Cell], experiment: Experiment | None, launcher: Launcher | None, arguments: list[str]) -> int:
-    """Returns the exit code."""
-    notes = tailor(cells)
+class Console(Protocol):
+    """Where a sweep shows how far it is."""
+
+    def say(self, message: str) -> None: ...
+
+    def trials(self, total: int, done: int, ended: Callable[[], int]) -> AbstractContextManager[None]:
+        """Follow `ended`, the number of trials that have ended since."""
+
+    def iterations(self) -> AbstractContextManager[Progress | None]: ...
+
+
+@dataclass(frozen=True)
+class Ending:
+    folder: Path
+    #: The table of scores, as text.
+    summary: str
+    #: None if the user interrupted the sweep.
+    records: list[Record] | None
+    #: A line for each file that the user came for.
+    announcements: list[str] = field(default_factory=list)
+
+
+def report_on(folder: Folder) -> str:
+    """Write the tables and figures of every task, and return the summary."""
+    from trpca_cli.reporting.report import write_report  # Drawing's libraries are not needed to refuse a job.
+
+    return write_report(folder, [plot for task in all_tasks() for plot in task.plots()], sheet_names())
+
+
+def run_sweep(
+    cells: list[Cell], experiment: Experiment | None, launcher: Launcher | None, arguments: list[str], console: Console
+) -> Ending:
+    notes = [*dict.fromkeys(note for cell in cells for note in task_named(cell.config["mode"]).overrule(cell))]
+    notes += tailor(cells)
     settings = settings_of(cells[0])
     for key in ("output_dir", "threads", "jobs", "scale"):
         if any(cell.config[key] != cells[0].config[key] for cell in cells):
@@ -44,39 +78,34 @@ def run_sweep(cells: list[Cell], experiment: Experiment | None, launcher: Launch
     workers, threads = _share_out(settings, launcher, sum(settings_of(cell).trials for cell in cells))
     plan = make_plan(cells, experiment, notes, workers if launcher is None or launcher.is_local else 0)
     folder = Folder(Path(settings.output_dir or Path("outputs") / unique_name()))
-    folder.require_safe(plan.inputs, "output_dir")
+    folder.require_safe(plan.inputs, "output_dir", product_names() + sheet_names())
     if any(cell.config["data"].get("path") == settings.output_dir is not None for cell in cells):
         raise InputError("output_dir is data.path, where the results would be taken for data. Choose another folder")
     is_new = not folder.path.exists()
     with folder.writing():
-        folder.write_json(folder.path / "runs" / f"{folder.run}.json", describe_run(arguments, plan, folder))
+        folder.write_command(describe_run(arguments, plan, folder))
         try:
-            records = _run(plan, folder, launcher, workers, threads)
+            records = _run(plan, folder, launcher, workers, threads, console)
         except KeyboardInterrupt:
-            records = None
-        if records and len(records) == 1 and not is_finished(records[0]) and "traceback" not in records[0]:
-            if is_new and folder.trial_keys() == [records[0]["key"]] and len(folder.runs()) == 1:
+            return Ending(folder.path, report_on(folder), None)
+        first = records[0]
+        if len(records) == 1 and not (first.is_finished or first.traceback or first.files):
+            if is_new and folder.trial_keys() == [first.key] and len(folder.command_paths()) == 1:
                 shutil.rmtree(folder.path)
-            raise InputError(records[0]["row"]["reason"])
-        if records:
-            folder.show_at_top(None if plan.is_sweep else records[0]["key"])
-        from trpca_cli.reporting.report import write_report  # Drawing's libraries are not needed to refuse a job.
+            raise InputError(first.row["reason"])
+        folder.show_at_top(None if plan.is_sweep else first.key, product_names())
+        return Ending(folder.path, report_on(folder), records, _announcements(records, folder, plan.is_sweep))
 
-        print(write_report(folder))
-    for record in records if records and settings.restoring else ():
-        home = folder.files_path(record["key"]) if plan.is_sweep or record["trial"] else folder.path
-        print(*(f"Restored: {path}\n" for path in sorted(home.glob("restored*"))), sep="", end="")
-    print(f"Results: {folder.path}")
-    if records is None:
-        print(f"Interrupted. To resume, run the same command with output_dir={folder.path}", file=sys.stderr)
-        return _INTERRUPTED
-    bad = Counter(status for record in records if (status := record["row"]["status"]) in ("failed", "diverged"))
-    if bad:
-        print(
-            f"Error: {', '.join(f'{n} {status}' for status, n in bad.items())} of {len(records)} trials",
-            file=sys.stderr,
-        )
-    return int(bool(bad) or not any(map(is_finished, records)))
+
+def _announcements(records: list[Record], folder: Folder, is_sweep: bool) -> list[str]:
+    return [
+        f"{words}: {(folder.files_path(record.key) if is_sweep or record.trial else folder.path) / name}"
+        + (f" (only {record.part})" if record.part else "")
+        for record in records
+        for name in sorted({file.partition("/")[0] for file in record.files})
+        for words, pattern in (task.announced for task in all_tasks() if task.announced)
+        if Path(name).match(pattern)
+    ]
 
 
 def _share_out(settings: Settings, launcher: Launcher | None, trials: int) -> tuple[int, int | None]:
@@ -88,20 +117,24 @@ def _share_out(settings: Settings, launcher: Launcher | None, trials: int) -> tu
     return workers, settings.threads or max(1, cores // workers)
 
 
-def _run(plan: Plan, folder: Folder, launcher: Launcher | None, workers: int, threads: int | None) -> list[Record]:
+def _run(
+    plan: Plan, folder: Folder, launcher: Launcher | None, workers: int, threads: int | None, console: Console
+) -> list[Record]:
     records = {trial.key: folder.record(trial.key) for trial in plan.trials}
     pending = [trial for trial in plan.trials if not is_done(trial, records[trial.key], folder)]
     if done := len(plan.trials) - len(pending):
-        print(f"{done} of {len(plan.trials)} trials are already in {folder.path}.", file=sys.stderr)
-    with trial_bar(len(plan.trials), done) as bar:
-        if launcher:
-            with following(bar, lambda: ended_count(folder)):
-                scatter(pending, folder, launcher.launch, workers, threads)
-            records |= {trial.key: folder.record(trial.key) for trial in pending}
-        else:
-            with iteration_bar() as progress:
-                worker = Worker(folder, threads or 1, progress)
-                for trial in pending:
-                    records[trial.key] = worker.work(trial)
-                    bar.update()
+        console.say(f"{done} of {len(plan.trials)} trials are already in {folder.path}.")
+    if damaged := sum(folder.is_damaged(trial.key) for trial in pending):
+        console.say(f"The files of {damaged} of {len(plan.trials)} trials are damaged or missing, so they run again.")
+    if launcher:
+        with console.trials(len(plan.trials), done, lambda: ended_count(folder)):
+            scatter(pending, folder, launcher.launch, workers, threads)
+        records |= {trial.key: folder.record(trial.key) for trial in pending}
+    else:
+        ended: dict[str, Record] = {}
+        with console.trials(len(plan.trials), done, ended.__len__), console.iterations() as progress:
+            worker = Worker(folder, threads or 1, progress)
+            for trial in pending:
+                ended[trial.key] = worker.work(trial)
+        records |= ended
     return [record for record in records.values() if record]

@@ -2,6 +2,7 @@
 
 import math
 import traceback
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -9,32 +10,33 @@ import numpy as np
 
 from trpca_cli.algebra.parallel import use_threads
 from trpca_cli.config.job import Job
-from trpca_cli.data.dataset import Dataset
+from trpca_cli.data.dataset import shape_text
 from trpca_cli.errors import InputError, NotApplicableError
-from trpca_cli.running.outcome import Outcome
 from trpca_cli.running.plan import Trial, flat_settings, identify
 from trpca_cli.running.trial import Loader, run_trial
 from trpca_cli.solvers.driver import Progress, Status
-from trpca_cli.store.folder import Folder, Record, is_finished
+from trpca_cli.store.folder import Folder, remove
+from trpca_cli.store.records import Record
+from trpca_cli.tasks.outcome import Outcome
 
 
 def is_done(trial: Trial, record: Record | None, folder: Folder) -> bool:
-    if record is None or not is_finished(record) or (trial.saves_arrays and not record["has_arrays"]):
+    if record is None or not record.is_finished or (trial.saves_arrays and not record.has_arrays):
         return False
-    restores = trial.cell.config["mode"] == "restore" and record["row"]["status"] != Status.DIVERGED
-    return not (trial.saves_arrays or restores) or folder.files_path(trial.key).exists()
+    return folder.is_whole(record)
 
 
-def record_of(trial: Trial, folder: Folder, row: dict[str, Any], **more: Any) -> Record:
-    about = {"key": trial.key, "trial": trial.index, "run": folder.run, "identity": trial.identity}
-    return about | {"settings": flat_settings(trial.cell), "row": row, "notes": [], "has_arrays": False} | more
+def record_of(trial: Trial, folder: Folder, row: dict[str, Any]) -> Record:
+    settings = flat_settings(trial.cell)
+    return Record(key=trial.key, trial=trial.index, run=folder.run, identity=trial.identity, settings=settings, row=row)
 
 
-def store_failure(trial: Trial, folder: Folder, status: str, reason: str, **more: Any) -> Record:
-    record = record_of(trial, folder, {"status": status, "reason": reason}, **more)
+def store_failure(trial: Trial, folder: Folder, status: str, reason: str, traceback: str | None = None) -> Record:
+    record = record_of(trial, folder, {"status": str(status), "reason": reason})
+    record.traceback = traceback
     # A finished trial that was run again, only for its arrays, keeps its result.
-    if not is_finished(folder.record(trial.key)):
-        folder.write_json(folder.record_path(trial.key), record)
+    if not ((earlier := folder.record(trial.key)) and earlier.is_finished and folder.is_whole(earlier)):
+        folder.write_record(record)
     return record
 
 
@@ -58,9 +60,9 @@ class Worker:
                 dataset = self._loader.load(job, trial)
                 if identify(trial.cell, job.files(trial.cell)) != trial.identity:
                     raise InputError("the data or the code changed after the sweep began; run the command again")
-                outcome, history = run_trial(job, trial, dataset, self._threads, self._progress)
+                outcome = run_trial(job, trial, dataset, self._threads, self._progress)
             is_storing = True
-            self._store_files(job, trial, dataset, outcome)
+            failure = self._store_files(job, trial, outcome)
         except InputError as error:
             status = Status.SKIPPED if isinstance(error, NotApplicableError) else Status.FAILED
             return store_failure(trial, folder, status, str(error))
@@ -70,45 +72,64 @@ class Worker:
         except (Exception, SystemExit) as error:
             if is_storing and isinstance(error, OSError):
                 raise
-            reason = " ".join(f"{type(error).__name__}: {error}".split())
-            return store_failure(trial, folder, Status.FAILED, reason, traceback=traceback.format_exc())
-        record = record_of(
-            trial,
-            folder,
-            {key: _plain(value) for key, value in outcome.row.items()} | {"threads": self._threads},
-            notes=outcome.notes,
-            has_arrays=trial.saves_arrays,
-            data=f"{job.header.description}, {' × '.join(map(str, dataset.values.shape))}",
-            history={name: _rounded(values) for name, values in vars(history).items()},
-            slices={name: _rounded(values) for name, values in outcome.slices.items()},
-        )
-        folder.write_json(folder.record_path(trial.key), record)
+            return store_failure(trial, folder, Status.FAILED, _one_line(error), traceback.format_exc())
+        record = self._record(job, trial, outcome, failure)
+        folder.write_record(record)
         return record
 
-    def _store_files(self, job: Job, trial: Trial, dataset: Dataset, outcome: Outcome) -> None:
-        folder = self._folder
-        arrays = {}
-        if trial.saves_arrays:
-            arrays = {"observed": outcome.observed, "recovered": outcome.recovered, "sparse": outcome.sparse}
-            # Scores can be recomputed only with the reference, which the user has unless we supplied it.
-            if outcome.reference is not None and not getattr(job.data, "path", None):
-                arrays["reference"] = outcome.reference
-        writers = outcome.writers
-        if job.settings.restoring and outcome.row["status"] != Status.DIVERGED:
-            if write_back := dataset.write_back:
-                writers.append(lambda draft: write_back(outcome.recovered, draft))
-            else:
-                arrays["restored"] = outcome.recovered
-        if arrays or writers:
-            with folder.replacing(folder.files_path(trial.key)) as draft:
+    def _record(self, job: Job, trial: Trial, outcome: Outcome, failure: str | None) -> Record:
+        result, header = outcome.fit.result, job.header
+        row = {key: _plain(value) for key, value in (outcome.used | dict(outcome.scores)).items()}
+        row |= {"status": str(Status.FAILED if failure else result.status), "threads": self._threads}
+        if result.status is Status.DIVERGED:
+            failure = "the iteration diverged; try the solver's default step and penalty"
+        record = record_of(trial, self._folder, row | ({"reason": failure} if failure else {}))
+        record.notes, record.part = outcome.notes, header.part
+        record.data = f"{header.description}{f' ({header.part})' if header.part else ''}, {shape_text(header.shape)}"
+        record.history = {name: _rounded(values) for name, values in vars(result.history).items()}
+        record.slices = {name: _rounded(values) for name, values in outcome.slices.items()}
+        record.has_arrays, record.has_preview = trial.saves_arrays, bool(outcome.previews)
+        record.files = self._folder.file_sizes(trial.key)
+        return record
+
+    def _store_files(self, job: Job, trial: Trial, outcome: Outcome) -> str | None:
+        """Returns why a task's file could not be written, if so. The arrays are then saved in its place."""
+        folder, failure = self._folder, None
+        home = folder.files_path(trial.key)
+        if trial.saves_arrays or outcome.arrays or outcome.writers:
+            with folder.replacing(home) as draft:
                 draft.mkdir()
+                for write in outcome.writers:
+                    failure = _write_whole(write, draft) or failure
+                arrays = dict(outcome.arrays)
+                if trial.saves_arrays or failure:
+                    arrays |= {"observed": outcome.observed, "recovered": outcome.recovered, "sparse": outcome.sparse}
+                    # Scores can be recomputed only with the reference, which the user has unless we supplied it.
+                    if outcome.reference is not None and not job.header.is_users:
+                        arrays["reference"] = outcome.reference
                 for name, array in arrays.items():
                     _save(draft / f"{name}.npy", array[..., 0] if job.header.is_matrix else array)
-                for write in writers:
-                    write(draft)
-        if outcome.preview and trial.is_pictured:
+        if outcome.previews:
+            members = {name: array for preview in outcome.previews for name, array in preview.members().items()}
             with folder.replacing(folder.preview_path(trial.key)) as draft:
-                np.savez(draft, allow_pickle=False, **outcome.preview)
+                np.savez(draft, allow_pickle=False, **members)
+        return failure and f"a file could not be written ({failure}). The result is kept in {home / 'recovered.npy'}"
+
+
+def _write_whole(write: Callable[[Path], object], folder: Path) -> str | None:
+    """All of a writer's files, or none of them and the reason."""
+    before = set(folder.iterdir())
+    try:
+        write(folder)
+    except Exception as error:
+        for path in set(folder.iterdir()) - before:
+            remove(path)
+        return str(error) if isinstance(error, InputError) else _one_line(error)
+    return None
+
+
+def _one_line(error: BaseException) -> str:
+    return " ".join(f"{type(error).__name__}: {error}".split())
 
 
 def _save(path: Path, array: np.ndarray) -> None:

@@ -1,17 +1,24 @@
 """PSNR, RSE and SSIM of an estimate X against a reference T. Entries that T lacks (NaN) are left out."""
 
+import functools
 import math
 from dataclasses import dataclass
 
 import numpy as np
 from scipy.ndimage import binary_erosion
-from skimage.metrics import structural_similarity
+from skimage import metrics
 
 from trpca_cli.algebra.parallel import blocks, spread
+from trpca_cli.roles import Role, Roles
 
 #: The side of SSIM's Gaussian window at σ = 1.5.
 _WINDOW = 11
 NO_SSIM = f"SSIM needs complete {_WINDOW} × {_WINDOW} windows in the frontal slices, and this reference has none."
+
+
+def colours_last(tensor: np.ndarray, roles: Roles) -> np.ndarray:
+    """A view whose third axis counts frames, if the tensor has both frames and colours."""
+    return np.moveaxis(tensor, roles.index(Role.COLOUR), -1) if Role.COLOUR in roles and tensor.ndim > 3 else tensor
 
 
 def _extremes(reference: np.ndarray) -> tuple[float, float]:
@@ -28,11 +35,11 @@ class Errors:
 
     @classmethod
     def between(cls, estimate: np.ndarray, reference: np.ndarray) -> "Errors":
-        """NaN in the estimate counts as 0. A fourth axis holds colour channels."""
+        """NaN in the estimate counts as 0. Axes past the third are pooled."""
         lowest, highest = _extremes(reference)
         peak = max(-lowest, highest)
-        others = (0, 1, 3)[: reference.ndim - 1]
-        formula = "ijk,ijk->k" if reference.ndim == 3 else "ijkc,ijkc->k"
+        others = (0, 1, *range(3, reference.ndim))
+        formula = "{0},{0}->k".format("ijklm"[: reference.ndim])
 
         def sums(rows: slice) -> np.ndarray:
             truth = np.divide(reference[rows], peak or 1, dtype=np.float64)
@@ -64,6 +71,20 @@ class Errors:
         return np.sqrt(self.squared_error / np.where(self.energy > 0, self.energy, np.nan))
 
 
+@dataclass(frozen=True)
+class Comparison:
+    """What a score looks at, in the input's units and axis order. `observed` has NaN where the solver saw nothing."""
+
+    estimate: np.ndarray
+    reference: np.ndarray
+    observed: np.ndarray
+    roles: Roles
+
+    @functools.cached_property
+    def errors(self) -> Errors:
+        return Errors.between(*(colours_last(tensor, self.roles) for tensor in (self.estimate, self.reference)))
+
+
 def psnr(estimate: np.ndarray, reference: np.ndarray) -> float:
     return float(Errors.between(estimate, reference).total().psnr[0])
 
@@ -84,7 +105,7 @@ def ssim(estimate: np.ndarray, reference: np.ndarray) -> float:
         x, t = (np.divide(plane, highest - lowest, dtype=np.float64) for plane in (x, t))
         known = ~np.isnan(t)
         x[np.isnan(x)] = t[~known] = 0
-        index = structural_similarity(
+        index = metrics.structural_similarity(
             x, t, gaussian_weights=True, sigma=1.5, use_sample_covariance=False, data_range=1, full=True
         )[1][inner]
         if not known.all():

@@ -13,27 +13,24 @@ import os
 import secrets
 import shutil
 import time
+import zipfile
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Any
+from typing import TypeVar
 
 from filelock import FileLock, Timeout
 
 from trpca_cli.errors import InputError
+from trpca_cli.store.records import Command, Record
 
 FORMAT = 1
-Record = dict[str, Any]
+_Model = TypeVar("_Model", Record, Command)
 
-#: A trial's own files, which a single run also shows at the top of its folder.
-_PRODUCTS = ("observed.npy", "recovered.npy", "sparse.npy", "reference.npy", "restored", "restored[.-]*")
-_REPORTS = ("results.csv", "slices.csv", "clusters.csv", "genes.csv", "summary.md", "summary.tex", "report.html")
-_OURS = (*_PRODUCTS, *_REPORTS, "figures", "trials", "files", "runs")
-
-
-def is_finished(record: Record | None) -> bool:
-    """Failures and refusals are never kept as answers."""
-    return record is not None and record["row"]["status"] not in ("failed", "skipped")
+#: What every trial may leave under `files/`, and what every report writes. Tasks name their own files.
+ARRAYS = ("observed.npy", "recovered.npy", "sparse.npy", "reference.npy")
+_REPORTS = ("results.csv", "slices.csv", "summary.md", "summary.tex", "report.html", "figures")
+_OURS = (*ARRAYS, *_REPORTS, "trials", "files", "runs")
 
 
 def unique_name() -> str:
@@ -44,7 +41,7 @@ def _is_among(name: str, patterns: Iterable[str]) -> bool:
     return any(fnmatch.fnmatchcase(name.lower(), pattern) for pattern in patterns)
 
 
-def _remove(path: Path) -> None:
+def remove(path: Path) -> None:
     if path.is_dir() and not path.is_symlink():
         shutil.rmtree(path, ignore_errors=True)
     else:
@@ -71,6 +68,13 @@ def _is_copy(path: Path, original: Path) -> bool:
     return original.is_file() and (path.samefile(original) or filecmp.cmp(path, original, shallow=False))
 
 
+def _read(path: Path, model: type[_Model]) -> _Model | None:
+    try:
+        return model.model_validate(json.loads(path.read_bytes()))
+    except (FileNotFoundError, ValueError):
+        return None
+
+
 class Folder:
     def __init__(self, path: Path, run: str | None = None) -> None:
         self.path = path
@@ -86,17 +90,17 @@ class Folder:
         if version != FORMAT:
             raise InputError(f"{self.path} has format {version}, and this release reads {FORMAT}; upgrade trpca-run")
 
-    def require_safe(self, inputs: Iterable[Path], key: str) -> None:
-        """Refuse a folder in which writing would destroy an input or a file that is not ours."""
-        home = self.path.resolve()
+    def require_safe(self, inputs: Iterable[Path], key: str, names: Iterable[str]) -> None:
+        """Refuse a folder in which writing, these `names` too, would destroy an input or a file that is not ours."""
+        home, ours = self.path.resolve(), (*_OURS, *names)
         if home.exists() and not home.is_dir():
             raise InputError(f"{key}: {self.path} is a file, not a folder")
         for file in inputs:
             for place in (file.resolve(), file.absolute().parent.resolve() / file.name):
-                if place.is_relative_to(home) and _is_among(place.relative_to(home).parts[0], _OURS):
+                if place != home and place.is_relative_to(home) and _is_among(place.relative_to(home).parts[0], ours):
                     raise InputError(f"{key}: the results would overwrite the input {file}. Choose another folder")
         # Listed first: another command that is starting here writes format.json before anything else.
-        taken = sorted(entry.name for entry in home.glob("*") if _is_among(entry.name, _OURS))
+        taken = sorted(entry.name for entry in home.glob("*") if _is_among(entry.name, ours))
         if (home / "format.json").exists():
             self.require_results()
         elif taken:
@@ -113,7 +117,7 @@ class Folder:
         with self.locked():
             for other in self.scratch.parent.glob("*/"):
                 with suppress(Timeout), FileLock(other / "alive", timeout=0):
-                    _remove(other)
+                    remove(other)
             own.acquire()
         try:
             if not (self.path / "format.json").exists():
@@ -121,7 +125,7 @@ class Folder:
             yield
         finally:
             own.release()
-            _remove(self.scratch)
+            remove(self.scratch)
 
     def locked(self) -> FileLock:
         """Held while the files that all commands share are rewritten."""
@@ -135,14 +139,14 @@ class Folder:
             yield draft
             target.parent.mkdir(exist_ok=True)
             if draft.is_dir():
-                _remove(target)
+                remove(target)
             try:
                 draft.replace(target)
             except OSError:
                 if not (draft.is_dir() and target.is_dir()):  # Otherwise another command has just written the same.
                     raise
         finally:
-            _remove(draft)
+            remove(draft)
 
     def write_json(self, target: Path, value: object) -> None:
         with self.replacing(target) as draft, draft.open("w", encoding="utf-8") as file:
@@ -159,35 +163,65 @@ class Folder:
     def files_path(self, key: str) -> Path:
         return self.path / "files" / key
 
+    def write_record(self, record: Record) -> None:
+        self.write_json(self.record_path(record.key), record.model_dump())
+
+    def write_command(self, command: Command) -> None:
+        self.write_json(self.path / "runs" / f"{command.name}.json", command.model_dump())
+
     def record(self, key: str) -> Record | None:
         """None if the trial has not ended, or if its file was damaged from outside, so that it runs again."""
-        try:
-            return json.loads(self.record_path(key).read_bytes())
-        except (FileNotFoundError, ValueError):
-            return None
+        return _read(self.record_path(key), Record)
+
+    def has_finished(self, key: str) -> bool:
+        return (record := self.record(key)) is not None and record.is_finished
 
     def trial_keys(self) -> list[str]:
-        return sorted(path.stem for path in self.path.glob("trials/*.json"))
+        return sorted(path.stem for path in self.path.glob("trials/[!.]*.json"))
 
-    def runs(self) -> list[Record]:
-        """Oldest first."""
-        runs = [json.loads(path.read_bytes()) for path in self.path.glob("runs/*.json")]
-        return sorted(runs, key=lambda run: run["started"])
+    def command_paths(self) -> list[Path]:
+        return sorted(self.path.glob("runs/[!.]*.json"))
 
-    def show_at_top(self, key: str | None) -> None:
-        """Put one trial's arrays and restored file, or nobody's, at the top. Earlier ones stay under `files/`."""
+    def commands(self) -> list[Command]:
+        """Oldest first, without those whose files are damaged."""
+        commands = (_read(path, Command) for path in self.command_paths())
+        return sorted(filter(None, commands), key=lambda command: command.started)
+
+    def file_sizes(self, key: str) -> dict[str, int]:
+        home = self.files_path(key)
+        return {path.relative_to(home).as_posix(): path.stat().st_size for path in home.rglob("*") if path.is_file()}
+
+    def has_sound_preview(self, key: str) -> bool:
+        try:
+            with zipfile.ZipFile(self.preview_path(key)) as archive:
+                return archive.testzip() is None
+        except (OSError, zipfile.BadZipFile):
+            return False
+
+    def is_damaged(self, key: str) -> bool:
+        record = self.record(key)
+        return self.record_path(key).exists() if record is None else not self.is_whole(record)
+
+    def is_whole(self, record: Record) -> bool:
+        """Whether the trial's files are still as it left them."""
+        has_files = not record.files or record.files.items() <= self.file_sizes(record.key).items()
+        return has_files and (not record.has_preview or self.has_sound_preview(record.key))
+
+    def show_at_top(self, key: str | None, names: Iterable[str]) -> None:
+        """Put one trial's arrays and these files, or nobody's, at the top. Earlier ones stay under `files/`."""
+        products = (*ARRAYS, *names)
         with self.locked():
-            for entry in [entry for entry in self.path.iterdir() if _is_among(entry.name, _PRODUCTS)]:
+            for entry in [entry for entry in self.path.iterdir() if _is_among(entry.name, products)]:
                 originals = [home / entry.name for home in self.path.glob("files/*/") if (home / entry.name).exists()]
                 if any(_is_copy(entry, original) for original in originals):
-                    _remove(entry)
+                    remove(entry)
                 elif originals:  # The user has changed it.
                     entry.rename(self.path / f"edited_{self.run}_{entry.name}")
             for product in self.files_path(key).glob("*") if key else ():
-                if _is_among(product.name, _PRODUCTS):
+                if _is_among(product.name, products):
                     with self.replacing(self.path / product.name) as draft:
                         # People edit a restored file, and through a link that would change the trial's own too.
-                        if not product.name.startswith("restored"):
+                        if product.suffix == ".npy" and not product.name.startswith("restored"):
                             link_tree(product, draft)
                         elif product.is_dir():
                             shutil.copytree(product, draft)

@@ -6,8 +6,9 @@ import numpy as np
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
+from trpca_cli.reporting.drawing import Drawing
 from trpca_cli.reporting.results import Configuration, Results, grouped
-from trpca_cli.reporting.style import Drawing, panels
+from trpca_cli.reporting.style import panels
 
 _AXES = ("sampling.delta", "sampling.p")
 

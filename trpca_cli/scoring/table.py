@@ -1,8 +1,14 @@
-"""How each score is named, printed and ranked."""
+"""Every score: how it is named, printed and ranked, and how it is measured against a reference.
+
+A new score is one entry here. Those without `measure` are a task's own, which that task works out.
+"""
 
 import math
 import statistics
+from collections.abc import Callable
 from typing import NamedTuple
+
+from trpca_cli.scoring.recovery import Comparison, psnr, ssim
 
 
 class Score(NamedTuple):
@@ -10,15 +16,24 @@ class Score(NamedTuple):
     style: str
     #: 1 if higher is better, −1 if lower is, 0 if it describes a run and ranks none.
     direction: int
+    #: NaN where the score does not exist.
+    measure: Callable[[Comparison], float] | None = None
+    #: A score that says the same better, and so takes its place in summaries.
+    gives_way_to: str | None = None
 
 
 SCORES = {
-    "psnr": Score("PSNR (dB)", ".2f", 1),
-    "rse": Score("RSE", "#.3g", -1),
-    "ssim": Score("SSIM", ".4f", 1),
-    "psnr_input": Score("Input PSNR (dB)", ".2f", 0),
-    "holdout_rse": Score("Held-out RSE", "#.3g", -1),
+    "psnr": Score("PSNR (dB)", ".2f", 1, lambda pair: pair.errors.total().psnr[0]),
+    "rse": Score("RSE", "#.3g", -1, lambda pair: pair.errors.total().rse[0]),
+    "ssim": Score("SSIM", ".4f", 1, lambda pair: ssim(pair.estimate, pair.reference)),
+    "psnr_input": Score("Input PSNR (dB)", ".2f", 0, lambda pair: psnr(pair.observed, pair.reference)),
+    "holdout_rmse": Score("Error of a fill", "#.3g", -1),
+    "obvious_rmse": Score("Error of the obvious fill", "#.3g", 0),
+    "holdout_ratio": Score("Error over the obvious fill's", ".2f", -1, gives_way_to="holdout_rmse"),
+    "holdout_rse": Score("Held-out RSE", "#.3g", -1, gives_way_to="holdout_ratio"),
     "changed_fraction": Score("Changed", ".2%", 0),
+    "suspects": Score("Suspects kept", ".0f", 0),
+    "empty_fraction": Score("Left empty", ".2%", 0),
     "unrecovered_fraction": Score("Unrecovered", ".2%", 0),
     "background_psnr": Score("Background PSNR (dB)", ".2f", 1),
     "foreground_f1": Score("Foreground F1", ".3f", 1),

@@ -1,0 +1,62 @@
+"""What the command prints. Progress bars show only on a terminal."""
+
+import sys
+from collections import Counter
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from threading import Event, Thread
+
+from tqdm import tqdm
+
+from trpca_cli.running.sweep import Ending
+from trpca_cli.solvers.driver import Progress
+
+_INTERRUPTED = 130
+
+
+class Terminal:
+    def say(self, message: str) -> None:
+        print(message, file=sys.stderr)
+
+    @contextmanager
+    def trials(self, total: int, done: int, ended: Callable[[], int]) -> Iterator[None]:
+        stop, hidden = Event(), True if total == 1 else None
+        with tqdm(total=total, initial=done, desc="trials", unit="trial", leave=False, disable=hidden) as bar:
+
+            def follow() -> None:
+                while not bar.disable and not stop.wait(0.3):
+                    bar.update(done + ended() - bar.n)
+
+            thread = Thread(target=follow, daemon=True)
+            thread.start()
+            try:
+                yield
+            finally:
+                stop.set()
+                thread.join()
+
+    @contextmanager
+    def iterations(self) -> Iterator[Progress | None]:
+        """Counts iterations and shows the residual. Solvers mostly stop far short of their limit, so it has no end."""
+        with tqdm(desc="loading", unit=" iterations", leave=False, disable=None) as bar:
+
+            def show(stage: str, iteration: int, _limit: int, residual: float) -> None:
+                if iteration == 1:
+                    bar.set_description_str(stage, refresh=False)
+                    bar.reset()
+                bar.set_postfix_str(f"residual {residual:.1e}", refresh=False)
+                bar.update(iteration - bar.n)
+
+            yield None if bar.disable else show
+
+    def end(self, ending: Ending) -> int:
+        """Returns the exit code."""
+        print(ending.summary, *ending.announcements, f"Results: {ending.folder}", sep="\n")
+        if (records := ending.records) is None:
+            self.say(f"Interrupted. To resume, run the same command with output_dir={ending.folder}")
+            return _INTERRUPTED
+        bad = Counter(record.status for record in records if record.status in ("failed", "diverged"))
+        if bad:
+            counts = f"{', '.join(f'{n} {status}' for status, n in bad.items())} of {len(records)} trials"
+            self.say(f"Error: {records[0].row['reason'] if len(records) == 1 else counts}")
+        return int(bool(bad) or not any(record.is_finished for record in records))

@@ -1,0 +1,72 @@
+"""What a results folder says about each trial and each command. Keys that format 1 began without have defaults."""
+
+from typing import Any
+
+from pydantic import BaseModel, Field, field_validator
+
+
+class Identity(BaseModel):
+    """Digests, by which trials are resumed, merged and compared."""
+
+    #: Of the settings alone.
+    request: str
+    #: Of the settings, the data and the code.
+    configuration: str
+    #: Of the clean data, and of what a solver sees of them.
+    source: str
+    observations: str
+    data_digest: str
+    code_digest: str
+
+
+class Record(BaseModel):
+    key: str
+    trial: int
+    run: str
+    identity: Identity
+    #: What was asked for, under the dotted keys that users type.
+    settings: dict[str, Any]
+    #: The trial's row of `results.csv`: its status, its scores, and the value really used for each key.
+    row: dict[str, Any]
+    notes: list[str] = Field(default_factory=list)
+    has_arrays: bool = False
+    #: The data in words, and which part of their file they are if they are not all of it.
+    data: str | None = None
+    part: str = ""
+    history: dict[str, list[float]] = Field(default_factory=dict)
+    #: Columns of `slices.csv`.
+    slices: dict[str, list[float]] = Field(default_factory=dict)
+    #: The size of each file under `files/KEY/`, by which damage to it shows.
+    files: dict[str, int] = Field(default_factory=dict)
+    has_preview: bool = False
+    traceback: str | None = None
+
+    @field_validator("row")
+    @classmethod
+    def _has_a_status(cls, row: dict[str, Any]) -> dict[str, Any]:
+        if not isinstance(row.get("status"), str):
+            raise ValueError("it has no status")
+        return row
+
+    @property
+    def status(self) -> str:
+        return str(self.row["status"])
+
+    @property
+    def is_finished(self) -> bool:
+        """Failures and refusals are never kept as answers."""
+        return self.status not in ("failed", "skipped")
+
+
+class Command(BaseModel):
+    name: str
+    started: float
+    command: str
+    versions: dict[str, str]
+    hardware: str
+    #: The preset's keys.
+    experiment: dict[str, Any] | None
+    scale: str
+    notes: list[str]
+    #: The digests of its configurations, in the order of the plan.
+    configurations: list[str]

@@ -1,0 +1,1 @@
+"""Split a video into its background and what moves."""

@@ -1,0 +1,1 @@
+"""Damage clean data, and score the recovery against them."""

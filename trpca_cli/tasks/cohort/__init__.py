@@ -1,0 +1,1 @@
+"""Cluster a cohort's samples, and rank its genes."""

@@ -1,0 +1,46 @@
+"""What a trial has produced so far. Each task adds to it."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import numpy as np
+
+from trpca_cli.scoring.table import SCORES
+from trpca_cli.store.previews import Preview
+from trpca_cli.tasks.workbench import Fit
+
+
+@dataclass
+class Outcome:
+    """The arrays are in the input's units and order."""
+
+    fit: Fit
+    observed: np.ndarray
+    recovered: np.ndarray
+    sparse: np.ndarray
+    reference: np.ndarray | None
+    #: Layers for the pictures, where a task has them: what moves; `Flag`s; half-widths of intervals.
+    foreground: np.ndarray | None = None
+    flags: np.ndarray | None = None
+    uncertainty: np.ndarray | None = None
+    #: The value really used for each config key that was left open.
+    used: dict[str, object] = field(default_factory=dict)
+    #: Columns of `slices.csv`.
+    slices: dict[str, np.ndarray] = field(default_factory=dict)
+    notes: list[str] = field(default_factory=list)
+    previews: list[Preview] = field(default_factory=list)
+    #: Arrays to save by these names, beside those of every trial.
+    arrays: dict[str, np.ndarray] = field(default_factory=dict)
+    #: Each saves files into the folder that it is given.
+    writers: list[Callable[[Path], object]] = field(default_factory=list)
+    _scores: dict[str, float] = field(default_factory=dict)
+
+    @property
+    def scores(self) -> Mapping[str, float]:
+        return self._scores
+
+    def score(self, **scores: float) -> None:
+        if undeclared := scores.keys() - SCORES.keys():
+            raise KeyError(f"{', '.join(undeclared)} must be declared in scoring/table.py")
+        self._scores |= scores

@@ -1,0 +1,106 @@
+"""Find where data cannot exist: land on a map of the sea, a scene's collar, the outside of a survey or of a head.
+
+Such a region was never observed, and is wider than gaps that fall at random can be. Where every place was looked at
+many times, that is evidence enough. A single picture, scan or survey may have holes just as wide, so there the region
+must also lie beyond the observations in every direction.
+"""
+
+import math
+
+import numpy as np
+from scipy import ndimage
+
+from trpca_cli.data.dataset import Dataset, Header
+from trpca_cli.roles import Role, axes_with
+from trpca_cli.solvers.cur.cross import find_cross
+
+#: Dead pixels and traces come alone, in lines and in clusters that are narrower than this.
+_LEAST_WIDTH = 5
+#: How many wide regions scattered gaps may form by chance.
+_CHANCE_REGIONS = 1e-4
+#: From this share on, scattered gaps touch so often that they would carry a region far into the data.
+_CROWDED = 0.25
+#: The share of the places under which a region at the edge of a single picture is a torn corner, not a border.
+_LEAST_BORDER = 0.04
+#: Beside land, anything larger than this that was never observed is an island.
+_DEAD_CLUSTER = 2
+
+
+def find_outside(dataset: Dataset, header: Header) -> np.ndarray | None:
+    """True outside the domain, broadcastable to the values; None if data can exist everywhere."""
+    if dataset.values.dtype.kind != "f" or not (unexplained := np.isnan(dataset.values)).any():
+        return None
+    gaps = unexplained
+    if dataset.masked is not None:  # What the mask names is to be filled.
+        gaps, unexplained = gaps | dataset.masked, unexplained & ~dataset.masked
+    roles, space = header.roles, axes_with(header.roles, Role.SPACE)
+    is_bare = not any(roles) and math.prod(header.shape[2:]) > 1
+    is_series = is_bare or (Role.TIME in roles and header.look != "survey")
+    # A bare array has its maps first, or else its time.
+    for places in [[0, 1], [gaps.ndim - 2, gaps.ndim - 1]] if is_bare else [space] * (len(space) > 1):
+        others = tuple(axis for axis in range(gaps.ndim) if axis not in places)
+        never = np.asarray(gaps.all(axis=others) & unexplained.any(axis=others))
+        if not never.any() or (never.ndim == 2 and not _is_one_piece(never) and find_cross(~never[..., None])):
+            continue
+        outside = _land(never, spares_ends=places[0] > 0 and is_bare) if is_series else _border(never)
+        if outside.any():
+            return np.expand_dims(outside, others) & unexplained
+    return None
+
+
+def _is_one_piece(never: np.ndarray) -> bool:
+    """Unlike the corner that a cross of scattered rows and columns leaves, or a grid of dead lines."""
+    return ndimage.label(never)[1] <= 4
+
+
+def _land(never: np.ndarray, spares_ends: bool) -> np.ndarray:
+    lines = np.zeros_like(never)
+    for axis in range(never.ndim):
+        lost = np.asarray(never.all(axis=tuple({*range(never.ndim)} - {axis}), keepdims=True))
+        lines |= lost if spares_ends else lost & _is_between(~lost, axis)
+    land = _wide_regions(never & ~lines, never)
+    if not land.any() or never[~land].mean() > _CROWDED:
+        return land
+    labels = ndimage.label(never & ~lines, np.ones((3,) * never.ndim))[0]
+    coast = ndimage.binary_dilation(land, np.ones((3,) * never.ndim)) & never
+    islands = np.bincount(labels.ravel())[labels] > _DEAD_CLUSTER
+    return land | coast | (islands & never & ~lines & ~_are_thin_lines(labels))
+
+
+def _are_thin_lines(labels: np.ndarray) -> np.ndarray:
+    boxes = ndimage.find_objects(labels)
+    sides = np.array([[1] * labels.ndim, *([side.stop - side.start for side in box] for box in boxes)])
+    return ((sides.min(axis=1) <= _DEAD_CLUSTER) & (sides.max(axis=1) >= 2 * _LEAST_WIDTH))[labels]
+
+
+def _border(never: np.ndarray) -> np.ndarray:
+    beyond = never.copy()
+    for axis in range(never.ndim):
+        beyond &= ~_is_between(~never, axis)
+    border = _wide_regions(beyond, never)
+    if border.mean() < _LEAST_BORDER:
+        return np.zeros_like(never)
+    # An outline may have bays, and its other sides may be too thin to be wide.
+    is_crowded = never[~beyond].mean() > _CROWDED
+    return border if is_crowded else beyond | ndimage.binary_propagation(border, mask=_opened(never, _LEAST_WIDTH))
+
+
+def _is_between(seen: np.ndarray, axis: int) -> np.ndarray:
+    after = np.flip(np.logical_or.accumulate(np.flip(seen, axis), axis), axis)
+    return np.logical_or.accumulate(seen, axis) & after
+
+
+def _opened(region: np.ndarray, width: int) -> np.ndarray:
+    """What cubes of this width cover of the region, without leaving it or the array."""
+    sides = [min(width, length) for length in region.shape]
+    return ndimage.grey_opening(region, sides, mode="constant", cval=False)
+
+
+def _wide_regions(candidates: np.ndarray, never: np.ndarray) -> np.ndarray:
+    """The candidates that belong to a wide region, out to its thin ends unless gaps are everywhere."""
+    cores = _opened(candidates, _LEAST_WIDTH)
+    scattered = float(np.clip(never[~cores].mean() if not cores.all() else 0, 1e-9, 0.99))
+    cells = math.log(_CHANCE_REGIONS / never.size) / math.log(scattered)
+    if (width := math.ceil(cells ** (1 / never.ndim))) > _LEAST_WIDTH:
+        cores = _opened(candidates, width)
+    return cores if scattered > _CROWDED else ndimage.binary_propagation(cores, mask=candidates)

@@ -1,0 +1,43 @@
+"""What a task is. `mode=` names the one that leads a trial, and any other that applies to its data joins in."""
+
+from typing import ClassVar
+
+from trpca_cli.config.cell import Cell
+from trpca_cli.config.job import Job
+from trpca_cli.reporting.drawing import Plot
+from trpca_cli.tasks.outcome import Outcome
+from trpca_cli.tasks.workbench import Workbench
+
+
+class Task:
+    #: Tasks prepare and conclude in this order, lowest first. The built-in ones are 10 apart.
+    turn: ClassVar[int] = 0
+    #: What `mode=` must be given for the task to apply, for the message.
+    needs: ClassVar[str] = ""
+    #: Patterns for its files of which a single run has a copy at the top of its folder.
+    products: ClassVar[tuple[str, ...]] = ()
+    #: A word and a pattern for those that the user came for, which the command names when it ends.
+    announced: ClassVar[tuple[str, str] | None] = None
+    #: Its CSV files, which the report stacks over all configurations.
+    sheets: ClassVar[tuple[str, ...]] = ()
+
+    @property
+    def name(self) -> str:
+        return type(self).__module__.split(".")[-2]
+
+    def applies(self, job: Job) -> bool:
+        return job.settings.mode == self.name
+
+    def overrule(self, cell: Cell) -> list[str]:
+        """As the leading task, change the choices that make no sense for it. Returns notes for the user."""
+        return []
+
+    def prepare(self, bench: Workbench) -> None:
+        """Change what the solver will see, or the solver."""
+
+    def conclude(self, bench: Workbench, outcome: Outcome) -> None:
+        """Add scores, notes, previews and files."""
+
+    def plots(self) -> list[Plot]:
+        """Its figures, which are drawn from a results folder alone. Import them here, as drawing is slow to load."""
+        return []
