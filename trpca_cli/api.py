@@ -23,12 +23,12 @@ PRECISIONS: dict[str, np.dtype] = {"single": np.dtype(np.float32), "double": np.
 
 def recover(
     array: ArrayLike,
-    solver: str | type[Solver] = "trpca",
+    solver: str | type[Solver] | Solver = "trpca",
     mask: ArrayLike | None = None,
     *,
     roles: Sequence[str] | None = None,
     transform: str | np.ndarray | None = None,
-    p: int | Literal["auto"] | None = None,
+    p: float | Literal["auto"] | None = None,
     precision: Literal["single", "double"] = "single",
     seed: int = 0,
     threads: int | None = None,
@@ -38,9 +38,19 @@ def recover(
 
     An entry is missing if it is NaN, masked in a masked array, or false in `mask`. `transform` is a name or a p × n3
     matrix, and defaults to the solver's own. `parameters` are the solver's config keys, such as `rank` and `lam`.
+    A solver with a key named `p` or `transform` takes that argument itself, unless it is given as an instance.
     Entries of `low_rank` about which the observations told the solver nothing are NaN.
     """
-    method = validated(solver_class(solver) if isinstance(solver, str) else solver, parameters, "solver")
+    if isinstance(solver, Solver):
+        parameters = dict(solver) | parameters
+        solver = type(solver)
+    else:
+        solver = solver_class(solver) if isinstance(solver, str) else solver
+        if p is not None and "p" in solver.model_fields:
+            parameters["p"], p = p, None
+        if transform is not None and "transform" in solver.model_fields:
+            parameters["transform"], transform = transform, None
+    method = validated(solver, parameters, "solver")
     if precision not in PRECISIONS:
         raise InputError(f"precision={precision}: it should be single or double")
     for key, value, least in (
@@ -50,13 +60,13 @@ def recover(
     ):
         if value is not None and not (isinstance(value, Integral) and value >= least):
             raise InputError(f"{key}={value}: it should be a whole number of at least {least}")
-    p = p if p is None or p == "auto" else int(p)
+    rows = p if p is None or p == "auto" else int(p)
     observed = _observed(array, mask)
     choice = None
     if transform is not None and not isinstance(transform, str):
-        choice = TransformChoice("matrix", p, np.asarray(transform))
+        choice = TransformChoice("matrix", rows, np.asarray(transform))
     elif method.transforms:
-        choice = TransformChoice(transform or method.transforms[0], p)
+        choice = TransformChoice(transform or method.transforms[0], rows)
     if not method.transforms and (transform is not None or p is not None):
         raise InputError(f"solver={name_of(type(method))} uses no transform")
     rng = stream(seed, 0, "solver")

@@ -5,16 +5,19 @@ def test_contract(check):
     check(MySolver)
 """
 
+import functools
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
+from scipy.linalg import khatri_rao
 
 from trpca_cli.api import recover
-from trpca_cli.solvers.contract import Solver
-from trpca_cli.solvers.driver import Status
+from trpca_cli.solvers.contract import Estimate, Solver
+from trpca_cli.solvers.driver import Driver, Status
 from trpca_cli.solvers.engine import Result
+from trpca_cli.solvers.problem import Problem
 
 #: The relative error that default settings must reach on an easy planted problem.
 RECOVERY = 0.01
@@ -31,12 +34,14 @@ class Planted:
         return float(np.linalg.norm((estimate - self.truth)[self.judged]) / np.linalg.norm(self.truth[self.judged]))
 
 
-def plant(solver: type[Solver], shape: tuple[int, int, int] = (48, 44, 30), seed: int = 0) -> Planted:
+def plant(solver: type[Solver], lengths: tuple[int, ...] = (48, 44, 30), seed: int = 0) -> Planted:
     """Signed data of CP rank 2, which every model here finds low-rank, with the damage that the solver is made for."""
     rng = np.random.default_rng(seed)
-    rows, columns, depth = (rng.uniform(0.5, 1.5, (length, 2)) * rng.choice([-1, 1], (length, 2)) for length in shape)
+    factors = [rng.uniform(0.5, 1.5, (length, 2)) * rng.choice([-1, 1], (length, 2)) for length in lengths]
     if solver.model == "smooth":
-        rows, columns, depth = (np.cos(np.outer(range(n), (0.1, 0.23)) + rng.uniform(0, 6, 2)) for n in shape)
+        factors = [np.cos(np.outer(range(length), (0.1, 0.23)) + rng.uniform(0, 6, 2)) for length in lengths]
+    rows, columns, depth = *factors[:2], functools.reduce(khatri_rao, factors[2:])
+    shape = (*lengths[:2], len(depth))
     truth = np.einsum("ir,jr,kr->ijk", rows, columns, np.ones_like(depth) if solver.model == "static" else depth)
     observed, judged = truth.copy(), np.ones(shape, bool)
     if solver.removes_outliers:
@@ -52,7 +57,7 @@ def plant(solver: type[Solver], shape: tuple[int, int, int] = (48, 44, 30), seed
         observed[~np.broadcast_to(seen, seen_shape).reshape(shape)] = np.nan
     elif not solver.removes_outliers:
         observed[rng.random(shape) < 0.25] = np.nan
-    return Planted(truth, observed, judged)
+    return Planted(truth.reshape(lengths), observed.reshape(lengths), judged.reshape(lengths))
 
 
 def _run(solver: type[Solver], array: np.ndarray, threads: int = 1, **options: Any) -> Result:
@@ -95,24 +100,33 @@ def leaves_its_input_untouched(solver: type[Solver]) -> None:
     _require(not np.shares_memory(result.low_rank, given), "its result is a view of its input")
 
 
+def _with_gaps_holding(filler: float, solver: type[Solver]) -> type[Solver]:
+    """Gaps arrive as NaN, but entries that a trial fit holds out keep their values under the mask."""
+
+    def solve(self: Solver, problem: Problem, driver: Driver) -> Estimate:
+        assert problem.mask is not None
+        return solver.solve(self, replace(problem, values=np.where(problem.mask, problem.values, filler)), driver)
+
+    return type(solver.__name__, (solver,), {"solve": solve, "__module__": __name__})
+
+
 def ignores_values_under_the_mask(solver: type[Solver]) -> None:
     observed = plant(solver).observed
     if not solver.handles_gaps:
         return
     if not solver.needs_cross:
         observed[np.random.default_rng(1).random(observed.shape) < 0.1] = np.nan
-    mask = ~np.isnan(observed)
-    first, second = (_run(solver, np.where(mask, observed, filler), mask=mask).low_rank for filler in (0, -1e30))
+    first, second = (_run(_with_gaps_holding(filler, solver), observed).low_rank for filler in (np.nan, 7.0))
     _require(np.isfinite(first).all(), "the gaps leaked into the result")
     _require(np.array_equal(first, second), "values under the mask changed the result")
 
 
 def handles_a_matrix(solver: type[Solver]) -> None:
     planted = plant(solver, (110, 100, 1))
-    result = _run(solver, planted.observed[..., 0])
+    # A tube of one entry cannot outvote its outlier, so a static model must only leave a clean matrix intact.
+    result = _run(solver, (planted.truth if solver.model == "static" else planted.observed)[..., 0])
     _require(result.low_rank.shape == (110, 100), f"it returned shape {result.low_rank.shape}")
-    # A tube of one entry has no median to take.
-    error = 0 if solver.model == "static" else planted.error(result.low_rank[..., None])
+    error = planted.error(result.low_rank[..., None])
     _require(error < RECOVERY, f"its error is {error:.2g}")
 
 
@@ -124,6 +138,17 @@ def handles_tall_and_flat_shapes(solver: type[Solver]) -> None:
         _require(result.low_rank.shape == shape and np.isfinite(result.low_rank).all(), f"it failed on shape {shape}")
 
 
+def handles_four_axes(solver: type[Solver]) -> None:
+    if solver.most_axes < 4:
+        return
+    planted = plant(solver, (48, 44, 4, 4))
+    try:
+        error = planted.error(_run(solver, planted.observed).low_rank)
+    except (ValueError, IndexError) as failure:
+        raise AssertionError(f"four axes raised {failure!r}; to refuse them, set most_axes = 3") from failure
+    _require(error < RECOVERY, f"its error on four axes is {error:.2g}; to refuse them, set most_axes = 3")
+
+
 CHECKS: list[Callable[[type[Solver]], None]] = [
     recovers_a_planted_problem,
     is_unchanged_by_units,
@@ -132,4 +157,5 @@ CHECKS: list[Callable[[type[Solver]], None]] = [
     ignores_values_under_the_mask,
     handles_a_matrix,
     handles_tall_and_flat_shapes,
+    handles_four_axes,
 ]

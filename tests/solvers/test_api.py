@@ -1,8 +1,11 @@
+import inspect
+
 import numpy as np
 import pytest
 
 from trpca_cli import recover
 from trpca_cli.errors import InputError
+from trpca_cli.solvers.contract import Estimate, Solver
 from trpca_cli.solvers.driver import Status
 
 TENSOR = np.random.default_rng(0).random((6, 5, 4))
@@ -79,3 +82,31 @@ def test_steps_that_are_too_long_show_as_divergence(plant):
     tensor = plant.tensor((40, 40, 4))
     result = recover(tensor, "itcurc", plant.cross(tensor.shape, 0.4, 0.5), rank=2, step=30, stop="residual")
     assert result.status is Status.DIVERGED
+
+
+class SchattenP(Solver):
+    transforms = ("dct",)
+
+    p: float = 0.5
+    transform: str = "own"
+
+    def solve(self, problem, driver):
+        return Estimate(problem.stack())
+
+
+def test_a_solvers_own_p_and_transform_are_not_the_transforms():
+    result = recover(TENSOR, SchattenP, p=0.7, transform="log")
+    assert (result.parameters["p"], result.parameters["transform"]) == (0.7, "log")
+    assert (result.p, result.transform_name) == (4, "dct")
+    cut = recover(TENSOR, SchattenP(p=0.3), p=2)
+    assert (cut.parameters["p"], cut.p) == (0.3, 2)
+
+
+def test_results_have_a_column_for_each_p(run, tmp_path):
+    folder = tmp_path / "conf/solver"
+    folder.mkdir(parents=True)
+    imports = "from trpca_cli.solvers.contract import Estimate, Solver\n"
+    (folder / "schatten.py").write_text(imports + inspect.getsource(SchattenP))
+    (folder / "schatten.yaml").write_text("name: schatten\np: 0.25\n")
+    row = run(f"--config-dir {folder.parent} data=synthetic solver=schatten transform=dct transform.p=3").row
+    assert (row["solver.p"], row["solver.transform"], row["transform.p"]) == (0.25, "own", 3)

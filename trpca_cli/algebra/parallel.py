@@ -5,6 +5,8 @@ Work is cut by shape alone, never by the number of threads, so results do not de
 
 import contextvars
 import functools
+import os
+import sys
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor, wait
@@ -26,6 +28,9 @@ _PRODUCT_WORK = 1 << 25
 _threads = contextvars.ContextVar("threads", default=1)
 _controller = functools.cache(ThreadpoolController)
 _pool = functools.cache(ThreadPoolExecutor)
+if sys.platform != "win32":
+    # A forked child has none of its parent's workers, and would wait for them for ever.
+    os.register_at_fork(after_in_child=_pool.cache_clear)
 
 
 @contextmanager
@@ -34,10 +39,15 @@ def use_threads(count: int) -> Iterator[None]:
     # stops returning each block's temporaries to the system, whose page faults can take as long as the arithmetic.
     np.empty(31 << 20, np.uint8)
     token = _threads.set(count)
+    # BLAS has one setting for the process. A call that finds it at 1, as while another runs, must not restore that 1.
+    limited = [(library, before) for library in _controller().lib_controllers if (before := library.num_threads) != 1]
     try:
-        with _controller().limit(limits=1):
-            yield
+        for library, _ in limited:
+            library.set_num_threads(1)
+        yield
     finally:
+        for library, before in limited:
+            library.set_num_threads(before)
         _threads.reset(token)
 
 

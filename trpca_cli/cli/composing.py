@@ -1,5 +1,6 @@
 """Compose the YAML files for a set of choices. Hydra takes 0.1 s for that, so each set is composed only once."""
 
+import argparse
 import difflib
 import sys
 from contextlib import ExitStack
@@ -28,6 +29,8 @@ CHOOSABLE = (*GROUPS, "mode", "experiment")
 def let_hydra_answer(arguments: Arguments) -> int:
     """For --help, --cfg, --info and Tab completion."""
     sys.argv[1:] = [with_quoted_path(word, may_sweep=False) for word in arguments.words]
+    # From Python 3.14 argparse refuses help that is not a string, and one of Hydra 1.3's is a lazy object.
+    argparse.ArgumentParser._check_help = lambda parser, action: None  # type: ignore[attr-defined]
     hydra.main(config_path=str(CONF), config_name="config", version_base="1.3")(lambda config: None)()
     return 0
 

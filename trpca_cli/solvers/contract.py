@@ -68,6 +68,8 @@ class Solver(Schema):
     model: ClassVar[Literal["low_rank", "samples", "static", "smooth"]] = "low_rank"
     #: Peak memory, in multiples of the tensor at working precision, without the workspace for single slices.
     memory: ClassVar[float] = 4
+    #: What each axis beyond the third adds to that.
+    memory_per_axis: ClassVar[float] = 0
 
     time_limit: Positive | None
 

@@ -12,7 +12,8 @@ from trpca_cli.solvers.contract import Auto, Estimate, NonNegative
 from trpca_cli.solvers.driver import Driver
 from trpca_cli.solvers.problem import Problem
 
-#: λ₁/λ₂. With three axes an entry has six neighbours, so from 1/6 on it is cheaper to call every entry an outlier.
+#: λ₁/λ₂ for three axes, shared out if there are more. An entry then has six neighbours, so from 1/6 on it would be
+#: cheaper to call every entry an outlier.
 _SMOOTHING = 0.02
 
 
@@ -56,18 +57,19 @@ class SmoothStep(StackStep):
 
 class MVETLC(EPSTNN):
     memory = 13
+    memory_per_axis = 1
 
     #: λ₁, the weight of total variation. `lam` is λ₂.
     lam_tv: NonNegative | Auto
 
-    def _lam_tv(self, lam: float) -> float:
-        return _SMOOTHING * lam if self.lam_tv == "auto" else self.lam_tv
+    def _lam_tv(self, problem: Problem, lam: float) -> float:
+        return _SMOOTHING * (3 / len(problem.lengths)) * lam if self.lam_tv == "auto" else self.lam_tv
 
     def low_rank_step(self, problem: Problem, shrinker: SingularValueShrinker, lam: float) -> LowRankStep:
-        lam_tv = self._lam_tv(lam)
+        lam_tv = self._lam_tv(problem, lam)
         return SmoothStep(problem, shrinker, lam_tv) if lam_tv else SpectralStep(problem, shrinker)
 
     def solve(self, problem: Problem, driver: Driver) -> Estimate:
         estimate = super().solve(problem, driver)
-        estimate.chosen["lam_tv"] = self._lam_tv(estimate.chosen["lam"])
+        estimate.chosen["lam_tv"] = self._lam_tv(problem, estimate.chosen["lam"])
         return estimate

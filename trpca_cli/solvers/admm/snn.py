@@ -51,6 +51,7 @@ class UnfoldingStep(StackStep):
 class SNN(AdmmSolver):
     removes_outliers = True
     memory = 14
+    memory_per_axis = 3
 
     lam: Positive
     #: One weight for each mode. `auto` is √(the unfolding's longer side), shared among the modes that are long enough.

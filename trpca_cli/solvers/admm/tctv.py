@@ -157,6 +157,7 @@ class TCTV(AdmmSolver):
     cuts_transform = False
     interpolates = (0, 1, 2)
     memory = 10.5
+    memory_per_axis = 3
 
     lam: Positive | Literal["theory"]
     #: Whether to remove outliers. `auto` does so when nothing is missing, and only completes otherwise.
