@@ -142,7 +142,8 @@ class Job:
         width = PRECISIONS[self.settings.precision].itemsize
         channels = math.prod(self.header.shape) // math.prod(self.shape)
         kept_results = 2 * (channels > 1) + 3 * self.settings.restoring
-        per_entry = channels * (self.header.entry_bytes + 5 + width * kept_results) + width * self.solver.memory
+        solving = self.solver.memory + self.solver.memory_per_axis * (len(self.shape) - 3)
+        per_entry = channels * (self.header.entry_bytes + 5 + width * kept_results) + width * solving
         workspace = 0 if self.solver.unfolds else _WORKSPACE_SLICES * self.shape[0] * self.shape[1] * width
         return _FIXED_MEMORY + workspace + math.prod(self.shape) * per_entry
 
