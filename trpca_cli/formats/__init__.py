@@ -8,6 +8,7 @@ from trpca_cli.formats.source import Region, Source
 
 __all__ = ["Hints", "Region", "Source", "open_source"]
 
+_COMPRESSED_TABLES = [text + codec for text in (".csv", ".tsv", ".txt") for codec in (".gz", ".bz2", ".xz")]
 _READERS = {
     (".npy",): ("arrays.numpy_files", "NpySource"),
     (".npz",): ("arrays.numpy_files", "NpzSource"),
@@ -19,7 +20,7 @@ _READERS = {
     (".tif", ".tiff"): ("frames.tiff", "TiffSource"),
     (".gif",): ("frames.gif", "GifSource"),
     (".avi", ".mp4", ".m4v", ".mov"): ("frames.video", "VideoSource"),
-    (".csv", ".tsv", ".txt", ".xlsx"): ("tables.table", "TableSource"),
+    (".csv", ".tsv", ".txt", ".xlsx", ".zip", *_COMPRESSED_TABLES): ("tables.table_source", "TableSource"),
 }
 
 

@@ -61,7 +61,8 @@ class Request:
     @property
     def extension(self) -> str:
         """As the file spells it, with both parts of `.nii.gz`."""
-        return "".join(self.path.suffixes[-2:]) if self.path.suffix.lower() == ".gz" else self.path.suffix
+        is_compressed = self.path.suffix.lower() in (".gz", ".bz2", ".xz")
+        return "".join(self.path.suffixes[-2:]) if is_compressed else self.path.suffix
 
     def error(self, cause: str) -> InputError:
         return InputError(f"{self.key}: {self.path}: {cause}")

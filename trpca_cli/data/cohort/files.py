@@ -149,7 +149,7 @@ def write_cohort(cohort: Cohort, values: np.ndarray, folder: Path) -> Path:
         if (len(rows), len(columns)) != values.shape[:2]:
             raise table.request.error("its genes or samples changed during the run")
         # The cohort was read in single precision, so only there can an unchanged cell be recognised.
-        table.save(values[:, :, number].astype(np.float32), rows, columns, target / path.name, crop=False)
+        table.save(values[:, :, number].astype(np.float32), rows, columns, target / path.name)
     return target
 
 

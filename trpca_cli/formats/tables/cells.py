@@ -27,6 +27,8 @@ _TO_PYTHON = {
     mark: str.maketrans({mark: ".", "−": "-"} | dict.fromkeys(f"{grouping}'’ \u00a0\u202f"))
     for mark, grouping in (".,", ",.")
 }
+#: A measurement in a form that cannot be used, such as 12%, $5 or <0.1.
+_DRESSED_NUMBER = re.compile(r"[-+<>≤≥~=$€£¥( ]*\d[\d.,' ]*(e[+-]?\d+)?[-%‰°$€£)* \u00a0]*", re.IGNORECASE)
 #: R and Excel save logical matrices, such as masks, in words.
 _LOGICAL = {"true": 1.0, "false": 0.0}
 
@@ -41,6 +43,12 @@ def is_number(cell: str) -> bool:
 
 def is_text(cell: str) -> bool:
     return not (is_gap(cell) or is_number(cell))
+
+
+def is_dressed_number(cell: str) -> bool:
+    """Dates such as 1.2.2024 are not."""
+    text = cell.strip()
+    return bool(_DRESSED_NUMBER.fullmatch(text)) and not (text[0].isdigit() and text[-1].isdigit())
 
 
 def name_in(cell: str) -> str:
@@ -72,23 +80,33 @@ def find_decimal_mark(sheet: Sheet, rows: Iterable[tuple[int, Sequence[str]]]) -
     return usual
 
 
-def parse_numbers(sheet: Sheet, row: int, first_column: int, cells: Sequence[str], mark: str) -> np.ndarray:
+def numbers_in(cells: Sequence[str], mark: str) -> tuple[np.ndarray, list[int]]:
+    """NaN for gaps, and for the other cells that are no numbers with this decimal mark, which are also listed."""
     joined = "".join(cells)
     # Python reads 1_000 as a number, but in a table that is a name.
     if "_" not in joined and (mark == "." or "." not in joined):
         plain = cells if mark == "." else [cell.replace(",", ".") for cell in cells]
         with suppress(ValueError):
-            return np.fromiter(map(float, map(_COMMON_GAPS.get, plain, plain)), np.float64, len(plain))
-    numbers = np.full(len(cells), np.nan)
-    for column, cell in enumerate(cells):
+            return np.fromiter(map(float, map(_COMMON_GAPS.get, plain, plain)), np.float64, len(plain)), []
+    numbers, unread = np.full(len(cells), np.nan), []
+    for position, cell in enumerate(cells):
         text = cell.strip().lower()
-        if text in _GAPS:
-            continue
         if _NUMBER[mark].fullmatch(text):
-            numbers[column] = float(text.translate(_TO_PYTHON[mark]))
+            numbers[position] = float(text.translate(_TO_PYTHON[mark]))
         elif text in _LOGICAL:
-            numbers[column] = _LOGICAL[text]
-        else:
-            cause = f"does not use the decimal mark {mark!r} of other cells" if is_number(text) else "is not a number"
-            raise sheet.request.error(f"{cell[:40]!r} in {place(row, first_column + column)} {cause}")
+            numbers[position] = _LOGICAL[text]
+        elif text not in _GAPS:
+            unread.append(position)
+    return numbers, unread
+
+
+def why_unread(cell: str, row: int, column: int, mark: str) -> str:
+    cause = f"does not use the decimal mark {mark!r} of other cells" if is_number(cell) else "is not a number"
+    return f"{cell[:40]!r} in {place(row, column)} {cause}"
+
+
+def parse_numbers(sheet: Sheet, row: int, first_column: int, cells: Sequence[str], mark: str) -> np.ndarray:
+    numbers, unread = numbers_in(cells, mark)
+    if unread:
+        raise sheet.request.error(why_unread(cells[unread[0]], row, first_column + unread[0], mark))
     return numbers

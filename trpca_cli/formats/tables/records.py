@@ -2,8 +2,8 @@
 
 from collections import Counter
 
-from trpca_cli.formats.tables.layout import Row, extent, filled, is_comment
-from trpca_cli.formats.tables.sheet_model import Sheet
+from trpca_cli.formats.tables.layout import extent, filled, is_comment
+from trpca_cli.formats.tables.sheet_model import Row, Sheet
 
 
 def read_records(sheet: Sheet) -> list[Row]:

@@ -1,19 +1,28 @@
 """One sheet of an xlsx workbook."""
 
 from collections.abc import Iterator
-from itertools import groupby, islice, repeat
+from itertools import islice, repeat
 from pathlib import Path
 from typing import Any
+from zipfile import ZipFile
 
 from openpyxl import load_workbook
 
 from trpca_cli.formats.file_request import Request, listing
 from trpca_cli.formats.tables.sheet_model import Edit, Sheet
+from trpca_cli.formats.tables.storage import require_memory
+from trpca_cli.formats.tables.workbook_patch import crop_workbook, patch_workbook
+
+#: Peak memory for each byte of a workbook's XML, which is when a sheet is patched.
+_XML_COST = 25
 
 
 class ExcelSheet(Sheet):
     def __init__(self, request: Request) -> None:
         super().__init__(request)
+        with ZipFile(request.path) as archive:
+            xml_size = sum(part.file_size for part in archive.infolist() if part.filename.endswith(".xml"))
+        require_memory(request, _XML_COST * xml_size)
         book = load_workbook(self.request.path, read_only=True)
         try:
             grids = {sheet.title: _table_rows(sheet) for sheet in book.worksheets}
@@ -32,6 +41,9 @@ class ExcelSheet(Sheet):
         if wanted is None and not shown:
             raise request.error("the workbook is empty")
         self.title = wanted or shown[0]
+        # openpyxl has no public name for the file that holds a sheet.
+        self.part: str = book[self.title]._worksheet_path
+        self._rows = [["" if value is None else str(value) for value in row] for row in self._values()]
 
     def _values(self) -> Iterator[list[Any]]:
         """A formula counts as its saved result or, if it was never calculated, as its text."""
@@ -53,23 +65,16 @@ class ExcelSheet(Sheet):
                 book.close()
 
     def rows(self) -> Iterator[list[str]]:
-        return (["" if value is None else str(value) for value in row] for row in self._values())
+        return iter(self._rows)
+
+    def losses(self, is_cropped: bool) -> list[str]:
+        return ["A crop moves cells, so the restored workbook has values for formulas, and no drawings."] * is_cropped
 
     def save(self, edit: Edit, target: Path) -> None:
-        book = load_workbook(self.request.path)
-        sheet = book[self.title]
-        for number, values in enumerate(self._values()):
-            # Saving discards the results of formulas, so the table gets them as plain values.
-            for column, value in enumerate(values):
-                if value is not None or sheet.cell(number + 1, column + 1).data_type == "f":
-                    _set_cell(sheet.cell(number + 1, column + 1), value)
-            for column, value in edit.numbers(number).items():
-                _set_cell(sheet.cell(number + 1, column + 1), None if value != value else float(str(value)))
-        for dropped, delete in ((edit.dropped_rows, sheet.delete_rows), (edit.dropped_columns, sheet.delete_cols)):
-            for _, run in groupby(enumerate(sorted(dropped, reverse=True)), key=sum):
-                numbers = [number for _, number in run]
-                delete(numbers[-1] + 1, len(numbers))
-        book.save(target)
+        numbers = {row: changed for row in sorted(edit.data_rows) if (changed := edit.numbers(row))}
+        patch_workbook(self.request.path, self.part, numbers, target)
+        if edit.dropped_rows or edit.dropped_columns:
+            crop_workbook(target, self.title, edit.dropped_rows, edit.dropped_columns)
 
 
 def _whole(sheet: Any) -> Any:
@@ -83,13 +88,3 @@ def _table_rows(sheet: Any) -> int | None:
     counts = (sum(value is not None for value in row) for row in _whole(sheet).values)
     head = list(islice(filter(None, counts), 50))
     return min(2, sum(count > 1 for count in head)) if head else None
-
-
-def _set_cell(cell: Any, value: Any) -> None:
-    if isinstance(value, float) and abs(value) != float("inf"):
-        # openpyxl prints 16 digits of a float, one too few to read back exactly.
-        cell.value, cell.data_type = repr(value), "n"
-    elif cell.data_type == "f" or cell.value != value:
-        cell.value = value
-        if cell.data_type == "f":
-            cell.data_type = "s"

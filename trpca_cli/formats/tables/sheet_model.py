@@ -7,16 +7,15 @@ from pathlib import Path
 
 from trpca_cli.formats.file_request import Request
 
+#: A row's number and its cells. Rows and columns count from 0, as `Sheet.rows` yields them.
+Row = tuple[int, list[str]]
+
 
 @dataclass(frozen=True)
 class Edit:
-    """Rows and columns count from 0, as `Sheet.rows` yields them."""
-
-    #: The new numbers of a row, by column; NaN empties a cell.
-    numbers: Callable[[int], Mapping[int, float]]
-    #: The rows and columns that hold numbers. Every other cell is text.
+    #: The new numbers of a row, by column, spelled with a decimal point. "NaN" makes a gap.
+    numbers: Callable[[int], Mapping[int, str]]
     data_rows: frozenset[int]
-    data_columns: slice
     dropped_rows: frozenset[int]
     dropped_columns: frozenset[int]
     header_row: int | None
@@ -38,5 +37,9 @@ class Sheet(ABC):
     @abstractmethod
     def save(self, edit: Edit, target: Path) -> None: ...
 
-    def filled_rows(self) -> Iterator[tuple[int, list[str]]]:
+    @abstractmethod
+    def losses(self, is_cropped: bool) -> list[str]:
+        """How the saved file will differ, other than in its repaired cells."""
+
+    def filled_rows(self) -> Iterator[Row]:
         return ((number, cells) for number, cells in enumerate(self.rows()) if any(map(str.strip, cells)))

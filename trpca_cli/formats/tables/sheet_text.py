@@ -1,23 +1,26 @@
-"""CSV, TSV and other delimited text, streamed a row at a time."""
+"""CSV, TSV and other delimited text. It is written back by patching its own lines."""
 
 import csv
 import re
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from itertools import islice
 from pathlib import Path
 
-from charset_normalizer import from_path
+from ftfy import guess_bytes
 
 from trpca_cli.formats.file_request import Request
+from trpca_cli.formats.tables.cells import is_number
 from trpca_cli.formats.tables.sheet_model import Edit, Sheet
-from trpca_cli.spreadsheet import plain_text, spreadsheet_text
+from trpca_cli.formats.tables.storage import TextFile
 
-#: Tables have too few words to tell other legacy code pages apart.
-_ENCODINGS = ["ascii", "utf_8", "utf_16", "utf_32", "cp1252"]
+_LINE = re.compile(r"[^\r\n]*(?:\r\n?|\n)|[^\r\n]+")
 _EXCEL_HINT = re.compile(r'"?sep=(.)"?\s*', re.IGNORECASE)
 #: Rarest in ordinary text first, so that decimal commas never win over the true separator.
 _DELIMITERS = "\t;|,"
+#: The start of a cell that a spreadsheet would calculate, unlike "-", "+/-" or "-80 C".
+_FORMULA = re.compile(r"\s*(=.|[+\-@].*\w.*[(|!+*^&=])", re.DOTALL)
+_QUOTED = r'"(?:[^"]|"")*"'
 
 
 class TextSheet(Sheet):
@@ -25,61 +28,95 @@ class TextSheet(Sheet):
 
     def __init__(self, request: Request) -> None:
         super().__init__(request)
-        # Columns of digits score as noise, hence the threshold.
-        match = from_path(request.path, cp_isolation=_ENCODINGS, threshold=1).best()
-        if match is None:
-            raise request.error("it is not text in UTF-8, UTF-16 or Windows-1252. Save it as UTF-8")
-        self.encoding = "utf_8_sig" if match.bom and match.encoding == "utf_8" else match.encoding
-        first = next(self._lines(), "")
-        self.line_end = first[len(first.rstrip("\r\n")) :] or "\n"
-        hint = _EXCEL_HINT.fullmatch(first)
-        self.hint = first if hint else ""
+        self.file = TextFile(request)
+        text, self.encoding = guess_bytes(self.file.read())
+        self.signature = "\ufeff" * text.startswith("\ufeff")
+        self.lines: list[str] = _LINE.findall(text, len(self.signature))
+        hint = _EXCEL_HINT.fullmatch("".join(self.lines[:1]))
+        self.has_hint = bool(hint)
         self.delimiter = hint[1] if hint else self._find_delimiter()
 
-    def _lines(self) -> Iterator[str]:
-        with self.request.path.open(encoding=self.encoding, newline="") as file:
-            yield from file
-
-    def _split(self, delimiter: str) -> Iterator[list[str]]:
-        lines: Iterator[str] = islice(self._lines(), bool(self.hint), None)
+    def _records(self, delimiter: str) -> Iterator[tuple[list[str], int]]:
+        """Each row's cells, and the number of lines up to its end."""
+        lines: Iterable[str] = islice(self.lines, self.has_hint, None)
         if delimiter == " ":
             lines = (line.strip().replace("\t", " ") for line in lines)
-        return csv.reader(lines, delimiter=delimiter, skipinitialspace=True)
+        if self.has_hint:
+            yield [], 1
+        reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True)
+        for cells in reader:
+            yield cells, self.has_hint + reader.line_num
 
     def _find_delimiter(self) -> str:
-        """The one that cuts the most rows into the same number of cells. csv.Sniffer fails on title rows."""
-        agreement = {}
-        for delimiter in _DELIMITERS:
+        """The one that sets numbers free, and cuts the most rows alike. csv.Sniffer fails on title rows."""
+        agreement, digits = {}, {}
+        for delimiter in _DELIMITERS + " ":
             try:
-                rows = list(islice((row for row in self._split(delimiter) if row and row[0][:1] != "#"), 100))
+                rows = list(islice((row for row, _ in self._records(delimiter) if row and row[0][:1] != "#"), 100))
             except csv.Error:
                 # Under the wrong delimiter, a long line is one cell past the reader's limit.
                 rows = []
-            widths = Counter(len(row) for row in rows if len(row) > 1)
-            agreement[delimiter] = max(widths.values(), default=0) / max(1, len(rows))
-        best = max(agreement.values())
-        return next(d for d in _DELIMITERS if agreement[d] >= 0.75 * best) if best > 0.25 else " "
+            rows_cut = [row for row in rows if len(row) > 1]
+            agreement[delimiter] = max(Counter(map(len, rows_cut)).values(), default=0) / max(1, len(rows))
+            digits[delimiter] = sum(len(cell) for row in rows_cut for cell in row[:200] if is_number(cell))
+        likely = [d for d in _DELIMITERS if agreement[d] > 0.25]
+        most = max((digits[d] for d in likely), default=0)
+        # Spaces also part the words of names, so they count only where nothing else finds a number.
+        if not likely or (not most and digits[" "] and agreement[" "] > max(map(agreement.__getitem__, likely))):
+            return " "
+        return max((d for d in likely if digits[d] >= most / 2), key=agreement.__getitem__)
 
     def rows(self) -> Iterator[list[str]]:
-        if self.hint:
-            yield []
-        yield from self._split(self.delimiter)
+        return (cells for cells, _ in self._records(self.delimiter))
+
+    def losses(self, is_cropped: bool) -> list[str]:
+        formula = next((cells[column] for cells in self.rows() for column in _formulas(cells)), None)
+        change = "gets an apostrophe in the restored table, so that no spreadsheet runs it as a formula"
+        return [] if formula is None else [f"Text such as {formula[:40]!r} {change}."]
 
     def save(self, edit: Edit, target: Path) -> None:
-        with target.open("w", encoding=self.encoding, newline="") as file:
-            file.write(self.hint)
-            writer = csv.writer(file, delimiter=self.delimiter, lineterminator=self.line_end)
-            for number, cells in enumerate(self.rows()):
-                if number in edit.dropped_rows or (self.hint and number == 0):
-                    continue
-                data = edit.data_columns if number in edit.data_rows else slice(0, 0)
-                for texts in (slice(data.start), slice(data.stop, None)):
-                    cells[texts] = [spreadsheet_text(plain_text(cell)) for cell in cells[texts]]
-                for column, value in edit.numbers(number).items():
-                    cells[column] = "NaN" if value != value else str(value).replace(".", edit.decimal_mark)
-                # Titles and notes belong to no column, but units and totals do.
-                below_header = edit.header_row is not None and number >= edit.header_row and any(cells[1:])
-                if edit.dropped_columns and (number in edit.data_rows or below_header):
-                    start = edit.header_shift if number == edit.header_row else 0
-                    cells = [cell for column, cell in enumerate(cells, start) if column not in edit.dropped_columns]
-                writer.writerow(cells)
+        records, start = [self.signature], 0
+        for number, (cells, end) in enumerate(self._records(self.delimiter)):
+            if number not in edit.dropped_rows:
+                records.append(self._patched("".join(self.lines[start:end]), number, cells, edit))
+            start = end
+        self.file.write("".join(records).encode(self.encoding), target)
+
+    def _patched(self, record: str, number: int, cells: list[str], edit: Edit) -> str:
+        numbers, formulas = edit.numbers(number), _formulas(cells)
+        # Titles and notes belong to no column, but units and totals do.
+        below_header = edit.header_row is not None and number >= edit.header_row and any(cells[1:])
+        dropped = edit.dropped_columns if number in edit.data_rows or below_header else ()
+        if not (numbers or formulas or dropped):
+            return record
+        fields, end = self._fields(record)
+        for column in formulas:
+            fields[column][1] = re.sub(r'^(\s*"?)', r"\1'", fields[column][1])
+        for column, text in numbers.items():
+            fields += [[self.delimiter, ""] for _ in range(column + 1 - len(fields))]
+            fields[column][1] = self._in_place_of(fields[column][1], text.replace(".", edit.decimal_mark))
+        first = edit.header_shift if number == edit.header_row else 0
+        kept = [field for column, field in enumerate(fields, first) if column not in dropped]
+        return fields[0][0] + "".join([part for field in kept for part in field][1:]) + end
+
+    def _fields(self, record: str) -> tuple[list[list[str]], str]:
+        """Each cell as it is spelled, after the separator before it; and what ends the line."""
+        body = record.rstrip() if self.delimiter == " " else record.rstrip("\r\n")
+        if self.delimiter == " ":
+            found = re.findall(rf"(^\s*|[ \t]+)((?:{_QUOTED})?[^ \t]*)", body)
+        else:
+            mark = re.escape(self.delimiter)
+            found = re.findall(rf"({mark})((?: *{_QUOTED})?[^{mark}]*)", self.delimiter + body)
+            found[0] = ("", found[0][1])
+        return [list(field) for field in found], record[len(body) :]
+
+    def _in_place_of(self, old: str, new: str) -> str:
+        if old.strip().startswith('"') or self.delimiter in new:
+            new = f'"{new}"'
+        return old.replace(old.strip(), new, 1) if old.strip() else old + new
+
+
+def _formulas(cells: list[str]) -> list[int]:
+    if not re.search(r"[=(|!+*^&]", "".join(cells)):
+        return []
+    return [column for column, cell in enumerate(cells) if _FORMULA.match(cell[:200]) and not is_number(cell)]

@@ -4,8 +4,9 @@ from trpca_cli.formats.file_request import Request
 from trpca_cli.formats.tables.sheet_excel import ExcelSheet
 from trpca_cli.formats.tables.sheet_model import Sheet
 from trpca_cli.formats.tables.sheet_text import TextSheet
+from trpca_cli.formats.tables.storage import TEXT_EXTENSIONS
 
-TABLE_EXTENSIONS = (".csv", ".tsv", ".txt", ".xlsx")
+TABLE_EXTENSIONS = (*TEXT_EXTENSIONS, ".xlsx")
 
 
 def open_sheet(request: Request) -> Sheet:

@@ -1,126 +1,197 @@
-"""Matrices in CSV, TSV and xlsx files, with or without row and column names."""
+"""The numbers and the text of a table, in the file's own order."""
 
-import re
+from collections import Counter
 from collections.abc import Iterator, Sequence
+from functools import cached_property
 from pathlib import Path
 
 import numpy as np
 
 from trpca_cli.formats.file_request import Request, quiet, size_text
-from trpca_cli.formats.source import Region, Source, indices
-from trpca_cli.formats.tables.cells import find_decimal_mark, is_number, is_text, name_in, parse_numbers, place
-from trpca_cli.formats.tables.layout import Row, extent, filled, find_layout, is_comment
-from trpca_cli.formats.tables.sheet_model import Edit
+from trpca_cli.formats.tables.cells import (
+    find_decimal_mark,
+    is_dressed_number,
+    is_gap,
+    is_number,
+    is_text,
+    name_in,
+    numbers_in,
+    place,
+    why_unread,
+)
+from trpca_cli.formats.tables.digits import Digits
+from trpca_cli.formats.tables.layout import cell_at, extent, filled, find_layout, is_comment
+from trpca_cli.formats.tables.sheet_model import Edit, Row
 from trpca_cli.formats.tables.sheets import open_sheet
+from trpca_cli.formats.tables.stamps import is_stamp
+from trpca_cli.formats.tables.storage import require_memory
+from trpca_cli.formats.tables.titles import is_total, may_be_identifier
 
-_TOTAL = re.compile(r"(grand )?totals?:?|sum", re.IGNORECASE)
+_SPELLINGS_COMPARED = 20
+_FEWEST_EXAMPLES = 5
 
 
 class Table:
-    """The numbers of a sheet, their names, and where each came from, so that the sheet can be written again."""
+    """The numbers of a sheet, their names, and where each came from, so that the sheet can be written again.
+
+    With `named`, as in a cohort, rows and columns must have names, and a named column stays even if it is empty.
+    """
+
+    #: Where in the sheet the rows and the columns of `values` are.
+    rows: list[int]
+    columns: list[int]
+    values: np.ndarray
+    #: The columns of text, and those that label the rows whatever they hold.
+    text_columns: list[int]
 
     def __init__(self, request: Request, named: bool = False) -> None:
-        self.request = request
+        self.request, self.named = request, named
         with request.reading():
             self.sheet = open_sheet(request)
             self.layout = find_layout(self.sheet, named)
-            data = self.layout.columns
-            self.decimal_mark = find_decimal_mark(self.sheet, ((n, cells[data]) for n, cells in self._body()))
-            self._read()
+            self._read(*self._find_rows())
+        self.column_names = [self.layout.title(column) for column in self.columns]
+        if named and min(self.values.shape) < 2:
+            raise request.error(f"its numbers are {size_text(self.values.shape)}, but a matrix is needed")
 
-    def _body(self) -> Iterator[Row]:
+    def _find_rows(self) -> tuple[int, dict[int, int]]:
+        """Set `rows`. Returns the table's width, and for each length of a row the first that has it."""
+        layout, is_text_file = self.layout, self.sheet.delimiter is not None
+        header = layout.header[layout.header_shift :]
+        rows, lengths, width, last = [], dict[int, int](), extent(layout.header), (-1, "")
         for number, cells in enumerate(self.sheet.rows()):
-            if number >= self.layout.first_row and not is_comment(cells):
-                yield number, cells
-
-    def _read(self) -> None:
-        name_column, data = self.layout.name_column, self.layout.columns
-        first, margin = data.start, data.stop
-        rows: dict[int, np.ndarray] = {}
-        names: dict[int, str] = {}
-        notes, end, width = [], 0, extent(self.layout.header)
-        for number, cells in self._body():
+            if number < layout.first_row or is_comment(cells) or (cells and cells == header):
+                continue
             length = extent(cells)
+            first = next((cell.strip() for cell in cells if cell.strip()), "")
+            has_all_cells = len(cells) >= max(width, 2) or not is_text_file
             if not length:
                 # Without row names, a row of empty cells is a row of gaps. An empty line is only spacing.
-                if name_column is None and (len(cells) > 1 or self.sheet.delimiter is None):
-                    rows[number] = np.full(len(cells), np.nan)
-                continue
-            if length <= max(first, 1) and self._is_note(cells):
-                notes.append((number, cells))
-                continue
-            if self.layout.header and length > width:
-                raise self.request.error(f"{cells[length - 1][:40]!r} in {place(number, length - 1)} has no header")
-            for column, cell in enumerate(cells[data.stop :], data.stop):
-                if column != name_column and is_number(cell):
-                    raise self.request.error(f"{cell!r} in {place(number, column)} is a number in a column of text")
-            rows[number] = parse_numbers(self.sheet, number, first, cells[data], self.decimal_mark)
-            margin = min(margin, next(column for column, cell in enumerate(cells) if cell.strip()))
-            if name_column is not None:
-                names[number] = name_in("".join(cells[name_column : name_column + 1]))
-            end, width = number, max(width, length)
-        for number, cells in notes:
-            # Between other rows, a name that is followed only by empty cells is a row of gaps.
-            if number < end and name_column is not None and (len(cells) >= width or self.sheet.delimiter is None):
-                rows[number], names[number] = np.full(width, np.nan), name_in(filled(cells)[0])
-        if _TOTAL.fullmatch(names.get(end, "")):
-            end -= 1
-        self.rows = sorted(number for number in rows if number <= end)
-        values = np.full((len(self.rows), max(0, min(width, data.stop) - first)), np.nan)
-        for position, number in enumerate(self.rows):
-            row = rows.pop(number)[: values.shape[1]]
-            if len(row) < values.shape[1] and self.sheet.delimiter is not None:
-                raise self.request.error(f"row {number + 1} is truncated: it has {first + len(row)} of {width} cells")
-            values[position, : len(row)] = row
-        self.row_names = [names.get(number, "") for number in self.rows]
-        self._keep_columns(values, margin)
+                rows += [number] * (layout.name_column is None and (len(cells) > 1 or not is_text_file))
+            elif length <= layout.left + 1 and is_text(first) and self._is_note(first):
+                # Between other rows, a name that is followed only by empty cells is a row of gaps.
+                rows += [number] * (layout.left in layout.labels | layout.texts and has_all_cells)
+            else:
+                if layout.header and length > extent(layout.header):
+                    self._refuse_unless_remark(number, cells[:length])
+                rows.append(number)
+                lengths.setdefault(len(cells), number)
+                width, last = max(width, length), (number, first)
+        self.rows = [number for number in rows if number < last[0] + (not is_total(last[1]))]
+        return width, {length: number for length, number in lengths.items() if is_text_file and number <= self.rows[-1]}
 
-    def _is_note(self, cells: list[str]) -> bool:
+    def _is_note(self, text: str) -> bool:
         """A lone phrase, such as a source below the table. A lone word may be a row name."""
-        found = filled(cells)
-        return len(found) == 1 and is_text(found[0]) and (" " in found[0] or self.layout.name_column is None)
+        return not is_stamp(text) and (" " in text or self.layout.left not in self.layout.labels | self.layout.texts)
 
-    def _keep_columns(self, values: np.ndarray, margin: int) -> None:
-        """Leave out unnamed spacers, a column of totals, and the `margin` columns that are blank at the left."""
-        first = self.layout.columns.start
-        used = ~np.isnan(values).all(axis=0)
-        names = [name_in(cell) for cell in self.layout.header[first:]][: len(used)] or [""] * len(used)
-        if self.layout.header:
-            used |= np.array([bool(name) for name in names], bool)
-            used[-1:] &= not (names and _TOTAL.fullmatch(names[-1]))
-        else:
-            used = first + np.arange(len(used)) >= margin
-        self.values = values if used.all() else values[:, used]
-        self.columns = first + np.flatnonzero(used)
-        self.column_names = [names[column] for column in np.flatnonzero(used)]
-        if min(self.values.shape) < 2:
-            raise self.request.error(f"its numbers are {size_text(self.values.shape)}, but a matrix is needed")
+    def _refuse_unless_remark(self, number: int, cells: list[str]) -> None:
+        """More cells than the header's line has are the sign of a stray separator, which moves the others."""
+        header = self.layout.header
+        is_overlong = self.sheet.delimiter is not None and len(cells) > len(header)
+        if is_overlong or not all(map(is_text, filled(cells[extent(header) :]))):
+            raise self.request.error(f"{cells[-1][:40]!r} in {place(number, len(cells) - 1)} has no header")
+
+    def _body(self, columns: Sequence[int]) -> Iterator[Row]:
+        """These cells of each of `rows`."""
+        wanted, width = set(self.rows), max(columns, default=0) + 1
+        for number, cells in enumerate(self.sheet.rows()):
+            if number in wanted:
+                padded = cells + [""] * (width - len(cells))
+                yield number, [padded[column] for column in columns]
+
+    def _read(self, width: int, lengths: dict[int, int]) -> None:
+        layout = self.layout
+        texts = set(layout.labels | layout.texts)
+        # In a workbook, and beside names, blank columns at the left are a margin.
+        first = layout.left if layout.header or texts or self.sheet.delimiter is None else 0
+        columns = [column for column in range(first, width) if column not in texts]
+        require_memory(self.request, 16 * len(self.rows) * len(columns))
+        self.decimal_mark = mark = find_decimal_mark(self.sheet, self._body(columns))
+        values, unread = np.empty((len(self.rows), len(columns))), Counter[int]()
+        for row, (_, cells) in zip(values, self._body(columns), strict=True):
+            row[:], positions = numbers_in(cells, mark)
+            if positions:
+                unread.update(positions)
+        counts = (~np.isnan(values)).sum(axis=0)
+        for column in sorted(layout.texts - layout.labels | {columns[position] for position in unread}):
+            self._require_text(column)
+            texts.add(column)
+        kept = [n for n, column in enumerate(columns) if column not in texts]
+        if layout.header:
+            kept = [n for n in kept if counts[n] or layout.title(columns[n])]
+            if len(kept) > 2 and is_total(layout.title(columns[kept[-1]])):
+                kept.pop()
+        needed = max((columns[n] + 1 for n in kept if counts[n] or self.named), default=0)
+        if short := [(number, length) for length, number in lengths.items() if length < needed]:
+            raise self.request.error(f"row {min(short)[0] + 1} is truncated: it has {min(short)[1]} of {width} cells")
+        self.values = values if len(kept) == len(columns) else values[:, kept]
+        self.columns, self.text_columns = [columns[n] for n in kept], sorted(texts)
+
+    def _require_text(self, column: int) -> None:
+        """Refuse a column of measurements among which stand words, such as "low" or "<0.1"."""
+        if may_be_identifier(self.layout.title(column)) and column in self.layout.texts | {self.layout.left}:
+            return
+        cells = [cell for _, (cell,) in self._body([column])]
+        kinds = Counter(cell.strip() for cell in cells if not is_gap(cell))
+        is_names = column == self.layout.left and column in self.layout.texts
+        numbers = [cell for cell in kinds if is_number(cell) or (is_dressed_number(cell) and not is_names)]
+        share = sum(kinds[cell] for cell in numbers) / max(1, kinds.total())
+        if share > 0.5 or (share > 0.1 and len(numbers) >= len(kinds) / 2):
+            position = next(iter(numbers_in(cells, self.decimal_mark)[1]), 0)
+            cause = why_unread(cells[position], self.rows[position], column, self.decimal_mark)
+            advice = ". Empty it to mark a gap, or name its column in data.index if that holds labels"
+            raise self.request.error(cause + advice * (not self.named and is_text(cells[position])))
+
+    def spelled(self, columns: Sequence[int]) -> list[list[str]]:
+        """The cells of these columns of the sheet, as names."""
+        names: dict[str, str] = {}
+        spelled: list[list[str]] = [[] for _ in columns]
+        for _, cells in self._body(columns) if columns else ():
+            for each, cell in zip(spelled, cells, strict=True):
+                each.append(names.get(cell) or names.setdefault(cell, name_in(cell)))
+        return spelled
+
+    @cached_property
+    def row_names(self) -> list[str]:
+        column = self.layout.name_column
+        return [""] * len(self.rows) if column is None else self.spelled([column])[0]
 
     def annotations(self) -> list[str]:
         """The titles of the columns that hold neither row names nor data."""
-        header, data = self.layout.header, self.layout.columns
-        columns = [*range(len(header))[: data.start], *range(len(header))[data.stop :]]
-        return [title for column in columns if column != self.layout.name_column and (title := name_in(header[column]))]
+        others = (column for column in self.text_columns if column != self.layout.name_column)
+        return [title for column in others if (title := self.layout.title(column))]
 
-    def save(self, values: np.ndarray, rows: Sequence[int], columns: Sequence[int], target: Path, crop: bool) -> None:
+    def save(
+        self,
+        values: np.ndarray,
+        rows: Sequence[int],
+        columns: Sequence[int],
+        target: Path,
+        dropped_rows: Sequence[int] = (),
+        dropped_columns: Sequence[int] = (),
+    ) -> None:
         """Write the sheet with `values` at these positions of `self.values`. Unchanged cells keep their spelling."""
-        positions = {self.rows[row]: (row, new) for row, new in zip(rows, values, strict=True)}
-        chosen = np.asarray(columns)
+        old, fill = self.values[np.ix_(rows, columns)], self.request.hints.fill
+        was_gap = np.isnan(old) | (old == fill)
+        is_changed = (values != old.astype(values.dtype)) & ~(np.isnan(values) & was_gap)
+        gap = f"{fill:.15g}" if fill is not None and np.isfinite(fill) and (old == fill).any() else "NaN"
+        digits = self._digits([column for column, any_ in zip(columns, is_changed.any(axis=0), strict=True) if any_])
+        positions = {self.rows[row]: position for position, row in enumerate(rows)}
 
-        def numbers(number: int) -> dict[int, float]:
-            if number not in positions:
+        def numbers(number: int) -> dict[int, str]:
+            if (row := positions.get(number)) is None:
                 return {}
-            row, new = positions[number]
-            old = self.values[row, chosen].astype(new.dtype)
-            changed = (new != old) & ~(np.isnan(new) & np.isnan(old))
-            return dict(zip(self.columns[chosen[changed]].tolist(), new[changed], strict=True))
+            spelled = {
+                n: gap if np.isnan(values[row, n]) else digits[columns[n]].spell(values[row, n])
+                for n in np.flatnonzero(is_changed[row]).tolist()
+            }
+            return {self.columns[columns[n]]: text for n, text in spelled.items() if float(text) != old[row, n]}
 
         edit = Edit(
             numbers=numbers,
             data_rows=frozenset(self.rows),
-            data_columns=self.layout.columns,
-            dropped_rows=frozenset(set(self.rows) - set(positions) if crop else ()),
-            dropped_columns=frozenset(np.delete(self.columns, chosen).tolist() if crop else ()),
+            dropped_rows=frozenset(self.rows[row] for row in dropped_rows),
+            dropped_columns=frozenset(self.columns[column] for column in dropped_columns),
             header_row=self.layout.header_row,
             header_shift=self.layout.header_shift,
             decimal_mark=self.decimal_mark,
@@ -128,20 +199,22 @@ class Table:
         with quiet():
             self.sheet.save(edit, target)
 
-
-class TableSource(Source):
-    """No header states a table's size, so opening reads it."""
-
-    kind = "table"
-
-    def __init__(self, request: Request) -> None:
-        super().__init__(request)
-        self.table = Table(request)
-        self.shape = (len(self.table.rows), len(self.table.columns))
-        self.dtype = self.table.values.dtype
-
-    def load(self, region: Region) -> np.ndarray:
-        return self.table.values[region].copy()
-
-    def save(self, stored: np.ndarray, region: Region, target: Path) -> None:
-        self.table.save(stored, indices(region[0]), indices(region[1]), target, crop=True)
+    def _digits(self, columns: list[int]) -> dict[int, Digits]:
+        """A cohort's result is a model of its views, which rounding to calls such as 0 and 1 would erase."""
+        if self.named:
+            return dict.fromkeys(columns, Digits())
+        observed = np.isfinite(self.values) & (self.values != self.request.hints.fill)
+        examples: dict[int, list[int]] = {}
+        for column in columns:
+            rows = np.flatnonzero(observed[:, column])
+            for row in rows[:: 1 + len(rows) // _SPELLINGS_COMPARED]:
+                examples.setdefault(self.rows[row], []).append(column)
+        spellings: dict[int, list[str]] = {column: [] for column in columns}
+        for number, cells in enumerate(self.sheet.rows()):
+            for column in examples.get(number, ()):
+                spellings[column].append(cell_at(cells, self.columns[column]))
+        digits = {n: Digits.of(self.values[observed[:, n], n], spellings[n], self.decimal_mark) for n in columns}
+        # A few values may be round by chance, so their columns go by the whole table.
+        if scarce := [n for n in columns if observed[:, n].sum() < _FEWEST_EXAMPLES and not digits[n].fixed]:
+            digits |= dict.fromkeys(scarce, Digits.of(self.values[observed], (), self.decimal_mark))
+        return digits

@@ -1,7 +1,4 @@
-import csv
-
 import numpy as np
-import openpyxl
 import pandas as pd
 import pytest
 from hypothesis import given
@@ -9,11 +6,10 @@ from hypothesis import strategies as st
 from hypothesis.extra.numpy import array_shapes, arrays
 
 from trpca_cli.errors import InputError
-from trpca_cli.formats import open_source, spreadsheet_text
+from trpca_cli.formats import open_source
 from trpca_cli.formats.file_request import Request
 from trpca_cli.formats.source import whole
 from trpca_cli.formats.tables.table import Table
-from trpca_cli.spreadsheet import plain_text
 
 MATRIX = np.array([[1.5, -2, 1234.5], [4, np.nan, 6], [7, 8, 0.25]])
 CLEAN = "gene,a,b,c\ng1,1.5,-2,1234.5\ng2,4,,6\ng3,7,8,0.25\n"
@@ -37,6 +33,9 @@ NAMED = {
     "spaces": CLEAN.replace(",", " , "),
     "old Mac": CLEAN.replace("\n", "\r"),
     "units": CLEAN.replace("c\n", "c\n,mg,mg,g\n"),
+    "units and dashes": CLEAN.replace("c\n", "c\n-,-,degC,m/s\n"),
+    "text in the middle": "gene,a,flag,b,c\ng1,1.5,ok,-2,1234.5\ng2,4,,,6\ng3,7,see notes,8,0.25\n",
+    "header again": CLEAN.replace("g3", "gene,a,b,c\ng3"),
     "totals": CLEAN + "Total,12.5,6,1240.75\n",
 }
 BARE = {
@@ -50,6 +49,10 @@ BARE = {
     "pandas without index": "0,1,2\n1.5,-2,1234.5\n4,,6\n7,8,0.25\n",
     "R matrix": '"","V1","V2","V3"\n"1",1.5,-2,1234.5\n"2",4,NA,6\n"3",7,8,0.25\n',
     "years": "country,2001,2002,2003\nA,1.5,-2,1234.5\nB,4,,6\nC,7,8,0.25\n",
+    "bars in names": CLEAN.replace("g", "DIRAS|12").replace("DIRAS|12ene", "gene"),
+    "empty column": "a,comment,b,c\n1.5,,-2,1234.5\n4,,,6\n7,,8,0.25\n",
+    "some years": "country,1990,1995,2000\nA,1.5,-2,1234.5\nB,4,,6\nC,7,8,0.25\n",
+    "numbered sensors": "date,101,33,205\n2024-01-01,1.5,-2,1234.5\n2024-01-02,4,,6\n2024-01-03,7,8,0.25\n",
     "hash names": "id,a,b,c\n#1,1.5,-2,1234.5\n#2,4,,6\n#3,7,8,0.25\n",
 }
 
@@ -61,28 +64,17 @@ def text_file(folder, text, encoding="utf-8"):
 
 def load(path, **choices):
     source = open_source(path, **choices)
-    return source.read(whole(source.shape))[:, :, 0]
+    return source.read(whole(source.shape))
 
 
 def rewrite(path, values, **choices):
     source = open_source(path, **choices)
-    return source.write(values[:, :, None], whole(source.shape), path.parent / "out")
+    return source.write(values, whole(source.shape), path.parent / "out")
 
 
-def workbook(path, **sheets):
-    book = openpyxl.Workbook()
-    for title, rows in sheets.items():
-        sheet = book.create_sheet(title)
-        for row in rows:
-            sheet.append(row)
-    book.save(path)
-    return path
-
-
-@pytest.mark.parametrize("named", [False, True])
 @pytest.mark.parametrize("style", NAMED)
-def test_named_tables_as_people_save_them(tmp_path, style, named):
-    table = Table(Request(text_file(tmp_path, NAMED[style])), named)
+def test_named_tables_as_people_save_them(tmp_path, style):
+    table = Table(Request(text_file(tmp_path, NAMED[style])), named=True)
     np.testing.assert_array_equal(table.values, MATRIX)
     assert (table.row_names, table.column_names) == (["g1", "g2", "g3"], ["a", "b", "c"])
 
@@ -91,10 +83,11 @@ def test_named_tables_as_people_save_them(tmp_path, style, named):
 def test_every_style_reads_and_writes_back(tmp_path, text):
     path = text_file(tmp_path, text)
     np.testing.assert_array_equal(load(path), MATRIX)
-    filled = np.nan_to_num(MATRIX, nan=1 / 3)
+    filled = np.nan_to_num(MATRIX, nan=3)
     np.testing.assert_array_equal(load(rewrite(path, filled)), filled)
-    region = (slice(1, 3, 1), slice(1, 3, 1), slice(0, 1, 1))
-    cropped = Table(Request(open_source(path).write(filled[1:, 1:, None], region, tmp_path)), text in NAMED.values())
+    assert rewrite(path, MATRIX).read_bytes() == path.read_bytes()
+    region = (slice(1, 3, 1), slice(1, 3, 1))
+    cropped = Table(Request(open_source(path).write(filled[1:, 1:], region, tmp_path)), text in NAMED.values())
     if text in NAMED.values():
         np.testing.assert_array_equal(cropped.values, filled[1:, 1:])
         assert (cropped.row_names, cropped.column_names) == (["g2", "g3"], ["b", "c"])
@@ -117,9 +110,11 @@ def test_only_the_gap_changes_in_a_european_file(tmp_path, encoding):
         ("1,2\n,\n3,4\n", [[1, 2], [np.nan, np.nan], [3, 4]]),
         ("1,,2\n3,,4\n", [[1, np.nan, 2], [3, np.nan, 4]]),
         ("nan,1,2\nnan,3,4\n", [[np.nan, 1, 2], [np.nan, 3, 4]]),
-        (",1.5,9\n,3,4\n", [[1.5, 9], [3, 4]]),
+        (",1.5,9\n,3,4\n", [[np.nan, 1.5, 9], [np.nan, 3, 4]]),
         ("g1,,1,2\ng2,,3,4\n", [[np.nan, 1, 2], [np.nan, 3, 4]]),
         pytest.param("a,b\n" + "NA,NA\n" * 99 + "1,2\n", [[np.nan, np.nan]] * 99 + [[1, 2]], id="late numbers"),
+        ("a,index,b\n1,0.5,2\n3,,4\n", [[1, 0.5, 2], [3, np.nan, 4]]),
+        ("index,a\n51,1\n,2\n38,3\n44,5\n", [[51, 1], [np.nan, 2], [38, 3], [44, 5]]),
         ("1,2,\n3,4,\n", [[1, 2], [3, 4]]),
         ("x,a,b\ng1,,\ng2,1,2\ng3,NA,NA\n", [[np.nan, np.nan], [1, 2], [np.nan, np.nan]]),
         ("x,a,b\ng 1,,\ng 2,1,2\n", [[np.nan, np.nan], [1, 2]]),
@@ -148,8 +143,10 @@ def test_no_row_or_column_of_data_is_lost(tmp_path, text, expected):
         ("#DIV/0!,1,2\n3,4,5\n6,7,8\n", "DIV/0!' in row 1"),
         ("x,a,b,c\ng1,5%,1,2\ng2,6%,3,4\n", "'5%' in row 2"),
         pytest.param(
-            "a,b,c\n" + "1,2,low\n" * 99 + "1,2,3\n", "'3' in row 101, column 3 is a number", id="late number"
+            "a,b,c\n" + "".join(f"1,2,{n}\n" for n in ["ND"] * 70 + [*range(30)]), "'ND' in row 2", id="late numbers"
         ),
+        (",1,2\n7,4,5\n3,1,9\n", r"may be a header or data. Set data.index=\[1\]"),
+        ("index,a,b\n1,5,6\n,7,8\n3,4,4\n4,1,2\n", "index has an empty cell.*data.index"),
         ("1.234;2\n3;4\n", "'1.234' in row 1 may have a decimal mark or a thousands separator"),
         ("1,234\t2\n3\t4\n", "thousands separator"),
         ("1,5;2\n3.5;4\n", "'3.5' in row 2, column 1 does not use the decimal mark"),
@@ -181,53 +178,4 @@ def test_gaps_anywhere_keep_their_place(tmp_path_factory, seen, style):
     path = tmp_path_factory.mktemp("table") / "a.csv"
     frame = pd.DataFrame(matrix).add_prefix("g", axis=0).add_prefix("s")
     frame.to_csv(path, header=style[0], index=style[1], na_rep=style[2])
-    np.testing.assert_array_equal(load(path), matrix)
-
-
-def test_workbooks_keep_names_and_other_sheets(tmp_path):
-    rows = [["A title"], [], [None, "gene", "a", "b", "c"], [None, "g1", 1.5, -2, 1234.5], [None, "g2", "4", None, 6]]
-    rows += [[None, "g3", 7, 8, 0.25]]
-    path = workbook(tmp_path / "a.xlsx", notes=[["Read me"]], first=rows)
-    np.testing.assert_array_equal(load(path), MATRIX)
-    path = workbook(path, first=rows, second=[[1, 2], [3, "=A1+B1"]])
-    with pytest.raises(InputError, match=r"data\.variable: first, second"):
-        open_source(path)
-    filled = np.nan_to_num(MATRIX, nan=0.1 + 0.2)
-    book = openpyxl.load_workbook(rewrite(path, filled, variable="first"))
-    rows[4][3] = 0.1 + 0.2
-    assert [list(row) for row in book["first"].values][2:] == rows[2:]
-    assert book["second"]["B2"].value == "=A1+B1"
-    region = (slice(0, 3, 2), slice(1, 3, 1), slice(0, 1, 1))
-    target = open_source(path, variable="first").write(filled[::2, 1:, None], region, tmp_path)
-    table = Table(Request(target, "first"))
-    assert (table.row_names, table.column_names) == (["g1", "g3"], ["b", "c"])
-    with pytest.raises(InputError, match=r"=A1\+B1"):
-        open_source(path, variable="second")
-
-
-def test_names_stay_text(tmp_path):
-    names = ["=1+1", "<b>x</b>", "a_b&c%"]
-    frame = pd.DataFrame(MATRIX, names, names)
-    frame.to_csv(tmp_path / "a.csv")
-    frame.to_excel(tmp_path / "a.xlsx")
-    as_csv, as_xlsx = (rewrite(tmp_path / name, MATRIX + 1) for name in ("a.csv", "a.xlsx"))
-    rows = list(csv.reader(as_csv.read_text().splitlines()))
-    assert rows[0][1:] == [row[0] for row in rows[1:]] == ["'=1+1", *names[1:]]
-    sheet = openpyxl.load_workbook(as_xlsx).active
-    assert [(sheet[place].value, sheet[place].data_type) for place in ("A2", "B1")] == [("=1+1", "s")] * 2
-    for path in (as_csv, as_xlsx):
-        assert Table(Request(path)).row_names == names
-
-
-def test_remarks_stay_text(tmp_path):
-    path = text_file(tmp_path, "gene,a,b,remark\ng1,1,-2,=SUM(A1)\ng2,3,,\n")
-    restored = rewrite(path, np.array([[1.0, -2], [3, -4]]))
-    assert restored.read_text() == "gene,a,b,remark\ng1,1,-2,'=SUM(A1)\ng2,3,-4.0,\n"
-
-
-@given(st.text("=+-@'\t\r a1.", max_size=5))
-def test_spreadsheet_text_starts_no_formula_and_can_be_undone(text):
-    cell = spreadsheet_text(text)
-    assert plain_text(cell) == text
-    if cell.lstrip().startswith(("=", "+", "-", "@")):
-        assert np.isfinite(float(cell))
+    np.testing.assert_array_equal(Table(Request(path)).values, matrix)

@@ -1,0 +1,78 @@
+"""Tables in CSV, TSV and xlsx files, wide or long, as arrays."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from trpca_cli.formats.file_request import Request
+from trpca_cli.formats.source import Region, Source, region_shape
+from trpca_cli.formats.tables.arrangement import arrange
+from trpca_cli.formats.tables.storage import TEXT_EXTENSIONS
+from trpca_cli.formats.tables.table import Table
+from trpca_cli.roles import Roles
+
+
+class TableSource(Source):
+    """No header states a table's shape, so opening reads it, once its size is known to fit in memory."""
+
+    kind = "table"
+
+    def __init__(self, request: Request) -> None:
+        super().__init__(request)
+        self.table = Table(request)
+        self.arrangement = arrange(self.table)
+        self.shape = tuple(len(axis.order) for axis in self.arrangement.axes)
+        self.dtype = self.table.values.dtype
+        self.notes = self.arrangement.notes
+
+    @property
+    def roles(self) -> Roles:
+        return tuple(axis.role for axis in self.arrangement.axes)
+
+    @property
+    def dims(self) -> tuple[str, ...]:
+        names = [axis.name for axis in self.arrangement.axes]
+        return tuple(f"{name} {n + 1}" if name in names[:n] else name for n, name in enumerate(names))
+
+    @property
+    def coords(self) -> Mapping[str, Any]:
+        return {dim: axis.labels for dim, axis in zip(self.dims, self.arrangement.axes, strict=True) if axis.labels}
+
+    def target_name(self) -> str:
+        inner, outer = Path(self.path.stem).suffix.lower(), self.path.suffix.lower()
+        return f"restored{inner}.zip" if outer == ".zip" and inner in TEXT_EXTENSIONS else super().target_name()
+
+    def _places(self, region: Region) -> tuple[np.ndarray, np.ndarray]:
+        """The positions in `table.values` of a region's rows and columns, or -1."""
+        rows, columns = self.arrangement.rows, self.arrangement.columns
+        return rows[region[: rows.ndim]].ravel(), columns[region[rows.ndim :]]
+
+    def load(self, region: Region) -> np.ndarray:
+        return self._arranged(self.table.values, region)
+
+    def _arranged(self, filed: np.ndarray, region: Region) -> np.ndarray:
+        rows, columns = self._places(region)
+        values = filed[np.ix_(rows, columns)]
+        values[rows < 0] = values[:, columns < 0] = np.nan
+        return values.reshape(region_shape(region))
+
+    def check_writable(self, region: Region) -> list[str]:
+        region = self._bounded(region)
+        rows, columns = self._places(region)
+        notes = self.table.sheet.losses(region_shape(region) != self.shape)
+        if absent := int((rows < 0).sum()):
+            what = "combinations of its labels" if self.arrangement.rows.ndim > 1 else "time steps"
+            notes.append(f"The table has no row for {absent:,} {what}. None is added; their fills are in the arrays.")
+        if absent := int((columns < 0).sum()):
+            notes.append(f"The table has no values for {absent:,} time steps. Their fills are only in the arrays.")
+        return notes
+
+    def save(self, stored: np.ndarray, region: Region, target: Path) -> None:
+        rows, columns = self._places(region)
+        values = stored.reshape(len(rows), len(columns))[np.ix_(rows >= 0, columns >= 0)]
+        dropped_rows = np.setdiff1d(self.arrangement.rows, np.r_[rows, -1]).tolist()
+        dropped_columns = np.setdiff1d(self.arrangement.columns, np.r_[columns, -1]).tolist()
+        kept_rows, kept_columns = rows[rows >= 0].tolist(), columns[columns >= 0].tolist()
+        self.table.save(values, kept_rows, kept_columns, target, dropped_rows, dropped_columns)
