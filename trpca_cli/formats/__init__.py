@@ -4,6 +4,7 @@ from importlib import import_module
 from pathlib import Path
 
 from trpca_cli.formats.file_request import Hints, Request
+from trpca_cli.formats.recognition import DICOM_EXTENSIONS, holds_dicom, is_dicom, is_zarr
 from trpca_cli.formats.source import Region, Source
 
 __all__ = ["Hints", "Region", "Source", "open_source"]
@@ -13,9 +14,11 @@ _READERS = {
     (".npy",): ("arrays.numpy_files", "NpySource"),
     (".npz",): ("arrays.numpy_files", "NpzSource"),
     (".mat",): ("arrays.matlab", "open_matlab"),
-    (".h5", ".hdf5", ".hdf", ".he5"): ("arrays.hdf5", "Hdf5Source"),
+    (".h5", ".hdf5", ".hdf", ".he5"): ("arrays.hdf5", "open_hdf5"),
+    (".nc", ".nc4", ".cdf", ".netcdf"): ("arrays.netcdf", "NetcdfSource"),
+    DICOM_EXTENSIONS: ("arrays.dicom.source", "DicomSource"),
     (".nii", ".nii.gz"): ("arrays.nifti", "NiftiSource"),
-    (".sgy", ".segy"): ("arrays.segy", "SegySource"),
+    (".sgy", ".segy"): ("arrays.segy.source", "SegySource"),
     (".png", ".jpg", ".jpeg", ".bmp", ".webp"): ("frames.pictures", "PictureSource"),
     (".tif", ".tiff"): ("frames.tiff", "TiffSource"),
     (".gif",): ("frames.gif", "GifSource"),
@@ -48,11 +51,17 @@ def open_source(
 
 
 def _reader(request: Request) -> tuple[str, str]:
+    if is_zarr(request.path):
+        return "arrays.zarr_store", "ZarrSource"
+    if holds_dicom(request.path):
+        return _READERS[DICOM_EXTENSIONS]
     if request.path.is_dir():
         return "frames.folders", "FolderSource"
     request.require_file()
     for extensions, reader in _READERS.items():
         if request.extension.lower() in extensions:
             return reader
+    if is_dicom(request.path):
+        return _READERS[DICOM_EXTENSIONS]
     known = " ".join(extension for extensions in _READERS for extension in extensions)
-    raise request.error(f"this type of file is not supported. Use a folder of frames or one of {known}")
+    raise request.error(f"this type of file is not supported. Use a folder (frames, DICOM, Zarr) or one of {known}")

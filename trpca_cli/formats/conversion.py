@@ -1,25 +1,118 @@
-"""Round restored values into the type that a file stores."""
+"""Between the numbers that a file stores and the values that they stand for."""
+
+from dataclasses import dataclass, replace
 
 import numpy as np
+
+#: Entries converted at once, which bounds the temporary arrays.
+_BLOCK = 2**20
+
+
+@dataclass(frozen=True)
+class Encoding:
+    """value = stored · scale + offset, unless the stored number is one of `gaps` or lies outside `valid`."""
+
+    stored: np.dtype
+    #: As NumPy scalars, these two set the precision of the values.
+    scale: float | np.floating = 1
+    offset: float | np.floating = 0
+    #: The first is the one that is written.
+    gaps: tuple[np.generic, ...] = ()
+    valid: tuple[float, float] = (-np.inf, np.inf)
+    #: A narrower range than the type's, as for 12 bits in 16. It marks no gaps.
+    storable: tuple[float, float] = (-np.inf, np.inf)
+
+    def with_gaps(self, *numbers: float) -> "Encoding":
+        """A number that the stored type cannot hold marks nothing."""
+        with np.errstate(over="ignore", invalid="ignore"):
+            cast = [(np.array([number]).astype(self.stored)[0], number) for number in numbers]
+        held = [stored for stored, number in cast if self.stored.kind == "f" or stored == number]
+        return replace(self, gaps=(*self.gaps, *held))
+
+    @property
+    def is_scaled(self) -> bool:
+        return (self.scale, self.offset) != (1, 0)
+
+    @property
+    def dtype(self) -> np.dtype:
+        """The type of the values."""
+        if self.is_scaled:
+            return np.result_type(self.stored, np.float32, np.asarray(self.scale), np.asarray(self.offset))
+        has_gaps = self.gaps or np.isfinite(self.valid).any()
+        return np.promote_types(self.stored, np.float32) if has_gaps else self.stored
+
+    @property
+    def limits(self) -> tuple[float, float]:
+        """The lowest and the highest number to store."""
+        least, most = max(self.valid[0], self.storable[0]), min(self.valid[1], self.storable[1])
+        if self.stored.kind == "f":
+            top = float(np.finfo(self.stored).max)
+            return max(-top, least), min(top, most)
+        low, high = (0, 1) if self.stored.kind == "b" else (np.iinfo(self.stored).min, np.iinfo(self.stored).max)
+        # The largest 64-bit integers round up as floats, and would wrap.
+        top = float(high) if float(high) <= high else float(np.nextafter(float(high), 0))
+        return max(low, np.ceil(least)), min(top, np.floor(most))
+
+    def decode(self, stored: np.ndarray) -> np.ndarray:
+        """May return `stored` itself, but never changes it."""
+        values = stored.astype(self.dtype, copy=False)
+        if self.is_scaled:
+            values = values * self.scale + self.offset
+        if self.gaps or np.isfinite(self.valid).any():
+            is_gap = np.isin(stored, self.gaps) | (stored < self.valid[0]) | (stored > self.valid[1])
+            values = np.where(is_gap, np.nan, values)
+        return values
+
+    def pack(self, values: np.ndarray | float) -> np.ndarray:
+        """In stored units, but neither rounded nor clipped."""
+        return (np.asarray(values, np.float64) - float(self.offset)) / float(self.scale)
+
+    def encode(self, values: np.ndarray, original: np.ndarray, fill: float | None = None) -> np.ndarray:
+        """`original`, the input's stored numbers, with the entries replaced whose values differ.
+
+        `fill` is one more value that means a gap. A NaN keeps the input's mark of a gap, or gets one if there is any.
+        """
+        stored = np.empty(values.shape, self.stored)
+        marks = self.gaps if fill is None else self.with_gaps(float(self.pack(fill))).gaps
+        step = max(1, _BLOCK // values[0].size)
+        for start in range(0, len(values), step):
+            new, old, out = (array[start : start + step] for array in (values, original, stored))
+            with np.errstate(over="ignore", invalid="ignore"):
+                out[...] = old
+                before = replace(self, stored=old.dtype).decode(old)
+                # Entries that differ only by the solver's precision are unchanged, and come back bit for bit.
+                is_same = new == (before.astype(new.dtype) if new.dtype.kind == "f" else before)
+            is_empty = np.isnan(new)
+            is_changed = ~(is_same | is_empty)
+            out[is_changed] = self._nearest(self.pack(new[is_changed]), marks)
+            if self.gaps or self.stored.kind == "f":
+                out[is_empty & ~np.isnan(before) & ~np.isin(old, marks)] = self.gaps[0] if self.gaps else np.nan
+        return stored
+
+    def _nearest(self, exact: np.ndarray, marks: tuple[np.generic, ...]) -> np.ndarray:
+        """The closest numbers that can be stored and would not be read as gaps."""
+        is_float = self.stored.kind == "f"
+        clipped = np.clip(exact, *self.limits)
+        nearest = (np.where(np.isinf(exact), exact, clipped) if is_float else np.rint(clipped)).astype(self.stored)
+        for mark in marks:
+            free = [number for way in (-1, 1) if (number := self._next_free(mark, way, marks)) is not None]
+            if free and (hit := nearest == mark).any():
+                nearest[hit] = np.where(exact[hit] < np.mean(free, dtype=float), free[0], free[-1])
+        return nearest
+
+    def _next_free(self, mark: np.generic, way: int, marks: tuple[np.generic, ...]) -> float | None:
+        number: float = mark.item()
+        for _ in marks:
+            if self.stored.kind == "f":
+                with np.errstate(over="ignore"):
+                    number = np.nextafter(self.stored.type(number), self.stored.type(way * np.inf)).item()
+            else:
+                number += way
+            if number not in marks:
+                break
+        return number if self.limits[0] <= number <= self.limits[1] else None
 
 
 def to_stored(values: np.ndarray, original: np.ndarray, dtype: np.dtype) -> np.ndarray:
     """`values` as `dtype`, rounded and clipped. An integer type has no NaN, so such entries keep the input's value."""
-    stored = np.empty(values.shape, dtype)
-    step = max(1, 2**20 // values[0].size)
-    for start in range(0, len(values), step):
-        new, old = values[start : start + step], original[start : start + step]
-        # Entries that differ only by the solver's precision are unchanged, and come back bit for bit.
-        with np.errstate(over="ignore", invalid="ignore"):
-            keep = new == old.astype(new.dtype)
-        if dtype.kind == "f":
-            limit = np.float64(np.finfo(dtype).max)
-            new = np.where(np.isfinite(new), np.clip(new, -limit, limit), new)
-        else:
-            keep |= np.isnan(new)
-            low, high = (0, 1) if dtype.kind == "b" else (np.iinfo(dtype).min, np.iinfo(dtype).max)
-            # The largest 64-bit integers round up as floats, and would wrap.
-            top = float(high) if float(high) <= high else np.nextafter(float(high), 0)
-            new = np.clip(np.rint(np.nan_to_num(new.astype(np.float64))), low, top)
-        stored[start : start + step] = np.where(keep, old.astype(dtype), new.astype(dtype))
-    return stored
+    return Encoding(dtype).encode(values, original)

@@ -2,7 +2,7 @@
 
 import logging
 import warnings
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -89,6 +89,10 @@ class Request:
         if self.path.stat().st_size == 0:
             raise self.error("the file is empty")
 
+    def require_bytes(self, needed: int, present: int) -> None:
+        if present < needed:
+            raise self.error(f"it is truncated: {present} of {needed} bytes are there")
+
     def require_real(self, dtype: np.dtype) -> None:
         if dtype.kind == "c" or dtype.names == ("real", "imag"):
             raise self.error("the values are complex. Save their magnitude or their real part")
@@ -101,14 +105,18 @@ class Request:
         self._used.add("variable")
         return None if self.variable is None else str(self.variable)
 
-    def pick_variable(self, arrays: Mapping[str, Sequence[int]], others: Iterable[str] = ()) -> str:
+    def pick_variable(
+        self, arrays: Mapping[str, Sequence[int]], others: Iterable[str] = (), auxiliary: Collection[str] = ()
+    ) -> str:
         """The array that `data.variable` names, or the only one that is more than a vector.
 
-        `arrays` gives the shapes of the numeric variables; `others` names the rest.
+        `arrays` gives the shapes of the numeric variables; `others` names the rest. The `auxiliary` ones only
+        describe other arrays, and are read when they are named or alone.
         """
         wanted = self.wanted_variable()
         names = [*arrays, *others]
         candidates = [name for name, shape in arrays.items() if sum(n > 1 for n in shape) >= 2]
+        candidates = [name for name in candidates if name not in auxiliary] or candidates
         choices = listing(f"{name} ({size_text(arrays[name])})" for name in candidates)
         if wanted is not None:
             for name in (wanted, wanted.lstrip("/")):

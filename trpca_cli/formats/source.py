@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 
-from trpca_cli.formats.conversion import to_stored
+from trpca_cli.formats.conversion import Encoding
 from trpca_cli.formats.file_request import Request, quiet, size_text
 from trpca_cli.roles import Roles
 
@@ -44,8 +44,8 @@ class Source(ABC):
     dtype: np.dtype
     #: Takes the indices of the first three axes, and 1, to coordinates in the world; None if the file gives no place.
     affine: np.ndarray | None = None
-    #: The value with which the file says that it marks gaps, in the stored type.
-    _gap_value: np.generic | None = None
+    #: How the numbers that `load` returns stand for values; None if they are the values.
+    encoding: Encoding | None = None
 
     def __init__(self, request: Request) -> None:
         self.request = request
@@ -90,24 +90,23 @@ class Source(ABC):
         """Before solving: raise InputError if the region cannot be written back, and name what its file will lose."""
         return []
 
+    def declare_encoding(self, encoding: Encoding) -> None:
+        self.encoding, self.dtype = encoding, encoding.dtype
+
     def declare_gap_value(self, value: float) -> None:
         """From now on `read` returns floats, with NaN for `value`. One that the type cannot hold marks nothing."""
-        stored = np.array([value]).astype(self.dtype)[0]
-        if self.dtype.kind == "f" or stored == value:
-            self._gap_value, self.dtype = stored, np.promote_types(self.dtype, np.float32)
+        self.declare_encoding((self.encoding or Encoding(self.dtype)).with_gaps(value))
 
     def written_dtype(self) -> np.dtype:
-        return self.dtype if self._gap_value is None else self._gap_value.dtype
+        return self.encoding.stored if self.encoding else self.dtype
 
     def target_name(self) -> str:
         return f"restored{self.request.extension.lower()}"
 
     def read(self, region: Region = ()) -> np.ndarray:
         """The values in the file's units, with NaN where the format marks a gap. Axes past `region` are whole."""
-        values = self._load(region).astype(self.dtype, copy=False)
-        if self._gap_value is not None:
-            values[values == self._gap_value] = np.nan
-        return values
+        stored = self._load(region)
+        return (self.encoding.decode(stored) if self.encoding else stored).astype(self.dtype, copy=False)
 
     def _load(self, region: Region) -> np.ndarray:
         with self.request.reading():
@@ -116,7 +115,7 @@ class Source(ABC):
     def write(self, values: np.ndarray, region: Region, folder: Path) -> Path:
         """Save `values`, shaped like `read(region)`, as `restored.<ext>` in `folder`, with this file's metadata."""
         target = folder / self.target_name()
-        if target.exists() and target.samefile(self.path):
+        if target.exists() and any(map(target.samefile, (self.path, *self.path.resolve().parents))):
             raise self.request.error("the result would overwrite it. Choose another output_dir")
         if values.shape != (shape := region_shape(self._bounded(region))):
             raise ValueError(f"values of shape {values.shape} do not fill a region of shape {shape}")
@@ -126,11 +125,10 @@ class Source(ABC):
 
     def save_values(self, values: np.ndarray, region: Region, target: Path) -> None:
         """Convert `values` to the stored type, and save them."""
-        original = self._load(region)
-        if self._gap_value is not None:
-            values = np.where(np.isnan(values), self._gap_value, values)
+        encoding = self.encoding or Encoding(self.written_dtype())
+        stored = encoding.encode(values, self._load(region), self.request.hints.fill)
         with quiet():
-            self.save(to_stored(values, original, self.written_dtype()), self._bounded(region), target)
+            self.save(stored, self._bounded(region), target)
 
     def _bounded(self, region: Region) -> Region:
         parts = (*region, *whole(self.shape)[len(region) :])

@@ -36,10 +36,18 @@ class ArraySource(Source):
     def load_part(self, index: tuple[slice, ...]) -> np.ndarray:
         """The part that `index`, one slice per stored axis, selects."""
 
-    def load(self, region: Region) -> np.ndarray:
+    def stored_index(self, region: Region) -> tuple[slice, ...]:
+        """One slice per stored axis."""
         volume = () if self.volume is None else (slice(self.volume, self.volume + 1, 1),)
-        index = (*region, *volume, *whole(self.stored_shape)[len(region) + len(volume) :])
-        return self.load_part(index[: len(self.stored_shape)]).reshape(region_shape(region))
+        index = (*self._bounded(region), *volume)
+        return (*index, *whole(self.stored_shape)[len(index) :])
+
+    def is_part(self, region: Region) -> bool:
+        """Whether a crop or the choice of a volume leaves something out."""
+        return region_shape(self.stored_index(region)) != self.stored_shape
+
+    def load(self, region: Region) -> np.ndarray:
+        return self.load_part(self.stored_index(region)).reshape(region_shape(region))
 
     def with_stored_axes(self, stored: np.ndarray) -> np.ndarray:
         """Trailing axes of length 1 stay, but one volume out of several has an axis fewer."""

@@ -1,67 +1,160 @@
-"""HDF5, and MATLAB v7.3, which is HDF5 with the axes reversed."""
+"""HDF5, whose dimension scales count as NetCDF's dimensions, and MATLAB v7.3, which is HDF5 with the axes reversed."""
 
 import shutil
+from collections.abc import Mapping
 from pathlib import Path
 
 import h5py
+import hdf5plugin
 import numpy as np
 
-from trpca_cli.formats.arrays.array_source import ArraySource
-from trpca_cli.formats.file_request import Request
-from trpca_cli.formats.source import Region
+from trpca_cli.formats.arrays.cf_conventions import Variable, telling_fill
+from trpca_cli.formats.arrays.cf_source import CfSource, blocks
+from trpca_cli.formats.file_request import Request, listing
+from trpca_cli.formats.source import Region, Source, region_shape
 
 _MATLAB_NUMBERS = {"double", "single", "logical"} | {f"{u}int{bits}" for u in ("", "u") for bits in (8, 16, 32, 64)}
+#: Writing through these would round the trusted values again.
+_LOSSY_FILTERS = {h5py.h5z.FILTER_SCALEOFFSET, *(hdf5plugin.FILTERS[name] for name in ("zfp", "sz", "sz3", "sperr"))}
+#: The two ends of the link between a dataset and its scales.
+_SCALE_LINKS = ("DIMENSION_LIST", "REFERENCE_LIST")
 
 
-def _matlab_class(dataset: h5py.Dataset) -> str:
-    name = dataset.attrs.get("MATLAB_class", "double")
-    return name.decode() if isinstance(name, bytes) else str(name)
+def open_hdf5(request: Request) -> Source:
+    with h5py.File(request.path, "r") as file:
+        is_netcdf = "_NCProperties" in file.attrs
+    if is_netcdf:
+        from trpca_cli.formats.arrays.netcdf import NetcdfSource
+
+        return NetcdfSource(request)
+    return Hdf5Source(request)
 
 
-class Hdf5Source(ArraySource):
+def _filters(dataset: h5py.Dataset) -> set[int]:
+    settings = dataset.id.get_create_plist()
+    return {settings.get_filter(number)[0] for number in range(settings.get_nfilters())}
+
+
+def _is_plain(dataset: h5py.Dataset) -> bool:
+    """Writing into a virtual or external dataset would change the user's other files."""
+    return not (dataset.is_virtual or dataset.external or _filters(dataset) & _LOSSY_FILTERS)
+
+
+class Hdf5Source(CfSource):
     def __init__(self, request: Request, matlab: bool = False) -> None:
         super().__init__(request)
         self.order = -1 if matlab else 1
         with h5py.File(self.path, "r") as file:
-            names: list[str] = []
-            file.visit(names.append)
+            names: list[bytes] = []
+            file.id.links.visit(names.append)
             # MATLAB keeps the insides of cells and objects under #refs# and #subsystem#.
-            datasets = {
-                name: file[name] for name in names if isinstance(file[name], h5py.Dataset) and not name.startswith("#")
-            }
-            numeric = {
-                name: (dataset.shape or ())[:: self.order]
-                for name, dataset in datasets.items()
-                if (dataset.dtype.kind in "biufc" or dataset.dtype.names == ("real", "imag"))
-                and _matlab_class(dataset) in _MATLAB_NUMBERS
-            }
-            self.name = request.pick_variable(numeric, [name for name in datasets if name not in numeric])
+            links = {name: file.get(name, getlink=True) for name in map(bytes.decode, names) if name[0] != "#"}
+            self.outside = {name: link for name, link in links.items() if isinstance(link, h5py.ExternalLink)}
+            self.hard_links = [name for name, link in links.items() if isinstance(link, h5py.HardLink)]
+            paths = [*self.hard_links, *links, (request.variable and str(request.variable).lstrip("/")) or "/"]
+            datasets = {path: item for path in paths if isinstance(item := file.get(path), h5py.Dataset)}
+            #: For every path to a dataset, the first one.
+            first = {dataset: path for path, dataset in reversed(datasets.items())}
+            self.real = {path: first[dataset] for path, dataset in datasets.items()}
+            variables = {path: self._described(dataset, first) for path, dataset in datasets.items()}
+            self.adopt(variables, file.attrs, [path for path, real in self.real.items() if path != real])
             dataset = datasets[self.name]
-            self.describe(numeric[self.name], np.dtype(bool) if _matlab_class(dataset) == "logical" else dataset.dtype)
-            if "_FillValue" in dataset.attrs:
-                self.declare_gap_value(np.ravel(dataset.attrs["_FillValue"])[0])
+            if dataset.file != file:
+                place = f"data.path={dataset.file.filename} data.variable={dataset.name}"
+                raise request.error(f"{self.name} is a link into another file. Use {place}")
+            if unknown := [number for number in _filters(dataset) if not h5py.h5z.filter_avail(number)]:
+                raise request.error(f"it is compressed by HDF5 filter {unknown[0]}, which is not installed")
+            self.is_plain = _is_plain(dataset)
+            parts = {each.file_name for each in dataset.virtual_sources()} - {"."} if dataset.is_virtual else set()
+            self.parts = [self.path.parent / name for name in sorted(parts) if "%b" not in name]
+            # HDF5 would read the fill value in their place.
+            if lost := [part.name for part in self.parts if not part.is_file()]:
+                raise request.error(f"its values are in other files, which are missing: {listing(lost, 4)}")
 
-    def load_part(self, index: tuple[slice, ...]) -> np.ndarray:
+    def _described(self, dataset: h5py.Dataset, first: Mapping[h5py.Dataset, str]) -> Variable:
+        shape = dataset.shape or ()
+        dims = [first.get(axis[0]) if len(axis) else None for axis in dataset.dims] if shape else []
+        if dataset.is_scale and len(shape) == 1:
+            dims = [first[dataset]]
+        attrs = {name: dataset.attrs[name] for name in dataset.attrs if name not in _SCALE_LINKS}
+        kind = np.bytes_(attrs.get("MATLAB_class", "double")).decode()
+        dtype = np.dtype(bool if kind == "logical" else dataset.dtype if kind in _MATLAB_NUMBERS else object)
+        unwritten = telling_fill(dataset.fillvalue) if dtype.kind in "iuf" else None
+        return Variable(shape[:: self.order], dtype, tuple(dims[:: self.order]), attrs, unwritten)
+
+    def files(self) -> list[Path]:
+        return [self.path, *self.parts]
+
+    def load_variable(self, name: str, index: Region) -> np.ndarray:
         with h5py.File(self.path, "r") as file:
-            part = file[self.name][index[:: self.order]]
+            part = file[name][index[:: self.order]]
         return part.T if self.order < 0 else part
 
+    def check_writable(self, region: Region) -> list[str]:
+        losses = super().check_writable(region)
+        if not self.is_plain:
+            losses.append(f"{self.name} is written into the restored file itself, and compressed without loss.")
+        if beside := sorted({link.filename for link in self.outside.values() if not Path(link.filename).is_absolute()}):
+            losses.append(f"The restored file links to files that are not copied beside it: {listing(beside, 4)}.")
+        return losses
+
     def save(self, stored: np.ndarray, region: Region, target: Path) -> None:
-        array = self.with_stored_axes(stored)
+        own, index = self.real[self.name], self.stored_index(region)
+        array = stored.reshape(region_shape(index)) if any(self.variable.dims) else self.with_stored_axes(stored)
         array = array.T if self.order < 0 else array
+        cuts = {self.real[name]: cut for name, cut in self.cuts(region).items() if self.real[name] in self.hard_links}
+        # A copy keeps what a new file would lose: references between objects, and MATLAB's own header.
         shutil.copyfile(self.path, target)
-        with h5py.File(target, "r+") as file:
-            old = file[self.name]
-            array = array.astype(old.dtype, copy=False)
-            # Writing into a virtual or external dataset would change the user's other files.
-            if old.shape == array.shape and not (old.is_virtual or old.external or old.scaleoffset is not None):
-                old[...] = array
+        with h5py.File(self.path, "r") as original, h5py.File(target, "r+") as file:
+            array = array.astype(file[own].dtype, copy=False)
+            if self.is_plain and not cuts:
+                file[own][...] = array
                 return
-            attributes = {name: (old.attrs[name], old.attrs.get_id(name).dtype) for name in old.attrs}
-            # Dimension scales describe the uncropped axes.
-            attributes.pop("DIMENSION_LIST", None)
-            compression = "gzip" if old.compression else None
-            del file[self.name], old
-            new = file.create_dataset(self.name, data=array, compression=compression)
-            for name, (value, dtype) in attributes.items():
-                new.attrs.create(name, value, dtype=dtype)
+            scales = self._detach_scales(file)
+            self._replace(file, own, array.shape)[...] = array
+            for name, cut in cuts.items():
+                if name != own:
+                    new = self._replace(file, name, region_shape(cut))
+                    for origin, place in blocks(cut):
+                        new[place] = original[name][origin]
+            for name, axis, scale in scales:
+                file[name].dims[axis].attach_scale(file[scale])
+
+    def _detach_scales(self, file: h5py.File) -> list[tuple[str, int, str]]:
+        """Scales are tied to objects, not to names, so the ties are undone while the objects are replaced."""
+        ties = []
+        for name in set(self.real.values()).intersection(self.hard_links):
+            for axis, dimension in enumerate(file[name].dims if "DIMENSION_LIST" in file[name].attrs else ()):
+                for scale in dimension.values():
+                    ties.append((name, axis, scale.name))
+                    dimension.detach_scale(scale)
+        return sorted(ties, key=lambda tie: tie[:2])
+
+    def _replace(self, file: h5py.File, name: str, shape: tuple[int, ...]) -> h5py.Dataset:
+        """An empty dataset of this shape, stored like the old one, with its attributes and under all of its names."""
+        old = file[name]
+        if _is_plain(old) and old.ndim == len(shape):
+            settings = old.id.get_create_plist()
+            if old.chunks:
+                settings.set_chunk(tuple(np.clip(shape, 1, old.chunks).tolist()))
+            limits = [h5py.h5s.UNLIMITED if most is None else n for most, n in zip(old.maxshape, shape, strict=True)]
+            space = h5py.h5s.create_simple(shape, tuple(limits))
+            new = h5py.Dataset(h5py.h5d.create(file.id, None, old.id.get_type(), space, settings))
+        else:
+            compression = "gzip" if _filters(old) else None
+            new = file.create_dataset(None, shape, old.dtype, compression=compression, fillvalue=old.fillvalue)
+        for key in old.attrs:
+            if key not in _SCALE_LINKS:
+                # The low-level type keeps the padding of strings, on which MATLAB and the scales depend.
+                attribute = old.attrs.get_id(key)
+                copy = h5py.h5a.create(new.id, key.encode(), attribute.get_type(), attribute.get_space())
+                if attribute.shape is not None:
+                    value = np.empty(attribute.shape, attribute.dtype)
+                    layout = None if attribute.dtype.hasobject else attribute.get_type()
+                    attribute.read(value, layout)
+                    copy.write(value, layout)
+        for path in self.hard_links:
+            if self.real.get(path) == name:
+                del file[path]
+                file[path] = new
+        return new

@@ -41,6 +41,7 @@ class MatlabSource(ArraySource):
         numeric = {name: shape for name, shape, kind in variables if kind in _DTYPES}
         self.name = request.pick_variable(numeric, [f"{n} ({kind})" for n, kind in classes.items() if n not in numeric])
         self.describe(numeric[self.name], np.dtype(_DTYPES[classes[self.name]]))
+        self.is_sparse = classes[self.name] == "sparse"
 
     def load_part(self, index: tuple[slice, ...]) -> np.ndarray:
         with self.path.open("rb") as file:
@@ -52,7 +53,7 @@ class MatlabSource(ArraySource):
         return part if part.size == array.size else part.copy()
 
     def save(self, stored: np.ndarray, region: Region, target: Path) -> None:
-        restored = {self.name: self.with_stored_axes(stored)}
+        restored = {self.name: scipy.sparse.csc_array(stored) if self.is_sparse else self.with_stored_axes(stored)}
         with self.path.open("rb") as file, target.open("wb") as copy:
             header = file.read(_HEADER_BYTES)
             if self.version == "4" or not header.endswith(_NATIVE_MARK):

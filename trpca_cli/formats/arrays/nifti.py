@@ -1,58 +1,99 @@
 """NIfTI-1 and NIfTI-2 scans, with their scaling applied."""
 
+import math
 from pathlib import Path
 
 import nibabel
 import numpy as np
-from nibabel.fileholders import FileHolder
+from nibabel.arrayproxy import ArrayProxy
 from nibabel.openers import ImageOpener
 
 from trpca_cli.formats.arrays.array_source import ArraySource
-from trpca_cli.formats.file_request import Request
-from trpca_cli.formats.source import Region
+from trpca_cli.formats.conversion import Encoding
+from trpca_cli.formats.file_request import Request, quiet
+from trpca_cli.formats.source import Region, indices
 from trpca_cli.roles import Role, Roles
+
+#: Deflate cannot shrink anything by more.
+_BEST_COMPRESSION = 1032
+_SLICE_TIMING = ("slice_code", "slice_start", "slice_end")
 
 
 class NiftiSource(ArraySource):
     kind = "scan"
+    encoding: Encoding
 
     def __init__(self, request: Request) -> None:
         super().__init__(request)
-        # nibabel.load respells a mixed-case extension, and then misses the file.
+        # nibabel.load respells a mixed-case extension, and its images forget the header's scaling.
         with ImageOpener(str(self.path)) as file:
-            second = nibabel.Nifti2Header.may_contain_header(file.read(nibabel.Nifti2Header.sizeof_hdr))
-        image_type = nibabel.Nifti2Image if second else nibabel.Nifti1Image
-        self.image = image_type.from_file_map({"image": FileHolder(str(self.path))}, mmap=False)
-        self.describe(self.image.shape, self.image.get_data_dtype())
-        if (self.image.dataobj.slope, self.image.dataobj.inter) != (1, 0):
-            self.dtype = np.dtype(np.float64)
-        if self.image.header["sform_code"] or self.image.header["qform_code"]:
-            self.affine = self.image.affine
+            is_second = nibabel.Nifti2Header.may_contain_header(file.read(nibabel.Nifti2Header.sizeof_hdr))
+            file.seek(0)
+            self.header = header = (nibabel.Nifti2Header if is_second else nibabel.Nifti1Header).from_fileobj(file)
+        self.describe(header.get_data_shape(), header.get_data_dtype())
+        self.start = header.get_data_offset() or header.single_vox_offset
+        needed, size = self.start + math.prod(self.stored_shape) * self.dtype.itemsize, self.path.stat().st_size
+        if self.path.suffix.lower() != ".gz" or needed > size * _BEST_COMPRESSION:
+            request.require_bytes(needed, size)
+        slope, intercept = header.get_slope_inter()
+        self.declare_encoding(Encoding(self.dtype, slope or 1, intercept or 0))
+        if header["sform_code"] or header["qform_code"]:
+            self.affine = header.get_best_affine()
 
     @property
     def roles(self) -> Roles:
-        """A fourth axis may be times or diffusion directions, and headers do not tell them apart."""
-        return (Role.SPACE, Role.SPACE, Role.SPACE, None, None)[: len(self.shape)]
+        """A fourth axis may be times or diffusion directions. Headers do not tell them apart, but b-values do."""
+        is_diffusion = self.path.with_name(self.path.name.removesuffix(self.request.extension) + ".bval").exists()
+        return (Role.SPACE, Role.SPACE, Role.SPACE, Role.ITEM if is_diffusion else None, None)[: len(self.shape)]
 
     def load_part(self, index: tuple[slice, ...]) -> np.ndarray:
-        return np.require(self.image.dataobj[index], requirements="W")
+        proxy = ArrayProxy(str(self.path), (self.stored_shape, self.header.get_data_dtype(), self.start), mmap=False)
+        return np.require(proxy[index], requirements="W")
 
-    def written_dtype(self) -> np.dtype:
-        """Unscaled floats: packing into integers with a new slope would move every value."""
-        return np.promote_types(self.dtype, np.float32)
+    def check_writable(self, region: Region) -> list[str]:
+        return ["The crop cuts slices, so the header's order of slices is cleared."] * self._loses_timing(region)
+
+    def _loses_timing(self, region: Region) -> bool:
+        axis, index = self.header.get_dim_info()[2], self.stored_index(region)
+        is_cut = axis is not None and axis < len(index) and len(indices(index[axis])) < self.stored_shape[axis]
+        return bool(self.header["slice_code"]) and is_cut
+
+    def save_values(self, values: np.ndarray, region: Region, target: Path) -> None:
+        """Values past the range of the input's integers are saved as floats: a new slope would move every value."""
+        extremes = self.encoding.pack(np.array([end.reduce(values, axis=None) for end in (np.fmin, np.fmax)]))
+        low, high = self.encoding.limits
+        if self.encoding.stored.kind == "f" or not ((np.rint(extremes) < low) | (np.rint(extremes) > high)).any():
+            super().save_values(values, region, target)
+            return
+        floats = Encoding(np.promote_types(self.dtype, np.float32))
+        with quiet():
+            self.save(floats.encode(values, self.read(region), self.request.hints.fill), region, target)
 
     def save(self, stored: np.ndarray, region: Region, target: Path) -> None:
-        header = self.image.header.copy()
-        header.set_data_dtype(stored.dtype)
-        if stored.shape != self.shape:
-            spatial = (*region, slice(0, 1, 1))[:3]
-            steps = [part.step for part in spatial]
-            to_input_voxels = nibabel.affines.from_matvec(np.diag(steps), [part.start for part in spatial])
-            sform, qform = header.get_sform() @ to_input_voxels, header.get_qform() @ to_input_voxels
-            if not (header["sform_code"] or header["qform_code"]):
-                # Without a stated affine, readers centre the grid, which would misplace a crop.
-                header.set_sform(self.image.affine @ to_input_voxels, code="aligned")
-            elif header["sform_code"]:
-                header.set_sform(sform, code=int(header["sform_code"]))
-            header.set_qform(qform, code=int(header["qform_code"]))
-        type(self.image)(self.with_stored_axes(stored), None, header).to_filename(target)
+        header, array = self.header.copy(), self.with_stored_axes(stored)
+        if stored.dtype != self.encoding.stored:
+            header.set_data_dtype(stored.dtype)
+            header.set_slope_inter(1, 0)
+        if self.is_part(region):
+            self._move(header, region)
+            header.set_data_shape(array.shape)
+        with ImageOpener(str(self.path)) as original, ImageOpener(str(target), "wb") as file:
+            file.write(header.binaryblock + original.read(self.start)[header.sizeof_hdr :])
+            for slab in array.T:
+                file.write(slab.astype(header.get_data_dtype()).tobytes())
+
+    def _move(self, header: nibabel.Nifti1Header, region: Region) -> None:
+        """Make the header describe the region's place and times."""
+        index = (*self.stored_index(region), slice(0, 1, 1), slice(0, 1, 1))
+        steps, starts = [part.step for part in index[:3]], [part.start for part in index[:3]]
+        to_input_voxels = nibabel.affines.from_matvec(np.diag(steps), starts)
+        if self.affine is None:
+            # Without a stated affine, readers centre the grid, which would misplace a crop.
+            header.set_sform(header.get_base_affine() @ to_input_voxels, code="aligned")
+        elif header["sform_code"]:
+            header.set_sform(header.get_sform() @ to_input_voxels, code=int(header["sform_code"]))
+        header.set_qform(header.get_qform() @ to_input_voxels, code=int(header["qform_code"]))
+        header["toffset"] += index[3].start * header["pixdim"][4]
+        header["pixdim"][4] *= index[3].step
+        for field in _SLICE_TIMING * self._loses_timing(region):
+            header[field] = 0

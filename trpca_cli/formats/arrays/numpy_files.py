@@ -1,61 +1,48 @@
-"""NumPy's .npy and .npz. Parts are streamed, since a compressed member cannot be memory-mapped."""
+"""NumPy's .npy and .npz, memory-mapped."""
 
 import math
 import shutil
+import tempfile
 import zipfile
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
-from typing import IO
+from typing import IO, Literal
 
 import numpy as np
 from numpy.lib import format as npy
 
 from trpca_cli.formats.arrays.array_source import ArraySource
 from trpca_cli.formats.file_request import Request
-from trpca_cli.formats.source import Region, indices
-
-_BLOCK_BYTES = 2**22
+from trpca_cli.formats.source import Region
 
 
 @dataclass(frozen=True)
 class _Header:
     shape: tuple[int, ...]
-    fortran_order: bool
+    order: Literal["C", "F"]
     dtype: np.dtype
     offset: int
 
     @classmethod
     def read(cls, file: IO[bytes]) -> "_Header":
         parse = npy.read_array_header_1_0 if npy.read_magic(file) == (1, 0) else npy.read_array_header_2_0
-        return cls(*parse(file), file.tell())
+        shape, is_fortran, dtype = parse(file)
+        return cls(shape, "F" if is_fortran else "C", dtype, file.tell())
 
-    def load(self, file: IO[bytes], index: tuple[slice, ...]) -> np.ndarray:
-        """Read a few slabs of the slowest axis at a time."""
-        order = -1 if self.fortran_order else 1
-        shape, index = self.shape[::order], index[::order]
-        part = np.empty([len(indices(axis)) for axis in index], self.dtype.newbyteorder("="))
-        slab_bytes = math.prod(shape[1:]) * self.dtype.itemsize
-        slabs = indices(index[0])
-        at_once = max(1, _BLOCK_BYTES // (slab_bytes * slabs.step))
-        for done in range(0, len(slabs), at_once):
-            wanted = slabs[done : done + at_once]
-            count = wanted[-1] - wanted[0] + 1
-            file.seek(self.offset + wanted[0] * slab_bytes)
-            block = np.frombuffer(file.read(count * slab_bytes), self.dtype).reshape(count, *shape[1:])
-            part[done : done + at_once] = block[(slice(None, None, slabs.step), *index[1:])]
-        return part.T if self.fortran_order else part
+    def mapped(self, file: Path | IO[bytes]) -> np.ndarray:
+        return np.memmap(file, self.dtype, "r", self.offset, self.shape, self.order)
 
 
 class _NumpySource(ArraySource):
     def adopt(self, header: _Header, size: int) -> None:
         self.header = header
         self.describe(header.shape, header.dtype)
-        needed = header.offset + math.prod(header.shape) * header.dtype.itemsize
-        if size < needed:
-            raise self.request.error(f"it is truncated: {size} of {needed} bytes are there")
+        self.request.require_bytes(header.offset + math.prod(header.shape) * header.dtype.itemsize, size)
 
     def dump(self, stored: np.ndarray, file: IO[bytes]) -> None:
-        npy.write_array(file, self.with_stored_axes(stored).astype(self.header.dtype, copy=False), allow_pickle=False)
+        array = np.asarray(self.with_stored_axes(stored), self.header.dtype, self.header.order)
+        npy.write_array(file, array, allow_pickle=False)
 
 
 class NpySource(_NumpySource):
@@ -65,8 +52,7 @@ class NpySource(_NumpySource):
             self.adopt(_Header.read(file), self.path.stat().st_size)
 
     def load_part(self, index: tuple[slice, ...]) -> np.ndarray:
-        with self.path.open("rb") as file:
-            return self.header.load(file, index)
+        return np.array(self.header.mapped(self.path)[index], self.dtype)
 
     def save(self, stored: np.ndarray, region: Region, target: Path) -> None:
         with target.open("wb") as file:
@@ -92,9 +78,16 @@ class NpzSource(_NumpySource):
             self.member = f"{name}.npy"
             self.adopt(headers[name], archive.getinfo(self.member).file_size)
 
+    @cached_property
+    def _unpacked(self) -> np.ndarray:
+        """A compressed member cannot be mapped, so a nameless copy is, which lasts as long as the map."""
+        with zipfile.ZipFile(self.path) as archive, archive.open(self.member) as file, tempfile.TemporaryFile() as copy:
+            shutil.copyfileobj(file, copy)
+            copy.flush()
+            return self.header.mapped(copy)
+
     def load_part(self, index: tuple[slice, ...]) -> np.ndarray:
-        with zipfile.ZipFile(self.path) as archive, archive.open(self.member) as file:
-            return self.header.load(file, index)
+        return np.array(self._unpacked[index], self.dtype)
 
     def save(self, stored: np.ndarray, region: Region, target: Path) -> None:
         with zipfile.ZipFile(self.path) as archive, zipfile.ZipFile(target, "w") as copy:

@@ -1,0 +1,179 @@
+import shutil
+
+import imagecodecs
+import nibabel
+import numpy as np
+import pydicom
+import pytest
+from pydicom import Dataset, uid
+from pydicom.encaps import encapsulate
+from pydicom.fileset import FileSet
+from pydicom.pixels import apply_rescale
+
+from trpca_cli.errors import InputError
+from trpca_cli.formats import open_source
+
+STORED = np.random.default_rng(0).integers(0, 4000, (10, 14, 6), dtype=np.uint16)
+CROP = (slice(1, 8, 2), slice(3, 12, 3), slice(1, 6, 2))
+
+
+def place(row, column, level):
+    """In LPS, by the standard's equation C.7.6.2.1-1, for the fixtures' geometry."""
+    return np.array([10, -20, 3 * level]) + column * 0.5 * np.array([0.6, 0.8, 0]) + row * 2 * np.array([-0.8, 0.6, 0])
+
+
+def images_in(folder):
+    return sorted(map(pydicom.dcmread, folder.iterdir()), key=lambda image: image.ImagePositionPatient[2])
+
+
+def item(**elements):
+    dataset = Dataset()
+    dataset.update(elements)
+    return dataset
+
+
+def test_a_series_is_ordered_rescaled_placed_and_derived(tmp_path, save_dicom):
+    save_dicom(tmp_path / "in", STORED, RescaleSlope=0.5, RescaleIntercept=-100, BitsStored=12, HighBit=11)
+    (tmp_path / "in/notes.txt").write_text("no image")
+    shutil.copy(tmp_path / "in/IM1", tmp_path / "in/IM1 (copy)")
+    source = open_source(tmp_path / "in")
+    np.testing.assert_array_equal(source.read(), STORED * 0.5 - 100)
+    np.testing.assert_allclose(source.affine @ [3, 5, 2, 1], [*place(3, 5, 2) * [-1, -1, 1], 1])
+    values = source.read(CROP)
+    values[0, 0] = 7.1, 1e6, np.nan
+    images = images_in(source.write(values, CROP, tmp_path))
+    values[0, 0] = 7, 4095 * 0.5 - 100, STORED[1, 3, 5] * 0.5 - 100
+    np.testing.assert_array_equal(np.dstack([apply_rescale(each.pixel_array, each) for each in images]), values)
+    np.testing.assert_allclose([each.ImagePositionPatient for each in images], [place(1, 3, n) for n in (1, 3, 5)])
+    assert len({each.SOPInstanceUID for each in images}) == 3
+    for image in images:
+        assert (image.PixelSpacing, image.ImageType[0], image.StudyInstanceUID) == ([4, 1.5], "DERIVED", "1.2.3")
+        assert image.SOPInstanceUID == image.file_meta.MediaStorageSOPInstanceUID
+        assert image.SourceImageSequence[0].ReferencedSOPInstanceUID.startswith("1.2.3.1.")
+        assert image.SeriesInstanceUID == images[0].SeriesInstanceUID != "1.2.3.1"
+    assert images_in(source.write(values + 1, CROP, tmp_path / "b"))[0].SeriesInstanceUID != images[0].SeriesInstanceUID
+
+
+def test_several_series_are_listed_without_their_free_text(tmp_path, save_dicom):
+    save_dicom(tmp_path, STORED, "a{}.dcm", series=3)
+    save_dicom(tmp_path, STORED[:4] + 1, "1.2.840.{}", series=12)
+    with pytest.raises(InputError, match=r"data\.variable: 3 \(MR 10×14×6\), 12 \(MR 4×14×6\)$"):
+        open_source(tmp_path)
+    for name in ("12", "1.2.3.12", "Quixote 12"):
+        np.testing.assert_array_equal(open_source(tmp_path, name).read(), STORED[:4] + 1)
+    assert open_source(tmp_path / "1.2.840.1").shape == (4, 14, 1)
+
+
+def test_an_export_with_a_dicomdir_is_searched_through(tmp_path, save_dicom):
+    study = {"StudyDate": "20200101", "StudyTime": "1200", "StudyID": "1"}
+    save_dicom(tmp_path / "in", STORED, **study)
+    export = FileSet()
+    for path in (tmp_path / "in").iterdir():
+        export.add(path)
+    export.write(tmp_path / "cd")
+    for path in (tmp_path / "cd", tmp_path / "cd/DICOMDIR"):
+        np.testing.assert_array_equal(open_source(path).read(), STORED)
+
+
+def test_a_missing_slice_is_noted_and_a_missing_volume_refused(tmp_path, save_dicom):
+    save_dicom(tmp_path / "a", STORED)
+    save_dicom(tmp_path / "b", np.stack([STORED] * 2, axis=3))
+    for name in ("a", "b"):
+        (tmp_path / name / "IM1").unlink()
+    source = open_source(tmp_path / "a")
+    assert (source.affine, "not evenly spaced" in source.notes[0]) == (None, True)
+    with pytest.raises(InputError, match="incomplete"):
+        open_source(tmp_path / "b")
+
+
+def test_no_detail_of_the_patient_gets_out_through_a_files_name(tmp_path, save_dicom):
+    save_dicom(tmp_path / "in", STORED, "QUIXOTE_ALONSO.MR.{}.IMA")
+    target = open_source(tmp_path / "in").write(STORED, (), tmp_path)
+    assert sorted(path.name for path in target.iterdir())[0] == "00001.dcm"
+    (cut := tmp_path / "in/QUIXOTE_ALONSO.MR.4.IMA").write_bytes(cut.read_bytes()[:-9])
+    with pytest.raises(InputError, match=r"in: its file 4, in order of name, is damaged, truncated or not DICOM$"):
+        open_source(tmp_path / "in")
+
+
+@pytest.mark.parametrize(
+    "syntax, compress",
+    [
+        (uid.JPEGLosslessSV1, lambda pixels: imagecodecs.ljpeg_encode(pixels, bitspersample=16)),
+        (uid.JPEGLSLossless, imagecodecs.jpegls_encode),
+        (uid.JPEG2000Lossless, lambda pixels: imagecodecs.jpeg2k_encode(pixels, codecformat="j2k", reversible=True)),
+        (uid.RLELossless, None),
+        (uid.DeflatedExplicitVRLittleEndian, None),
+        (uid.ImplicitVRLittleEndian, None),
+        (uid.ExplicitVRBigEndian, None),
+    ],
+)
+def test_transfer_syntaxes(tmp_path, dicom_image, syntax, compress):
+    frames = np.moveaxis(STORED, 2, 0).astype("i2", order="C") - 2000
+    image = dicom_image(frames)
+    if syntax == uid.RLELossless:
+        image.compress(syntax)
+    elif compress:
+        bits = frames if syntax == uid.JPEG2000Lossless else frames.view("u2")
+        image.PixelData = encapsulate([bytes(compress(frame)) for frame in bits])
+    elif syntax == uid.ExplicitVRBigEndian:
+        image.PixelData = frames.byteswap().tobytes()
+    image.file_meta.TransferSyntaxUID = syntax
+    image.save_as(tmp_path / "a.dcm", enforce_file_format=True)
+    source = open_source(tmp_path / "a.dcm")
+    np.testing.assert_array_equal(source.read(CROP), STORED[CROP] - 2000.0)
+    assert len(source.check_writable(())) == syntax.is_compressed
+    np.testing.assert_array_equal(
+        pydicom.dcmread(source.write(source.read() + 1, (), tmp_path) / "a.dcm").pixel_array, frames + 1
+    )
+
+
+def test_an_enhanced_file_has_a_place_and_a_rescale_for_each_frame(tmp_path, dicom_image):
+    order = [(level, moment) for level in (5, 0, 3, 1, 4, 2) for moment in (1, 0)]
+    image = dicom_image(np.stack([STORED[:, :, level] + moment for level, moment in order]))
+    orientation = item(ImageOrientationPatient=image.pop("ImageOrientationPatient").value)
+    measures = item(PixelSpacing=image.pop("PixelSpacing").value)
+    del image.ImagePositionPatient
+    image.SharedFunctionalGroupsSequence = [
+        item(PlaneOrientationSequence=[orientation], PixelMeasuresSequence=[measures])
+    ]
+    image.PerFrameFunctionalGroupsSequence = [
+        item(
+            PlanePositionSequence=[item(ImagePositionPatient=[10, -20, 3 * level])],
+            FrameContentSequence=[item(TemporalPositionIndex=moment + 1)],
+            PixelValueTransformationSequence=[item(RescaleSlope=level + 1, RescaleIntercept=0)],
+        )
+        for level, moment in order
+    ]
+    image.save_as(tmp_path / "a", enforce_file_format=True)
+    source, expected = open_source(tmp_path / "a"), np.stack([STORED, STORED + 1], 3) * np.arange(1, 7)[:, None]
+    assert source.roles == ("space", "space", "space", "time")
+    np.testing.assert_array_equal(source.read(), expected)
+    restored = pydicom.dcmread(source.write(expected[CROP], CROP, tmp_path) / "a")
+    np.testing.assert_array_equal(restored.pixel_array[1], STORED[:, :, 5][CROP[:2]])
+    positions = [
+        each.PlanePositionSequence[0].ImagePositionPatient for each in restored.PerFrameFunctionalGroupsSequence
+    ]
+    np.testing.assert_allclose(positions, [place(1, 3, level) for level in (5, 5, 3, 3, 1, 1)])
+    assert restored.SharedFunctionalGroupsSequence[0].PixelMeasuresSequence[0].PixelSpacing == [4, 1.5]
+
+
+def test_a_colour_cine_keeps_its_times(tmp_path, dicom_image):
+    frames = np.random.default_rng(0).integers(0, 255, (6, 10, 14, 3), dtype=np.uint8)
+    image = dicom_image(frames[..., 0], FrameIncrementPointer=0x00181065, FrameTimeVector=[0, 10, 20, 30, 40, 50])
+    image.set_pixel_data(frames, "RGB", 8)
+    image.save_as(tmp_path / "a.dcm", enforce_file_format=True)
+    source = open_source(tmp_path / "a.dcm")
+    assert source.roles == ("space", "space", "time", "colour")
+    restored = pydicom.dcmread(source.write(source.read(CROP), CROP, tmp_path) / "a.dcm")
+    np.testing.assert_array_equal(restored.pixel_array, frames[CROP[2], CROP[0], CROP[1]])
+    assert restored.FrameTimeVector == [0, 50, 90]
+    with pytest.raises(InputError, match="three colours"):
+        source.check_writable((*CROP, slice(0, 1)))
+
+
+def test_a_real_series_matches_its_nifti_copy(shared, tmp_path):
+    source = open_source(shared / "data/mri/dicom_mr_b0")
+    copy = nibabel.load(shared / "data/mri/dwi_philips.nii.gz").dataobj[..., 0]
+    images = images_in(source.write(source.read().astype(np.float32), (), tmp_path))
+    np.testing.assert_array_equal(np.dstack([image.pixel_array for image in images]), copy)
+    np.testing.assert_allclose(source.read(), copy * float(images[0].RescaleSlope))

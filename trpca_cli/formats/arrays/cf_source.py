@@ -1,0 +1,132 @@
+"""What NetCDF, Zarr and HDF5 share: variables over named dimensions, which a crop cuts in all of them."""
+
+import posixpath
+from abc import abstractmethod
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import suppress
+from functools import cached_property
+from math import prod
+
+import numpy as np
+
+from trpca_cli.formats.arrays.array_source import ArraySource
+from trpca_cli.formats.arrays.cf_conventions import Variable, auxiliary, encoding_of, role_of
+from trpca_cli.formats.file_request import listing
+from trpca_cli.formats.source import Region, indices, region_shape, whole
+from trpca_cli.roles import Role, Roles
+
+#: Entries of another variable that are copied at once.
+_BLOCK = 2**24
+_EXTENT_ATTRIBUTES = ("geospatial_", "time_coverage_", "GeoTransform", "multiscales")
+
+
+def blocks(index: Region) -> Iterator[tuple[Region, Region]]:
+    """Where each block of a part comes from, and where it goes in an array that holds only that part."""
+    shape = region_shape(index)
+    if not shape:
+        yield (), ()
+    elif all(shape):
+        step = max(1, _BLOCK // prod(shape[1:]))
+        for start in range(0, shape[0], step):
+            rows = indices(index[0])[start : start + step]
+            origin = slice(rows.start, rows[-1] + 1, rows.step)
+            yield (origin, *index[1:]), (slice(start, start + len(rows)), *whole(shape[1:]))
+
+
+class CfSource(ArraySource):
+    def adopt(self, variables: Mapping[str, Variable], file_attrs: Iterable[str], aliases: Iterable[str] = ()) -> None:
+        """Pick one of the variables, by path. `aliases` are second paths to some of them."""
+        numeric = {
+            name: variable.shape
+            for name, variable in variables.items()
+            if variable.dtype.kind in "biufc" or variable.dtype.names == ("real", "imag")
+        }
+        others = [name for name in variables if name not in numeric]
+        self.name = self.request.pick_variable(numeric, others, {*auxiliary(variables), *aliases})
+        self.variables, self.variable = variables, variables[self.name]
+        self.describe(self.variable.shape, self.variable.dtype)
+        self.declare_encoding(encoding_of(self.variable))
+        names = [*file_attrs, *(name for variable in variables.values() for name in variable.attrs)]
+        self._extent_attrs = sorted({name for name in names if name.startswith(_EXTENT_ATTRIBUTES)})
+
+    @abstractmethod
+    def load_variable(self, name: str, index: Region) -> np.ndarray:
+        """The stored numbers."""
+
+    def load_part(self, index: tuple[slice, ...]) -> np.ndarray:
+        return self.load_variable(self.name, index).astype(self.written_dtype(), copy=False)
+
+    def _coordinate(self, dim: str | None) -> Variable | None:
+        found = self.variables.get(dim or "")
+        return found if found and found.dims == (dim,) else None
+
+    @property
+    def roles(self) -> Roles:
+        roles = [role_of(dim, self._coordinate(dim)) if dim else None for dim in self.variable.dims]
+        # The one depth of a surface field must not count as a side of its pictures.
+        return tuple(
+            None if n == 1 and role is Role.SPACE else role for role, n in zip(roles, self.shape, strict=False)
+        )
+
+    @property
+    def dims(self) -> tuple[str, ...]:
+        names = [posixpath.basename(dim or "axis") for dim in self.variable.dims[: len(self.shape)]]
+        return tuple(name if names.count(name) == 1 else f"{name}_{axis}" for axis, name in enumerate(names))
+
+    @cached_property
+    def coords(self) -> Mapping[str, np.ndarray]:
+        found = {}
+        for name, dim, length in zip(self.dims, self.variable.dims, self.shape, strict=False):
+            if dim and (coordinate := self._coordinate(dim)) and coordinate.shape == (length,):
+                with self.request.reading():
+                    found[name] = _labels(self.load_variable(dim, whole(coordinate.shape)), coordinate)
+        return found
+
+    def cuts(self, region: Region) -> dict[str, Region]:
+        """For each variable that a crop shortens, the part that stays."""
+        index, own = self.stored_index(region), self.variable
+        parts = dict(zip(zip(own.dims, own.shape, strict=True), index, strict=True))
+        cuts = {
+            name: tuple(
+                parts.get((dim, n), slice(0, n, 1)) if dim else slice(0, n, 1)
+                for dim, n in zip(variable.dims, variable.shape, strict=True)
+            )
+            for name, variable in self.variables.items()
+        }
+        if any(dim and part != other for dim, part, other in zip(own.dims, index, cuts[self.name], strict=True)):
+            raise self.request.error("two axes share one dimension, so data.crop must cut both alike")
+        cuts[self.name] = index
+        return {name: cut for name, cut in cuts.items() if region_shape(cut) != self.variables[name].shape}
+
+    def check_writable(self, region: Region) -> list[str]:
+        if not (cuts := self.cuts(region)):
+            return []
+        losses = []
+        if self._extent_attrs:
+            losses.append(f"These attributes still describe the uncropped data: {listing(self._extent_attrs, 4)}.")
+        own = zip(self.variable.shape, region_shape(cuts[self.name]), strict=True)
+        lengths = {before for before, after in own if before != after}
+        uncut = [
+            name
+            for name, variable in self.variables.items()
+            if name not in cuts
+            and any(n in lengths for dim, n in zip(variable.dims, variable.shape, strict=True) if not dim)
+        ]
+        if uncut:
+            losses.append(f"The file does not say which axes these share, so they stay uncropped: {listing(uncut, 4)}.")
+        return losses
+
+
+def _labels(stored: np.ndarray, coordinate: Variable) -> np.ndarray:
+    if stored.dtype.kind not in "iuf":
+        return np.array([each.decode(errors="replace") if isinstance(each, bytes) else str(each) for each in stored])
+    encoding = encoding_of(coordinate)
+    labels = encoding.decode(stored) if encoding.is_scaled else stored.astype(stored.dtype.newbyteorder("="))
+    if " since " in coordinate.text("units"):
+        import xarray
+
+        attrs = {"units": coordinate.text("units"), "calendar": coordinate.text("calendar") or "standard"}
+        # The calendars of models have no dates, and there the numbers serve as labels.
+        with suppress(ValueError, OverflowError):
+            return xarray.coders.CFDatetimeCoder(use_cftime=False).decode(xarray.Variable("t", labels, attrs)).values
+    return labels

@@ -1,0 +1,166 @@
+"""What the header of one DICOM file says. Nothing here keeps, or lets out, a detail of the patient."""
+
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pydicom
+from pydicom import Dataset, uid
+from pydicom.pixels import get_decoder
+from pydicom.pixels.utils import get_expected_length, pixel_dtype
+from pydicom.uid import UID
+
+from trpca_cli.errors import InputError
+from trpca_cli.formats.conversion import Encoding
+from trpca_cli.formats.file_request import Request, quiet
+
+PIXEL_KEYWORDS = ("PixelData", "FloatPixelData", "DoubleFloatPixelData")
+_IDENTIFIERS = ("PatientName", "PatientID", "PatientBirthDate", "AccessionNumber")
+#: An item of encapsulated pixel data has a header of this size.
+_SMALLEST_FRAME = 8
+
+
+@contextmanager
+def discreetly(request: Request, failure: str) -> Iterator[None]:
+    """pydicom's own messages quote the values that it failed on."""
+    try:
+        with quiet():
+            yield
+    except (InputError, MemoryError, PermissionError):
+        raise
+    except Exception as error:
+        cause = f" ({error.strerror})" if isinstance(error, OSError) and error.strerror else ""
+        raise request.error(failure + cause) from None
+
+
+def read_dataset(path: Path) -> Dataset:
+    """Large values, such as the pixels, are read when they are first used."""
+    dataset = pydicom.dcmread(path, defer_size=1024, force=True)
+    # Files from before 1993's Part 10 have no file header.
+    if "TransferSyntaxUID" not in dataset.file_meta:
+        is_implicit, is_little = dataset.original_encoding
+        explicit = uid.ExplicitVRLittleEndian if is_little else uid.ExplicitVRBigEndian
+        dataset.file_meta.TransferSyntaxUID = uid.ImplicitVRLittleEndian if is_implicit else explicit
+    return dataset
+
+
+def holder(dataset: Dataset, number: int, sequence: str) -> Dataset:
+    """Where a frame's attributes of one kind are: in its own group, in the shared group, or in the file itself."""
+    groups = [dataset.PerFrameFunctionalGroupsSequence[number]] if "PerFrameFunctionalGroupsSequence" in dataset else []
+    groups += dataset.get("SharedFunctionalGroupsSequence", [])
+    return next((group[sequence][0] for group in groups if group.get(sequence)), dataset)
+
+
+def _vector(value: Any, length: int) -> np.ndarray | None:
+    return np.array(value, float) if value is not None and np.size(value) == length else None
+
+
+@dataclass(frozen=True, eq=False)
+class Frame:
+    path: Path
+    #: Its index in that file.
+    number: int
+    #: The centre of the first pixel, and the steps to the next row and column, in the patient's LPS millimetres.
+    position: np.ndarray | None
+    steps: np.ndarray | None
+    thickness: float
+    encoding: Encoding
+    #: Sorts the frames at one position: the place in time, and then the number of the image.
+    rank: tuple[int, int]
+    is_timed: bool
+    is_diffusion: bool
+
+
+@dataclass(frozen=True)
+class Image:
+    path: Path
+    uid: str
+    series_uid: str
+    series_number: str
+    #: Free text, which may name the patient: it can be asked for, but is never shown.
+    description: str
+    modality: str
+    syntax: UID
+    #: Rows, columns and samples.
+    size: tuple[int, int, int]
+    #: Whether the pixels are bits or indices into a palette.
+    holds_labels: bool
+    has_value_table: bool
+    frames: list[Frame]
+
+
+def identifiers(dataset: Dataset) -> set[str]:
+    """The words that would give the patient away in a file's name, where some scanners put them."""
+    text = " ".join(str(dataset.get(keyword) or "") for keyword in _IDENTIFIERS)
+    return {word for word in re.findall(r"[^\W_]+", text.lower()) if len(word) > 1}
+
+
+def image_of(dataset: Dataset, path: Path) -> Image | None:
+    """None for a whole file that is no image, such as a report or a DICOMDIR."""
+    if not any(keyword in dataset for keyword in PIXEL_KEYWORDS):
+        kind = UID(dataset.file_meta.get("MediaStorageSOPClassUID") or dataset.SOPClassUID)
+        if "Image" in kind.name or not ("SeriesInstanceUID" in dataset or kind == uid.MediaStorageDirectoryStorage):
+            raise ValueError("an image without pixels")
+        return None
+    syntax, count = dataset.file_meta.TransferSyntaxUID, int(dataset.get("NumberOfFrames") or 1)
+    needed = count * _SMALLEST_FRAME if syntax.is_compressed else get_expected_length(dataset)
+    pixels: Any = next(
+        dataset.get_item(keyword, keep_deferred=True) for keyword in PIXEL_KEYWORDS if keyword in dataset
+    )
+    if needed > (pixels.length if syntax.is_deflated else path.stat().st_size - pixels.value_tell):
+        raise ValueError("fewer pixels than the header states")
+    return Image(
+        path,
+        str(dataset.get("SOPInstanceUID", "")),
+        str(dataset.get("SeriesInstanceUID", "")),
+        str(int(dataset.get("SeriesNumber") or 0)),
+        str(dataset.get("SeriesDescription", "")),
+        "".join(re.findall("^[A-Z]{2,8}$", str(dataset.get("Modality")))),
+        syntax,
+        (int(dataset.Rows), int(dataset.Columns), int(dataset.get("SamplesPerPixel") or 1)),
+        dataset.get("PhotometricInterpretation") == "PALETTE COLOR" or dataset.BitsAllocated == 1,
+        "ModalityLUTSequence" in dataset,
+        [_frame(dataset, path, number) for number in range(count)],
+    )
+
+
+def can_decode(syntax: UID) -> bool:
+    try:
+        return get_decoder(syntax).is_available
+    except NotImplementedError:
+        return False
+
+
+def _frame(dataset: Dataset, path: Path, number: int) -> Frame:
+    measures = holder(dataset, number, "PixelMeasuresSequence")
+    position = _vector(holder(dataset, number, "PlanePositionSequence").get("ImagePositionPatient"), 3)
+    axes = _vector(holder(dataset, number, "PlaneOrientationSequence").get("ImageOrientationPatient"), 6)
+    spacing = _vector(measures.get("PixelSpacing"), 2)
+    # The orientation gives the direction along a row first, but the spacing gives the distance between rows first.
+    steps = None if axes is None or spacing is None else axes.reshape(2, 3)[::-1] * spacing[:, None]
+    if "GridFrameOffsetVector" in dataset and position is not None and axes is not None:
+        offsets = np.atleast_1d(np.array(dataset.GridFrameOffsetVector, float))
+        position = position + np.cross(axes[:3], axes[3:]) * (offsets[number] - offsets[0])
+    rescale = holder(dataset, number, "PixelValueTransformationSequence")
+    slope = float(rescale.get("RescaleSlope") or dataset.get("DoseGridScaling") or 1)
+    stored, valid = pixel_dtype(dataset, as_float="PixelData" not in dataset).newbyteorder("="), (-np.inf, np.inf)
+    if stored.kind != "f":
+        levels = 2 ** int(dataset.BitsStored)
+        valid = (0, levels - 1) if stored.kind == "u" else (-levels // 2, levels // 2 - 1)
+    content = holder(dataset, number, "FrameContentSequence")
+    moment = int(content.get("TemporalPositionIndex") or dataset.get("TemporalPositionIdentifier") or 0)
+    return Frame(
+        path,
+        number,
+        position,
+        steps,
+        float(measures.get("SpacingBetweenSlices") or measures.get("SliceThickness") or 1),
+        Encoding(stored, slope, float(rescale.get("RescaleIntercept") or 0), storable=valid),
+        (moment, int(dataset.get("InstanceNumber") or 0)),
+        moment > 1 or "FrameTime" in dataset or "FrameTimeVector" in dataset,
+        bool(holder(dataset, number, "MRDiffusionSequence").get("DiffusionBValue")),
+    )

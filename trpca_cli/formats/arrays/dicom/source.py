@@ -1,0 +1,191 @@
+"""A DICOM series, from a folder or from one file, as rows × columns × slices (× volumes) (× colours)."""
+
+import hashlib
+import io
+from collections import defaultdict
+from pathlib import Path
+
+import numpy as np
+from natsort import natsorted
+from pydicom import Dataset, dcmwrite
+from pydicom.pixels import iter_pixels
+
+from trpca_cli.errors import InputError
+from trpca_cli.formats.arrays.dicom import decoders, derived, series
+from trpca_cli.formats.arrays.dicom.images import (
+    Frame,
+    Image,
+    can_decode,
+    discreetly,
+    identifiers,
+    image_of,
+    read_dataset,
+)
+from trpca_cli.formats.file_request import Request
+from trpca_cli.formats.recognition import is_dicom
+from trpca_cli.formats.source import Region, Source, indices, region_shape
+from trpca_cli.roles import Role, Roles
+
+_DAMAGED = "is damaged, truncated or not DICOM"
+#: A frame, and the index of its picture in a region's values.
+_Placed = tuple[Frame, tuple[slice | int, ...]]
+
+
+class DicomSource(Source):
+    kind = "scan"
+
+    def __init__(self, request: Request) -> None:
+        super().__init__(request)
+        decoders.register()
+        self.images = {image.path: image for image in series.pick_series(self._find_images(), request)}
+        images = list(self.images.values())
+        if unknown := [image.syntax for image in images if not can_decode(image.syntax)]:
+            raise request.error(f"its pixels are compressed as {unknown[0].name}, which is not read")
+        if images[0].holds_labels:
+            raise request.error("its pixels are single bits or indices into a palette, not measurements")
+        if images[0].has_value_table:
+            self.notes.append("The series maps its pixels to values by a table. The stored pixels are what is solved.")
+        frames = np.array(series.arrange(images, request), object)
+        self.affine = series.affine_of(list(frames[:, 0]))
+        if self.affine is None and len(frames) > 1:
+            self.notes.append("The slices are not evenly spaced: some may be missing. They are solved as they come.")
+        is_timed, is_diffusion = any(f.is_timed for f in frames.flat), any(f.is_diffusion for f in frames.flat)
+        volumes = Role.ITEM if is_diffusion else Role.TIME if is_timed else None
+        self.frame_roles: Roles = (Role.SPACE, volumes)
+        if min(frames.shape) > 1 and (volume := request.pick_volume(frames.shape[1], "volumes")) is not None:
+            frames = frames[:, [volume]]
+        if frames.shape[1] == 1:
+            frames, self.frame_roles = frames[:, 0], (Role.SPACE,)
+        elif len(frames) == 1:
+            frames, self.frame_roles, self.affine = frames[0], (volumes,), None
+        self.frames, (rows, columns, samples) = frames, images[0].size
+        self.shape = (rows, columns, *frames.shape, *[samples] * (samples > 1))
+        self.dtype = np.result_type(*{frame.encoding.dtype for frame in frames.flat})
+
+    def _find_images(self) -> list[Image]:
+        """A DICOMDIR stands for the folders beside it."""
+        folder = self.path.parent if self.path.name.upper() == "DICOMDIR" else self.path
+        has_index = folder.is_dir() and any(path.name.upper() == "DICOMDIR" for path in folder.iterdir())
+        found = folder.glob("**/*" if has_index else "*") if folder.is_dir() else [folder]
+        self._candidates = natsorted((path for path in found if path == self.path or is_dicom(path)), key=str)
+        self._private_words: set[str] = set()
+        images, damaged = [], []
+        for path in self._candidates:
+            try:
+                with discreetly(self.request, _DAMAGED):
+                    dataset = read_dataset(path)
+                    self._private_words |= identifiers(dataset)
+                    images.append(image_of(dataset, path))
+            except InputError:
+                damaged.append(path)
+        if damaged:
+            raise self.request.error(f"{self._mention(damaged[0])} {_DAMAGED}")
+        if not any(images):
+            raise self.request.error("it holds no DICOM image")
+        return [image for image in images if image]
+
+    def _is_private(self, path: Path) -> bool:
+        return any(word in path.stem.lower() for word in self._private_words)
+
+    def _mention(self, path: Path) -> str:
+        if path == self.path:
+            return "it"
+        return (
+            f"its file {self._candidates.index(path) + 1}, in order of name," if self._is_private(path) else path.name
+        )
+
+    @property
+    def roles(self) -> Roles:
+        return (Role.SPACE, Role.SPACE, *self.frame_roles, Role.COLOUR)[: len(self.shape)]
+
+    @property
+    def dims(self) -> tuple[str, ...]:
+        third = "slice" if self.frame_roles[0] is Role.SPACE else "frame"
+        return ("row", "column", *(third, "volume")[: self.frames.ndim], "colour")[: len(self.shape)]
+
+    def files(self) -> list[Path]:
+        return list(self.images)
+
+    def target_name(self) -> str:
+        return "restored"
+
+    def _by_file(self, region: Region) -> dict[Path, list[_Placed]]:
+        files = defaultdict(list)
+        for place, frame in np.ndenumerate(self.frames[region[2 : 2 + self.frames.ndim]]):
+            files[frame.path].append((frame, (slice(None), slice(None), *place)))
+        return {path: sorted(placed, key=lambda each: each[0].number) for path, placed in files.items()}
+
+    def _pixels(self, path: Path, placed: list[_Placed], region: Region) -> list[np.ndarray]:
+        image = self.images[path]
+        with discreetly(self.request, f"{self._mention(path)} {_DAMAGED}"):
+            # Given a path, pydicom reads only the frames that are wanted.
+            file = path if len(image.frames) > 1 and not image.syntax.is_deflated else read_dataset(path)
+            frames = iter_pixels(file, indices=[frame.number for frame, _ in placed])
+            return [pixels[(*region[:2], *region[2 + self.frames.ndim :])].copy() for pixels in frames]
+
+    def load(self, region: Region) -> np.ndarray:
+        values = np.empty(region_shape(region), self.dtype)
+        for path, placed in self._by_file(region).items():
+            for (frame, place), pixels in zip(placed, self._pixels(path, placed, region), strict=True):
+                values[place] = frame.encoding.decode(pixels)
+        return values
+
+    def _cuts_pictures(self, region: Region) -> bool:
+        return region_shape(region[:2]) != self.shape[:2]
+
+    def check_writable(self, region: Region) -> list[str]:
+        region = self._bounded(region)
+        if self.roles[-1] is Role.COLOUR and len(indices(region[-1])) != 3:
+            raise self.request.error("data.crop must keep the three colours of a DICOM image")
+        path, placed = next(iter(self._by_file(region).items()))
+        with discreetly(self.request, "its header breaks the standard, so that no series can be derived from it"):
+            dataset, frame = read_dataset(path), placed[0][0]
+            has_places = "SequenceOfUltrasoundRegions" in dataset or len(dataset[0x60000000:0x60200000])
+            self._derive(dataset, np.zeros((1, 1, 1), frame.encoding.stored), [frame], region, "", 0, io.BytesIO())
+        losses = []
+        if any(image.syntax.is_compressed for image in self.images.values()):
+            losses.append("The restored series is not compressed.")
+        if has_places and self._cuts_pictures(region):
+            losses.append("The crop drops the series' overlays and ultrasound regions.")
+        return losses
+
+    def save_values(self, values: np.ndarray, region: Region, target: Path) -> None:
+        """Each frame may have a rescale of its own, so `save` converts the values."""
+        self.save(values, self._bounded(region), target)
+
+    def save(self, stored: np.ndarray, region: Region, target: Path) -> None:
+        files = self._by_file(region)
+        places = repr([(self.images[path].uid, [frame.number for frame, _ in files[path]]) for path in files])
+        digest = hashlib.sha256(f"{region}{places}".encode())
+        digest.update(np.ascontiguousarray(stored).data)
+        # A name that was the old UID would mislead, and one that names the patient would enter the run's record.
+        keeps_names = len({path.name for path in files}) == len(files) and not any(
+            self._is_private(path) or self.images[path].uid in path.name for path in files
+        )
+        target.mkdir(exist_ok=True)
+        for number, (path, placed) in enumerate(files.items(), 1):
+            pixels = [
+                frame.encoding.encode(stored[place], original, self.request.hints.fill)
+                for (frame, place), original in zip(placed, self._pixels(path, placed, region), strict=True)
+            ]
+            frames, copy = [frame for frame, _ in placed], target / (path.name if keeps_names else f"{number:05}.dcm")
+            with discreetly(self.request, f"the image derived from {self._mention(path)} cannot be written"):
+                self._derive(read_dataset(path), np.stack(pixels), frames, region, digest.hexdigest(), number, copy)
+
+    def _derive(
+        self,
+        dataset: Dataset,
+        pixels: np.ndarray,
+        frames: list[Frame],
+        region: Region,
+        digest: str,
+        number: int,
+        file: Path | io.BytesIO,
+    ) -> None:
+        if region_shape(region) != self.shape or len(frames) < len(self.images[frames[0].path].frames):
+            derived.crop(dataset, frames, region)
+        if self._cuts_pictures(region):
+            derived.drop_pixel_places(dataset)
+        derived.set_pixels(dataset, pixels)
+        derived.mark_derived(dataset, digest, number)
+        dcmwrite(file, dataset, enforce_file_format=True)
