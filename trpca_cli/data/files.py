@@ -69,7 +69,7 @@ class File(Data):
         """A reference is read as the data are."""
         hints = self._hints() if key == "data.truth" and path.endswith(self.source().path.suffix) else None
         try:
-            return opened(path, key, variable, self.volume, hints)
+            return self.source().aligned(opened(path, key, variable, self.volume, hints))
         except InputError as error:
             raise InputError(str(error).replace("data.variable", f"{key}_variable")) from None
 

@@ -86,6 +86,10 @@ class Source(ABC):
         """Every file that `read` may open."""
         return [self.path]
 
+    def aligned(self, companion: "Source") -> "Source":
+        """A mask or a reference that follows this file's own order, in the order that `read` gives."""
+        return companion
+
     def check_writable(self, region: Region) -> list[str]:
         """Before solving: raise InputError if the region cannot be written back, and name what its file will lose."""
         return []

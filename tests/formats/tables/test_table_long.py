@@ -71,6 +71,15 @@ def test_days_and_hours_are_one_axis_unless_both_are_named(table):
     assert source.roles == (Role.ITEM, Role.TIME, Role.TIME)
 
 
+def test_a_misspelled_label_is_named(table):
+    rows = [
+        f"{'nroth' if (day, site) == (3, 'north') else site},{day},1.5"
+        for day in range(12)
+        for site in ("north", "south")
+    ]
+    assert "misspelled: nroth" in table([LONG[0], *rows]).notes[-1]
+
+
 def test_melted_quantities_keep_their_own_units(table):
     wide = pd.DataFrame({"year": range(2000, 2011), "air": GRID[:, 0], "pressure": 1000 + GRID[:, 1]})
     assert table(wide.melt("year", var_name="what").to_csv(index=False)).roles == (Role.TIME, Role.VARIABLE)

@@ -35,6 +35,7 @@ STAMPS = {
     "start and end": ("TIMESTAMP_START,TIMESTAMP_END", HOURS.strftime("%Y%m%d%H00,%Y%m%d%H59")),
     "day of year": ("Year,DoY,Hour", HOURS.strftime("%Y,%j,%H.5")),
     "parts": ("year,month,day,hour,min", HOURS.strftime("%Y,%m,%d,%H,%M")),
+    "buoy": ("YY,MM,DD,hh,mm", HOURS.strftime("%Y,%m,%d,%H,%M")),
     "hhmm": ("year,doy,time", HOURS.strftime("%Y,%j,%H%M")),
     "date and clock": ("Date,Time", HOURS.strftime("%d/%m/%Y,%H:%M")),
     "date and hour": ("date,hour", HOURS.strftime("%Y-%m-%d,%H")),
@@ -124,6 +125,8 @@ def test_a_last_row_with_only_its_stamp_is_a_row_of_gaps(table):
         ("name,a,b\nx,1,2\ny,3,5\n", (Role.ITEM, Role.VARIABLE), (2, 2)),
         ("a,PatientID,b\n1,907,2\n3,114,5\n", (Role.ITEM, Role.VARIABLE), (2, 2)),
         ("age,time,T\n61,300,20.5\n55,12,21.5\n70,95,19\n", (None, Role.VARIABLE), (3, 3)),
+        ("hr,Mo,second\n72,3,1\n95,1,7\n64,2,4\n", (None, Role.VARIABLE), (3, 3)),
+        ("year,min,max\n2001,3,9\n2002,1,7\n2003,2,4\n", (Role.TIME, Role.VARIABLE), (3, 2)),
         ("land,2003,2002,2001\nx,1,2,4\ny,3,5,6\n", (Role.VARIABLE, Role.TIME), (2, 3)),
         ("land,1/30/20,1/31/20,2/1/20\nx,1,2,4\ny,3,5,6\n", (Role.VARIABLE, Role.TIME), (2, 3)),
         ("year,Jan,Feb,Mar\n2001,1,2,4\n2002,3,5,6\n", (Role.TIME, Role.TIME), (2, 3)),
@@ -147,6 +150,15 @@ def test_the_index_can_be_named_or_denied(table):
     assert table(",1,2\n7,4,5\n3,1,9\n", index=("1",)).shape == (2, 2)
     with pytest.raises(InputError, match=r"data\.index: there is no column day\. The columns are year, a, b"):
         table(text, index=("day",))
+
+
+@pytest.mark.parametrize("mask", ["0,0\n1,0\n0,0\n0,0\n", "b,a\n0,0\n0,1\n0,0\n0,0\n", "0,0,0\n0,1,0\n0,0,0\n0,0,0\n"])
+def test_a_mask_follows_the_rows_of_the_file(table, tmp_path, mask):
+    source = table(lines("year", [2005, 2003, 2001, 2002], range(4)))
+    (tmp_path / "mask.csv").write_text(mask)
+    np.save(tmp_path / "mask.npy", np.arange(8).reshape(4, 2) == 2)
+    for name in ("mask.csv", "mask.npy"):
+        assert source.read()[source.aligned(open_source(tmp_path / name)).read() == 1].tolist() == [VALUES[1, 0]]
 
 
 def test_a_flux_tower_as_it_is_downloaded(shared, tmp_path):

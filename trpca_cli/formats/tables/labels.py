@@ -19,7 +19,7 @@ from trpca_cli.formats.tables.stamps import (
     times_in_text,
 )
 from trpca_cli.formats.tables.table import Table
-from trpca_cli.formats.tables.titles import TimePart, is_identifier, may_be_identifier, time_part
+from trpca_cli.formats.tables.titles import TimePart, is_identifier, may_be_identifier, time_parts
 
 #: Fewer numbers may rise evenly, or form a grid, by chance.
 FEWEST_TELLING = 10
@@ -27,6 +27,8 @@ _RANGES = {
     TimePart.YEAR: (0, 9999),
     TimePart.QUARTER: (1, 4),
     TimePart.MONTH: (0, 12),
+    TimePart.WEEK: (0, 9999),
+    TimePart.DAY: (0, 99999),
     TimePart.MINUTE: (0, 60),
     TimePart.SECOND: (0, 60),
 }
@@ -48,10 +50,8 @@ class Label:
 
 def read_labels(table: Table, columns: list[int]) -> list[Label]:
     layout, labels = table.layout, []
-    has_hours = any(time_part(layout.title(column)) is TimePart.HOUR for column in columns)
-    for column, cells in zip(columns, table.spelled(columns), strict=True):
-        title = layout.title(column)
-        part = time_part(title, has_hours)
+    titles = [layout.title(column) for column in columns]
+    for column, title, part, cells in zip(columns, titles, time_parts(titles), table.spelled(columns), strict=True):
         numbers, times = None, None
         if (
             not numbers_in(cells[:100], table.decimal_mark)[1]
@@ -78,13 +78,13 @@ def _numeric_times(numbers: np.ndarray, part: TimePart | None) -> Times | None:
 def numeric_labels(table: Table, values: np.ndarray) -> list[int]:
     """The columns of the sheet whose numbers are times or names. `values` has NaN for `data.fill` too."""
     found: list[int] = []
-    has_hours = any(time_part(title) is TimePart.HOUR for title in table.column_names)
+    parts = time_parts(table.column_names)
     is_leading = True
     for position, (column, title) in enumerate(zip(table.columns, table.column_names, strict=True)):
         numbers = values[:, position]
-        if np.isnan(numbers).all():
+        if not (is_leading or parts[position] or may_be_identifier(title)) or np.isnan(numbers).all():
             continue
-        if _is_label(table, title, numbers, is_leading, has_hours) or (
+        if _is_label(table, title, parts[position], numbers, is_leading) or (
             is_leading and _is_scale(table, values, position)
         ):
             found.append(column)
@@ -93,7 +93,7 @@ def numeric_labels(table: Table, values: np.ndarray) -> list[int]:
     return found
 
 
-def _is_label(table: Table, title: str, numbers: np.ndarray, is_leading: bool, has_hours: bool) -> bool:
+def _is_label(table: Table, title: str, part: TimePart | None, numbers: np.ndarray, is_leading: bool) -> bool:
     known = numbers[np.isfinite(numbers)]
     is_complete = len(known) == len(numbers)
     is_sorted = is_monotonic(known) and len(np.unique(known)) > 2
@@ -106,13 +106,22 @@ def _is_label(table: Table, title: str, numbers: np.ndarray, is_leading: bool, h
                 f"Set data.index=[{title}] if it labels the rows, or data.index=[] if no column does"
             )
         return is_complete and (is_leading or is_sorted)
-    part = time_part(title, has_hours and is_leading)
     if part is TimePart.ANY:
         # T is as often a temperature, and a time that stands among the data is often a duration.
         is_stamps = title.lower() not in ("t", "ts") and (compact_times(known) or counted_times(known))
         is_listed = is_leading and is_complete and (title not in ("T", "Ts", "TS") or _is_even(known))
         return bool(is_stamps) or is_listed or (is_sorted and (is_complete or _is_even(known)))
-    return part is not None and (is_leading or is_sorted or (is_whole(known) and lie_within(known, 0, 9999)))
+    if part is TimePart.HOUR:
+        # HR is also a heart rate.
+        is_clock = lie_within(known, 0, 24) or (lie_within(known, 0, 2400) and lie_within(known % 100, 0, 59))
+        return is_sorted or is_clock or (is_leading and is_complete and title.lower() != "hr")
+    if part in _OF_THE_DAY:
+        return is_leading and (is_sorted or is_complete)
+    return part is not None and (is_sorted or (is_leading and is_complete) or _is_in_range(part, known))
+
+
+def _is_in_range(part: TimePart, numbers: np.ndarray) -> bool:
+    return is_whole(numbers) and lie_within(numbers, *_RANGES[part])
 
 
 def _is_scale(table: Table, values: np.ndarray, position: int) -> bool:
@@ -177,11 +186,11 @@ def _as_part(label: Label) -> tuple[TimePart | None, np.ndarray | None]:
         return TimePart.HOUR, times.values / HOUR
     if times and numbers is None and times.cycle and not any(map(str.isdigit, "".join(label.cells[:100]))):
         return TimePart.MONTH, np.rint((times.values / DAY - 10957) / 30.5) + 1
-    if not times or numbers is None or times.in_seconds or label.part in (None, TimePart.ANY):
+    if not times or numbers is None or times.in_seconds or label.part is None or label.part is TimePart.ANY:
         return None, None
     if label.part is TimePart.HOUR:
         return label.part, hours_in(numbers)
-    return (label.part, numbers) if lie_within(numbers, *_RANGES.get(label.part, (0, 1e6))) else (None, None)
+    return (label.part, numbers) if lie_within(numbers, *_RANGES[label.part]) else (None, None)
 
 
 def _distinct_times(label: Label) -> int:

@@ -9,7 +9,7 @@ from trpca_cli.formats.file_request import listing
 from trpca_cli.formats.tables.cells import is_dressed_number, is_gap, is_number, is_text, name_in
 from trpca_cli.formats.tables.sheet_model import Row, Sheet
 from trpca_cli.formats.tables.stamps import is_stamp
-from trpca_cli.formats.tables.titles import may_be_identifier, time_part
+from trpca_cli.formats.tables.titles import may_be_identifier, time_parts
 
 _HEAD_ROWS = 60
 #: Loggers put a row of units below the header, and one that says how each value was averaged.
@@ -166,7 +166,7 @@ def _is_numeric_header(sheet: Sheet, rows: list[Row]) -> bool:
     left = min(_indent(cells) for _, cells in body)
     corner, names = cell_at(first, left).strip(), [cell.strip() for cell in first[left + 1 : extent(first)]]
     side = [cell_at(cells, left).strip() for _, cells in body]
-    if is_text(corner) and (corner in (index or ()) or may_be_identifier(corner) or time_part(corner)):
+    if is_text(corner) and (corner in (index or ()) or may_be_identifier(corner) or time_parts([corner])[0]):
         return corner not in side and (corner in (index or ()) or not _is_numbered_like(corner, side))
     years = [name for name in names if name.isdecimal() and 1800 <= int(name) <= 2100]
     is_scale = _counts(names) or (len(names) > 2 and years == names and _steps(names) is not None)

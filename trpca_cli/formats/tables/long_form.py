@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from itertools import combinations
 from math import prod
+from unicodedata import normalize
 
 import numpy as np
 import pandas as pd
@@ -38,7 +39,9 @@ class Factor:
             return cls(label, pd.factorize(label.times.values if label.times else label.numbers)[0])
         codes, names = pd.factorize(np.array(label.cells, object))
         # NA may be Namibia, but an empty cell is nothing.
-        names = np.array([name.casefold() if any_case else name for name in names], object)
+        names = np.array(
+            [normalize("NFKC", name).casefold().rstrip(".") if any_case else name for name in names], object
+        )
         return cls(label, pd.factorize(np.where(names == "", np.array(None), names)[codes])[0])
 
     @property
@@ -135,7 +138,10 @@ def _axis(factor: Factor, values: np.ndarray) -> Axis:
         and (is_quantity_name(label.title) or _has_units(factor, values[:, 0]))
     ):
         role = Role.VARIABLE
-    return Axis(label.title, role, order, [cells[level] for level in order])
+    counts = np.bincount(factor.codes)
+    lone = [cells[level] for level in np.flatnonzero((counts == 1) & (np.median(counts) >= FEWEST_TELLING))]
+    notes = [f"These values of {label.title} have only one row, and may be misspelled: {listing(lone, 5)}."]
+    return Axis(label.title, role, order, [cells[level] for level in order], notes * bool(lone))
 
 
 def role_of(label: Label) -> Role | None:

@@ -13,8 +13,8 @@ from trpca_cli.formats.tables.sheet_model import Edit, Sheet
 from trpca_cli.formats.tables.storage import require_memory
 from trpca_cli.formats.tables.workbook_patch import crop_workbook, patch_workbook
 
-#: Peak memory for each byte of a workbook's XML, which is when a sheet is patched.
-_XML_COST = 25
+#: Peak memory for each byte of a workbook's XML, measured while patching a sheet of 2,000 × 50.
+_XML_COST = 32
 
 
 class ExcelSheet(Sheet):

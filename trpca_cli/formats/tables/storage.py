@@ -16,8 +16,8 @@ from trpca_cli.machine import usable_memory
 
 TEXT_EXTENSIONS = (".csv", ".tsv", ".txt")
 _CODECS: dict[str, Callable[..., Any]] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
-#: Peak memory for each byte, cell and line: a little above what was measured on wide and on long tables.
-_BYTE_COST, _CELL_COST, _LINE_COST = 4, 24, 500
+#: Peak memory for each byte, cell and line, to read and write. Measured on tables of 10,000 × 300 and 100,000 × 3.
+_BYTE_COST, _CELL_COST, _LINE_COST = 4, 64, 700
 
 
 def require_memory(request: Request, needed: float, usable: int | None = None) -> None:

@@ -82,7 +82,8 @@ class Table:
 
     def _is_note(self, text: str) -> bool:
         """A lone phrase, such as a source below the table. A lone word may be a row name."""
-        return not is_stamp(text) and (" " in text or self.layout.left not in self.layout.labels | self.layout.texts)
+        may_be_name = self.layout.left in self.layout.labels | self.layout.texts and any(map(str.isalnum, text))
+        return not is_stamp(text) and (" " in text or not may_be_name)
 
     def _refuse_unless_remark(self, number: int, cells: list[str]) -> None:
         """More cells than the header's line has are the sign of a stray separator, which moves the others."""

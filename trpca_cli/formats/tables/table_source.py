@@ -1,6 +1,8 @@
 """Tables in CSV, TSV and xlsx files, wide or long, as arrays."""
 
 from collections.abc import Mapping
+from copy import copy
+from math import prod
 from pathlib import Path
 from typing import Any
 
@@ -24,7 +26,7 @@ class TableSource(Source):
         self.table = Table(request)
         self.arrangement = arrange(self.table)
         self.shape = tuple(len(axis.order) for axis in self.arrangement.axes)
-        self.dtype = self.table.values.dtype
+        self.values, self.dtype = self.table.values, self.table.values.dtype
         self.notes = self.arrangement.notes
 
     @property
@@ -50,13 +52,40 @@ class TableSource(Source):
         return rows[region[: rows.ndim]].ravel(), columns[region[rows.ndim :]]
 
     def load(self, region: Region) -> np.ndarray:
-        return self._arranged(self.table.values, region)
-
-    def _arranged(self, filed: np.ndarray, region: Region) -> np.ndarray:
         rows, columns = self._places(region)
-        values = filed[np.ix_(rows, columns)]
+        values = self.values[np.ix_(rows, columns)]
         values[rows < 0] = values[:, columns < 0] = np.nan
         return values.reshape(region_shape(region))
+
+    def aligned(self, companion: Source) -> Source:
+        table, count = self.table, len(self.table.rows)
+        used = np.setdiff1d(self.arrangement.columns, -1)
+        titles: list[str] = []
+        if isinstance(companion, TableSource):
+            if companion.shape == self.shape and companion.coords == self.coords and companion.dims[0] in self.coords:
+                return companion
+            filed, titles = companion.values, companion.table.column_names
+            if len(filed) != count or not self._has_same_rows(companion):
+                return companion
+        elif companion.shape[0] == count and prod(companion.shape[2:]) == 1:
+            filed = companion.read().reshape(count, -1)
+        else:
+            return companion
+        values, wanted = np.full(table.values.shape, np.nan), [table.column_names[column] for column in used]
+        if all(title and titles.count(title) == 1 for title in wanted):
+            values[:, used] = filed[:, [titles.index(title) for title in wanted]]
+        elif filed.shape[1] in (len(used), values.shape[1]):
+            values[:, used] = filed if filed.shape[1] == len(used) else filed[:, used]
+        else:
+            return companion
+        view = copy(self)
+        view.request, view.path, view.values = companion.request, companion.path, values
+        return view
+
+    def _has_same_rows(self, other: "TableSource") -> bool:
+        """False if its own labels put its rows in another order."""
+        mine, theirs = self.arrangement.rows, other.arrangement.rows
+        return other.dims[0] not in other.coords or np.array_equal(mine, theirs)
 
     def check_writable(self, region: Region) -> list[str]:
         region = self._bounded(region)

@@ -1,9 +1,12 @@
 """What a column's title suggests. Its contents have the last word."""
 
 import re
+from collections.abc import Iterable
 from enum import Enum
+from functools import lru_cache
 
 
+@lru_cache(64)
 def _words(title: str) -> str:
     """In lower case, with one space between words, and without a unit in brackets."""
     spaced = re.sub(r"(?<=[a-z])(?=I[Dd]\b|[A-Z][a-z])", " ", re.sub(r"[(\[].*", "", title))
@@ -40,12 +43,12 @@ def is_total(title: str) -> bool:
 
 
 class TimePart(Enum):
-    YEAR = "year|yr|yyyy|jahr|ann[ée]e|año|ano|anno|jaar"
+    YEAR = "year|yr|yy|yyyy|jahr|ann[ée]e|año|ano|anno|jaar"
     QUARTER = "quarter|qtr"
-    MONTH = "month|mon|mo|monat|mois|mes|mese|maand"
+    MONTH = "month|monat|mois|mes|mese|maand"
     WEEK = "week|wk|woche|semaine|semana"
-    DAY = "day|dy|dd|doy|do y|jday|yday|julian day|day of (the )?(year|month)|tag|jour|d[ií]a|giorno|dag"
-    HOUR = "hour|hh|hhmm|hour of day|stunde|heure|hora|ora|uur"
+    DAY = "day|doy|do y|jday|yday|julian day|day of (the )?(year|month)|tag|jour|d[ií]a|giorno|dag"
+    HOUR = "hour|hr|hh|hhmm|hour of day|stunde|heure|hora|ora|uur"
     MINUTE = "minute"
     SECOND = "second|sec"
     #: A whole stamp, a time of day or the time elapsed.
@@ -55,8 +58,21 @@ class TimePart(Enum):
     )
 
 
-def time_part(title: str, beside_hours: bool = False) -> TimePart | None:
-    """Alone, `min` is a minimum and `HR` a heart rate."""
-    if beside_hours and _says("min|mn|mi", title):
-        return TimePart.MINUTE
-    return TimePart.HOUR if title in ("hr", "Hr") else next((p for p in TimePart if _says(p.value, title)), None)
+#: Beside a part of the time, these abbreviate the next. Alone they are a minimum, a Monday or molybdenum.
+_SHORT = {
+    TimePart.YEAR: (TimePart.MONTH, "mo|mon|mm"),
+    TimePart.MONTH: (TimePart.DAY, "dy|dd|da"),
+    TimePart.HOUR: (TimePart.MINUTE, "min|mn|mi|mm"),
+    TimePart.MINUTE: (TimePart.SECOND, "ss"),
+}
+
+
+def time_parts(titles: Iterable[str]) -> list[TimePart | None]:
+    """For each of a table's titles, from left to right."""
+    parts: list[TimePart | None] = [None]
+    for title in titles:
+        part = next((part for part in TimePart if _says(part.value, title)), None)
+        if parts[-1] in _SHORT and _says(_SHORT[parts[-1]][1], title):
+            part = _SHORT[parts[-1]][0]
+        parts.append(part)
+    return parts[1:]
