@@ -43,6 +43,8 @@ TINY = "data=synthetic data.shape=[20,20,4]"
         ("data=uniform data.shape=[90000,90000,900]", "GB of memory"),
         ("-m seed=range(1000) sampling.rate=range(0.001,1,0.001)", "limit"),
         (f"{TINY} solver=tnn sampling=slices sampling.rate=0.95", "removes nothing"),
+        ("-m seed=range(0,1000000000)", "limit"),
+        ("trials=1000000000", "limit"),
         ("hydra/launcher=jobli", "jobli"),
         ("data=file data.path=smooth.npy data.mask=small.npy", "data.mask"),
         ("data=file data.path=smooth.npy data.mask=smooth.npy", "one other value"),

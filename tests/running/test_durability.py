@@ -167,12 +167,27 @@ def test_a_file_that_changes_during_a_sweep_is_not_mixed_in(run, smooth, monkeyp
     assert list(run("data=file data.path=smooth.npy solver=tnn trials=2").rows["status"]) == ["converged", "failed"]
 
 
-def test_a_damaged_record_is_run_again(run):
+@pytest.mark.parametrize("content", [b'{"key"', b"{}", b"[]", b"\xff"])
+def test_a_damaged_record_is_run_again(run, content):
     done = run(SWEEP, into="sweep")
     expected = done.rows[SCORES]
-    Folder(done.folder).record_path(done.rows["key"][1]).write_text('{"key"')
-    assert run(SWEEP, into="sweep").rows[SCORES].equals(expected)
+    Folder(done.folder).record_path(done.rows["key"][1]).write_bytes(content)
+    next(done.folder.glob("runs/*.json")).write_bytes(content)
+    for stray in ("trials/._x.json", "runs/._x.json", "trials/other.json"):
+        (done.folder / stray).write_bytes(content)
+    again = run(SWEEP, into="sweep")
+    assert again.rows[SCORES].equals(expected) and "run again" in again.err and "left out: 2" in again.out
     assert json.loads((done.folder / "format.json").read_text()) == {"format": 1}
+
+
+@pytest.mark.parametrize("pattern", ["trials/*.npz", "files/*/restored.npy"])
+def test_a_truncated_file_is_made_again(run, smooth, pattern):
+    line = "mode=restore data=file data.path=smooth.npy solver=tnn"
+    (file,) = run(line, into="out").folder.glob(pattern)
+    size = file.stat().st_size
+    os.truncate(file, size // 2)
+    done = run(line, into="out")
+    assert "run again" in done.err and file.stat().st_size == size and np.array_equal(done.array("restored"), smooth)
 
 
 def test_a_moved_project_resumes(run, smooth, tmp_path):

@@ -158,7 +158,8 @@ def slices_of(outcome: Outcome, header: Header, wanted: list[int] | None) -> Sli
             gravity = np.argsort(_BY_GRAVITY).astype(np.uint8)[camera.film(outcome.flags)[places]]
             flags = _BY_GRAVITY[_pooled(gravity, side)]
         if outcome.uncertainty is not None and unsure:
-            widths = _levels(_pooled(camera.film(outcome.uncertainty)[places], side), 0, unsure)
+            pooled = _pooled(camera.film(outcome.uncertainty)[places], side)
+            widths = _levels(np.where(pooled > 0, pooled, np.nan), 0, unsure)
         return Layers(
             numbers,
             _levels(observed, low, high),

@@ -64,6 +64,16 @@ class Filled:
 
         yield np.log(around(roughness, _NEAR) + floor)
         yield np.log(around(given, _NEAR) + 0.02)
+        # Detail that the colours, bands or frames do not share cannot be had from them.
+        detail = values
+        for axis in (axis for axis, role in enumerate(self.roles) if axis in self.ordered or role is Role.COLOUR):
+            detail = detail - np.roll(detail, 1, axis) if detail.shape[axis] > 1 else detail
+        detail = np.abs(detail).clip(max=20)
+        yield np.log(around(detail, _NEAR + 2) + 0.02 * float(detail.mean()) + 1e-12)
+        del detail
+        for axis in {*range(values.ndim)}.difference(self.ordered):
+            known = np.broadcast_to(given.mean(axis=axis, keepdims=True), values.shape)
+            yield np.log(known.ravel()[entries] + 0.1)
         yield np.log((density := around(given, _FAR)) + 0.01)
         # A fill is smoother than what it stands for, so inside a hole only the observations tell.
         yield np.log((around(roughness * given, _FAR) + 0.5 * floor) / (density + 0.01))

@@ -3,8 +3,11 @@ import shutil
 import imageio.v3 as iio
 import nibabel
 import numpy as np
+import pandas as pd
 import pytest
 import segyio
+
+from trpca_cli.formats import Source
 
 RESTORE = "mode=restore data=file"
 
@@ -49,10 +52,22 @@ def test_one_container_can_hold_the_data_the_mask_and_the_truth(run, smooth, see
     assert run(f"{line} data.mask_variable=Omega data.truth_variable=T").row["rse"] < 0.01
 
 
-def test_outliers_are_removed(run, smooth):
+def test_outliers_go_from_pictures_and_are_only_listed_in_a_bare_array(run, smooth):
     hit = np.random.default_rng(0).random(smooth.shape) < 0.03
     np.save("damaged.npy", smooth + 200 * hit)
-    assert np.abs(run(f"{RESTORE} data.path=damaged.npy").array("restored") - smooth).mean() < 0.3
+    for asked in ("data.roles=[space,space,time]", "solver.outliers=true"):
+        done = run(f"{RESTORE} data.path=damaged.npy {asked}")
+        assert np.abs(done.array("restored") - smooth).mean() < 0.3
+        assert (done.array("flags")[hit] == 2).all() and (done.array("uncertainty")[hit] > 0).all()
+        assert "holdout_rse" not in done.row
+    kept = run(f"{RESTORE} data.path=damaged.npy")
+    assert np.array_equal(kept.array("restored"), smooth + 200 * hit) and (kept.array("flags")[hit] == 3).all()
+    suspects = pd.read_csv(kept.folder / "suspects.csv")
+    places = tuple(suspects[f"axis_{axis}"] for axis in range(3))
+    assert len(suspects) == np.count_nonzero(kept.array("flags")) and np.allclose(
+        suspects["expected"], smooth[places], atol=3
+    )
+    assert (suspects["value"] - suspects["expected"]).abs().round(2).is_monotonic_decreasing
 
 
 def test_a_slice_that_the_solver_cannot_know_stays_a_gap(run, smooth):
@@ -106,12 +121,12 @@ def test_a_constant_file_comes_back_constant(run, seen):
     assert (run(f"{RESTORE} data.path=flat.npy", figures=True).array("restored") == 7).all()
 
 
-def test_dead_traces_are_filled(run, shared):
+def test_dead_traces_are_filled_inside_the_outline(run, shared):
     done = run(RESTORE, f"data.path={shared}/data/formats/f3-withdead.sgy")
     seen = ~np.isnan(done.array("observed"))
     assert np.array_equal(done.array("recovered")[seen], done.array("observed")[seen])
     with segyio.open(done.folder / "restored.sgy", ignore_geometry=True) as survey:
-        assert survey.tracecount == 23 * 18 and survey.trace.raw[:].any(axis=1).all()
+        assert survey.trace.raw[:].any(axis=1).sum() == seen.any(axis=2).sum() + 1
 
 
 def test_an_edited_result_is_kept_and_a_deleted_one_is_made_again(run, smooth):
@@ -144,3 +159,23 @@ def test_a_default_restore_keeps_every_observation_of_a_table(run, tmp_path):
     done = run("mode=restore data=file data.path=weather.csv")
     assert done.row["changed_fraction"] == 0
     assert np.array_equal(np.loadtxt(done.folder / "restored.csv", delimiter=",", skiprows=1), table)
+
+
+def test_a_crop_says_so_wherever_the_file_is_named(run, smooth):
+    done = run(f"{RESTORE} data.path=smooth.npy data.crop=[2:20] solver=median")
+    crop = "the crop [2:20,0:20,0:12]"
+    assert f"restored.npy (only {crop})" in done.out and crop in done.row["data_description"]
+    assert f"with only {crop}" in (done.folder / "report.html").read_text()
+
+
+def test_the_result_is_kept_if_its_file_cannot_be_written(run, smooth, seen, monkeypatch):
+    def fail(self, values, region, folder):
+        (folder / "restored.npy").write_bytes(b"half")
+        raise RuntimeError("no such codec")
+
+    monkeypatch.setattr(Source, "write", fail)
+    np.save("damaged.npy", np.where(seen, smooth, np.nan))
+    done = run(f"{RESTORE} data.path=damaged.npy solver=tnn save_arrays=false")
+    (kept,) = done.folder.glob("files/*/recovered.npy")
+    assert done.code == 1 and "no such codec" in done.err and str(kept) in done.err and "Restored" not in done.out
+    assert np.abs(np.load(kept) - smooth).mean() < 0.3 and not list(done.folder.rglob("restored*"))
