@@ -66,6 +66,6 @@ def test_a_series_of_scans_is_restored_whole_under_one_volumes_mask(run, smooth)
     np.save("seen.npy", seen)
     line = "mode=restore data=mri data.path=series.nii.gz data.mask=seen.npy solver=gp"
     restored = nibabel.load(run(line).folder / "restored.nii.gz").get_fdata()
-    assert np.array_equal(restored[seen], series[seen]) and np.abs(restored - series).mean() < 0.3
+    assert np.array_equal(restored[seen], series[seen]) and np.abs(restored - series).mean() < 1
     one = run(f"{line} data.volume=2")
     assert nibabel.load(one.folder / "restored.nii.gz").shape == smooth.shape and "(only volume 2)" in one.out

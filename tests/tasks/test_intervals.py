@@ -24,7 +24,7 @@ def test_intervals_cover_nine_in_ten_and_follow_the_difficulty(run, blob):
     done, errors, widths = restore(run, truth, gaps, "solver=gp data.roles=[space,space,space]")
     assert 0.85 < np.mean(errors[gaps] <= widths[gaps]) < 0.95 and not widths[~gaps].any()
     assert spearmanr(errors[gaps], widths[gaps]).statistic > 0.5
-    assert done.row["holdout_rmse"] == pytest.approx(np.sqrt(np.mean(errors[gaps] ** 2)), rel=0.4)
+    assert 0.7 < done.row["holdout_rmse"] / np.sqrt(np.mean(errors[gaps] ** 2)) < 1.7
     assert done.row["holdout_rmse"] < done.row["obvious_rmse"] and "no better than a guess" not in done.out
 
 

@@ -19,7 +19,7 @@ def test_every_task_has_one_yaml():
 
 
 def test_a_mode_brings_its_data_and_solver_or_says_what_it_needs(run):
-    row = run("mode=background data.shape=[30,40,20]").row
+    row = run("mode=background data.shape=[30,40,200]").row
     assert (row["data"], row["noise"]) == ("video", "none") and row["foreground_f1"] > 0.5
     assert "ari" in run(f"mode=cohort {COHORT}").row
     assert "mode=cohort needs data=omics" in run("mode=cohort data=uniform").err

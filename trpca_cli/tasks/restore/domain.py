@@ -40,7 +40,7 @@ def find_outside(dataset: Dataset, header: Header) -> np.ndarray | None:
     for places in [[0, 1], [gaps.ndim - 2, gaps.ndim - 1]] if is_bare else [space] * (len(space) > 1):
         others = tuple(axis for axis in range(gaps.ndim) if axis not in places)
         never = np.asarray(gaps.all(axis=others) & unexplained.any(axis=others))
-        if not never.any() or (never.ndim == 2 and not _is_one_piece(never) and find_cross(~never[..., None])):
+        if not never.any() or _is_left_by_a_cross(never):
             continue
         outside = _land(never, spares_ends=places[0] > 0 and is_bare) if is_series else _border(never)
         if outside.any():
@@ -48,9 +48,10 @@ def find_outside(dataset: Dataset, header: Header) -> np.ndarray | None:
     return None
 
 
-def _is_one_piece(never: np.ndarray) -> bool:
-    """Unlike the corner that a cross of scattered rows and columns leaves, or a grid of dead lines."""
-    return ndimage.label(never)[1] <= 4
+def _is_left_by_a_cross(never: np.ndarray) -> bool:
+    """Scattered rows and columns leave a grid of blocks, where a border leaves at most four corners."""
+    cross = find_cross(~never[..., None]) if never.ndim == 2 else None
+    return cross is not None and all((np.diff(lost) > 1).sum() > 1 for lost in (cross.other_rows, cross.other_columns))
 
 
 def _land(never: np.ndarray, spares_ends: bool) -> np.ndarray:
@@ -61,6 +62,7 @@ def _land(never: np.ndarray, spares_ends: bool) -> np.ndarray:
     land = _wide_regions(never & ~lines, never)
     if not land.any() or never[~land].mean() > _CROWDED:
         return land
+    land = ndimage.binary_propagation(land, mask=land | _opened(never, _LEAST_WIDTH))
     labels = ndimage.label(never & ~lines, np.ones((3,) * never.ndim))[0]
     coast = ndimage.binary_dilation(land, np.ones((3,) * never.ndim)) & never
     islands = np.bincount(labels.ravel())[labels] > _DEAD_CLUSTER
