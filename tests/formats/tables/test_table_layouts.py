@@ -35,6 +35,7 @@ NAMED = {
     "units": CLEAN.replace("c\n", "c\n,mg,mg,g\n"),
     "units and dashes": CLEAN.replace("c\n", "c\n-,-,degC,m/s\n"),
     "text in the middle": "gene,a,flag,b,c\ng1,1.5,ok,-2,1234.5\ng2,4,,,6\ng3,7,see notes,8,0.25\n",
+    "a logger's first line": "TOA5,station,CR1000,os,program,table\n" + CLEAN,
     "header again": CLEAN.replace("g3", "gene,a,b,c\ng3"),
     "totals": CLEAN + "Total,12.5,6,1240.75\n",
 }

@@ -26,7 +26,7 @@ def test_a_long_table_is_pivoted_and_goes_back_in_its_own_order(tmp_path_factory
         expected[row % 11, row // 11] = np.nan
     np.testing.assert_array_equal(source.read(), expected)
     assert (source.dims, source.roles) == (("station", "day"), (Role.ITEM, Role.TIME))
-    assert "no row for 6 combinations" in source.check_writable(())[0]
+    assert "combinations of its labels (6)" in source.check_writable(())[0]
     assert source.write(GRID, (), path.parent).read_text() == "\n".join([LONG[0], *rows])
 
 
@@ -78,6 +78,11 @@ def test_a_misspelled_label_is_named(table):
         for site in ("north", "south")
     ]
     assert "misspelled: nroth" in table([LONG[0], *rows]).notes[-1]
+
+
+def test_ratings_are_placed_by_their_identifiers_not_their_times(table):
+    rows = [f"{n % 11},{n // 11},{GRID[n % 11, n // 11]},{10**9 + n**3}" for n in range(66)]
+    np.testing.assert_array_equal(table(["userId,movieId,rating,timestamp", *rows]).read(), GRID)
 
 
 def test_melted_quantities_keep_their_own_units(table):

@@ -35,6 +35,7 @@ STAMPS = {
     "start and end": ("TIMESTAMP_START,TIMESTAMP_END", HOURS.strftime("%Y%m%d%H00,%Y%m%d%H59")),
     "day of year": ("Year,DoY,Hour", HOURS.strftime("%Y,%j,%H.5")),
     "parts": ("year,month,day,hour,min", HOURS.strftime("%Y,%m,%d,%H,%M")),
+    "named zone": ("time", HOURS.strftime("%Y-%m-%d %H:%M EST")),
     "buoy": ("YY,MM,DD,hh,mm", HOURS.strftime("%Y,%m,%d,%H,%M")),
     "hhmm": ("year,doy,time", HOURS.strftime("%Y,%j,%H%M")),
     "date and clock": ("Date,Time", HOURS.strftime("%d/%m/%Y,%H:%M")),
@@ -56,7 +57,7 @@ def test_stamps_order_the_rows_and_are_no_data(table, style):
     expected[7:9] = np.nan
     np.testing.assert_array_equal(source.read(), expected)
     assert source.roles == (Role.TIME, Role.VARIABLE)
-    assert "skips 2 steps" in " ".join(source.notes)
+    assert "skips steps (2)" in " ".join(source.notes)
 
 
 def test_labels_are_spelled_as_in_the_file(table):
@@ -71,7 +72,7 @@ def test_rows_go_back_in_the_order_of_the_file(tmp_path_factory, order, skipped)
     frame = pd.DataFrame(VALUES[:12], DAYS[:12], ["a", "b"]).iloc[[row for row in order if row != skipped]]
     frame.assign(b=frame.b.where(frame.index != DAYS[2])).to_csv(path)
     source = open_source(path)
-    assert "no row for 1 time steps" in source.check_writable(())[0]
+    assert "no row for some time steps (1)" in source.check_writable(())[0]
     assert source.write(VALUES[:12], (), path.parent).read_text() == frame.to_csv()
 
 
@@ -129,6 +130,10 @@ def test_a_last_row_with_only_its_stamp_is_a_row_of_gaps(table):
         ("year,min,max\n2001,3,9\n2002,1,7\n2003,2,4\n", (Role.TIME, Role.VARIABLE), (3, 2)),
         ("land,2003,2002,2001\nx,1,2,4\ny,3,5,6\n", (Role.VARIABLE, Role.TIME), (2, 3)),
         ("land,1/30/20,1/31/20,2/1/20\nx,1,2,4\ny,3,5,6\n", (Role.VARIABLE, Role.TIME), (2, 3)),
+        ("land,code,1960,1961,1962,1963\nx,X,,1,2,4\ny,Y,,3,5,6\n", (Role.VARIABLE, Role.TIME), (2, 3)),
+        ("land,lat,X2001,X2002,X2003\nx,50.5,1,2,4\ny,12.5,3,5,6\n", (Role.VARIABLE, Role.TIME), (2, 3)),
+        ("sample,1700,1800,1900,2000\nx,9,1,2,4\ny,1,3,5,6\n", (Role.ITEM, Role.VARIABLE), (2, 4)),
+        ("year,a,b\n2001,1,2\n2002,3,5\nTotal,4,7\nAverage,2,3.5\n", (Role.TIME, Role.VARIABLE), (2, 2)),
         ("year,Jan,Feb,Mar\n2001,1,2,4\n2002,3,5,6\n", (Role.TIME, Role.TIME), (2, 3)),
         ("202101011230,1,2\n202101011300,3,5\n202101011330,3,4\n", (Role.TIME, Role.VARIABLE), (3, 2)),
         ("date,flow\n2021-01-01,1\n2021-01-02,\n2021-01-03,4\n", (Role.TIME, Role.VARIABLE), (3, 1)),

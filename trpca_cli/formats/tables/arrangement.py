@@ -1,20 +1,23 @@
 """How a table's rows and columns form an array: which are data, in what order, and what each axis means."""
 
+import re
 from dataclasses import dataclass, replace
 from itertools import takewhile
 
 import numpy as np
 
 from trpca_cli.formats.file_request import listing, size_text
-from trpca_cli.formats.tables.cells import is_gap, numbers_in
 from trpca_cli.formats.tables.labels import Label, join_time_labels, numeric_labels, read_labels
 from trpca_cli.formats.tables.layout import find_column
 from trpca_cli.formats.tables.long_form import NEARLY_ALL, Factor, find_key, pivot, role_of
-from trpca_cli.formats.tables.stamps import Times, compact_times, is_whole, lie_within, times_in_text
+from trpca_cli.formats.tables.stamps import Times, are_years, compact_times, is_stamp, times_in_text
 from trpca_cli.formats.tables.table import Table
 from trpca_cli.formats.tables.timeline import Axis, time_axis
-from trpca_cli.formats.tables.titles import TimePart
+from trpca_cli.formats.tables.titles import TimePart, is_identifier
 from trpca_cli.roles import MOST_AXES, Role
+
+#: A year or a compact stamp as a title. R turns 2001 into X2001, and the World Bank writes 2001 [YR2001].
+_NUMBERED_TIME = re.compile(r"[XY]?((?:18|19|20)\d{2,12}|2100)(?: \[.*)?")
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,7 +56,7 @@ def arrange(table: Table) -> Arrangement:
     key = labels if is_spelled_out and len(labels) > 1 else _key(table, labels, values[rows], rows, columns, named)
     placing = {column for label in key or () for column in label.columns}
     columns = [n for n in columns if table.columns[n] not in placing] if named is None else [named]
-    column_axis = _column_axis(table, columns, is_bare)
+    columns, column_axis = _column_axis(table, columns, is_bare)
     if key:
         axes, grid = pivot(table, key, rows, values[:, columns][rows])
         notes = [f"Read as a long table of {' × '.join(axis.name for axis in axes)}."]
@@ -104,7 +107,8 @@ def _key(
     times = [label for label in labels if label.times]
     names = [label for label in labels if label.numbers is None and not has_one_value]
     if any(map(_tells_rows_apart, times or names)):
-        return None
+        # Ratings have a time each, but it is the user and the film that place them.
+        return find_key([label for label in labels if is_identifier(label.title)], [], True) if has_one_value else None
 
     def may_place(column: int) -> bool:
         return bool(np.isfinite(values[:, column]).all() and 2 * len(np.unique(values[:, column])) <= len(values))
@@ -138,25 +142,29 @@ def _row_axis(labels: list[Label], count: int) -> Axis:
     return Axis(label.title, role_of(label), order, label.cells)
 
 
-def _column_axis(table: Table, columns: list[int], is_bare: bool) -> Axis:
+def _column_axis(table: Table, columns: list[int], is_bare: bool) -> tuple[list[int], Axis]:
+    """Where most titles are times, the other columns, such as a latitude or a year's sum, are left out."""
     order = np.arange(len(columns))
     if not table.layout.header:
-        return Axis("column", None if is_bare else Role.VARIABLE, order)
+        return columns, Axis("column", None if is_bare else Role.VARIABLE, order)
     titles = [table.column_names[column] for column in columns]
-    times = _times_in_titles(table, titles) if len(titles) > 2 else None
-    if times and np.isfinite(times.values).all() and len(np.unique(times.values)) == len(titles):
-        return time_axis("time", times, titles)
-    return Axis("column", Role.VARIABLE, order, titles)
+    dated = [n for n, title in enumerate(titles) if is_stamp(title) or _NUMBERED_TIME.fullmatch(title)]
+    if len(dated) > max(2, len(titles) / 2) and (table.layout.index is None or len(dated) == len(titles)):
+        dates = [titles[n] for n in dated]
+        times = _times_in_titles(table, dates)
+        if times and np.isfinite(times.values).all() and len(np.unique(times.values)) == len(dates):
+            return [columns[n] for n in dated], time_axis("time", times, dates)
+    return columns, Axis("column", Role.VARIABLE, order, titles)
 
 
 def _times_in_titles(table: Table, titles: list[str]) -> Times | None:
-    if any(map(is_gap, titles)):
-        return None
-    # R turns 2001 into X2001, and the World Bank writes 2001 [YR2001].
-    numbers, unread = numbers_in([title.lstrip("XY").partition(" [")[0] for title in titles], table.decimal_mark)
-    if unread:
+    digits = [found[1] for title in titles if (found := _NUMBERED_TIME.fullmatch(title))]
+    if len(digits) < len(titles):
         return times_in_text(titles, table.request)
-    return Times(numbers, False) if is_whole(numbers) and lie_within(numbers, 1700, 2100) else compact_times(numbers)
+    numbers = np.array(digits, float)
+    # Wavelengths pass through the same numbers as years, but not only through those.
+    is_spectrum = any(name.isdecimal() and not _NUMBERED_TIME.fullmatch(name) for name in table.column_names)
+    return None if is_spectrum else Times(numbers, False) if are_years(numbers) else compact_times(numbers)
 
 
 def _require_matrix(table: Table, rows: Axis, width: int) -> None:

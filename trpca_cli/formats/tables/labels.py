@@ -9,6 +9,7 @@ from trpca_cli.formats.tables.stamps import (
     DAY,
     HOUR,
     Times,
+    are_years,
     compact_times,
     counted_times,
     hours_in,
@@ -70,7 +71,7 @@ def _numeric_times(numbers: np.ndarray, part: TimePart | None) -> Times | None:
     if stamps := compact_times(numbers) or counted_times(numbers):
         return stamps
     if part is None:
-        return Times(numbers, in_seconds=False) if is_whole(numbers) and lie_within(numbers, 1800, 2100) else None
+        return Times(numbers, in_seconds=False) if are_years(numbers) else None
     cycle = {TimePart.HOUR: 24, TimePart.MONTH: 12, TimePart.DAY: 365, TimePart.WEEK: 52}.get(part)
     return Times(numbers, in_seconds=False, cycle=cycle if cycle and lie_within(numbers, 0, cycle + 1) else None)
 
@@ -134,7 +135,9 @@ def _is_scale(table: Table, values: np.ndarray, position: int) -> bool:
     last = last[np.isfinite(last)]
     # In a matrix of large numbers, or one that rises evenly everywhere, the first column is like the rest.
     stands_out = not last.size or known.min() > 10 * np.median(np.abs(last))
-    if stands_out and (compact_times(known) or (counted_times(known) and _is_even(np.unique(known)))):
+    is_unix = is_whole(known) and lie_within(known, 1e9, 2e9) and known[0] < known[-1] and is_monotonic(known)
+    is_steps = (counted_times(known) or are_years(known)) and _is_even(np.unique(known))
+    if stands_out and (compact_times(known) or is_steps or (is_unix and len(known) >= FEWEST_TELLING)):
         return True
     is_long_enough = len(known) == len(numbers) >= FEWEST_TELLING
     return bool(table.layout.header) and is_long_enough and _is_even(known) and not _is_even(last)

@@ -63,7 +63,7 @@ def find_layout(sheet: Sheet, named: bool) -> Layout:
     if all(map(_lacks_numbers, rows)):
         raise sheet.request.error("it holds no numbers" if rows else "the table is empty")
     width = median_low(len(filled(cells)) for _, cells in rows[len(rows) // 2 :])
-    start = _text_header(rows, width)
+    start = _text_header(rows, width, sheet.delimiter is not None)
     if start is None:
         rows = rows[next((n for n, (_, cells) in enumerate(rows) if not _is_title(cells, width)), 0) :]
         start = 0 if len(rows) > 1 and (named or _is_numeric_header(sheet, rows)) else None
@@ -121,10 +121,11 @@ def _head(sheet: Sheet) -> list[Row]:
     return []
 
 
-def _text_header(rows: list[Row], width: int) -> int | None:
+def _text_header(rows: list[Row], width: int, has_whole_rows: bool) -> int | None:
     """The row of mostly text with the most different names, above the first wide row of numbers."""
     later = rows[len(rows) // 2 :]
     usual_texts = median_low(sum(map(is_text, cells)) for _, cells in later)
+    longest = max(len(cells) for _, cells in later)
     header, header_width = None, 0
     for position, (_, cells) in enumerate(rows):
         found = filled(cells)
@@ -132,7 +133,9 @@ def _text_header(rows: list[Row], width: int) -> int | None:
         is_record = header is not None and (numbers or any(map(is_stamp, found[:1]))) and len(found) >= width
         if texts > numbers and texts + 1 > usual_texts and not (is_record and len(found) <= header_width):
             if len(found) >= width - 1 and len(set(found)) > header_width:
-                header, header_width = position, len(set(found))
+                # A logger's first line may have more cells than its table has columns.
+                is_overlong = has_whole_rows and extent(cells) > longest
+                header, header_width = position, 1 if is_overlong else len(set(found))
         elif numbers and len(found) > width / 2 and not is_comment(cells):
             break
     return header
@@ -168,6 +171,7 @@ def _is_numeric_header(sheet: Sheet, rows: list[Row]) -> bool:
     side = [cell_at(cells, left).strip() for _, cells in body]
     if is_text(corner) and (corner in (index or ()) or may_be_identifier(corner) or time_parts([corner])[0]):
         return corner not in side and (corner in (index or ()) or not _is_numbered_like(corner, side))
+    names = list(dropwhile(is_text, names))
     years = [name for name in names if name.isdecimal() and 1800 <= int(name) <= 2100]
     is_scale = _counts(names) or (len(names) > 2 and years == names and _steps(names) is not None)
     if all(map(is_text, side)):

@@ -33,6 +33,7 @@ _RESPELLINGS = (
     (r"^(\d\d?)[./-](\d{4})$", r"\2-\1"),
     (r"^([a-z]+)-(\d\d)$", r"1 \1 \2"),
     (r"(?<=\d)_(?=\d)", " "),
+    (r"(:\d\d( [ap]m)?) [a-z]{2,3}t\b", r"\1"),
 )
 
 
@@ -133,6 +134,10 @@ def is_whole(numbers: np.ndarray) -> bool:
 
 def lie_within(numbers: np.ndarray, low: float, high: float) -> bool:
     return bool(np.isfinite(numbers).any() and low <= np.nanmin(numbers) and np.nanmax(numbers) <= high)
+
+
+def are_years(numbers: np.ndarray) -> bool:
+    return is_whole(numbers) and lie_within(numbers, 1800, 2100)
 
 
 def compact_times(numbers: np.ndarray) -> Times | None:

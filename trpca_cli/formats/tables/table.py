@@ -1,6 +1,6 @@
 """The numbers and the text of a table, in the file's own order."""
 
-from collections import Counter
+from collections import Counter, deque
 from collections.abc import Iterator, Sequence
 from functools import cached_property
 from pathlib import Path
@@ -25,7 +25,7 @@ from trpca_cli.formats.tables.sheet_model import Edit, Row
 from trpca_cli.formats.tables.sheets import open_sheet
 from trpca_cli.formats.tables.stamps import is_stamp
 from trpca_cli.formats.tables.storage import require_memory
-from trpca_cli.formats.tables.titles import is_total, may_be_identifier
+from trpca_cli.formats.tables.titles import is_summary, is_total, may_be_identifier
 
 _SPELLINGS_COMPARED = 20
 _FEWEST_EXAMPLES = 5
@@ -58,7 +58,8 @@ class Table:
         """Set `rows`. Returns the table's width, and for each length of a row the first that has it."""
         layout, is_text_file = self.layout, self.sheet.delimiter is not None
         header = layout.header[layout.header_shift :]
-        rows, lengths, width, last = [], dict[int, int](), extent(layout.header), (-1, "")
+        rows, lengths, width = [], dict[int, int](), extent(layout.header)
+        ends = deque[tuple[int, str]](maxlen=5)
         for number, cells in enumerate(self.sheet.rows()):
             if number < layout.first_row or is_comment(cells) or (cells and cells == header):
                 continue
@@ -76,8 +77,13 @@ class Table:
                     self._refuse_unless_remark(number, cells[:length])
                 rows.append(number)
                 lengths.setdefault(len(cells), number)
-                width, last = max(width, length), (number, first)
-        self.rows = [number for number in rows if number < last[0] + (not is_total(last[1]))]
+                width = max(width, length)
+                ends.append((number, first))
+        while len(ends) > 1 and is_summary(ends[-1][1]):
+            ends.pop()
+        if not ends:
+            raise self.request.error("it holds no numbers below its header")
+        self.rows = [number for number in rows if number <= ends[-1][0]]
         return width, {length: number for length, number in lengths.items() if is_text_file and number <= self.rows[-1]}
 
     def _is_note(self, text: str) -> bool:

@@ -62,20 +62,18 @@ class TableSource(Source):
         used = np.setdiff1d(self.arrangement.columns, -1)
         titles: list[str] = []
         if isinstance(companion, TableSource):
-            if companion.shape == self.shape and companion.coords == self.coords and companion.dims[0] in self.coords:
-                return companion
             filed, titles = companion.values, companion.table.column_names
             if len(filed) != count or not self._has_same_rows(companion):
                 return companion
-        elif companion.shape[0] == count and prod(companion.shape[2:]) == 1:
+        elif companion.shape[:1] == (count,) and prod(companion.shape[2:]) == 1:
             filed = companion.read().reshape(count, -1)
         else:
             return companion
         values, wanted = np.full(table.values.shape, np.nan), [table.column_names[column] for column in used]
         if all(title and titles.count(title) == 1 for title in wanted):
             values[:, used] = filed[:, [titles.index(title) for title in wanted]]
-        elif filed.shape[1] in (len(used), values.shape[1]):
-            values[:, used] = filed if filed.shape[1] == len(used) else filed[:, used]
+        elif (width := len(filed.T)) in (len(used), len(table.columns)):
+            values[:, used] = filed if width == len(used) else filed[:, used]
         else:
             return companion
         view = copy(self)
@@ -93,9 +91,13 @@ class TableSource(Source):
         notes = self.table.sheet.losses(region_shape(region) != self.shape)
         if absent := int((rows < 0).sum()):
             what = "combinations of its labels" if self.arrangement.rows.ndim > 1 else "time steps"
-            notes.append(f"The table has no row for {absent:,} {what}. None is added; their fills are in the arrays.")
+            notes.append(
+                f"The table has no row for some {what} ({absent:,}). None is added; their fills are in the arrays."
+            )
         if absent := int((columns < 0).sum()):
-            notes.append(f"The table has no values for {absent:,} time steps. Their fills are only in the arrays.")
+            notes.append(
+                f"The table has no values for some time steps ({absent:,}). Their fills are only in the arrays."
+            )
         return notes
 
     def save(self, stored: np.ndarray, region: Region, target: Path) -> None:

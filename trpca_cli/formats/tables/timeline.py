@@ -41,7 +41,7 @@ def time_axis(name: str, times: Times, cells: Sequence[str]) -> Axis:
     if not np.array_equal(order, as_filed):
         notes.append(f"The table is solved in order of {name}, as are the saved arrays, and written in its own order.")
     if repeats := len(values) - len(distinct):
-        notes.append(f"{name} repeats an earlier value {repeats:,} times; each repeat counts as a step of its own.")
+        notes.append(f"{name} has repeated values ({repeats:,}). Each counts as a step of its own.")
     skipped, is_even = _skipped_steps(distinct, times.in_seconds)
     ends = np.searchsorted(values[order], distinct[:-1], "right")
     if not is_even:
@@ -50,7 +50,7 @@ def time_axis(name: str, times: Times, cells: Sequence[str]) -> Axis:
         notes.append(f"The steps of {name} are uneven ({jump}), but successive ones count as neighbours.")
     if skipped.any():
         after = cells[order[ends[skipped > 0][0] - 1]]
-        notes.append(f"{name} skips {skipped.sum():,} steps, first after {after}. They are gaps for the fit.")
+        notes.append(f"{name} skips steps ({skipped.sum():,}), first after {after}. They are gaps for the fit.")
     order = np.insert(order, np.repeat(ends, skipped), -1)
     labels, last, since = [], "", 0
     for position in order.tolist():

@@ -42,6 +42,11 @@ def is_total(title: str) -> bool:
     return _says(r"(grand )?totals?|sum", title)
 
 
+def is_summary(name: str) -> bool:
+    """Of a last row. A last column named `mean` may be data."""
+    return is_total(name) or _says(r"mean|average|avg|median", name)
+
+
 class TimePart(Enum):
     YEAR = "year|yr|yy|yyyy|jahr|ann[ée]e|año|ano|anno|jaar"
     QUARTER = "quarter|qtr"
