@@ -197,6 +197,13 @@ def test_arrays_that_are_no_tensor_are_refused(saved, tmp_path, name, array):
         load(saved(tmp_path / name, array))
 
 
+@pytest.mark.parametrize("name", [*PLAIN, "bare.zarr"])
+def test_a_logical_array_stays_logical(saved, tmp_path, name):
+    source = open_source(saved(tmp_path / name, TENSOR > 99))
+    restored = load(source.write(0.9 - source.read(CROP), CROP, tmp_path / "out"))
+    np.testing.assert_array_equal(restored, TENSOR[CROP] <= 99, strict=True)
+
+
 @pytest.mark.parametrize("name", ["c.npy", "c.npz"])
 def test_pickles_are_never_loaded(saved, tmp_path, name):
     with pytest.raises(InputError, match="pickled"):

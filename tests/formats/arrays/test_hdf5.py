@@ -1,3 +1,6 @@
+import subprocess
+import sys
+
 import h5py
 import hdf5plugin
 import numpy as np
@@ -7,6 +10,7 @@ import xarray
 from trpca_cli.errors import InputError
 from trpca_cli.formats import open_source
 
+hdf5plugin.register(force=True)
 CUBE = np.random.default_rng(0).random((10, 14, 6))
 CROP = (slice(1, 8, 2), slice(3, 12), slice(1, 6, 2))
 DIMS = ("y", "x", "wavelength")
@@ -46,6 +50,18 @@ def test_plugin_compressions_are_read_and_kept(tmp_path, compression, region):
     with h5py.File(source.write(source.read(region) + 1, region, tmp_path)) as file:
         np.testing.assert_array_equal(file["cube"], CUBE[region] + 1)
         assert file["cube"].filter_ids == number
+
+
+def test_plugin_compressions_work_after_a_netcdf_file_was_opened(tmp_path):
+    with h5py.File(tmp_path / "a.h5", "w") as file:
+        file.create_dataset("cube", data=CUBE, compression=hdf5plugin.Blosc())
+    code = (
+        "import netCDF4, pathlib; from trpca_cli.formats import open_source; source = open_source('a.h5');"
+        "source.write(source.read()[:2], (slice(2),), pathlib.Path())"
+    )
+    subprocess.run([sys.executable, "-c", code], cwd=tmp_path, check=True)
+    with h5py.File(tmp_path / "restored.h5") as file:
+        np.testing.assert_array_equal(file["cube"], CUBE[:2])
 
 
 @pytest.mark.parametrize("lossy", [{"compression": hdf5plugin.Zfp(rate=8)}, {"scaleoffset": 2}])
@@ -90,3 +106,17 @@ def test_other_files_are_never_written_through(saved, tmp_path):
     part.unlink()
     with pytest.raises(InputError, match=r"missing: c\.h5"):
         open_source(source.path)
+
+
+def test_a_deleted_scale_and_an_odd_attribute_do_not_hide_the_values(tmp_path):
+    with h5py.File(tmp_path / "a.h5", "w") as file:
+        file.update(cube=CUBE, y=np.arange(10))
+        file["cube"].dims[0].attach_scale(file["y"])
+        h5py.h5a.create(file["y"].id, b"when", h5py.h5t.UNIX_D32LE, h5py.h5s.create(h5py.h5s.SCALAR))
+        file["y_too"] = np.arange(14)
+        file["cube"].dims[1].attach_scale(file["y_too"])
+        del file["y_too"]
+    source = open_source(tmp_path / "a.h5")
+    with h5py.File(source.write(source.read((slice(None), CROP[1])), (slice(None), CROP[1]), tmp_path)) as file:
+        np.testing.assert_array_equal(file["cube"], CUBE[:, CROP[1]])
+        assert file["cube"].dims[0][0] == file["y"]

@@ -83,7 +83,8 @@ def encoding_of(variable: Variable) -> Encoding:
         valid = [*(bounds("valid_min")[:1] or [-np.inf]), *(bounds("valid_max")[:1] or [np.inf])]
     gaps = [*numbers("_FillValue"), *numbers("missing_value")]
     if variable.unwritten is not None and "_FillValue" not in variable.attrs and stored == declared:
-        gaps.append(variable.unwritten)
+        # Not every reader knows of it, so a float that is left empty gets NaN.
+        gaps += [np.nan, variable.unwritten]
     return replace(encoding, valid=(min(valid), max(valid))).with_gaps(*gaps)
 
 

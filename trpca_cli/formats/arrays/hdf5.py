@@ -2,6 +2,7 @@
 
 import shutil
 from collections.abc import Mapping
+from contextlib import suppress
 from pathlib import Path
 
 import h5py
@@ -12,6 +13,9 @@ from trpca_cli.formats.arrays.cf_conventions import Variable, telling_fill
 from trpca_cli.formats.arrays.cf_source import CfSource, blocks
 from trpca_cli.formats.file_request import Request, listing
 from trpca_cli.formats.source import Region, Source, region_shape
+
+# netCDF4 points HDF5 at its own filters, which are built for another copy of the library and fail in h5py's.
+hdf5plugin.register(force=True)
 
 _MATLAB_NUMBERS = {"double", "single", "logical"} | {f"{u}int{bits}" for u in ("", "u") for bits in (8, 16, 32, 64)}
 #: Writing through these would round the trusted values again.
@@ -73,10 +77,17 @@ class Hdf5Source(CfSource):
 
     def _described(self, dataset: h5py.Dataset, first: Mapping[h5py.Dataset, str]) -> Variable:
         shape = dataset.shape or ()
-        dims = [first.get(axis[0]) if len(axis) else None for axis in dataset.dims] if shape else []
+        dims: list[str | None] = [None] * len(shape)
+        attrs = {}
+        # A deleted scale, or an attribute of a type that NumPy lacks, leaves the values readable.
+        for axis in range(len(shape) * ("DIMENSION_LIST" in dataset.attrs)):
+            with suppress(RuntimeError, OSError):
+                dims[axis] = next((first.get(scale) for scale in dataset.dims[axis].values()), None)
+        for name in set(dataset.attrs).difference(_SCALE_LINKS):
+            with suppress(TypeError, OSError):
+                attrs[name] = dataset.attrs[name]
         if dataset.is_scale and len(shape) == 1:
             dims = [first[dataset]]
-        attrs = {name: dataset.attrs[name] for name in dataset.attrs if name not in _SCALE_LINKS}
         kind = np.bytes_(attrs.get("MATLAB_class", "double")).decode()
         dtype = np.dtype(bool if kind == "logical" else dataset.dtype if kind in _MATLAB_NUMBERS else object)
         unwritten = telling_fill(dataset.fillvalue) if dtype.kind in "iuf" else None
@@ -125,9 +136,10 @@ class Hdf5Source(CfSource):
         ties = []
         for name in set(self.real.values()).intersection(self.hard_links):
             for axis, dimension in enumerate(file[name].dims if "DIMENSION_LIST" in file[name].attrs else ()):
-                for scale in dimension.values():
-                    ties.append((name, axis, scale.name))
-                    dimension.detach_scale(scale)
+                with suppress(RuntimeError, OSError):
+                    for scale in dimension.values():
+                        dimension.detach_scale(scale)
+                        ties.append((name, axis, scale.name))
         return sorted(ties, key=lambda tie: tie[:2])
 
     def _replace(self, file: h5py.File, name: str, shape: tuple[int, ...]) -> h5py.Dataset:

@@ -156,12 +156,14 @@ class SegySource(Source):
         was_empty = np.isnan(before).all(axis=1)[kept]
         headers = self._restored_headers(traces[kept], places[kept], was_empty, is_empty[kept])
         self._copy_traces(headers, traces[kept], region, target)
-        with self._open(target, "r+") as file:
-            for position, row in enumerate(kept):
-                if not np.array_equal(after[row], before[row], equal_nan=True):
-                    # Seismic programs do not expect NaN, whatever the sample format.
-                    samples = np.nan_to_num(after[row : row + 1], posinf=np.inf, neginf=-np.inf)
-                    file.trace[position] = to_stored(samples, np.zeros_like(samples), self.sample_dtype)[0]
+        is_changed = ((after != before) & ~(np.isnan(after) & np.isnan(before))).any(axis=1)[kept]
+        if is_changed.any():
+            # Seismic programs do not expect NaN, whatever the sample format.
+            samples = np.nan_to_num(after[kept[is_changed]], copy=False, posinf=np.inf, neginf=-np.inf)
+            samples = to_stored(samples, np.zeros(samples.shape, self.sample_dtype), self.sample_dtype)
+            with self._open(target, "r+") as file:
+                for position, trace in zip(np.flatnonzero(is_changed).tolist(), samples, strict=True):
+                    file.trace[position] = trace
 
     def _restored_headers(
         self, traces: np.ndarray, places: np.ndarray, was_empty: np.ndarray, is_empty: np.ndarray
