@@ -1,3 +1,4 @@
+import re
 import shutil
 
 import imagecodecs
@@ -169,6 +170,20 @@ def test_a_colour_cine_keeps_its_times(tmp_path, dicom_image):
     assert restored.FrameTimeVector == [0, 50, 90]
     with pytest.raises(InputError, match="three colours"):
         source.check_writable((*CROP, slice(0, 1)))
+
+
+def test_a_restore_follows_a_turned_nifti_mask_and_records_no_detail_of_the_patient(run, tmp_path, save_dicom):
+    save_dicom(tmp_path / "in", STORED, "QUIXOTE.{}.IMA")
+    observed = np.ones(STORED.shape, np.uint8)
+    observed[2, 3, 1] = 0
+    mask = nibabel.Nifti1Image(observed, open_source(tmp_path / "in").affine)
+    nibabel.as_closest_canonical(mask).to_filename(tmp_path / "mask.nii")
+    result = run("mode=restore data=file data.path=in data.mask=mask.nii solver=tnn")
+    assert result.code == 0, result.err
+    restored = np.dstack([image.pixel_array for image in images_in(result.folder / "restored")])
+    assert np.argwhere(restored != STORED).tolist() == [[2, 3, 1]]
+    records = [path.read_bytes() for path in result.folder.rglob("*.*") if path.suffix != ".dcm" and path.is_file()]
+    assert not re.search(rb"(?i)quixote|PID77421", b"".join([*records, (result.out + result.err).encode()]))
 
 
 def test_a_real_series_matches_its_nifti_copy(shared, tmp_path):
