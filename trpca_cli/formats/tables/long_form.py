@@ -39,9 +39,7 @@ class Factor:
             return cls(label, pd.factorize(label.times.values if label.times else label.numbers)[0])
         codes, names = pd.factorize(np.array(label.cells, object))
         # NA may be Namibia, but an empty cell is nothing.
-        names = np.array(
-            [normalize("NFKC", name).casefold().rstrip(".") if any_case else name for name in names], object
-        )
+        names = np.array([_plain(name) if any_case else name for name in names], object)
         return cls(label, pd.factorize(np.where(names == "", np.array(None), names)[codes])[0])
 
     @property
@@ -51,6 +49,10 @@ class Factor:
     def first_rows(self) -> np.ndarray:
         levels, rows = np.unique(self.codes, return_index=True)
         return rows[levels >= 0]
+
+
+def _plain(name: str) -> str:
+    return normalize("NFKC", name).casefold().rstrip(".")
 
 
 def _combined(factors: Sequence[Factor]) -> np.ndarray:
@@ -130,7 +132,7 @@ def _axis(factor: Factor, values: np.ndarray) -> Axis:
     cells = [label.cells[row] for row in rows]
     if label.times:
         return time_axis(label.title, replace(label.times, values=label.times.values[rows]), cells)
-    order = np.array(index_natsorted(cells, str.casefold)) if label.numbers is None else np.argsort(label.numbers[rows])
+    order = np.array(index_natsorted(cells, _plain)) if label.numbers is None else np.argsort(label.numbers[rows])
     role = role_of(label)
     if (
         role is Role.ITEM
