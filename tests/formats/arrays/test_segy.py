@@ -185,6 +185,11 @@ def test_lines_and_gathers_get_no_new_traces(tmp_path, fields, shape):
     assert source.write(np.nan_to_num(source.read(), nan=5), (), tmp_path).read_bytes() == source.path.read_bytes()
 
 
+def test_a_small_survey_with_half_of_its_traces_is_no_line(tmp_path):
+    places = [place for place in PLACES if sum(place) % 2]
+    assert open_source(survey(tmp_path / "a.sgy", places)).shape == CUBE.shape
+
+
 def test_a_channel_missing_inside_a_shot_is_added_there(tmp_path):
     places = PLACES[1:7] + PLACES[8:]
     path = changed(survey(tmp_path / "a.sgy", places, lines=(9, 13)), offset=lambda n: 25 * places[n][1])
@@ -195,10 +200,13 @@ def test_a_channel_missing_inside_a_shot_is_added_there(tmp_path):
     assert header_values(target, TraceField.CDP_X) == [5000 + 30 * shot - 10 * channel for shot, channel in PLACES[1:]]
 
 
-def test_prestack_is_read_whole_and_a_missing_offset_comes_back(tmp_path):
+@pytest.mark.parametrize("lines", [(189, 193), (9, 21)])
+def test_prestack_is_read_whole_and_a_missing_offset_comes_back(tmp_path, lines):
     places = [(place, offset) for place in PLACES for offset in (50, 100, 200)]
     del places[22]
-    path = changed(survey(tmp_path / "a.sgy", [place for place, _ in places]), offset=lambda n: places[n][1])
+    path = changed(
+        survey(tmp_path / "a.sgy", [place for place, _ in places], lines=lines), offset=lambda n: places[n][1]
+    )
     source, whole_cube = open_source(path), np.stack([CUBE] * 3, axis=3)
     assert {dim: list(source.coords[dim])[:3] for dim in source.dims} == {
         "inline": [100, 102, 104],
@@ -207,7 +215,7 @@ def test_prestack_is_read_whole_and_a_missing_offset_comes_back(tmp_path):
         "offset": [50, 100, 200],
     }
     assert np.argwhere(np.isnan(source.read()[:, :, 0])).tolist() == [[1, 2, 1]]
-    with segyio.open(source.write(whole_cube, (), tmp_path)) as file:
+    with segyio.open(source.write(whole_cube, (), tmp_path), iline=lines[0], xline=lines[1]) as file:
         np.testing.assert_array_equal(segyio.tools.cube(file), np.moveaxis(whole_cube, 3, 2))
 
 

@@ -90,12 +90,14 @@ def _line(index: np.ndarray, note: str) -> Layout:
 
 def _is_oblique_line(grid: Layout) -> bool:
     """A line crosses its rectangle about once, whereas the traces of a survey sweep over it again and again."""
-    path = np.abs(np.diff(grid.places, axis=0)).sum()
+    moves, extent = np.diff(grid.places, axis=0), sum(grid.shape)
     stations = _in_order_of_appearance(grid.places).max() + 1
-    lines = min(len(np.unique(axis.index)) for axis in grid.axes)
-    # A jump as long as the rectangle is a wrong number, not a stretch of the line.
-    is_steady = np.abs(np.diff(grid.places, axis=0)).sum(axis=1).max(initial=0) <= sum(grid.shape) / 2
-    return bool(lines > 1 and is_steady and path <= 2 * sum(grid.shape) and stations <= 0.6 * prod(grid.shape))
+    if min(grid.shape) == 1 or stations > 0.6 * prod(grid.shape) or np.abs(moves).sum() > 2 * extent:
+        return False
+    # A survey flies back to start each of its lines, and a jump across half of the rectangle is a wrong number.
+    steps = [column[column != 0] for column in moves.T]
+    flybacks = sum(np.count_nonzero((each[1:] * each[:-1] < 0) & (np.abs(each[1:]) > 1)) for each in steps)
+    return bool(flybacks <= stations / 20 and np.abs(moves).sum(axis=1).max() <= extent / 2)
 
 
 def _gathers(name: str, gather: np.ndarray) -> Layout:
@@ -122,11 +124,13 @@ def _by_lines(headers: Headers, lines: tuple[int, ...], request: Request) -> Lay
         along = np.arange(len(headers)) if len(offsets.labels) == 1 else stations
         layout = _line(along, "The traces lie along one line across the grid, and are read in the file's order.")
         is_stacked |= len(offsets.labels) == 1
+    shots = None if request.hints.line_bytes else _shots(headers)
+    if is_stacked and shots and len(offsets.labels) > 1 and shots.coverage == 1 > layout.coverage:
+        return shots
     where = f"bytes {lines[0]} and {lines[1]}"
     if not is_stacked:
         regular = Layout((_counted("station", stations), offsets), "none").coverage >= _GUESSED
         is_shot_sorted = np.count_nonzero(np.diff(stations)) > 2 * np.count_nonzero(np.diff(headers.key(_SHOTS[0])))
-        shots = None if request.hints.line_bytes else _shots(headers)
         if shots and is_shot_sorted and shots.coverage > replace(layout, axes=(*layout.axes, offsets)).coverage:
             return shots
         if not regular and len(offsets.labels) > 1:
@@ -158,9 +162,12 @@ def find_layout(headers: Headers, request: Request) -> Layout:
     older, shots = _grid(headers, _OLDER_LINES), _shots(headers)
     if shots and (varies(TraceField.offset) or shots.coverage == 1 > older.coverage):
         return shots
-    if varies(TraceField.offset) and 1 < len((midpoints := _listed("cdp", headers, TraceField.CDP)).labels) < len(
-        headers
-    ):
+    offsets = _listed("offset", headers, TraceField.offset)
+    prestack = replace(older, axes=(*older.axes, offsets))
+    if min(older.shape) > 1 and not older.coverage and prestack.coverage >= _GUESSED:
+        return prestack
+    midpoints = _listed("cdp", headers, TraceField.CDP)
+    if varies(TraceField.offset) and 1 < len(midpoints.labels) < len(headers):
         return _gathers("common-midpoint", midpoints.index)
     if min(older.shape) > 1 and older.coverage >= _GUESSED:
         return older
