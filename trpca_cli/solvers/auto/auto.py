@@ -1,15 +1,15 @@
 """The best recovery without tuning: diagnose the data, then choose or blend models on held-out observations."""
 
 from dataclasses import replace
-from typing import Literal
 
 from trpca_cli.roles import Role
-from trpca_cli.solvers.auto.bench import Block
+from trpca_cli.solvers.auto.bench import Block, Judge
 from trpca_cli.solvers.auto.decision import apply, decide
 from trpca_cli.solvers.auto.diagnosis import diagnose
 from trpca_cli.solvers.axes import find_axes
-from trpca_cli.solvers.contract import Auto, Estimate, Solver
+from trpca_cli.solvers.contract import Estimate, Solver
 from trpca_cli.solvers.driver import Driver
+from trpca_cli.solvers.outliers.screening import Outliers, Screening
 from trpca_cli.solvers.problem import Problem
 
 
@@ -18,22 +18,28 @@ class Automatic(Solver):
     interpolates = (0, 1, 2)
     memory = 18
 
-    #: Whether to remove outliers. `auto` does so only if the data show a population of them, and `flag` keeps them.
-    outliers: bool | Literal["auto", "flag"]
+    #: Whether to remove outliers. `auto` removes a population of them, and clear damage to imagery; `flag` keeps all.
+    outliers: Outliers
 
     def solve(self, problem: Problem, driver: Driver) -> Estimate:
         flags_only = self.outliers == "flag" or (self.outliers == "auto" and Role.VARIABLE in problem.roles)
-        outliers: bool | Auto = "auto" if self.outliers == "flag" else self.outliers
-        estimate = _repair(problem, driver, outliers)
-        return _flagged(estimate) if flags_only else estimate
+        return _repair(problem, driver, "flag" if flags_only else self.outliers)
 
 
-def _repair(problem: Problem, driver: Driver, outliers: bool | Auto) -> Estimate:
+def _repair(problem: Problem, driver: Driver, outliers: Outliers) -> Estimate:
     """`axes` and `decision` may come from a sample, and then serve every block of the same data."""
     axes = find_axes(problem)
-    block = Block(axes.arrange(problem), driver)
-    decision = decide(block, diagnose(block, outliers))
-    return axes.restore(apply(decision, block), problem)
+    screening = Screening.of(axes.arrange(problem), outliers, problem.roles)
+    block = Block(screening.leaving_impulses().cleared(driver), driver)
+    found = diagnose(block, "auto" if outliers == "flag" else outliers)
+    if found.judge is not Judge.NOBODY:
+        screening = screening.leaving_impulses(amid_outliers=True)
+    elif len(screening.hidden) > len(screening.leaving_impulses().hidden):
+        driver.forget()
+        block, found = Block(screening.cleared(driver), driver), replace(found, reason="")
+    estimate = apply(decide(block, found), block)
+    estimate = _flagged(estimate) if outliers == "flag" else estimate
+    return axes.restore(screening.account(estimate, block.problem.scale), problem)
 
 
 def _flagged(estimate: Estimate) -> Estimate:

@@ -28,6 +28,7 @@ from trpca_cli.solvers.gaussian.patch_prior import PatchPrior
 from trpca_cli.solvers.gaussian.prior import Prior
 from trpca_cli.solvers.gaussian.spectrum_prior import SpectrumPrior, can_learn
 from trpca_cli.solvers.holdout import has_large_gaps
+from trpca_cli.solvers.outliers.screening import Screening
 from trpca_cli.solvers.outliers.soundness import Trust
 from trpca_cli.solvers.problem import Problem
 
@@ -241,11 +242,12 @@ class KrigingSolver(Solver):
     def solve(self, problem: Problem, driver: Driver) -> Estimate:
         outliers = problem.mask is None if self.outliers == "auto" else self.outliers
         axes = find_axes(problem)
-        arranged = axes.arrange(problem)
+        screening = Screening.of(axes.arrange(problem), outliers)
+        arranged = screening.cleared(driver)
         stack, mask = observations(arranged)
         kriging = Kriging(stack, mask, Tubes.of(arranged), outliers, driver, self.max_iter)
         self.fit(kriging, problem.rng)
         trust = kriging.trust.weights if kriging.trust else None
         estimate = keeping_observations(kriging.estimate(), stack, mask, trust)
         estimate.chosen["outliers"] = outliers
-        return axes.restore(estimate, problem)
+        return axes.restore(screening.account(estimate, arranged.scale), problem)
