@@ -18,6 +18,8 @@ from trpca_cli.solvers.problem import Problem
 
 #: Any step under 2 shrinks the residual of a projection. Steps of 1/rate diverge on real scans.
 _SAFE_STEP = 1.5
+#: How far above the noise a direction must stand. On ill-conditioned tensors 1 stalls, and 1.3 lets spare ones in.
+_CLEARANCE = 2.0
 
 
 @dataclass(frozen=True)
@@ -85,8 +87,13 @@ class _StepLength:
 
 
 class CrossFit:
-    def __init__(self, data: CrossData, rank: int) -> None:
-        self.data, self._transform = data, data.transform
+    """A `gradual` fit admits each singular direction only once it stands clear of the step's sampling noise.
+
+    Otherwise a weak direction's place goes to that noise, which settles on a few rows and which U⁺ then amplifies.
+    """
+
+    def __init__(self, data: CrossData, rank: int, gradual: bool = False) -> None:
+        self.data, self._transform, self._gradual = data, data.transform, gradual
         self._truncate = Truncator(rank)
         dtype = data.core.values.dtype
         self._core = self._transform.empty_spectrum(data.core.values.shape[1:], dtype)
@@ -114,8 +121,14 @@ class CrossFit:
         if not math.isfinite(core_size):
             raise FloatingPointError("the iterates are no longer finite")
         residual *= lengths[2]
-        self._core += self._transform.forward(residual)
+        move = self._transform.forward(residual)
+        self._core += move
         left, self._values, right = self._truncate(self._core)
+        if self._gradual:
+            # The largest singular value of white noise with the step's energy.
+            noise = np.linalg.norm(move, axis=(1, 2)) * sum(side**-0.5 for side in move.shape[1:])
+            clear = self._values > _CLEARANCE * noise[:, None]
+            left, self._values, right = left * clear[:, None], self._values * clear, right * clear[..., None]
         np.matmul(left * self._values[:, None], right, out=self._core)
         bases = [right, np.ascontiguousarray(left.swapaxes(1, 2))]
         sizes = [self._step_arm(arm, bases[arm], lengths[arm], limit) for arm in (0, 1)] + [core_size]
@@ -140,6 +153,23 @@ class CrossFit:
             return squared_norm(residual)
 
         return sum(spread(update, range(len(coefficients))))
+
+    @property
+    def rank(self) -> int:
+        """The most directions that any slice uses."""
+        return max(1, int(np.count_nonzero(self._values, axis=1).max()))
+
+    def distance_to(self, other: "CrossFit") -> float:
+        """‖this estimate − the other‖ over ‖the other‖, from their factors alone."""
+
+        def energy(left: np.ndarray, right: np.ndarray) -> float:
+            left, right = left.astype(complex), right.astype(complex)
+            grams = adjoint(left) @ left, right @ adjoint(right)
+            return abs(np.einsum("k,kij,kji->", self._transform.multiplicity, *grams))
+
+        (left, right), theirs = self.factors(), other.factors()
+        apart = energy(np.concatenate([left, -theirs[0]], axis=2), np.concatenate([right, theirs[1]], axis=1))
+        return math.sqrt(apart / (energy(*theirs) or 1.0))
 
     def factors(self) -> tuple[np.ndarray, np.ndarray]:
         """The spectra of C ∗ V, n1 × r, and of Σ⁺ ∗ Wᴴ ∗ R, r × n2, where U = W ∗ Σ ∗ Vᴴ."""

@@ -20,6 +20,10 @@ from trpca_cli.solvers.search import search_count
 EXACT = 1e-3
 _TRIAL_ITERATIONS = 60
 _PATIENCE = 4
+#: Ill-conditioned tensors stall at residuals of up to 4e-3; scans, which are not of low rank, stay above 3e-2.
+_NEARLY_EXACT = 0.01
+#: Sound fits are 2 to 3 residuals from the truth. Two that lie further apart than this many cannot both be sound.
+_DISAGREEMENT = 4
 
 
 class HeldOutRows:
@@ -84,16 +88,40 @@ class CrossSolver(Solver):
             if self.stop == "residual" or max(data.load(self.rank)) < 0.5:
                 fit = self._fit(problem, data, self.rank, driver, while_fast=self.stop == "holdout")
                 reached = driver.history.residual[-1] < max(self.tol, EXACT)
-                if self.stop == "residual" or reached or driver.status is not Status.CONVERGED:
+                if self.stop == "residual" or driver.history.residual[-1] < self.tol:
                     return self.finish(fit, problem)
+                if reached or driver.status is not Status.CONVERGED:
+                    return self._second_attempt(problem, fit, self.rank, driver) or self.finish(fit, problem)
                 driver.forget()
                 del fit
             del data
         rank, trial = self._validate(problem, cross, driver.search("choosing the rank and the stopping point"))
         stop = trial.stop if self.stop == "holdout" else None
-        estimate = self.finish(self._fit(problem, CrossData(problem, cross), rank, driver, stop), problem)
+        fit = self._fit(problem, CrossData(problem, cross), rank, driver, stop)
+        is_proved = trial.error < EXACT and driver.history.residual[-1] < self.tol
+        most = min(rank + (self.rank == "auto"), cross.largest_rank)
+        if not is_proved and self.stop == "holdout" and (second := self._second_attempt(problem, fit, most, driver)):
+            return second
+        estimate = self.finish(fit, problem)
         estimate.chosen["rank"] = rank
-        estimate.notes.append(f"At rank {rank} the relative error on held-out rows was {trial.error:.2g}.")
+        measure = "median relative error" if self.removes_outliers else "relative error"
+        estimate.notes.insert(0, f"At rank {rank} the {measure} on held-out rows was {trial.error:.2g}.")
+        return estimate
+
+    def _second_attempt(self, problem: Problem, first: CrossFit, rank: int, driver: Driver) -> Estimate | None:
+        """A gradual fit, if the first stalled near the observations and this one fits as well but differs elsewhere."""
+        stalled = driver.history.residual[-1]
+        if self.removes_outliers or not stalled < _NEARLY_EXACT or driver.out_of_time:
+            return None
+        trial = driver.search("checking the fit")
+        fit = self._fit(problem, first.data, rank, trial, gradual=True)
+        residual = trial.history.residual[-1]
+        if residual > max(self.tol, 1.5 * stalled) or first.distance_to(fit) < _DISAGREEMENT * max(residual, self.tol):
+            return None
+        driver.forget()
+        estimate = self.finish(self._fit(problem, first.data, rank, driver, gradual=True), problem)
+        estimate.chosen["rank"] = fit.rank
+        estimate.notes.append("The first fit stalled on noise, so weak directions were admitted gradually instead.")
         return estimate
 
     def _fit(
@@ -104,8 +132,9 @@ class CrossSolver(Solver):
         driver: Driver,
         stop: int | None = None,
         while_fast: bool = False,
+        gradual: bool = False,
     ) -> CrossFit:
-        fit = CrossFit(data, rank)
+        fit = CrossFit(data, rank, gradual)
 
         def steps() -> Iterator[float]:
             residuals: list[float] = []
@@ -113,7 +142,7 @@ class CrossSolver(Solver):
                 yield residual
                 residuals.append(residual)
                 ratio = residual / residuals[-1 - _PATIENCE] if len(residuals) > _PATIENCE else 0
-                stationary = abs(ratio - 1) < 1e-3 or residual < 4 * np.finfo(problem.dtype).eps
+                stationary = abs(ratio - 1) < (0.02 if gradual else 1e-3) or residual < 4 * np.finfo(problem.dtype).eps
                 is_late = stop is not None and len(residuals) >= stop
                 if not fit.is_tightening and (is_late or stationary or (while_fast and ratio > 0.7)):
                     return

@@ -3,6 +3,7 @@
 Residuals above a decaying threshold are outliers and take no part in the step.
 """
 
+import math
 from collections.abc import Iterator
 from typing import Annotated
 
@@ -18,6 +19,8 @@ from trpca_cli.solvers.problem import Problem
 #: The threshold starts at, and never falls under, this many median residuals. Starting at the largest observation
 #: lets gross outliers in; decaying without a floor takes the residual to 0 whether or not the estimate is right.
 _MEDIANS = 8
+#: Entries on which the result is examined; enough for some hundred of the rows that go wrong, if one in fifty does.
+_EXAMINED = 200_000
 
 
 class RCURC(CrossSolver):
@@ -54,7 +57,34 @@ class RCURC(CrossSolver):
             sparse[rows] = residual * (np.abs(residual) > limit) * (part.mask is None or part.mask[..., 0])
 
         spread(split, blocks(*matrix.shape))
-        return Estimate(estimate.low_rank, sparse[None], {"zeta": self._first_limit(fit, problem) * problem.scale})
+        chosen, notes = {"zeta": self._first_limit(fit, problem) * problem.scale}, []
+        if (error := _error_of_wild_lines(problem, matrix)) > 0.1:
+            notes.append(
+                f"Some rows or columns follow their outliers, so expect an RSE of {error:.1f} or more. "
+                "They need more observations each: raise sampling.delta or sampling.rate."
+            )
+        return Estimate(estimate.low_rank, sparse[None], chosen, notes)
+
+
+def _error_of_wild_lines(problem: Problem, matrix: np.ndarray) -> float:
+    """A rough RSE of the estimates that are far too large, which no median shows; 0 if chance can explain them.
+
+    An outlier strikes whatever the true value is, so the estimates that miss should have the energy of the others.
+    """
+    stride = slice(None, None, -(-matrix.size // _EXAMINED))
+    lines = (stride, slice(None)) if len(matrix) > matrix.shape[1] else (slice(None), stride)
+    part = problem.part(*lines)
+    assert part.mask is not None
+    seen = np.flatnonzero(part.mask)
+    values, estimates = part.stack().ravel()[seen], matrix[lines].ravel()[seen].astype(float)
+    if not values.any():
+        return 0.0
+    is_missed = np.abs(estimates - values) > np.median(np.abs(values[values != 0]))
+    missed, met = estimates[is_missed] ** 2, estimates[~is_missed] ** 2
+    if not (missed.size and met.any()):
+        return 0.0
+    excess, doubt = missed.mean() - met.mean(), np.std(estimates**2) * math.sqrt(1 / missed.size + 1 / met.size)
+    return math.sqrt(is_missed.mean() * excess / met.mean()) if excess > 5 * doubt else 0.0
 
 
 def _noise_limit(fit: CrossFit) -> float:

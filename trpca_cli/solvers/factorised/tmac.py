@@ -19,6 +19,8 @@ from trpca_cli.solvers.search import Validation
 _LARGEST_RANK = 50
 #: Iterations without a gain on the held-out entries after which the ranks stop growing.
 _PATIENCE = 25
+#: On colour photographs, keeping the colours' mode loses up to 10 dB at 0.6 observations a pixel, and gains 2 at 1.5.
+_LEAST_PER_FIBRE = 1.25
 
 
 class _Factorisations:
@@ -110,6 +112,10 @@ class TMac(Solver):
         kept = {
             mode: min(rank, side - 1) for mode, (rank, side) in enumerate(zip(ranks, sides, strict=True)) if side > 1
         }
+        if not isinstance(self.rank, list):
+            # So does any rank, if the mode's fibres have hardly an observation each, as colours at a low rate do.
+            seen = [length * problem.observed_share for length in problem.lengths]
+            kept = {mode: rank for mode, rank in kept.items() if seen[mode] >= _LEAST_PER_FIBRE} or kept
         factors, start, stop = self.start(problem, kept or {0: 1}), None, None
         if self.rank == "auto":
             factors, start, stop = self._grown(problem, factors, driver.search("choosing the ranks"))

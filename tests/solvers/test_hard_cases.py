@@ -1,0 +1,44 @@
+"""Problems on which the published iterations come to rest at a wrong answer."""
+
+import re
+
+import numpy as np
+import pytest
+import skimage.data
+
+from trpca_cli import recover
+from trpca_cli.solvers.driver import Status
+
+
+@pytest.mark.parametrize(("seed", "rank"), [(1, "auto"), (1, 2), (14, "auto")])
+def test_itcurc_does_not_stall_on_an_ill_conditioned_tensor(plant, seed, rank):
+    rng, shape = np.random.default_rng(seed), (110, 96, 60)
+
+    def wave(length):
+        return 1 + 0.6 * np.sin(rng.uniform(0.05, 0.4) * np.arange(length) + rng.uniform(0, 6.28))
+
+    truth = sum(np.einsum("i,j,k->ijk", *map(wave, shape)) for _ in range(2))
+    rows, columns = (rng.permutation(length) < round(0.4 * length) for length in shape[:2])
+    mask = (rows[:, None, None] & (rng.random(shape) < 0.45)) | (columns[:, None] & (rng.random(shape) < 0.45))
+    result = recover(truth, "itcurc", mask, rank=rank, threads=1)
+    assert result.status is Status.CONVERGED
+    assert plant.rse(result.low_rank, truth) < 1e-3
+
+
+@pytest.mark.parametrize(("shape", "is_ruined"), [((3000, 24, 1), True), ((300, 300, 1), False)])
+def test_rcurc_tells_of_rows_that_its_median_hides(plant, shape, is_ruined):
+    truth = np.outer(1 + plant.rng.random(shape[0]), 1 + plant.rng.random(shape[1]))[..., None]
+    result = recover(plant.outliers(truth, 0.2), "rcurc", plant.cross(shape, 0.3, 0.55), threads=1)
+    error = plant.rse(np.nan_to_num(result.low_rank), truth)
+    told = [float(number) for number in re.findall(r"RSE of (\d+\.\d)", " ".join(result.notes))]
+    assert (error > 0.3) == is_ruined
+    assert len(told) == is_ruined
+    assert all(error / 4 < least < error for least in told)
+
+
+@pytest.mark.parametrize("rate", [0.1, 0.2])
+def test_tmac_keeps_up_with_tnn_on_a_photograph_at_a_low_rate(plant, rate):
+    truth = skimage.data.astronaut()[:288:3, 100:388:3] / 255
+    mask = plant.scattered(truth.shape, rate)
+    tmac, tnn = (plant.rse(recover(truth, solver, mask, threads=1).low_rank, truth) for solver in ("tmac", "tnn"))
+    assert 20 * np.log10(tmac / tnn) < 1
