@@ -9,3 +9,10 @@ name: auto
 # flag looks as auto does and keeps them out of the fit, but only reports them: every observation is returned unchanged.
 # auto acts as flag if an axis has the role variable.
 outliers: auto
+# true also reduces dense noise and stripes; see docs/denoising.md.
+# auto is off, unless the noise is stated below or a benchmark simulates dense noise.
+denoise: auto
+noise_kind: auto  # or gaussian, rician or poisson
+# In the data's units, the standard deviation, or under poisson the value of one photon.
+# A list has one for each band or variable.
+noise_level: auto

@@ -1,0 +1,136 @@
+"""Remove white noise by grouping similar patches, since each group is nearly of low rank.
+
+Groups are of one size, so that every step is a batched matrix product.
+"""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from trpca_cli.algebra.batched import inverse_factors, leading_axes, optimal_gains
+from trpca_cli.algebra.lapack import eigh
+from trpca_cli.algebra.parallel import blocks, spread
+from trpca_cli.algebra.patch_tiles import PatchTile, tile_regions
+
+#: Patches in a tile. A quarter as many, or twice, change results by under 0.1 dB.
+_TILE = 16_000
+#: Tiles whose sums are held at once, and entries of the patches that are.
+_WAVE, _BATCH = 8, 1 << 17
+#: Patches are compared by this many principal components. The first, their brightness, counts less.
+_FEATURES, _BRIGHTNESS = 12, 0.4
+#: A guide has lost some of the signal's variance, so its covariance is multiplied by this.
+_GUIDE_LOSS = 1.15
+#: The optimal gains are taken to this power, since errors in a group's directions average out among groups.
+_AVERAGED = 0.7
+
+
+@dataclass(frozen=True)
+class Grouping:
+    #: A patch's side along each axis but the channels.
+    patch: tuple[int, ...]
+    #: Patches in a group.
+    size: int
+    #: Entries between neighbouring patches along the last of those axes.
+    step: int = 1
+
+
+def filter_groups(
+    noisy: np.ndarray, grouping: Grouping, level: float = 1, guide: np.ndarray | None = None
+) -> tuple[np.ndarray, float]:
+    """Shrink each group's singular values or, given an earlier estimate as `guide`, apply its Wiener filter.
+
+    `level` is the noise's deviation. Returns the estimate, and the mean share of its own value that an entry keeps.
+    """
+    width = math.prod(grouping.patch) * noisy.shape[-1]
+
+    def filter_tile(region: tuple[slice, ...]) -> tuple[np.ndarray, np.ndarray, float]:
+        tile = PatchTile(noisy[region], grouping.patch, grouping.step)
+        runs = tile.runs(noisy[region])
+        guide_runs = runs if guide is None else tile.runs(guide[region])
+        groups = tile.corners[similar_groups(_features(tile, guide_runs), grouping.size)]
+        total = 0.0
+        for batch in blocks(len(groups), max(groups.shape[1], width) * width, _BATCH):
+            patches = tile.cut(runs, groups[batch])
+            means = _centre(patches)
+            if guide is None:
+                patches, traces = _shrink(patches, level)
+            else:
+                patches, traces = _wiener(patches, tile.cut(guide_runs, groups[batch]), level)
+            patches += means
+            traces += width / groups.shape[1]  # The mean's share.
+            # Calm groups let less noise through, so they count more.
+            tile.add(groups[batch], patches, 1 / (1 + traces))
+            total += float(traces.sum())
+        return *tile.totals(), total / len(groups) / width
+
+    estimate, weights, gain = np.zeros(noisy.shape, noisy.dtype), np.zeros((*noisy.shape[:-1], 1), noisy.dtype), 0.0
+    regions = tile_regions(noisy.shape[:-1], grouping.patch, _TILE * min(grouping.step, grouping.patch[-1]))
+    for start in range(0, len(regions), _WAVE):
+        wave = regions[start : start + _WAVE]
+        for region, (sums, shares, mean) in zip(wave, spread(filter_tile, wave), strict=True):
+            estimate[region] += sums
+            weights[region] += shares
+            gain += mean / len(regions)
+    estimate /= weights
+    return estimate, gain
+
+
+def similar_groups(features: np.ndarray, size: int) -> np.ndarray:
+    """Rows of about `size` indices of similar features. Every index occurs, and a few twice to make up the rows.
+
+    Each set is split evenly along its principal axis. That denoises as well as k-means, and has no stray sizes.
+    """
+    wanted = max(len(features) / size, 1)
+    options = [[3] * threes + [2] * max(round(math.log2(wanted / 3**threes)), 0) for threes in range(3)]
+    splits = min(options, key=lambda option: abs(math.log(math.prod(option) / wanted)))
+    count = math.prod(splits)
+    groups = np.resize(np.arange(len(features)), (1, count * -(-len(features) // count)))
+    for parts in reversed(splits):
+        members = features.take(groups, axis=0)
+        sample = members[:, :: max(groups.shape[1] // 200, 1)].copy()
+        _centre(sample)
+        order = np.argsort((members @ leading_axes(sample.mT @ sample))[..., 0], axis=1)
+        groups = np.take_along_axis(groups, order, axis=1).reshape(len(groups) * parts, -1)
+    return groups
+
+
+def _features(tile: PatchTile, runs: np.ndarray) -> np.ndarray:
+    sample = tile.cut(runs, tile.corners[None, :: len(tile.corners) // 1000 | 1])
+    _centre(sample)
+    axes = eigh(sample[0].T @ sample[0])[1][:_FEATURES]
+    axes[0] *= _BRIGHTNESS
+    parts = blocks(len(tile.corners), axes.shape[1], _BATCH)
+    return np.concatenate([tile.cut(runs, tile.corners[part]) @ axes.T for part in parts])
+
+
+def _centre(groups: np.ndarray) -> np.ndarray:
+    """Subtract each group's mean, and return it."""
+    means = np.full(groups.shape[1], 1 / groups.shape[1], groups.dtype) @ groups
+    groups -= means[:, None]
+    return means[:, None]
+
+
+def _shrink(groups: np.ndarray, level: float) -> tuple[np.ndarray, np.ndarray]:
+    """The filtered groups, and the trace of each one's filter."""
+    _, count, width = groups.shape
+    variances, axes = map(np.array, zip(*map(eigh, groups.mT @ groups), strict=True))
+    gains = optimal_gains(variances / level**2, count, width) ** _AVERAGED
+    axes, gains = axes[:, : (rank := np.count_nonzero(gains, axis=1).max())], gains[:, :rank]
+    return (groups @ axes.mT) @ (gains[..., None] * axes), gains.sum(axis=1)
+
+
+def _wiener(groups: np.ndarray, guides: np.ndarray, level: float) -> tuple[np.ndarray, np.ndarray]:
+    _, count, width = groups.shape
+    _centre(guides)
+    covariances = guides.mT @ guides
+    covariances *= _GUIDE_LOSS / count
+    diagonals = covariances.reshape(len(groups), -1)[:, :: width + 1]
+    # Rounding must not outweigh the noise, or the factorisation fails.
+    floors = np.maximum(level**2, 10 * np.finfo(groups.dtype).eps * diagonals.sum(axis=1))
+    diagonals += floors[:, None]
+    factors = inverse_factors(covariances)
+    removed = factors.mT @ factors
+    removed *= floors[:, None, None]
+    groups -= groups @ removed
+    return groups, np.maximum(width - np.trace(removed, axis1=1, axis2=2), 0)

@@ -1,0 +1,133 @@
+"""The dense noise of an array: measured, described and removed."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from trpca_cli.errors import InputError
+from trpca_cli.solvers.denoising.filtering import Filtering
+from trpca_cli.solvers.denoising.laws import Law
+from trpca_cli.solvers.denoising.layout import Layout
+from trpca_cli.solvers.denoising.measuring import Floor, Stated, deviations, find_law
+from trpca_cli.solvers.denoising.probes import probe
+from trpca_cli.solvers.denoising.slices import probe_slices, shrink_slices
+from trpca_cli.solvers.driver import Driver
+
+#: A probe has this many entries for each channel, within these limits, unless one place has more.
+_PER_CHANNEL, _SMALLEST, _LARGEST = 8, 72, 150
+#: A variable or table of which noise would be more than this share shows nothing to tell its signal by.
+_ALL_NOISE = 0.9
+_NAMES = {"gaussian": "Gaussian noise", "rician": "Rician noise", "poisson": "photon noise"}
+
+
+@dataclass(frozen=True)
+class Noise:
+    """Arrays have their channels last, and a guess wherever they are not trusted."""
+
+    layout: Layout
+    #: One for each of the layout's runs of channels.
+    laws: list[Law]
+    #: For each channel, the noise's standard deviation and the data's.
+    deviations: np.ndarray
+    spreads: np.ndarray
+    #: For each channel, the data's range without their extremes.
+    extents: np.ndarray
+    #: The share of the observations that stand far out of the noise.
+    spikes: float
+
+    @classmethod
+    def of(
+        cls,
+        values: np.ndarray,
+        trusted: np.ndarray,
+        layout: Layout,
+        stated: Stated,
+        rng: np.random.Generator,
+        effort: float = 1,
+    ) -> Self | None:
+        """None if there is too little to measure. `effort` scales the sample."""
+        channels = values.shape[-1]
+        allowed = 1 if layout.is_sliced else channels
+        if stated.levels is not None and stated.levels.size not in (1, allowed):
+            each = f", or one for each of the {allowed} bands or variables" * (allowed > 1)
+            raise InputError(f"solver.noise_level has {stated.levels.size} values: give one{each}")
+        if not trusted.any():
+            return None
+        floor, laws, sizes, spikes = Floor.of(values, trusted), [], [], 0.0
+        for run in layout.runs:
+            width = run.stop - run.start
+            if layout.is_sliced:
+                probes = probe_slices(values, trusted, layout.tubes)
+            else:
+                patch = layout.patch(np.clip(_PER_CHANNEL * width, _SMALLEST, _LARGEST) / width)
+                probes = probe(values[..., run], trusted[..., run], patch, layout.own_levels, rng, effort)
+            levels = None if stated.levels is None else np.broadcast_to(stated.levels, channels)[run]
+            if probes is None:
+                if levels is None:
+                    return None
+                laws.append(Law("gaussian" if stated.kind == "auto" else stated.kind, levels))
+                sizes.append(levels)
+                continue
+            known = Stated(
+                laws[0].kind if laws else stated.kind, levels if levels is None else levels[: probes.means.shape[1]]
+            )
+            laws.append(find_law(probes, layout.own_levels, floor, known))
+            sizes.append(np.broadcast_to(deviations(probes, laws[-1]), width))
+            spikes = max(spikes, probes.spikes)
+        sample = values.reshape(-1, channels)[:: values.size // channels // max(500, 100_000 // channels) | 1]
+        sample = sample if layout.own_levels else sample.reshape(-1, 1)
+        extents = np.ptp(np.quantile(sample, [0.001, 0.999], axis=0), axis=0)
+        return cls(layout, laws, np.concatenate(sizes), sample.std(axis=0, dtype=np.float64), extents, spikes)
+
+    @property
+    def kind(self) -> str:
+        return self.laws[0].kind
+
+    @property
+    def levels(self) -> np.ndarray:
+        levels = np.concatenate([law.levels for law in self.laws])
+        return levels if np.ptp(levels) else levels[:1]
+
+    @property
+    def strength(self) -> float:
+        """The typical deviation, as a share of the range."""
+        return float(np.median(self.deviations / np.where(self.extents > 0, self.extents, np.inf)))
+
+    @property
+    def featureless(self) -> np.ndarray:
+        """The channels that would be flattened. Only in pictures is that known to be right."""
+        return (self.deviations**2 > _ALL_NOISE * self.spreads**2) & (not self.layout.is_imagery)
+
+    @property
+    def model(self) -> str:
+        return "groups" if self.layout.is_ordered else "shrinkage"
+
+    def notes(self, scale: float) -> list[str]:
+        removed, spared = f"Removed {self.describe(scale)}.", int(np.count_nonzero(self.featureless))
+        if spared == len(self.featureless):
+            return ["No noise was removed: the data show no structure by which to tell it from the signal."]
+        return [removed] + [f"Variables left as they are, since nothing predicts them: {spared:,}."] * bool(spared)
+
+    def describe(self, scale: float) -> str:
+        low, middle, high = (f"{size:.3g}" for size in np.quantile(self.deviations, [0, 0.5, 1]) * scale)
+        size = middle if low == high else f"{middle} (from {low} to {high} among the bands or variables)"
+        where = " at the mean brightness" * (self.kind == "poisson")
+        return f"{_NAMES[self.kind]} with a standard deviation of {size}{where}, {self.strength:.1%} of the range"
+
+    def remove(self, values: np.ndarray, trusted: np.ndarray, driver: Driver) -> float:
+        """In place. Returns the share of an entry's own value that its estimate keeps, on average."""
+        gains = []
+        for run, law in zip(self.layout.runs, self.laws, strict=True):
+            noisy = law.stabilise(values[..., run])
+            if self.layout.is_sliced:
+                estimate, gain = shrink_slices(noisy, trusted, self.layout.tubes), 0.0
+            else:
+                filtering = Filtering(noisy, trusted[..., run], self.layout)
+                driver.run(filtering.passes(), 0, 4)
+                estimate, gain = filtering.estimate(), filtering.gain
+                del filtering
+            del noisy
+            np.copyto(values[..., run], law.signal(estimate), where=~self.featureless[run])
+            gains.append(gain)
+        return float(np.mean(gains))
