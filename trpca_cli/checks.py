@@ -71,7 +71,7 @@ def _require(condition: bool | np.bool_, problem: str) -> None:
 
 def recovers_a_planted_problem(solver: type[Solver]) -> None:
     planted = plant(solver)
-    result = _run(solver, planted.observed)
+    result = _run(solver, planted.observed.astype(np.float32))
     _require(result.status is Status.CONVERGED, f"it ended with status {result.status}")
     _require(planted.error(result.low_rank) < RECOVERY, f"its error is {planted.error(result.low_rank):.2g}")
     _require(result.low_rank.dtype == np.float32, f"it returned {result.low_rank.dtype}, not the problem's dtype")

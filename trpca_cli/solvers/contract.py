@@ -64,6 +64,8 @@ class Solver(Schema):
     cuts_transform: ClassVar[bool] = True
     #: Axes along which it can fill a wholly missing slice from the neighbouring ones; 2 stands for every tube axis.
     interpolates: ClassVar[tuple[int, ...]] = ()
+    #: Whether it takes a large offset off, finds undeclared variables, and keeps data that are never negative so.
+    finds_units: ClassVar[bool] = False
     #: What it recovers exactly, for the contract checks: low CP rank; with corrupt samples; static; or smooth.
     model: ClassVar[Literal["low_rank", "samples", "static", "smooth"]] = "low_rank"
     #: Peak memory, in multiples of the tensor at working precision, without the workspace for single slices.

@@ -13,12 +13,13 @@ from trpca_cli.algebra.parallel import blocks, spread, use_threads
 from trpca_cli.algebra.stacks import to_tensor
 from trpca_cli.algebra.transforms import DFT, Transform
 from trpca_cli.errors import InputError, NotApplicableError
-from trpca_cli.roles import Roles
+from trpca_cli.roles import Role, Roles
 from trpca_cli.solvers.contract import Estimate, Solver
 from trpca_cli.solvers.driver import Driver, History, Progress, Status
 from trpca_cli.solvers.problem import Problem
 from trpca_cli.solvers.registry import name_of, solver_names, solvers_for_any_gaps
 from trpca_cli.solvers.transform_choice import TransformChoice
+from trpca_cli.solvers.units import find_units, never_negative, with_evident_variables
 
 
 @dataclass
@@ -86,38 +87,51 @@ def run_solver(
     `monitor` scores iterates with the clock stopped. `domain` is false where data cannot exist.
     """
     lengths = observed.shape
-    observed = observed.reshape(*lengths[:2], -1)
-    shape = observed.shape
     check_fit(solver, choice, lengths)
     with use_threads(threads):
 
-        def to_user(stack: np.ndarray, in_place: bool = True) -> np.ndarray:
+        def rescaled(stack: np.ndarray, in_place: bool = True) -> np.ndarray:
             tensor = to_tensor(stack).reshape(lengths)
-            tensor = (
-                tensor if 1e-25 < scale < 1e25 else tensor.astype(np.float64)
-            )  # Such units overflow single precision.
+            if not 1e-25 < scale < 1e25:  # Such units overflow single precision.
+                tensor = tensor.astype(np.float64)
             tensor = tensor if in_place and tensor.flags.writeable else tensor.copy()
             spread(lambda rows: np.multiply(tensor[rows], scale, out=tensor[rows]), blocks(len(tensor), tensor[0].size))
             return tensor
 
+        def to_user(stack: np.ndarray, in_place: bool = True) -> np.ndarray:
+            tensor = rescaled(stack, in_place)
+            return units.restored(tensor, observed).astype(widest, copy=False) if units else tensor
+
+        def excess_to_user(stack: np.ndarray) -> np.ndarray:
+            tensor = rescaled(stack)
+            return units.restored_excess(tensor, observed).astype(widest, copy=False) if units else tensor
+
         watch = None if monitor is None else lambda stack: monitor(to_user(stack, in_place=False))
         driver = Driver(solver.time_limit, progress, watch)
-        mask, lowest, highest = _survey(observed)
+        values = observed.reshape(*lengths[:2], -1)
+        shape, widest = values.shape, np.result_type(observed, dtype)
+        mask, lowest, highest = _survey(values)
         if mask is not None and not solver.handles_gaps:
             raise NotApplicableError(
                 f"solver={name_of(type(solver))} cannot work with missing entries; solvers that can: "
                 f"{solvers_for_any_gaps()}"
             )
+        roles = roles or (None,) * len(lengths)
+        roles = with_evident_variables(observed, roles) if solver.finds_units else roles
+        if units := find_units(observed, roles, offset=solver.finds_units):
+            values = units.standardised(observed, widest).reshape(shape)
+            _, lowest, highest = _survey(values)
         scale = max(-lowest, highest) or 1.0
-        problem = Problem(observed, mask, scale, np.dtype(dtype), DFT(1), rng)
-        problem = replace(problem, roles=roles or (None,) * len(lengths), tube_axes=lengths[2:] * (len(lengths) > 3))
+        problem = Problem(values, mask, scale, np.dtype(dtype), DFT(1), rng, roles, lengths[2:] * (len(lengths) > 3))
         problem = replace(problem, domain=None if domain is None else domain.reshape(shape))
+        if units and Role.VARIABLE not in roles:
+            problem = replace(problem, offset=units.centre.item())
         if solver.unfolds:
             problem = problem.unfolded()
         if lowest == highest:
             constant = np.full((shape[2], *shape[:2]), lowest / scale, dtype)
-            estimate, choice = Estimate(constant, notes=["Every observed entry has the same value."]), None
-            spots = []
+            note = f"Every observed entry {'of each variable ' * bool(units)}has the same value."
+            estimate, choice, spots = Estimate(constant, notes=[note], keeps_observations=solver.finds_units), None, []
         else:
             problem = replace(problem, transform=DFT(*problem.lengths[2:]))
             if choice:
@@ -128,11 +142,14 @@ def run_solver(
             spots = [] if seen is None else solver.resolved(problem).blind_spots(seen, truncated)
         # One at a time, so that each stack is freed before the next tensor is made.
         estimate.low_rank = to_user(estimate.low_rank)
-        sparse = np.zeros(lengths, dtype) if estimate.sparse is None else to_user(estimate.sparse)
-        doubts = None if estimate.doubts is None else to_user(estimate.doubts)
+        sparse = np.zeros(lengths, dtype) if estimate.sparse is None else excess_to_user(estimate.sparse)
+        doubts = None if estimate.doubts is None else excess_to_user(estimate.doubts)
+        if solver.finds_units and estimate.low_rank.min() < 0:
+            _raise_to_zero(estimate.low_rank, sparse, doubts, observed, roles)
         if estimate.keeps_observations:
+            estimate.low_rank = estimate.low_rank.astype(np.result_type(estimate.low_rank, observed), copy=False)
             kept = (sparse == 0) if mask is None else (sparse == 0) & mask.reshape(lengths)
-            np.copyto(estimate.low_rank, observed.reshape(lengths), where=kept)
+            np.copyto(estimate.low_rank, observed, where=kept)
         runtime = driver.seconds
     if not np.isfinite([estimate.low_rank.min(), estimate.low_rank.max()]).all():
         driver.record(Status.DIVERGED)
@@ -140,6 +157,8 @@ def run_solver(
     unrecovered = (
         functools.reduce(np.logical_or, spots, np.zeros(problem.lengths, bool)).reshape(lengths) if spots else None
     )
+    if units and units.empty.any():
+        unrecovered = units.empty | (np.zeros(lengths, bool) if unrecovered is None else unrecovered)
     return Result(
         low_rank=estimate.low_rank,
         sparse=sparse,
@@ -157,6 +176,16 @@ def run_solver(
         p=problem.transform.last_p if choice else None,
         denoised=estimate.denoised,
     )
+
+
+def _raise_to_zero(
+    low_rank: np.ndarray, sparse: np.ndarray, doubts: np.ndarray | None, observed: np.ndarray, roles: Roles
+) -> None:
+    """In place, for each variable whose trusted observations are never negative."""
+    trusted = sparse == 0 if doubts is None else (sparse == 0) & (doubts == 0)
+    raised = (low_rank < 0) & never_negative(observed, trusted, roles)
+    np.add(sparse, low_rank, out=sparse, where=raised & (sparse != 0))
+    low_rank[raised] = 0
 
 
 def _survey(observed: np.ndarray) -> tuple[np.ndarray | None, float, float]:

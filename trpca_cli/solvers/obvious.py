@@ -47,6 +47,14 @@ def interpolated(observed: np.ndarray, axis: int) -> np.ndarray:
     return np.moveaxis(lines, -1, axis)
 
 
+def distances_to_observations(missing: np.ndarray, axis: int) -> np.ndarray:
+    """Along an axis; its length on a line without observations."""
+    lines = np.moveaxis(missing, axis, -1)
+    places, length = np.arange(lines.size), lines.shape[-1]
+    sides = [np.where(side < 0, length, np.abs(side - places)) for side in _nearest_seen(lines.ravel(), length)]
+    return np.moveaxis(np.minimum(*sides).reshape(lines.shape), -1, axis)
+
+
 def _nearest_seen(missing: np.ndarray, length: int) -> tuple[np.ndarray, np.ndarray]:
     """For lines of this length, laid end to end: the nearest observation at or before, and at or after, or −1."""
     kind = np.int32 if missing.size < 2**31 else np.int64

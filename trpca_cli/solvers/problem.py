@@ -30,6 +30,8 @@ class Problem:
     tube_axes: tuple[int, ...] = ()
     #: False where data cannot exist, so that a gap there is no gap to fill; None if they can everywhere.
     domain: np.ndarray | None = None
+    #: What was taken off all of `values`, for a model that needs their true zero.
+    offset: float = 0.0
 
     @property
     def lengths(self) -> tuple[int, ...]:

@@ -11,6 +11,7 @@ from trpca_cli.solvers.auto.bench import Block, Judge
 from trpca_cli.solvers.auto.decision import apply, decide
 from trpca_cli.solvers.auto.denoised import denoised_after
 from trpca_cli.solvers.auto.diagnosis import diagnose
+from trpca_cli.solvers.auto.tabular import as_table, repair_table
 from trpca_cli.solvers.axes import find_axes
 from trpca_cli.solvers.contract import Auto, Estimate, Positive, Solver
 from trpca_cli.solvers.denoising.hint import noise_hint
@@ -24,6 +25,7 @@ from trpca_cli.solvers.problem import Problem
 class Automatic(Solver):
     removes_outliers = True
     interpolates = (0, 1, 2)
+    finds_units = True
     memory = 18
 
     #: Whether to remove outliers. `auto` removes a population of them, and clear damage to imagery; `flag` keeps all.
@@ -47,6 +49,8 @@ class Automatic(Solver):
 def _repair(problem: Problem, driver: Driver, outliers: Outliers, noise: Stated | None) -> Estimate:
     """`axes` and `decision` may come from a sample, and then serve every block of the same data."""
     axes = find_axes(problem)
+    if table := as_table(problem, axes):
+        return table.restore(repair_table(table.arrange(problem), driver, outliers), problem)
     screening = Screening.of(axes.arrange(problem), outliers, problem.roles)
     declared = tuple(problem.roles[axis] for axis in axes.order)
     sought: bool | Auto = "auto" if outliers == "flag" else outliers

@@ -229,6 +229,7 @@ class KrigingSolver(Solver):
     defaults_file = ""
     removes_outliers = True
     interpolates = (0, 1, 2)
+    finds_units = True
     model = "smooth"
 
     #: Whether to remove outliers. `auto` does so when nothing is missing, and only completes otherwise.

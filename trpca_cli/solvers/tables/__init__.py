@@ -1,0 +1,1 @@
+"""Complete tables: series or variables side by side, with or without an order among their rows."""

@@ -1,0 +1,74 @@
+"""A table as its models see it: ordered axes first, then the series, with the variables last."""
+
+import math
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+
+from trpca_cli.algebra.transforms import DFT
+from trpca_cli.roles import Role, Roles, is_imagery
+from trpca_cli.solvers.problem import Problem
+from trpca_cli.solvers.units import Ranked
+
+
+@dataclass(frozen=True)
+class Table:
+    #: NaN in the gaps.
+    values: np.ndarray
+    #: How many leading axes are ordered. Together they are one time line, such as days and the times of a day.
+    ordered: int
+    #: How many units the trailing axes hold; 1 if all series share theirs.
+    variables: int
+    #: The precision of the solvers that it calls.
+    dtype: np.dtype
+    rng: np.random.Generator
+
+    @property
+    def rows(self) -> np.ndarray:
+        """A matrix with a column for each series."""
+        return self.values.reshape(math.prod(self.values.shape[: self.ordered or 1]), -1)
+
+    @property
+    def cycles(self) -> np.ndarray:
+        """Cycles × places in a cycle × series. With one ordered axis or none, each row is a cycle."""
+        return self.rows.reshape(-1, self.values.shape[self.ordered - 1] if self.ordered > 1 else 1, self.rows.shape[1])
+
+    @cached_property
+    def ranked(self) -> Ranked:
+        """Its statistics have an entry for each variable."""
+        return Ranked(self.by_variable(self.values))
+
+    def by_variable(self, values: np.ndarray) -> np.ndarray:
+        return values.reshape(-1, self.variables)
+
+    def holding(self, values: np.ndarray) -> Self:
+        return replace(self, values=values.reshape(self.values.shape))
+
+    def without(self, hidden: np.ndarray) -> Self:
+        return self.holding(np.where(hidden.reshape(self.values.shape), np.nan, self.values))
+
+    def problem(self, tensor: np.ndarray, ordered: int = 0) -> Problem:
+        """For another solver. The first `ordered` axes of this tensor are times, and the others items."""
+        lengths = np.atleast_3d(tensor).shape
+        values = np.ascontiguousarray(tensor).reshape(*lengths[:2], -1)
+        roles = tuple(Role.TIME if axis < ordered else Role.ITEM for axis in range(len(lengths)))
+        scale, tubes = float(np.nanmax(np.abs(values))) or 1.0, lengths[2:] * (len(lengths) > 3)
+        return Problem(values, ~np.isnan(values), scale, self.dtype, DFT(*lengths[2:]), self.rng, roles, tubes)
+
+
+def table_axes(lengths: tuple[int, ...], declared: Roles, found: Roles) -> list[int] | None:
+    """The axes longer than 1 in a table's order, or None if these data are no table. `found` has no role undeclared.
+
+    A table is a matrix with an axis that has no order, or else series that are declared to be items or variables.
+    """
+    axes = [axis for axis, length in enumerate(lengths) if length > 1]
+    ordered = [axis for axis in axes if (role := found[axis]) and role.is_ordered]
+    series = sorted((axis for axis in axes if axis not in ordered), key=lambda axis: found[axis] is Role.VARIABLE)
+    if len(axes) > 2 and not (ordered and all(declared[axis] in (Role.ITEM, Role.VARIABLE) for axis in series)):
+        return None
+    is_map = is_imagery(tuple(role for role in declared if role is not Role.VARIABLE))
+    is_column = len(axes) == 1 and Role.VARIABLE in declared and found[axes[0]] is not Role.VARIABLE
+    is_table = (series and len(axes) > 1 and not is_map and Role.COLOUR not in declared) or is_column
+    return ordered + series if is_table else None

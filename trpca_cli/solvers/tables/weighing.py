@@ -1,0 +1,79 @@
+"""Hide observations as the gaps do, and weigh the models for each variable and each kind of gap."""
+
+import numpy as np
+import scipy.optimize
+
+from trpca_cli.solvers.obvious import distances_to_observations
+from trpca_cli.solvers.tables.table import Table
+
+#: The share of the observations that one trial hides.
+_SHARE = 0.12
+#: Gaps are of one kind up to these distances from their series' nearest observation.
+_REACHES = (1, 4)
+#: The pull toward the weights of all variables together: in held-out cells, and as a share of a group's own.
+_PRIOR_CELLS, _PRIOR_SHARE = 8, 0.01
+#: Series lose their values together if that makes the number missing from a row vary this many times more.
+_TOGETHER = 2
+
+
+def hidden_like_the_gaps(table: Table, gaps: np.ndarray) -> np.ndarray:
+    """Some of the gaps, whole, moved along their own series by whole cycles. Masks are shaped like `table.rows`."""
+    seen, rng, (cycles, period, _) = ~np.isnan(table.rows), table.rng, table.cycles.shape
+    wanted = _SHARE * np.count_nonzero(seen)
+    together = gaps.sum(axis=1).var() > _TOGETHER * gaps.var(axis=0).sum()
+    hidden = np.zeros_like(seen)
+    # A few gaps are copied several times, or else they would be too few to judge by.
+    for _ in range(8):
+        moved = np.roll(gaps, period * rng.integers(1, max(cycles, 2)), axis=0)
+        draws = np.broadcast_to(rng.random((len(gaps), 1 if together else gaps.shape[1])), gaps.shape)
+        if table.ordered:
+            starts = np.maximum.accumulate(np.where(moved, 0, np.arange(len(gaps))[:, None]), axis=0)
+            draws = np.take_along_axis(draws, starts, axis=0)
+        moved &= seen
+        hidden |= moved & (draws * np.count_nonzero(moved) < wanted - np.count_nonzero(hidden))
+        if np.count_nonzero(hidden) > wanted / 2:
+            break
+    if not hidden.any():
+        hidden = seen & (rng.random(seen.shape) < _SHARE)
+    return hidden & (seen & ~hidden).any(axis=0)
+
+
+def kinds_of_gaps(table: Table) -> np.ndarray:
+    """For each cell of `table.rows`: how deep in a gap it lies, and whether its whole row is missing."""
+    missing = np.isnan(table.rows)
+    depth = np.searchsorted(_REACHES, distances_to_observations(missing, 0)) if table.ordered else 0 * missing
+    return (2 * depth + missing.all(axis=1, keepdims=True)).astype(np.int8)
+
+
+def weigh(errors: np.ndarray, kinds: np.ndarray, variables: np.ndarray, count: int) -> np.ndarray:
+    """Convex weights, as kinds × variables × models, from a matrix of held-out cells × models."""
+    order = np.lexsort((kinds, variables))
+    labels, starts = np.unique(np.c_[variables, kinds][order], axis=0, return_index=True)
+    groups = np.split(errors[order], starts[1:])
+    # Each variable counts in proportion to its cells, however well it can be predicted.
+    levels = np.array([np.bincount(variables, column**2, count) for column in errors.T])
+    levels = np.median(levels, axis=0) / np.maximum(np.bincount(variables, minlength=count), 1)
+    relative = errors / np.sqrt(levels + 1e-6 * levels.mean() + 1e-30)[variables, None]
+    overall = _blend(relative, None)
+    weights = np.empty((2 * len(_REACHES) + 2, count, errors.shape[1]))
+    for kind in range(len(weights)):
+        weights[kind] = _blend(relative[kinds == kind], overall)
+    for (variable, kind), group in zip(labels, groups, strict=True) if count > 1 else ():
+        weights[kind, variable] = _blend(group, weights[kind, variable])
+    return weights
+
+
+def _blend(errors: np.ndarray, prior: np.ndarray | None) -> np.ndarray:
+    """Minimise ‖Ew‖² + λ‖w − prior‖² over the simplex, with E scaled so that the best model's mean square is 1."""
+    cells, models = errors.shape
+    if prior is not None and not cells:
+        return prior
+    squares = np.mean(errors**2, axis=0)
+    rows = np.linalg.qr(errors, "r") / np.sqrt(squares.min() + 1e-12 * squares.max() + 1e-30)
+    if prior is not None:
+        # On the simplex, w − prior is linear in w.
+        rows = np.vstack([rows, np.sqrt(_PRIOR_CELLS + _PRIOR_SHARE * cells) * (np.eye(models) - prior[:, None])])
+    # Minimising ‖Rw‖² + (1 − Σw)² over w ≥ 0 gives a multiple of the best weights that sum to 1.
+    rows = np.vstack([rows / np.sqrt(cells), np.ones(models)])
+    weights = scipy.optimize.nnls(rows, np.eye(len(rows))[-1], maxiter=100 * models)[0]
+    return weights / weights.sum()
