@@ -9,6 +9,7 @@ from trpca_cli.solvers.auto.candidate import Candidate
 from trpca_cli.solvers.auto.diagnosis import Diagnosis
 from trpca_cli.solvers.auto.unfoldings import LowRankUnfoldings
 from trpca_cli.solvers.gaussian.patch_prior import has_deep_patches
+from trpca_cli.solvers.holdout import has_large_gaps
 
 #: Below this many entries every model is tried, since that is cheap and the diagnosis is unsure.
 _SMALL = 20_000
@@ -61,6 +62,10 @@ class DeepPatches(Candidate):
         return bench.kriging.estimate()
 
 
+def _may_have_low_rank(found: Diagnosis, bench: Bench) -> bool:
+    return found.table_like or bench.problem.values.size < _SMALL or has_knee(bench.kriging.estimate())
+
+
 class LowRankSlices(Candidate):
     costly = True
 
@@ -70,7 +75,7 @@ class LowRankSlices(Candidate):
     def applies(self, found: Diagnosis, bench: Bench) -> bool:
         if not found.has_rank or self.transform not in under_each_transform(bench.problem):
             return False
-        return found.table_like or bench.problem.values.size < _SMALL or has_knee(bench.kriging.estimate())
+        return _may_have_low_rank(found, bench)
 
     def fit(self, bench: Bench) -> np.ndarray:
         estimate = bench.completion(self.transform).estimate
@@ -86,7 +91,10 @@ class LowRankGradients(Candidate):
     def applies(self, found: Diagnosis, bench: Bench) -> bool:
         # Thousands of tiny slices take a minute, and hold too little each to have a low rank.
         n1, n2, n3 = bench.problem.shape
-        return found.has_rank and not (bench.problem.tube_axes and n3 > n1 * n2)
+        if not found.has_rank or (bench.problem.tube_axes and n3 > n1 * n2):
+            return False
+        # It can halve the error in holes. Among scattered gaps in pictures it never won, and took half of the trial.
+        return has_large_gaps(bench.problem.mask) or _may_have_low_rank(found, bench)
 
     def fit(self, bench: Bench) -> np.ndarray:
         solver = TCTV.configured(outliers=False, tol=3e-3) if bench.trial else TCTV.configured(outliers=False)

@@ -101,7 +101,7 @@ def _compare(candidates: list[Candidate], bench: Bench, found: Diagnosis, whole:
         if (one.handles_outliers or not part.robust) and one.applies(found, part):
             trial.enter(one.name, one.fit(part), costly=one.costly and not whole)
     if part.robust and part.kriging.trust:
-        trial.drop_outliers(1.2 * part.kriging.trust.outlier_share)
+        trial.drop_outliers(part.kriging.trust.outlier_share)
     shares = trial.weights()
     scores = ", ".join(f"{name} {trial.relative_error({name: 1}):.3g}" for name in trial.errors)
     note = (

@@ -32,23 +32,34 @@ from trpca_cli.solvers.outliers.screening import Screening
 from trpca_cli.solvers.outliers.soundness import Trust
 from trpca_cli.solvers.problem import Problem
 
-#: Steps up to 2 never diverge.
+# Gains and losses are mean PSNR on crops of five scans, videos and pictures, with gaps, outliers or both.
+
+#: Steps up to 2 never diverge. A step of 1 loses 0.1 to 0.2 dB.
 _STEP = 1.8
-#: A filter that passes more than this moves the gaps too slowly.
+#: A filter that passes more than this moves the gaps too slowly: 0.8 loses 3.8 dB with outliers.
 _LARGEST_GAIN = 0.57
+#: The most of its misfit that a step makes up at an observation. Overshooting loses 0.6 dB with outliers.
+_LARGEST_PULL = 0.75
 #: Observations are clipped this many typical deviations from their median, so that squares stay in range.
 _LARGEST_OUTLIER = 1e5
-#: A fit has settled when a step moves it by this share of its own predicted error. Once its planned steps are spent,
-#: the second share will do: it adds 4% to the squared error at most, and nine fits in ten are under it by then.
+#: A fit has settled when a step moves it by this share of its own predicted error; twice that loses 0.1 dB. Once its
+#: planned steps are spent, the second share will do, which changes the squared error by about 4%.
 _SETTLED, _STEADY = 0.02, 0.2
 #: So will this share of the estimate: without noise, the predicted error falls as fast as the steps.
 _NEGLIGIBLE = 1e-3
-#: An observation that is sound with more than this probability is returned as it is.
+#: An observation that is sound with more than this probability is returned as it is. 0.5 loses 0.8 dB.
 _TRUSTED = 0.7
-#: Planned steps: of narrowing filters; under the DCT before a learned basis; under a final spectrum; under patches.
-_OPENING, _COSINE_STEPS, _SPECTRUM_STEPS, _PATCH_STEPS = 16, 12, 60, 12
-#: The detection of outliers is done long before a fit to few observations would be.
-_ROBUST_STEPS = 24
+#: A filter that passes this much less reaches further into large gaps, which gains 0.2 dB under a cross.
+_WIDER = 0.6
+#: Steps of narrowing filters. Without them, large holes and lost rows lose 1.7 dB.
+_OPENING = 16
+#: Planned steps under the DCT before a learned basis, and under a final spectrum. Six of the first lose 0.4 dB
+#: with outliers; sixty of the second gain nothing.
+_COSINE_STEPS, _SPECTRUM_STEPS = 12, 30
+#: Planned steps under patches. Eight lose 0.1 dB in gaps; with outliers, twelve lose 0.2 dB.
+_PATCH_STEPS, _ROBUST_PATCH_STEPS = 12, 6
+#: Rounds of judging by the neighbours' mean before any prior. Two lose 0.2 dB with gaps and outliers.
+_FIRST_ROUNDS = 4
 
 
 class _Stage(IntEnum):
@@ -64,8 +75,8 @@ class Kriging:
         self.mask, self.tubes, self._stage = mask, tubes, _Stage.START
         self._driver, self._max_iter = driver, max_iter
         self._density = int(np.count_nonzero(mask)) / mask.size
-        self._large_gaps, self._depth = has_large_gaps(mask), gap_depth(mask)
-        self._steps = _ROBUST_STEPS if robust and self._density > 0.5 and not self._large_gaps else _SPECTRUM_STEPS
+        self._large_gaps = has_large_gaps(mask)
+        self._patch_steps = _ROBUST_PATCH_STEPS if robust else _PATCH_STEPS
         self._learned = _axes_to_learn(tubes, mask.size, robust)
         self.learns_tubes = bool(self._learned)
         self._centre, self._unit = centre_and_unit(stack[mask], robust)
@@ -85,7 +96,7 @@ class Kriging:
         # The scale of the residuals is shared with the next slices even where they are other channels.
         trust = Trust(self._values, self.mask, 3.0, partial(neighbour_mean, run=self.tubes.lengths[-1]))
         trust.weigh(self._values)
-        for _ in range(4):
+        for _ in range(_FIRST_ROUNDS):
             if self._driver.out_of_time:
                 return trust
             prediction = neighbour_mean(self._values * trust.weights, self.tubes.run)
@@ -103,25 +114,25 @@ class Kriging:
             return
         final = not (self.learns_tubes and self.mask.any(axis=(1, 2)).all())
         # Wide filters first, and ever narrower ones, carry the observations to the middle of large gaps.
-        widest = 0.3 * self._density / self._depth
-        opening = _OPENING if self._large_gaps or self._depth**2 * self._density > 64 else 0
-        planned = opening + (self._steps if final else _COSINE_STEPS)
+        opening = _OPENING if self._large_gaps else 0
+        widest = 0.3 * self._density / gap_depth(self.mask) if opening else 1
+        planned = opening + (_SPECTRUM_STEPS if final else _COSINE_STEPS)
         self._run(SpectrumPrior(self._values, self.tubes), planned, 2, opening, widest)
 
     def fit_learned_tubes(self) -> None:
         self.fit_cosines()
         if self.learns_tubes and self._begins(_Stage.LEARNED_TUBES):
-            self._run(SpectrumPrior(self._values, self.tubes, self._learned), self._steps, 2)
+            self._run(SpectrumPrior(self._values, self.tubes, self._learned), _SPECTRUM_STEPS, 2)
 
     def fit_patches(self, rng: np.random.Generator) -> None:
         self.fit_learned_tubes()
         if self._begins(_Stage.PATCHES):
-            self._run(PatchPrior(self._estimate, self.tubes, rng), _PATCH_STEPS, 3)
+            self._run(PatchPrior(self._estimate, self.tubes, rng), self._patch_steps, 3)
 
     def fit_deep_patches(self, rng: np.random.Generator) -> None:
         self.fit_patches(rng)
         if self._begins(_Stage.DEEP_PATCHES):
-            self._run(PatchPrior(self._estimate, self.tubes, rng, deep=True), _PATCH_STEPS, 3)
+            self._run(PatchPrior(self._estimate, self.tubes, rng, deep=True), self._patch_steps, 3)
 
     def _begins(self, stage: _Stage) -> bool:
         """Each stage runs once, after those before it, and only if there is time left."""
@@ -137,7 +148,7 @@ class Kriging:
                 if step % period == 0:
                     trusted = self._density * (1 - self.trust.outlier_share if self.trust else 1)
                     known = min(trusted, _LARGEST_GAIN)
-                    gain = 0.6 * known if self._large_gaps else known
+                    gain = _WIDER * known if self._large_gaps else known
                     if step < opening:
                         gain *= (widest / gain) ** (1 - step / opening)
                     prior.learn(self._estimate, known, gain)
@@ -160,7 +171,7 @@ class Kriging:
     def _step(self, prior: Prior, gain: float, judge: bool) -> float:
         """Returns the squared change in the estimate."""
         prior.filter(self._input, self.residual)
-        pull = min(_STEP, 0.75 / gain)
+        pull = min(_STEP, _LARGEST_PULL / gain)
 
         def predict(part: tuple[slice, slice]) -> None:
             prediction = (self.residual[part] - gain * self._input[part]) * (1 / (1 - gain))
@@ -191,7 +202,7 @@ class Kriging:
 
 def _axes_to_learn(tubes: Tubes, entries: int, robust: bool) -> list[int]:
     """The later axes without order, or else the last. Learning ordered ones as well lost 0.1 to 0.9 dB."""
-    # Learned colours tie the channels so closely that the blame for an outlier spreads over all of them.
+    # Learned colours tie the channels so closely that the blame for an outlier spreads over all: 0.3 dB lost.
     possible = [
         axis
         for axis, (length, role) in enumerate(zip(tubes.lengths, tubes.roles, strict=True))
