@@ -1,11 +1,18 @@
 """`trpca-run`. Only this package knows Hydra, and it loads the numerical stack only once there is work to do."""
 
+import atexit
+import gc
 import sys
 
 from trpca_cli.errors import exit_with
 
+#: At Python's 700, searching the libraries' objects for cycles took a tenth of a small restore's time.
+_ALLOCATIONS_BETWEEN_COLLECTIONS = 20_000
+
 
 def main() -> None:
+    gc.set_threshold(_ALLOCATIONS_BETWEEN_COLLECTIONS)
+    atexit.register(gc.freeze)  # Nor need they be searched as the process ends.
     exit_with(lambda: _run(sys.argv[1:]))
 
 

@@ -24,7 +24,7 @@ def _report(paths: list[Path], output: Path | None) -> int:
     for source in sources:
         source.require_results()
     target = Folder(output or (paths[0] if len(paths) == 1 else Path("outputs") / unique_name()))
-    from trpca_cli.running.sweep import report_on  # Late, so that --help and refusals are quick.
+    from trpca_cli.running.reports import report_on  # Late, so that --help and refusals are quick.
     from trpca_cli.tasks.registry import product_names, sheet_names
 
     target.require_safe([], "--output", product_names() + sheet_names())

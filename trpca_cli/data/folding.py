@@ -5,7 +5,6 @@ from typing import Literal, Self
 
 import numpy as np
 from scipy import fft
-from scipy.stats import rankdata
 
 from trpca_cli.errors import InputError
 from trpca_cli.roles import MOST_AXES, Role, Roles, axes_with, is_imagery
@@ -92,6 +91,8 @@ def find_period(values: np.ndarray, axis: int) -> int | None:
 
 def _standard_series(values: np.ndarray, axis: int) -> np.ndarray:
     """A sample of the series, one a row. Without their trend and as ranks, no unit or wild value weighs more."""
+    from scipy.stats import rankdata  # Half a second, which only series need spend.
+
     moved = np.moveaxis(values, axis, -1)
     count = moved.size // moved.shape[-1]
     chosen = np.linspace(0, count - 1, min(count, max(8, _MOST_ENTRIES // moved.shape[-1]))).astype(int)

@@ -8,8 +8,6 @@ from typing import Annotated
 import numpy as np
 from pydantic import Field
 
-from trpca_cli.data.cohort.files import read_cohort, write_cohort
-from trpca_cli.data.cohort.gene_scores import read_gene_scores
 from trpca_cli.data.cohort.generator import generate_cohort
 from trpca_cli.data.cohort.model import Cohort
 from trpca_cli.data.dataset import Axis, Count, Data, Dataset, Header, Name, ShapeKey, as_shape
@@ -23,6 +21,8 @@ _ROLES = (Role.ITEM, Role.ITEM, Role.VARIABLE)
 
 @functools.lru_cache(1)
 def _read(folder: Path, label: str | None, _stamp: object) -> Cohort:
+    from trpca_cli.data.cohort.files import read_cohort  # The readers of tables are slow to import.
+
     return read_cohort(folder, label)
 
 
@@ -72,12 +72,16 @@ class Omics(Data):
         if clusters > header.shape[1]:
             raise InputError(f"data.clusters={clusters} exceeds the {header.shape[1]} samples")
         if self.gene_scores:
+            from trpca_cli.data.cohort.gene_scores import read_gene_scores
+
             read_gene_scores(Path(self.gene_scores))
             header = replace(header, files=[*header.files, Path(self.gene_scores)])
         # Scaling and reordering make two more copies.
         return replace(header, entry_bytes=12)
 
     def load(self, restoring: bool, dtype: np.dtype, rng: np.random.Generator) -> Dataset:
+        from trpca_cli.data.cohort.files import write_cohort
+
         if self.path is None:
             cohort = self._cropped(generate_cohort(as_shape(self.shape), self.classes, rng))
         else:

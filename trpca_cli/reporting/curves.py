@@ -55,9 +55,10 @@ def _padded(series: list[list[float]]) -> np.ndarray:
 
 def convergence(results: Results) -> Iterator[Drawing]:
     shown = _few(results, [each for each in results.configurations if _histories(each, "residual")])
-    if not shown:
-        return
     measure = "error" if all(_histories(each, "error") for each in shown) else "residual"
+    # Alone, the residuals of whichever models `auto` chose leave the user nothing to adjust.
+    if not shown or (len(shown) == 1 and measure == "residual" and shown[0].texts["solver"] == "auto"):
+        return
     facets, keys = _facets(results, shown)
     numbers, handles = _numbered(shown, keys), {}
     figure, grid = panels(len(facets), 2, extra=legend_room(list(numbers)))

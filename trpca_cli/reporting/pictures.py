@@ -166,6 +166,8 @@ def draw(columns: list[Panel], preview: Slices, zoom: float | None) -> Figure:
             axes = grid[number // across + row, number % across]
             axes.imshow(picture, aspect=shape * width / height)
             axes.set(xticks=[], yticks=[], frame_on=False, title=panel.title if row == 0 else "")
+            axes.xaxis.set_visible(False)
+            axes.yaxis.set_visible(number == 0)
             if number == 0 and len(preview.slider.numbers) > 1:
                 axes.set_ylabel(f"{'Inline' if preview.look == 'survey' else 'Slice'} {names[row]}")
             if zoom and panel.shows_values:

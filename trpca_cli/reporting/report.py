@@ -3,6 +3,7 @@
 import warnings
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 import imageio.v3 as iio
 import matplotlib
@@ -51,7 +52,7 @@ def _write_figures(results: Results, plots: Sequence[Plot]) -> list[tuple[str, b
     folder, home = results.folder, results.folder.path / "figures"
     figures, names = [], []
     # Letters that the font lacks are drawn as boxes, and empty panels as empty; neither needs a warning.
-    with matplotlib.rc_context(RC), warnings.catch_warnings(action="ignore"):
+    with matplotlib.rc_context(RC | _fonts(results)), warnings.catch_warnings(action="ignore"):
         for drawing in (drawing for plot in plots for drawing in plot(results)):
             if isinstance(drawing, Film):
                 names.append(f"{drawing.name}.gif")
@@ -59,10 +60,12 @@ def _write_figures(results: Results, plots: Sequence[Plot]) -> list[tuple[str, b
                     _save_film(drawing, draft)
                 continue
             names += [f"{drawing.name}.png", f"{drawing.name}.pdf"]
+            if engine := drawing.figure.get_layout_engine():  # Once, where each save would draw twice for it.
+                engine.execute(drawing.figure)
+                drawing.figure.set_layout_engine(None)
             with folder.replacing(home / names[-2]) as draft:
                 drawing.figure.savefig(draft, dpi=140, pil_kwargs={"compress_level": 2})
                 figures.append((drawing.caption, draft.read_bytes()))
-            drawing.figure.set_layout_engine(None)  # The PNG has settled the layout.
             with folder.replacing(home / names[-1]) as draft:
                 drawing.figure.savefig(draft, dpi=200)
     # Only figures that an earlier report drew are removed, never a user's own.
@@ -73,6 +76,12 @@ def _write_figures(results: Results, plots: Sequence[Plot]) -> list[tuple[str, b
             path.unlink()
     _write_text(folder, listing, "\n".join(names))
     return figures
+
+
+def _fonts(results: Results) -> dict[Any, Any]:
+    """Embedding TrueType, as journals ask, is a third of the time of a figure. One restore's are for no journal."""
+    is_one_restore = len(results.records) == 1 and results.records[0].settings.get("mode") == "restore"
+    return {"pdf.fonttype": 3} if is_one_restore else {}
 
 
 def _save_film(film: Film, path: Path) -> None:

@@ -12,6 +12,8 @@ from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter
 RC: Any = {
     "font.size": 9,
     "axes.titlesize": 9,
+    # Finding a title's place would measure both axes again, at each drawing.
+    "axes.titley": 1.0,
     "legend.fontsize": 8,
     "legend.frameon": False,
     "axes.spines.top": False,

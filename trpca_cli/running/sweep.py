@@ -17,6 +17,7 @@ from trpca_cli.machine import usable_cores
 from trpca_cli.running.dispatch import Launch, ended_count, scatter
 from trpca_cli.running.plan import Plan, make_plan
 from trpca_cli.running.provenance import describe_run
+from trpca_cli.running.reports import current_report
 from trpca_cli.running.worker import Worker, is_done
 from trpca_cli.solvers.driver import Progress
 from trpca_cli.store.folder import Folder, unique_name
@@ -57,13 +58,6 @@ class Ending:
     announcements: list[str] = field(default_factory=list)
 
 
-def report_on(folder: Folder) -> str:
-    """Write the tables and figures of every task, and return the summary."""
-    from trpca_cli.reporting.report import write_report  # Drawing's libraries are not needed to refuse a job.
-
-    return write_report(folder, [plot for task in all_tasks() for plot in task.plots()], sheet_names())
-
-
 def run_sweep(
     cells: list[Cell], experiment: Experiment | None, launcher: Launcher | None, arguments: list[str], console: Console
 ) -> Ending:
@@ -87,14 +81,14 @@ def run_sweep(
         try:
             records = _run(plan, folder, launcher, workers, threads, console)
         except KeyboardInterrupt:
-            return Ending(folder.path, report_on(folder), None)
+            return Ending(folder.path, current_report(folder), None)
         first = records[0]
         if len(records) == 1 and not (first.is_finished or first.traceback or first.files):
             if is_new and folder.trial_keys() == [first.key] and len(folder.command_paths()) == 1:
                 shutil.rmtree(folder.path)
             raise InputError(first.row["reason"])
         folder.show_at_top(None if plan.is_sweep else first.key, product_names())
-        return Ending(folder.path, report_on(folder), records, _announcements(records, folder, plan.is_sweep))
+        return Ending(folder.path, current_report(folder), records, _announcements(records, folder, plan.is_sweep))
 
 
 def _announcements(records: list[Record], folder: Folder, is_sweep: bool) -> list[str]:

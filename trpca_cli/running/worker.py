@@ -15,6 +15,7 @@ from trpca_cli.errors import InputError, NotApplicableError
 from trpca_cli.running.plan import Trial, flat_settings, identify
 from trpca_cli.running.trial import Loader, run_trial
 from trpca_cli.solvers.driver import Progress, Status
+from trpca_cli.store.arrays import save_arrays
 from trpca_cli.store.folder import Folder, remove
 from trpca_cli.store.records import Record
 from trpca_cli.tasks.outcome import Outcome
@@ -107,8 +108,8 @@ class Worker:
                     # Scores can be recomputed only with the reference, which the user has unless we supplied it.
                     if outcome.reference is not None and not job.header.is_users:
                         arrays["reference"] = outcome.reference
-                for name, array in arrays.items():
-                    _save(draft / f"{name}.npy", array[..., 0] if job.header.is_matrix else array)
+                is_matrix = job.header.is_matrix
+                save_arrays({name: array[..., 0] if is_matrix else array for name, array in arrays.items()}, draft)
         if outcome.previews:
             members = {name: array for preview in outcome.previews for name, array in preview.members().items()}
             with folder.replacing(folder.preview_path(trial.key)) as draft:
@@ -130,10 +131,6 @@ def _write_whole(write: Callable[[Path], object], folder: Path) -> str | None:
 
 def _one_line(error: BaseException) -> str:
     return " ".join(f"{type(error).__name__}: {error}".split())
-
-
-def _save(path: Path, array: np.ndarray) -> None:
-    np.save(path, np.ascontiguousarray(array), allow_pickle=False)
 
 
 def _plain(value: Any) -> Any:

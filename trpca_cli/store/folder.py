@@ -29,8 +29,8 @@ _Model = TypeVar("_Model", Record, Command)
 
 #: What every trial may leave under `files/`, and what every report writes. Tasks name their own files.
 ARRAYS = ("observed.npy", "recovered.npy", "sparse.npy", "reference.npy")
-_REPORTS = ("results.csv", "slices.csv", "summary.md", "summary.tex", "report.html", "figures")
-_OURS = (*ARRAYS, *_REPORTS, "trials", "files", "runs")
+REPORTS = ("results.csv", "slices.csv", "summary.md", "summary.tex", "report.html", "figures")
+_OURS = (*ARRAYS, *REPORTS, "trials", "files", "runs")
 
 
 def unique_name() -> str:

@@ -90,7 +90,7 @@ class PictureSource(Source):
         image.save(target, self.format, **metadata, **_SAVE_OPTIONS.get(self.format, {}))
         if self.format == "JPEG":
             lossless.parent.mkdir(exist_ok=True)
-            image.save(lossless, "PNG", **metadata)
+            image.save(lossless, "PNG", compress_level=1, **metadata)  # The default level takes four times as long.
 
     def _metadata(self, same_colours: bool) -> dict[str, Any]:
         with open_picture(self.request) as image:

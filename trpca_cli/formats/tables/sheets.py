@@ -1,7 +1,6 @@
 """Opens a table's file by its extension."""
 
 from trpca_cli.formats.file_request import Request
-from trpca_cli.formats.tables.sheet_excel import ExcelSheet
 from trpca_cli.formats.tables.sheet_model import Sheet
 from trpca_cli.formats.tables.sheet_text import TextSheet
 from trpca_cli.formats.tables.storage import TEXT_EXTENSIONS
@@ -11,4 +10,8 @@ TABLE_EXTENSIONS = (*TEXT_EXTENSIONS, ".xlsx")
 
 def open_sheet(request: Request) -> Sheet:
     request.require_file()
-    return ExcelSheet(request) if request.extension.lower() == ".xlsx" else TextSheet(request)
+    if request.extension.lower() != ".xlsx":
+        return TextSheet(request)
+    from trpca_cli.formats.tables.sheet_excel import ExcelSheet  # openpyxl is slow to import.
+
+    return ExcelSheet(request)

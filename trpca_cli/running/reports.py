@@ -1,0 +1,47 @@
+"""Write a folder's report, unless it already says what a new one would."""
+
+import hashlib
+import json
+from contextlib import suppress
+from pathlib import Path
+
+import trpca_cli
+from trpca_cli.data.opening import stamp
+from trpca_cli.store.folder import REPORTS, Folder
+from trpca_cli.tasks.registry import all_tasks, sheet_names
+
+
+def report_on(folder: Folder) -> str:
+    """Write the tables and figures of every task, and return the summary."""
+    from trpca_cli.reporting.report import write_report  # Drawing's libraries are not needed to refuse a job.
+
+    return write_report(folder, [plot for task in all_tasks() for plot in task.plots()], sheet_names())
+
+
+def current_report(folder: Folder) -> str:
+    """As `report_on`, but a command that changed nothing draws nothing."""
+    memo, sources = folder.path / "runs" / ".reported", _sources(folder)
+    with suppress(FileNotFoundError, ValueError, KeyError, TypeError):
+        earlier = json.loads(memo.read_bytes())
+        if (earlier["sources"], earlier["report"]) == (sources, _report(folder)):
+            return str(earlier["summary"])
+    summary = report_on(folder)
+    folder.write_json(memo, {"sources": sources, "report": _report(folder), "summary": summary})
+    return summary
+
+
+def _digest(value: object) -> str:
+    return hashlib.sha256(repr(value).encode()).hexdigest()
+
+
+def _sources(folder: Folder) -> str:
+    """Everything that a report is made from. A command that is only repeated adds nothing."""
+    commands = dict.fromkeys(run.model_dump_json(exclude={"name", "started"}) for run in folder.commands())
+    drawing = Path(trpca_cli.__file__).parent / "reporting"
+    code = [stamp(path) for path in sorted(drawing.rglob("*.*")) if path.suffix != ".pyc"]
+    files = [sorted(folder.file_sizes(path.name).items()) for path in sorted(folder.path.glob("files/*/"))]
+    return _digest([list(commands), code, stamp(folder.path / "trials"), files])
+
+
+def _report(folder: Folder) -> str:
+    return _digest([stamp(folder.path / name) for name in (*REPORTS, *sheet_names())])
