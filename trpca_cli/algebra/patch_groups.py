@@ -37,19 +37,18 @@ class Grouping:
 
 def filter_groups(
     noisy: np.ndarray, grouping: Grouping, level: float = 1, guide: np.ndarray | None = None
-) -> tuple[np.ndarray, float]:
+) -> np.ndarray:
     """Shrink each group's singular values or, given an earlier estimate as `guide`, apply its Wiener filter.
 
-    `level` is the noise's deviation. Returns the estimate, and the mean share of its own value that an entry keeps.
+    `level` is the noise's deviation.
     """
     width = math.prod(grouping.patch) * noisy.shape[-1]
 
-    def filter_tile(region: tuple[slice, ...]) -> tuple[np.ndarray, np.ndarray, float]:
+    def filter_tile(region: tuple[slice, ...]) -> tuple[np.ndarray, np.ndarray]:
         tile = PatchTile(noisy[region], grouping.patch, grouping.step)
         runs = tile.runs(noisy[region])
         guide_runs = runs if guide is None else tile.runs(guide[region])
         groups = tile.corners[similar_groups(_features(tile, guide_runs), grouping.size)]
-        total = 0.0
         for batch in blocks(len(groups), max(groups.shape[1], width) * width, _BATCH):
             patches = tile.cut(runs, groups[batch])
             means = _centre(patches)
@@ -61,19 +60,17 @@ def filter_groups(
             traces += width / groups.shape[1]  # The mean's share.
             # Calm groups let less noise through, so they count more.
             tile.add(groups[batch], patches, 1 / (1 + traces))
-            total += float(traces.sum())
-        return *tile.totals(), total / len(groups) / width
+        return tile.totals()
 
-    estimate, weights, gain = np.zeros(noisy.shape, noisy.dtype), np.zeros((*noisy.shape[:-1], 1), noisy.dtype), 0.0
+    estimate, weights = np.zeros(noisy.shape, noisy.dtype), np.zeros((*noisy.shape[:-1], 1), noisy.dtype)
     regions = tile_regions(noisy.shape[:-1], grouping.patch, _TILE * min(grouping.step, grouping.patch[-1]))
     for start in range(0, len(regions), _WAVE):
         wave = regions[start : start + _WAVE]
-        for region, (sums, shares, mean) in zip(wave, spread(filter_tile, wave), strict=True):
+        for region, (sums, shares) in zip(wave, spread(filter_tile, wave), strict=True):
             estimate[region] += sums
             weights[region] += shares
-            gain += mean / len(regions)
     estimate /= weights
-    return estimate, gain
+    return estimate
 
 
 def similar_groups(features: np.ndarray, size: int) -> np.ndarray:

@@ -2,7 +2,7 @@
 
 from abc import abstractmethod
 from collections.abc import Collection
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Annotated, Any, ClassVar, Literal, Self
 
 import numpy as np
@@ -41,6 +41,15 @@ class Estimate:
     doubts: np.ndarray | None = None
     #: Whether dense noise was removed too, so that `low_rank` replaces every observation.
     denoised: bool = False
+
+    def flagged(self) -> "Estimate":
+        """With its outliers put back, as doubts."""
+        chosen = self.chosen | {"outliers": "flag"}
+        if self.sparse is None or not self.sparse.any():
+            return replace(self, sparse=None, chosen=chosen)
+        note = "The outliers took no part in the fit, and were left as they are. solver.outliers=true replaces them."
+        kept, notes = self.low_rank + self.sparse, [*self.notes, note]
+        return replace(self, low_rank=kept, sparse=None, doubts=self.sparse, chosen=chosen, notes=notes)
 
 
 class Solver(Schema):

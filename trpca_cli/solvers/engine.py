@@ -126,6 +126,8 @@ def run_solver(
         problem = replace(problem, domain=None if domain is None else domain.reshape(shape))
         if units and Role.VARIABLE not in roles:
             problem = replace(problem, offset=units.centre.item())
+        elif units:
+            problem = replace(problem, variable_scales=units.scale.ravel())
         if solver.unfolds:
             problem = problem.unfolded()
         if lowest == highest:

@@ -32,6 +32,8 @@ class Problem:
     domain: np.ndarray | None = None
     #: What was taken off all of `values`, for a model that needs their true zero.
     offset: float = 0.0
+    #: What each variable's `values` were divided by, in C order; None without variables.
+    variable_scales: np.ndarray | None = None
 
     @property
     def lengths(self) -> tuple[int, ...]:

@@ -6,17 +6,17 @@ from typing import Annotated
 import numpy as np
 from pydantic import Field
 
-from trpca_cli.roles import Role, Roles
+from trpca_cli.roles import Role
 from trpca_cli.solvers.auto.bench import Block, Judge
 from trpca_cli.solvers.auto.decision import apply, decide
-from trpca_cli.solvers.auto.denoised import denoised_after
+from trpca_cli.solvers.auto.denoised import denoised
 from trpca_cli.solvers.auto.diagnosis import diagnose
 from trpca_cli.solvers.auto.tabular import as_table, repair_table
 from trpca_cli.solvers.axes import find_axes
 from trpca_cli.solvers.contract import Auto, Estimate, Positive, Solver
 from trpca_cli.solvers.denoising.hint import noise_hint
 from trpca_cli.solvers.denoising.laws import Kind
-from trpca_cli.solvers.denoising.measuring import Stated
+from trpca_cli.solvers.denoising.stated import Stated
 from trpca_cli.solvers.driver import Driver
 from trpca_cli.solvers.outliers.screening import Outliers, Screening
 from trpca_cli.solvers.problem import Problem
@@ -37,7 +37,12 @@ class Automatic(Solver):
 
     def solve(self, problem: Problem, driver: Driver) -> Estimate:
         flags_only = self.outliers == "flag" or (self.outliers == "auto" and Role.VARIABLE in problem.roles)
-        return _repair(problem, driver, "flag" if flags_only else self.outliers, self._noise())
+        outliers: Outliers = "flag" if flags_only else self.outliers
+        if noise := self._noise():
+            return denoised(problem, driver, outliers, noise, _repair)
+        estimate = _repair(problem, driver, outliers)
+        estimate.notes += [] if driver.out_of_time else noise_hint(problem, estimate)
+        return estimate
 
     def _noise(self) -> Stated | None:
         """What is known of the noise, or None if it is to stay."""
@@ -46,45 +51,19 @@ class Automatic(Solver):
         return Stated(self.noise_kind, None if self.noise_level == "auto" else np.ravel(self.noise_level))
 
 
-def _repair(problem: Problem, driver: Driver, outliers: Outliers, noise: Stated | None) -> Estimate:
+def _repair(problem: Problem, driver: Driver, outliers: Outliers) -> Estimate:
     """`axes` and `decision` may come from a sample, and then serve every block of the same data."""
     axes = find_axes(problem)
     if table := as_table(problem, axes):
         return table.restore(repair_table(table.arrange(problem), driver, outliers), problem)
     screening = Screening.of(axes.arrange(problem), outliers, problem.roles)
-    declared = tuple(problem.roles[axis] for axis in axes.order)
-    sought: bool | Auto = "auto" if outliers == "flag" else outliers
-    if noise:
-        screening, scale, estimate = denoised_after(screening, declared, driver, sought, noise)
-    else:
-        screening, scale, estimate = _filled_after(screening, declared, driver, sought)
-    estimate = _flagged(estimate) if outliers == "flag" else estimate
-    return axes.restore(screening.account(estimate, scale), problem)
-
-
-def _filled_after(
-    screening: Screening, declared: Roles, driver: Driver, outliers: bool | Auto
-) -> tuple[Screening, float, Estimate]:
-    """The findings that stand, and the scale and the estimate of the problem without them."""
     block = Block(screening.leaving_impulses().cleared(driver), driver)
-    found = diagnose(block, outliers)
+    found = diagnose(block, "auto" if outliers == "flag" else outliers)
     if found.judge is not Judge.NOBODY:
         screening = screening.leaving_impulses(amid_outliers=True)
     elif len(screening.hidden) > len(screening.leaving_impulses().hidden):
         driver.forget()
         block, found = Block(screening.cleared(driver), driver), replace(found, reason="")
     estimate = apply(decide(block, found), block)
-    estimate.notes += noise_hint(block.problem, declared, estimate)
-    return screening, block.problem.scale, estimate
-
-
-def _flagged(estimate: Estimate) -> Estimate:
-    """The estimate with its outliers put back, as doubts."""
-    chosen = estimate.chosen | {"outliers": "flag"}
-    if estimate.sparse is None or not estimate.sparse.any():
-        return replace(estimate, sparse=None, chosen=chosen)
-    note = "The outliers took no part in the fit, and were left as they are. solver.outliers=true replaces them."
-    kept = estimate.low_rank + estimate.sparse
-    return replace(
-        estimate, low_rank=kept, sparse=None, doubts=estimate.sparse, chosen=chosen, notes=[*estimate.notes, note]
-    )
+    estimate = estimate.flagged() if outliers == "flag" else estimate
+    return axes.restore(screening.account(estimate, block.problem.scale), problem)

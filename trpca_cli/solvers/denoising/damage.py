@@ -9,9 +9,12 @@ from trpca_cli.solvers.denoising.layout import Layout
 from trpca_cli.solvers.denoising.lines import SHORTEST, dead_lines, stripes
 from trpca_cli.solvers.denoising.spectra import Spectra
 from trpca_cli.solvers.driver import Driver
+from trpca_cli.solvers.outliers.spikes import is_made_of_spikes
 
 #: Unasked, outliers are removed only if they are this share of the observations, as elsewhere in `auto`.
 _POPULATION = 0.003
+#: Where this share of the values are one, the others are the content.
+_SPARSE = 0.93
 
 
 @dataclass
@@ -22,7 +25,9 @@ class Observations:
     #: With a guess, or zero at first, wherever they are not trusted.
     values: np.ndarray
     trusted: np.ndarray
-    notes: list[str] = field(default_factory=list)
+    #: Why outliers are or are not taken to be there.
+    verdict: str = ""
+    _dead: int = 0
     #: For each axis that has stripes, which lines along it have one.
     _striped: dict[int, np.ndarray] = field(default_factory=dict)
 
@@ -35,17 +40,25 @@ class Observations:
         return [(space[0], space[1]), (space[1], space[0])]
 
     @property
-    def stripe_count(self) -> int:
-        return sum(int(np.count_nonzero(lines)) for lines in self._striped.values())
+    def has_empty_spectra(self) -> bool:
+        """Whether a place or a channel lacks most of its entries, so that only its neighbours can say what it holds."""
+        rows = self.trusted.reshape(-1, self.trusted.shape[-1])
+        return any(2 * np.count_nonzero(rows, axis=axis).min() < rows.shape[axis] for axis in (0, 1))
+
+    def all_notes(self) -> list[str]:
+        striped = sum(int(np.count_nonzero(lines)) for lines in self._striped.values())
+        lines = {"Dead lines were replaced": self._dead, "Stripes were removed": striped}
+        notes = [f"{what}: {count:,}, counting each band or frame." for what, count in lines.items() if count]
+        return notes + [self.verdict] * bool(self.verdict)
+
+    def take(self, stack: np.ndarray, sound: np.ndarray) -> None:
+        self.values, self.trusted = self.layout.from_stack(stack), self.layout.from_stack(sound)
 
     def drop_dead_lines(self) -> None:
-        count = 0
         for along, across in self._plane:
             dead = dead_lines(self.values, self.trusted, along, across)
             self.trusted &= ~dead
-            count += int(np.count_nonzero(dead))
-        if count:
-            self.notes.append(f"Dead lines were replaced: {count:,}, counting each band or frame.")
+            self._dead += int(np.count_nonzero(dead))
 
     def remove_stripes(self) -> None:
         for along, across in self._plane:
@@ -56,6 +69,8 @@ class Observations:
     def judge_by_spectra(self, outliers: bool | str, driver: Driver) -> None:
         """Distrust the outliers, remove the stripes that only the other channels show, and guess anew."""
         lines = [along for along, _ in self._plane]
+        if outliers == "auto" and is_made_of_spikes(self.values[self.trusted], _SPARSE):
+            outliers = False
         filled, sound = np.empty_like(self.values), np.empty_like(self.trusted)
         for run in self.layout.runs:
             spectra = Spectra(self.values[..., run], self.trusted[..., run], lines, bool(outliers))
@@ -71,6 +86,6 @@ class Observations:
         count = seen - int(np.count_nonzero(sound))
         if outliers is True or count >= 4 + _POPULATION * seen:
             self.values, self.trusted = filled, sound
-            self.notes.append(f"Outliers were removed: {count:,} values lie far from what the other channels predict.")
+            self.verdict = f"Outliers were removed: {count:,} values lie far from what the other channels predict."
         else:
             np.copyto(self.values, filled, where=~self.trusted)

@@ -11,6 +11,7 @@ from trpca_cli.algebra.lapack import eigh, squared_norm
 from trpca_cli.algebra.parallel import blocks, spread
 from trpca_cli.algebra.patch_groups import Grouping, filter_groups
 from trpca_cli.solvers.denoising.layout import Layout, even_runs
+from trpca_cli.solvers.driver import Driver
 
 #: Up to this many channels share a patch as they are, and this many of the principal components of more.
 _PLAIN, _JOINT = 4, 16
@@ -22,8 +23,6 @@ _UNUSUAL = 5
 _QUIET = 0.6
 #: After a pass the gaps move this far towards its result, which they would approach slowly. Over 2 is unstable.
 _RELAXED = 1.5
-#: The last pass's share of the result. Alone it suits video and photographs best, and the one before it scans.
-_FINE_SHARE = 0.4
 #: Patches grow with this power of their channels beyond three. Splitting 17 into runs of 8 instead lost 0.3 dB.
 _GROWTH = 0.8
 
@@ -36,6 +35,8 @@ class Pass:
     #: Patches in a group, and entries between neighbouring patches along the last axis.
     size: int
     step: int = 1
+    #: Its share of the result, beside that of the pass before.
+    share: float = 1
 
     def grouping(self, layout: Layout, channels: int) -> Grouping:
         entries = self.entries * max(1, channels / 3) ** _GROWTH
@@ -44,8 +45,8 @@ class Pass:
 
 #: One pass that shrinks singular values, then a broad and a fine Wiener filter. Volumes have more patches alike than
 #: pictures do: each loses 0.3 dB under the other's passes.
-_PICTURE = Pass(70, 1.2, 220), Pass(110, 2, 130), Pass(48, 1.5, 40)
-_VOLUME = Pass(64, 1.5, 300), Pass(160, 2, 250, step=2), Pass(64, 1.5, 55)
+_PICTURE = Pass(70, 1.2, 220), Pass(110, 2, 130), Pass(48, 1.5, 40, share=0.5)
+_VOLUME = Pass(64, 1.5, 300), Pass(160, 2, 250, step=2), Pass(64, 1.5, 55, share=0.4)
 
 
 class Components:
@@ -83,47 +84,44 @@ class Components:
         return result.reshape(noisy.shape)
 
 
-class Filtering:
-    def __init__(self, noisy: np.ndarray, trusted: np.ndarray, layout: Layout) -> None:
-        """`noisy` has a guess wherever it is not `trusted`, which the passes overwrite."""
-        self._noisy, self._trusted, self._layout = noisy, trusted, layout
-        self._components = Components(noisy)
-        self._scores = self._components.of(noisy)
-        self._missing = _missing_nearby(trusted)
-        #: The share of its own value that an entry keeps, on average.
-        self.gain = float(self._components.gains.sum()) / noisy.shape[-1]
-        if not layout.is_ordered:
-            self._scores *= self._components.gains
+def filtered(noisy: np.ndarray, trusted: np.ndarray, layout: Layout, driver: Driver) -> np.ndarray:
+    """`noisy` has a guess wherever it is not `trusted`, which the passes overwrite."""
+    components, missing = Components(noisy), _missing_nearby(trusted)
+    scores = components.of(noisy)
 
-    def estimate(self) -> np.ndarray:
-        return self._components.joined(self._scores, self._noisy)
+    def passes() -> Iterator[float]:
+        for number, how in enumerate(passes_for(layout)):
+            if number and missing:
+                relax_gaps(noisy, trusted, components.joined(scores, noisy))
+            # The first pass has no guide, and starts from the scores themselves.
+            source, level, change = components.of(noisy) if number else scores, 1.0 if number else _QUIET**missing, 0.0
+            for run in components.runs:
+                grouping = how.grouping(layout, run.stop - run.start)
+                step = filter_groups(source[..., run], grouping, level, scores[..., run] if number else None)
+                step -= scores[..., run]
+                step *= how.share
+                scores[..., run] += step
+                change += squared_norm(step)
+                del step
+            del source
+            yield min(math.sqrt(change / (squared_norm(scores) or 1.0)), 1.0)
 
-    def passes(self) -> Iterator[float]:
-        """Yields each pass's change, as a share of the estimate."""
-        if not self._layout.is_ordered:
-            return
-        for number, how in enumerate(_VOLUME if len(self._layout.places) > 2 else _PICTURE):
-            if number and self._missing:
-                moves = self.estimate()
-                moves -= self._noisy
-                moves *= _RELAXED
-                np.add(self._noisy, moves, out=self._noisy, where=~self._trusted)
-                del moves
-            # The first pass starts from the scores themselves.
-            noisy = self._components.of(self._noisy) if number else self._scores
-            level = 1.0 if number else _QUIET**self._missing
-            change = kept = 0.0
-            for run in self._components.runs:
-                scores = self._scores[..., run]
-                grouping = how.grouping(self._layout, scores.shape[-1])
-                result, gain = filter_groups(noisy[..., run], grouping, level, scores if number else None)
-                result -= scores
-                result *= _FINE_SHARE if number == 2 else 1
-                scores += result
-                change, kept = change + squared_norm(result), kept + gain * scores.shape[-1]
-                del result
-            self.gain = self.gain if number else kept / self._noisy.shape[-1]
-            yield min(math.sqrt(change / (squared_norm(self._scores) or 1.0)), 1.0)
+    if layout.is_ordered:
+        driver.run(passes(), 0, 100)
+    else:
+        scores *= components.gains
+    return components.joined(scores, noisy)
+
+
+def passes_for(layout: Layout) -> tuple[Pass, ...]:
+    return _VOLUME if len(layout.places) > 2 else _PICTURE
+
+
+def relax_gaps(noisy: np.ndarray, trusted: np.ndarray, estimate: np.ndarray) -> None:
+    """Move the gaps of `noisy` towards the estimate, which is overwritten."""
+    estimate -= noisy
+    estimate *= _RELAXED
+    np.add(noisy, estimate, out=noisy, where=~trusted)
 
 
 def _missing_nearby(trusted: np.ndarray) -> float:

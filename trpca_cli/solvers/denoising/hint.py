@@ -5,15 +5,17 @@ from dataclasses import replace
 
 import numpy as np
 
-from trpca_cli.roles import Role, Roles
+from trpca_cli.roles import Role, axes_with
+from trpca_cli.solvers.axes import find_axes
 from trpca_cli.solvers.contract import Estimate
 from trpca_cli.solvers.denoising.layout import find_layout
-from trpca_cli.solvers.denoising.measuring import Stated
 from trpca_cli.solvers.denoising.noise import Noise
+from trpca_cli.solvers.denoising.order import with_faint_order
+from trpca_cli.solvers.denoising.stated import Stated
 from trpca_cli.solvers.problem import Problem
 
-#: About the most entries that are looked at, and the most along an axis that is not one of space or time.
-_GLANCE, _CHANNELS = 100_000, 64
+#: About the most entries that are looked at, the side below which no axis is cut, and the share of the usual probes.
+_GLANCE, _SIDE, _EFFORT = 100_000, 32, 0.25
 #: Noise is worth a note from this share of the range. Clean scans, surveys and photographs measure up to 0.3%.
 _AUDIBLE = 0.005
 #: Among gaps, detail passes for noise: up to this share of the range, times the share that is missing.
@@ -22,40 +24,44 @@ _DETAIL = 0.04
 _TABLE = 0.5
 
 
-def noise_hint(problem: Problem, declared: Roles, estimate: Estimate) -> list[str]:
-    """The note, if one is due. `problem` has its axes arranged and its roles measured, and `estimate` fills it."""
+def noise_hint(problem: Problem, estimate: Estimate) -> list[str]:
+    """The note, if one is due, for an estimate that keeps the observations."""
     window = _window(problem)
 
-    def cut(tensor: np.ndarray) -> np.ndarray:
-        return tensor.reshape(problem.lengths)[window]
-
-    def cut_stack(stack: np.ndarray) -> np.ndarray:
+    def cut(stack: np.ndarray) -> np.ndarray:
         return np.moveaxis(stack.reshape(problem.split_shape), (-2, -1), (0, 1))[window]
 
-    values = cut_stack(estimate.low_rank)
-    trusted = np.ones(values.shape, bool) if problem.mask is None else cut(problem.mask)
-    if estimate.sparse is not None:
-        trusted = trusted & (cut_stack(estimate.sparse) == 0)
-    if not np.isfinite(values).all():
+    values = cut(estimate.low_rank) - (0 if estimate.doubts is None else cut(estimate.doubts))
+    trusted = np.ones(values.shape, bool) if problem.mask is None else problem.mask.reshape(problem.lengths)[window]
+    for excess in (estimate.sparse, estimate.doubts):
+        trusted = trusted if excess is None else trusted & (cut(excess) == 0)
+    if not (np.isfinite(values).all() and trusted.any() and (unit := float(np.abs(values).max()))):
         return []
+    values /= unit
     shape, tubes = (*values.shape[:2], -1), values.shape[2:] if problem.tube_axes else ()
     part = replace(problem, values=values.reshape(shape), mask=trusted.reshape(shape), scale=1.0, tube_axes=tubes)
-    layout = find_layout(part, declared)
-    # A stream of its own, so that the glance changes no later draw.
-    noise = Noise.of(layout.arrange(values), layout.arrange(trusted), layout, Stated(), np.random.default_rng(0), 0.25)
+    if problem.variable_scales is not None:
+        variables = axes_with(problem.roles, Role.VARIABLE)
+        scales = problem.variable_scales.reshape([problem.lengths[axis] for axis in variables])
+        part = replace(part, variable_scales=scales[tuple(window[axis] for axis in variables)].ravel())
+    axes = find_axes(with_faint_order(part))
+    part = replace(part, roles=tuple(axes.roles[place] for place in np.argsort(axes.order)))
+    layout = find_layout(part, problem.roles)
+    stated = Stated().scaled(part, layout)
+    noise = Noise.of(layout.arrange(values), layout.arrange(trusted), layout, stated, problem.rng, _EFFORT)
     if noise is None or noise.strength < _AUDIBLE + _DETAIL * (1 - trusted.mean()):
         return []
     if not layout.is_imagery and np.median(noise.deviations / (noise.spreads + 1e-30)) > _TABLE:
         return []
-    return [f"The data hold {noise.describe(problem.scale)}. It was left in; solver.denoise=true reduces it."]
+    size = noise.describe(layout.units(part) * unit * problem.scale)
+    return [f"The data hold {size}. It was left in; solver.denoise=true reduces it."]
 
 
 def _window(problem: Problem) -> tuple[slice, ...]:
-    """The middle of the tensor. Cutting a table's tubes would hide its low rank."""
-    smooth = [axis for axis, role in enumerate(problem.roles) if role in (Role.SPACE, Role.TIME)]
-    sides = list(problem.lengths)
-    if smooth:
-        sides = [side if axis in smooth else min(side, _CHANNELS) for axis, side in enumerate(sides)]
-    while math.prod(sides) > _GLANCE and sides[longest := max(smooth or (0, 1), key=sides.__getitem__)] > 16:
-        sides[longest] = sides[longest] * 3 // 4
+    """The middle of the tensor. Tubes stay whole while they can, since cutting them would hide a low rank."""
+    is_spanned = [role in (Role.BAND, Role.VARIABLE) for role in problem.roles]
+    sides = [min(n, 2 * _SIDE) if spanned else n for n, spanned in zip(problem.lengths, is_spanned, strict=True)]
+    for axes in (axes_with(problem.roles, Role.SPACE, Role.TIME) or [0, 1], range(len(sides))):
+        while math.prod(sides) > _GLANCE and sides[longest := max(axes, key=sides.__getitem__)] > _SIDE:
+            sides[longest] = sides[longest] * 3 // 4
     return tuple(slice((n - side) // 2, (n + side) // 2) for n, side in zip(problem.lengths, sides, strict=True))

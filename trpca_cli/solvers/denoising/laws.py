@@ -20,6 +20,8 @@ class Law:
     levels: np.ndarray
     #: The value of no photons.
     dark: float = 0.0
+    #: The values at which Gaussian noise was cut off, as in a picture of 8 bits.
+    clips: tuple[float, float] = (-np.inf, np.inf)
 
     def variance(self, means: np.ndarray) -> np.ndarray:
         """Of the observations that have these means. The channels are last."""
@@ -27,7 +29,11 @@ class Law:
             return self.levels * np.maximum(means - self.dark, 0.05 * self.levels)
         if self.kind == "rician":
             return self.levels**2 * np.interp(means / self.levels, *_rician_moments())
-        return np.broadcast_to(self.levels**2, means.shape)
+        low, high = self.clips
+        if np.isinf(self.clips).all():
+            return np.broadcast_to(self.levels**2, means.shape)
+        _, margins, variances = _clipped_moments()
+        return self.levels**2 * np.interp(np.minimum(means - low, high - means) / self.levels, margins, variances)
 
     def stabilise(self, values: np.ndarray) -> np.ndarray:
         levels = self.levels.astype(values.dtype)
@@ -39,7 +45,17 @@ class Law:
         """The signal whose stabilised observations have these means: Mäkitalo and Foi's exact unbiased inverse."""
         levels = self.levels.astype(means.dtype)
         if self.kind == "gaussian":
-            return means * levels
+            signal = means * levels
+            signals, margins, _ = _clipped_moments()
+            for side, clip in zip((1, -1), self.clips, strict=True):
+                if np.isfinite(clip):
+                    margin = side * (means - clip / levels)
+                    near = margin < margins[-1]
+                    bias = (
+                        np.interp(margin[near], margins, margins - signals) * np.broadcast_to(levels, near.shape)[near]
+                    )
+                    signal[near] -= side * bias
+            return signal
         expected, signals = _expectations(self.kind)
         bright = np.square(means / 2) - 1 / 8 if self.kind == "poisson" else means - 0.5 / np.maximum(means, 1)
         faint = means < expected[-1]
@@ -73,6 +89,15 @@ def _rician_moments() -> tuple[np.ndarray, np.ndarray]:
     _, seen, density = _densities("rician")
     means = density @ seen
     return means, density @ seen**2 - means**2
+
+
+@functools.cache
+def _clipped_moments() -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Signals, and the mean and variance of each plus normal noise, when what falls below zero is set to it."""
+    signals = np.linspace(0, 3.5, 36)
+    above, density = special.ndtr(signals), np.exp(-(signals**2) / 2) / np.sqrt(2 * np.pi)
+    means = signals * above + density
+    return signals, means, (signals**2 + 1) * above + signals * density - means**2
 
 
 @functools.cache

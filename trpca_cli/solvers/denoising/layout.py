@@ -16,6 +16,10 @@ _GLANCE, _INDICES = 2000, 128
 _UNEVEN = 0.14
 #: An undeclared last axis holds bands if it is this long, and a sixth of its directions hold all but the noise.
 _BANDS, _BAND_RANK = 30, 1 / 6
+#: So do those of a still video. But its first direction is flat, where a spectrum's varies by more than this share.
+_FLAT = 0.15
+#: The fewest channels of a spectrum.
+_SPECTRUM = 12
 #: An axis shorter than this is spanned whole.
 _SHORT = 5
 #: A patch is never longer than this along space, or along its deep axis.
@@ -37,6 +41,8 @@ class Layout:
     is_imagery: bool
     #: Whether these are known to be pictures or bands, in which a straight thin line is the sensor's and not a layer.
     has_sensor: bool
+    #: Whether the channels are many bands or variables, which predict an entry better than its neighbours do.
+    has_spectra: bool
 
     @property
     def is_ordered(self) -> bool:
@@ -57,6 +63,14 @@ class Layout:
         channels = math.prod(self.tubes)
         most = channels if self.is_sliced else np.clip(math.prod(self.lengths) // channels // 4, _FEWEST, _MOST)
         return even_runs(channels, int(most))
+
+    def units(self, problem: Problem) -> np.ndarray:
+        """For each channel, the user's units per scaled unit."""
+        units = np.full(self.tubes, problem.scale)
+        variables = [self.lengths[axis] if problem.roles[axis] is Role.VARIABLE else 1 for axis in self.channels]
+        if problem.variable_scales is not None and problem.variable_scales.size == math.prod(variables):
+            units *= problem.variable_scales.reshape(variables)
+        return units.ravel()
 
     def arrange(self, tensor: np.ndarray) -> np.ndarray:
         moved = tensor.reshape(self.lengths).transpose(*self.places, *self.channels)
@@ -94,33 +108,37 @@ def even_runs(length: int, most: int) -> list[slice]:
     return [slice(length * number // count, length * (number + 1) // count) for number in range(count)]
 
 
-def find_layout(problem: Problem, declared: Roles) -> Layout:
-    """`problem` has its axes arranged and its roles measured; `declared` has the user's roles in that order."""
+def find_layout(problem: Problem, declared: Roles, listed: bool = False) -> Layout:
+    """`problem` has its roles measured, and `declared` has the user's. `listed` says that each band has its level."""
     lengths = problem.lengths
-    tensor = problem.values.reshape(lengths)
-    mask = None if problem.mask is None else problem.mask.reshape(lengths)
     real = [axis for axis, length in enumerate(lengths) if length > 1] or [0]
     roles = {axis: problem.roles[axis] or Role.ITEM for axis in real}
-    for axis in real:
-        if lengths[axis] < _SHORT and roles[axis] in (Role.SPACE, Role.TIME):
-            roles[axis] = Role.ITEM
-    sliding = [axis for axis in real if roles[axis] in (Role.SPACE, Role.TIME)]
+    sliding = [axis for axis in real if roles[axis] in (Role.SPACE, Role.TIME) and lengths[axis] >= _SHORT]
     others = [axis for axis in real if axis not in sliding]
     own = [axis for axis in others if roles[axis] in (Role.BAND, Role.VARIABLE)]
+    spectral = bool(own)
     if not own and len(real) > 1 and (others or len(sliding) > 2):
         last = (others or sliding)[-1]
-        slices = _sample(tensor, mask, last) / problem.scale
-        if _levels_differ(slices) or (declared[last] is None and last in sliding and _holds_bands(slices)):
-            own, sliding = [last], [axis for axis in sliding if axis != last]
+        mask = None if problem.mask is None else problem.mask.reshape(lengths)
+        slices = _sample(problem.values.reshape(lengths), mask, last) / problem.scale
+        uneven = listed or _levels_differ(slices)
+        if uneven or (declared[last] is None and last in sliding and _holds_bands(slices)):
+            own, sliding, spectral = [last], [axis for axis in sliding if axis != last], declared[last] is None
     if sliding:
         places = sorted(sliding, key=lambda axis: roles[axis] is Role.TIME)
     else:
-        places = [axis for axis in real if axis not in own] if own else [0, 1]
-        places = places or real[:1]
+        places = ([axis for axis in real if axis not in own] or real[:1]) if own else [0, 1]
     channels = tuple(axis for axis in range(len(lengths)) if axis not in places)
-    kept = tuple(roles[axis] if axis in sliding else Role.ITEM for axis in places)
-    has_sensor = bool(own) or declared.count(Role.SPACE) > 1
-    return Layout(lengths, tuple(places), channels, kept, bool(own), is_imagery(problem.roles), has_sensor)
+    return Layout(
+        lengths,
+        tuple(places),
+        channels,
+        roles=tuple(roles[axis] if axis in sliding else Role.ITEM for axis in places),
+        own_levels=bool(own),
+        is_imagery=is_imagery(problem.roles),
+        has_sensor=spectral or declared.count(Role.SPACE) > 1,
+        has_spectra=spectral and math.prod(lengths[axis] for axis in channels) >= _SPECTRUM,
+    )
 
 
 def _sample(tensor: np.ndarray, mask: np.ndarray | None, axis: int) -> np.ndarray:
@@ -149,5 +167,6 @@ def _holds_bands(pairs: np.ndarray) -> bool:
     count, width = tubes.shape
     if width < _BANDS or count < 8 * width:
         return False
-    variances = np.linalg.eigvalsh(np.cov(tubes.T))
-    return bool(np.mean(variances > 1.2 * (1 + math.sqrt(width / count)) ** 2 * np.median(variances)) <= _BAND_RANK)
+    variances, axes = np.linalg.eigh(np.cov(tubes.T))
+    edge = 1.2 * (1 + math.sqrt(width / count)) ** 2 * np.median(variances)
+    return bool(np.mean(variances > edge) <= _BAND_RANK and axes[:, -1].std() > _FLAT * abs(axes[:, -1].mean()))

@@ -1,87 +1,55 @@
 """Find the law that best explains probes of the noise."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import replace
 from functools import partial
-from typing import Literal, get_args
 
 import numpy as np
 from scipy import special
 
+from trpca_cli.solvers.denoising.extremes import Extremes
 from trpca_cli.solvers.denoising.laws import Kind, Law
 from trpca_cli.solvers.denoising.probes import Probes
+from trpca_cli.solvers.denoising.stated import Stated
 
 #: What each kind must gain over the Gaussian in twice the log-likelihood per degree of freedom.
 _MARGINS = {"gaussian": 0.0, "rician": 0.002, "poisson": 0.03}
+#: And this much in all, which chance gives once in ten million times.
+_CHANCE = 30
 #: A probe's energy counts in full up to this many deviations over its expected value.
 _CLIP = 5
 #: The least level, as a share of the channel's magnitude: about the rounding of single precision.
 _LEAST = 1e-6
 #: Values that are never negative are magnitudes if normal noise would have made this many so.
 _NEGATIVES = 20
-_SAMPLE = 100_000
+#: Evenly spaced values are plain counts if a photon's measured value is within these multiples of their step.
+_COUNTED = 0.85, 1.25
 
 
-@dataclass(frozen=True)
-class Stated:
-    """What the user said of the noise. There is one level for all channels, or one for each."""
+def find_law(probes: Probes, own_levels: bool, extremes: Extremes, stated: Stated) -> Law:
+    def fitted(kind: Kind, dark: float = 0) -> Law:
+        return _fitted(probes, Law(kind, np.ones(1), dark, extremes.clips), own_levels)
 
-    kind: Kind | Literal["auto"] = "auto"
-    levels: np.ndarray | None = None
+    laws: dict[Kind, Law] = {"gaussian": fitted("gaussian")}
+    # A level that is stated alone is a standard deviation.
+    if stated.kind == "poisson" or (stated.kind == "auto" and stated.levels is None):
+        options = (fitted("poisson", dark) for dark in _darks(probes, extremes))
+        laws["poisson"] = min(options, key=partial(_misfit, probes))
+        counts = fitted("poisson", extremes.lowest if extremes.floored else 0)
+        if _COUNTED[0] * extremes.step < np.median(counts.levels) < _COUNTED[1] * extremes.step:
+            laws = {"poisson": replace(counts, levels=np.full_like(counts.levels, extremes.step))}
+    magnitudes = extremes.lowest >= 0 and not extremes.floored and "gaussian" in laws
+    if stated.kind == "rician" or (stated.kind == "auto" and magnitudes):
+        laws["rician"] = fitted("rician")
+        if extremes.count * special.ndtr(-probes.means / laws["gaussian"].levels).mean() > _NEGATIVES:
+            del laws["gaussian"]
 
+    def score(law: Law) -> float:
+        chance = _CHANCE / max(probes.freedom.sum(), 1) * (law.kind != "gaussian")
+        return _misfit(probes, law) + _MARGINS[law.kind] + chance
 
-@dataclass(frozen=True)
-class Floor:
-    """What the lowest observations show of the kind of noise."""
-
-    value: float
-    #: Whether many share the lowest value, as counts and clipped values do, and magnitudes do not.
-    is_shared: bool
-    #: The step between the lowest values, if they are evenly spaced as counts are; else 0.
-    step: float
-    count: int
-
-    @classmethod
-    def of(cls, values: np.ndarray, trusted: np.ndarray) -> "Floor":
-        lowest, stride = float(values.min(where=trusted, initial=np.inf)), values.size // _SAMPLE | 1
-        sample = values.ravel()[::stride][trusted.ravel()[::stride]]
-        steps = np.diff(np.unique(sample)[:40])
-        step = float(steps.min()) if len(steps) else 0.0
-        even = step and np.abs(steps / step - np.round(steps / step)).max() < 0.01 and np.median(steps) < 3 * step
-        shared = np.count_nonzero(sample == lowest) > 2 + 0.001 * len(sample)
-        return cls(lowest, bool(shared), step * bool(even), int(np.count_nonzero(trusted)))
-
-
-def find_law(probes: Probes, own_levels: bool, floor: Floor, stated: Stated) -> Law:
-    laws = {kind: _fitted(probes, kind, 0, own_levels) for kind in get_args(Kind) if kind != "poisson"}
-    darks = _darks(probes, floor)
-    laws["poisson"] = min(
-        (_fitted(probes, "poisson", dark, own_levels) for dark in darks), key=partial(_misfit, probes)
-    )
-    counted = _counted(probes, floor, own_levels)
-    kind = stated.kind
-    if kind == "auto":
-        # A level that is stated alone is a standard deviation.
-        options = ["gaussian"] + ["rician"] * (floor.value >= 0) + ["poisson"] * (stated.levels is None)
-        negatives = floor.count * special.ndtr(-probes.means / laws["gaussian"].levels).mean()
-        if counted and "poisson" in options:
-            options = ["poisson"]
-        elif floor.value >= 0 and not floor.is_shared and negatives > _NEGATIVES:
-            options.remove("gaussian")
-        chance = 30 / max(probes.freedom.sum(), 1)
-        scores = {one: _misfit(probes, laws[one]) + _MARGINS[one] + chance * (one != "gaussian") for one in options}
-        kind = laws[min(scores, key=scores.__getitem__)].kind
-    law = counted if counted and kind == "poisson" else laws[kind]
-    return law if stated.levels is None else Law(law.kind, np.broadcast_to(stated.levels, law.levels.shape), law.dark)
-
-
-def _counted(probes: Probes, floor: Floor, own_levels: bool) -> Law | None:
-    """The law of plain counts, if the values rise in even steps from zero and vary as much as such counts do."""
-    if not floor.step or not (floor.is_shared or floor.value >= 0):
-        return None
-    dark = floor.value if floor.is_shared else 0.0
-    ratio = np.median(_fitted(probes, "poisson", dark, own_levels).levels) / floor.step
-    return Law("poisson", np.full(probes.means.shape[1], floor.step), dark) if 0.85 < ratio < 1.25 else None
+    law = min(laws.values(), key=score) if stated.kind == "auto" else laws[stated.kind]
+    return law if stated.levels is None else replace(law, levels=stated.levels)
 
 
 def deviations(probes: Probes, law: Law) -> np.ndarray:
@@ -89,24 +57,24 @@ def deviations(probes: Probes, law: Law) -> np.ndarray:
     return np.sqrt(law.variance(probes.means).mean(axis=0)) if law.kind == "poisson" else law.levels
 
 
-def _darks(probes: Probes, floor: Floor) -> list[float]:
+def _darks(probes: Probes, extremes: Extremes) -> list[float]:
     """Zero, and values from just under the darkest patches to far below them, as with an offset or read-out noise."""
-    if floor.is_shared:
-        return [floor.value]
+    if extremes.floored:
+        return [extremes.lowest]
     low, high = np.quantile(probes.means, [0.002, 0.9]).tolist()
-    return [low - (high - low) * share for share in (0.01, 0.04, 0.15, 0.5)] + [0.0] * (floor.value >= 0)
+    return [low - (high - low) * share for share in (0.01, 0.04, 0.15, 0.5)] + [0.0] * (extremes.lowest >= 0)
 
 
-def _fitted(probes: Probes, kind: Kind, dark: float, own_levels: bool) -> Law:
-    """The levels at which the energies are as large as expected."""
+def _fitted(probes: Probes, law: Law, own_levels: bool) -> Law:
+    """The law with the levels at which the energies are as large as expected."""
     over = 0 if own_levels else (0, 1)
     magnitudes = np.abs(probes.means).max(axis=over)
     least = _LEAST * np.where(magnitudes > 0, magnitudes, 1) * np.ones(probes.means.shape[1])
     freedom = probes.freedom.sum(axis=over) + 1e-9
-    law = Law(kind, np.maximum(np.sqrt(probes.energies.sum(axis=over) / freedom), least), dark)
+    law = replace(law, levels=np.maximum(np.sqrt(probes.energies.sum(axis=over) / freedom), least))
     for _ in range(6):
         ratios = _relative(probes, law.variance(probes.means)).sum(axis=over) / freedom
-        law = Law(kind, np.maximum(law.levels * ratios ** (1 if kind == "poisson" else 0.5), least), dark)
+        law = replace(law, levels=np.maximum(law.levels * ratios ** (1 if law.kind == "poisson" else 0.5), least))
     return law
 
 

@@ -1,17 +1,18 @@
 """The dense noise of an array: measured, described and removed."""
 
 from dataclasses import dataclass
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
-from trpca_cli.errors import InputError
-from trpca_cli.solvers.denoising.filtering import Filtering
-from trpca_cli.solvers.denoising.laws import Law
+from trpca_cli.solvers.denoising.extremes import Extremes
+from trpca_cli.solvers.denoising.filtering import filtered
+from trpca_cli.solvers.denoising.laws import Kind, Law
 from trpca_cli.solvers.denoising.layout import Layout
-from trpca_cli.solvers.denoising.measuring import Floor, Stated, deviations, find_law
+from trpca_cli.solvers.denoising.measuring import deviations, find_law
 from trpca_cli.solvers.denoising.probes import probe
 from trpca_cli.solvers.denoising.slices import probe_slices, shrink_slices
+from trpca_cli.solvers.denoising.stated import Stated
 from trpca_cli.solvers.driver import Driver
 
 #: A probe has this many entries for each channel, within these limits, unless one place has more.
@@ -35,6 +36,7 @@ class Noise:
     extents: np.ndarray
     #: The share of the observations that stand far out of the noise.
     spikes: float
+    extremes: Extremes
 
     @classmethod
     def of(
@@ -48,13 +50,10 @@ class Noise:
     ) -> Self | None:
         """None if there is too little to measure. `effort` scales the sample."""
         channels = values.shape[-1]
-        allowed = 1 if layout.is_sliced else channels
-        if stated.levels is not None and stated.levels.size not in (1, allowed):
-            each = f", or one for each of the {allowed} bands or variables" * (allowed > 1)
-            raise InputError(f"solver.noise_level has {stated.levels.size} values: give one{each}")
         if not trusted.any():
             return None
-        floor, laws, sizes, spikes = Floor.of(values, trusted), [], [], 0.0
+        extremes, sizes, spikes = Extremes.of(values, trusted), [], 0.0
+        laws: list[Law] = []
         for run in layout.runs:
             width = run.stop - run.start
             if layout.is_sliced:
@@ -62,32 +61,26 @@ class Noise:
             else:
                 patch = layout.patch(np.clip(_PER_CHANNEL * width, _SMALLEST, _LARGEST) / width)
                 probes = probe(values[..., run], trusted[..., run], patch, layout.own_levels, rng, effort)
-            levels = None if stated.levels is None else np.broadcast_to(stated.levels, channels)[run]
+            levels = None if stated.levels is None else stated.levels[run]
             if probes is None:
                 if levels is None:
                     return None
                 laws.append(Law("gaussian" if stated.kind == "auto" else stated.kind, levels))
                 sizes.append(levels)
                 continue
-            known = Stated(
-                laws[0].kind if laws else stated.kind, levels if levels is None else levels[: probes.means.shape[1]]
+            laws.append(
+                find_law(probes, layout.own_levels, extremes, Stated(laws[0].kind if laws else stated.kind, levels))
             )
-            laws.append(find_law(probes, layout.own_levels, floor, known))
             sizes.append(np.broadcast_to(deviations(probes, laws[-1]), width))
             spikes = max(spikes, probes.spikes)
         sample = values.reshape(-1, channels)[:: values.size // channels // max(500, 100_000 // channels) | 1]
         sample = sample if layout.own_levels else sample.reshape(-1, 1)
         extents = np.ptp(np.quantile(sample, [0.001, 0.999], axis=0), axis=0)
-        return cls(layout, laws, np.concatenate(sizes), sample.std(axis=0, dtype=np.float64), extents, spikes)
+        return cls(layout, laws, np.concatenate(sizes), sample.std(axis=0, dtype=np.float64), extents, spikes, extremes)
 
     @property
-    def kind(self) -> str:
+    def kind(self) -> Kind:
         return self.laws[0].kind
-
-    @property
-    def levels(self) -> np.ndarray:
-        levels = np.concatenate([law.levels for law in self.laws])
-        return levels if np.ptp(levels) else levels[:1]
 
     @property
     def strength(self) -> float:
@@ -103,31 +96,33 @@ class Noise:
     def model(self) -> str:
         return "groups" if self.layout.is_ordered else "shrinkage"
 
-    def notes(self, scale: float) -> list[str]:
-        removed, spared = f"Removed {self.describe(scale)}.", int(np.count_nonzero(self.featureless))
+    def chosen(self, units: np.ndarray) -> dict[str, Any]:
+        """The values of the solver's keys. `units` are the user's, per scaled unit of each channel."""
+        levels = [float(f"{level:.3g}") for level in np.concatenate([law.levels for law in self.laws]) * units]
+        return {"noise_kind": self.kind, "noise_level": levels if len(set(levels)) > 1 else levels[0]}
+
+    def notes(self, units: np.ndarray) -> list[str]:
+        removed, spared = f"Removed {self.describe(units)}.", int(np.count_nonzero(self.featureless))
         if spared == len(self.featureless):
             return ["No noise was removed: the data show no structure by which to tell it from the signal."]
         return [removed] + [f"Variables left as they are, since nothing predicts them: {spared:,}."] * bool(spared)
 
-    def describe(self, scale: float) -> str:
-        low, middle, high = (f"{size:.3g}" for size in np.quantile(self.deviations, [0, 0.5, 1]) * scale)
+    def describe(self, units: np.ndarray) -> str:
+        low, middle, high = (f"{size:.3g}" for size in np.quantile(self.deviations * units, [0, 0.5, 1]))
         size = middle if low == high else f"{middle} (from {low} to {high} among the bands or variables)"
         where = " at the mean brightness" * (self.kind == "poisson")
         return f"{_NAMES[self.kind]} with a standard deviation of {size}{where}, {self.strength:.1%} of the range"
 
-    def remove(self, values: np.ndarray, trusted: np.ndarray, driver: Driver) -> float:
-        """In place. Returns the share of an entry's own value that its estimate keeps, on average."""
-        gains = []
+    def remove(self, values: np.ndarray, trusted: np.ndarray, driver: Driver) -> None:
+        """In place."""
         for run, law in zip(self.layout.runs, self.laws, strict=True):
             noisy = law.stabilise(values[..., run])
             if self.layout.is_sliced:
-                estimate, gain = shrink_slices(noisy, trusted, self.layout.tubes), 0.0
+                estimate = shrink_slices(noisy, trusted, self.layout.tubes)
             else:
-                filtering = Filtering(noisy, trusted[..., run], self.layout)
-                driver.run(filtering.passes(), 0, 4)
-                estimate, gain = filtering.estimate(), filtering.gain
-                del filtering
+                estimate = filtered(noisy, trusted[..., run], self.layout, driver)
             del noisy
-            np.copyto(values[..., run], law.signal(estimate), where=~self.featureless[run])
-            gains.append(gain)
-        return float(np.mean(gains))
+            # Noise only widens the range, except that it lifts magnitudes.
+            lowest = min(self.extremes.lowest, 0) if self.kind == "rician" else self.extremes.lowest
+            estimate = law.signal(estimate).clip(lowest, self.extremes.highest)
+            np.copyto(values[..., run], estimate, where=~self.featureless[run])

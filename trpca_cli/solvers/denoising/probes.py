@@ -60,7 +60,7 @@ def probe(
     freedom = np.maximum(seen - leverages, 0) * (1 - (len(axes) + 1) / count)
     shape = patches.shape
     means = (patches - residuals.reshape(shape)).mean(axis=1)
-    calm = _calmest(fits.reshape(shape), means)
+    calm = _calmest(fits.reshape(shape), seen.reshape(shape), means)
     energies, total = (part.reshape(shape)[calm].sum(axis=1) for part in (np.square(residuals), freedom))
     return Probes(means[calm], energies, total, _spikes(residuals / levels, freedom))
 
@@ -119,9 +119,11 @@ def _factors(covariance: np.ndarray, count: int, groups: int, most: int) -> tupl
     return levels, axes[:rank]
 
 
-def _calmest(fits: np.ndarray, means: np.ndarray) -> np.ndarray:
-    texture = (fits - fits.mean(axis=1, keepdims=True)) if fits.shape[1] > 1 else fits
-    roughness = np.square(texture).sum(axis=(1, 2))
+def _calmest(fits: np.ndarray, seen: np.ndarray, means: np.ndarray) -> np.ndarray:
+    """The fits count only where they were observed, since in the gaps they can be wild."""
+    if fits.shape[1] > 1:
+        fits = fits - (fits * seen).sum(axis=1, keepdims=True) / np.maximum(seen.sum(axis=1, keepdims=True), 1)
+    roughness = np.square(fits * seen).sum(axis=(1, 2)) / seen.sum(axis=(1, 2))
     # Few patches are all needed.
     share = max(_CALM, min(1, 1000 / (len(fits) * fits.shape[1])))
     classes = np.array_split(np.argsort(means.mean(axis=1), kind="stable"), _CLASSES)
