@@ -1,7 +1,8 @@
 """What every file format offers: a header to inspect, a lazy labelled array, and a way to write a part back."""
 
+import math
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
@@ -9,29 +10,17 @@ import numpy as np
 
 from trpca_cli.formats.conversion import Encoding
 from trpca_cli.formats.file_request import Request, quiet, size_text
+from trpca_cli.formats.regions import Deferred, Region, Values, pieces, region_shape, whole, within
+from trpca_cli.formats.regions import indices as indices
 from trpca_cli.roles import Roles
 
 if TYPE_CHECKING:
     import xarray
 
 Kind = Literal["array", "image", "video", "scan", "survey", "table"]
-#: One slice for each axis. Formats see only explicit bounds inside the array, and positive steps.
-Region = tuple[slice, ...]
 
 #: The name of the exact copy that is saved beside a result in a lossy format.
 LOSSLESS_NAME = "restored-lossless"
-
-
-def whole(shape: Sequence[int]) -> Region:
-    return tuple(slice(0, length, 1) for length in shape)
-
-
-def indices(part: slice) -> range:
-    return range(part.start, part.stop, part.step)
-
-
-def region_shape(region: Region) -> tuple[int, ...]:
-    return tuple(len(indices(part)) for part in region)
 
 
 class Source(ABC):
@@ -46,6 +35,11 @@ class Source(ABC):
     affine: np.ndarray | None = None
     #: How the numbers that `load` returns stand for values; None if they are the values.
     encoding: Encoding | None = None
+    #: The axes as the file runs through them, slowest first. Those left out follow.
+    storage_order: tuple[int, ...] = ()
+    #: The least that is worth reading or writing at once, such as a chunk or a frame; 1 along the axes left out.
+    #: None if the format's library takes the whole array, so that `save` is given one.
+    grain: tuple[int, ...] | None = None
 
     def __init__(self, request: Request) -> None:
         self.request = request
@@ -57,8 +51,8 @@ class Source(ABC):
     def load(self, region: Region) -> np.ndarray: ...
 
     @abstractmethod
-    def save(self, stored: np.ndarray, region: Region, target: Path) -> None:
-        """Write `stored`, which already has the type `written_dtype()`."""
+    def save(self, stored: Any, region: Region, target: Path) -> None:
+        """Write `stored`, which already has the type `written_dtype()`. With a `grain` it is `Deferred`."""
 
     @property
     def roles(self) -> Roles:
@@ -112,11 +106,21 @@ class Source(ABC):
         stored = self._load(region)
         return (self.encoding.decode(stored) if self.encoding else stored).astype(self.dtype, copy=False)
 
+    def pieces(self, shape: tuple[int, ...]) -> Iterator[Region]:
+        """The parts, in order, in which a region of this shape is best read and written."""
+        return pieces(shape, self.storage_order, shape if self.grain is None else self.grain)
+
+    def working_bytes(self) -> int:
+        """What reading and writing need however small the parts that are asked for."""
+        least = math.prod(region_shape(next(self.pieces(self.shape))))
+        # The restored values; and the input's and the new numbers, each here and in the library.
+        return least * (max(4, self.dtype.itemsize) + 4 * self.written_dtype().itemsize)
+
     def _load(self, region: Region) -> np.ndarray:
         with self.request.reading():
             return self.load(self._bounded(region))
 
-    def write(self, values: np.ndarray, region: Region, folder: Path) -> Path:
+    def write(self, values: Values, region: Region, folder: Path) -> Path:
         """Save `values`, shaped like `read(region)`, as `restored.<ext>` in `folder`, with this file's metadata."""
         target = folder / self.target_name()
         if target.exists() and any(map(target.samefile, (self.path, *self.path.resolve().parents))):
@@ -127,12 +131,16 @@ class Source(ABC):
         self.save_values(values, region, target)
         return target
 
-    def save_values(self, values: np.ndarray, region: Region, target: Path) -> None:
+    def save_values(self, values: Values, region: Region, target: Path) -> None:
         """Convert `values` to the stored type, and save them."""
-        encoding = self.encoding or Encoding(self.written_dtype())
-        stored = encoding.encode(values, self._load(region), self.request.hints.fill)
+        encoding, region = self.encoding or Encoding(self.written_dtype()), self._bounded(region)
+
+        def encoded(part: Region) -> np.ndarray:
+            return encoding.encode(values[part], self._load(within(region, part)), self.request.hints.fill)
+
+        stored = Deferred(values.shape, encoding.stored, encoded)
         with quiet():
-            self.save(stored, self._bounded(region), target)
+            self.save(stored[()] if self.grain is None else stored, region, target)
 
     def _bounded(self, region: Region) -> Region:
         parts = (*region, *whole(self.shape)[len(region) :])

@@ -1,11 +1,12 @@
 """What the formats that store a plain array share: its checks, and picking one volume."""
 
 from abc import abstractmethod
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
 from trpca_cli.formats.file_request import size_text
+from trpca_cli.formats.regions import Deferred
 from trpca_cli.formats.source import Kind, Region, Source, region_shape, whole
 from trpca_cli.roles import MOST_AXES
 
@@ -49,7 +50,13 @@ class ArraySource(Source):
     def load(self, region: Region) -> np.ndarray:
         return self.load_part(self.stored_index(region)).reshape(region_shape(region))
 
-    def with_stored_axes(self, stored: np.ndarray) -> np.ndarray:
+    def with_stored_axes(self, shape: tuple[int, ...]) -> tuple[int, ...]:
         """Trailing axes of length 1 stay, but one volume out of several has an axis fewer."""
-        trailing = self.stored_shape[stored.ndim :]
-        return stored.reshape(stored.shape + trailing) if set(trailing) == {1} else stored
+        trailing = self.stored_shape[len(shape) :]
+        return shape + trailing if set(trailing) == {1} else shape
+
+    def stored_pieces(self, stored: Deferred, axes: int, dtype: np.dtype) -> Iterator[tuple[Region, np.ndarray]]:
+        """Each piece and its place, with as many trailing axes of length 1 as make up `axes`."""
+        for piece in self.pieces(stored.shape):
+            place = (*piece, *whole([1] * (axes - len(piece))))
+            yield place, stored[piece].astype(dtype, copy=False).reshape(region_shape(place))

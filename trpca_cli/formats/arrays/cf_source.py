@@ -5,18 +5,16 @@ from abc import abstractmethod
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from functools import cached_property
-from math import prod
 
 import numpy as np
 
 from trpca_cli.formats.arrays.array_source import ArraySource
 from trpca_cli.formats.arrays.cf_conventions import Variable, auxiliary, encoding_of, role_of
 from trpca_cli.formats.file_request import listing
-from trpca_cli.formats.source import Region, indices, region_shape, whole
+from trpca_cli.formats.regions import pieces, within
+from trpca_cli.formats.source import Region, region_shape, whole
 from trpca_cli.roles import Role, Roles
 
-#: Entries of another variable that are copied at once.
-_BLOCK = 2**24
 _EXTENT_ATTRIBUTES = ("geospatial_", "time_coverage_", "GeoTransform", "multiscales")
 
 
@@ -26,11 +24,7 @@ def blocks(index: Region) -> Iterator[tuple[Region, Region]]:
     if not shape:
         yield (), ()
     elif all(shape):
-        step = max(1, _BLOCK // prod(shape[1:]))
-        for start in range(0, shape[0], step):
-            rows = indices(index[0])[start : start + step]
-            origin = slice(rows.start, rows[-1] + 1, rows.step)
-            yield (origin, *index[1:]), (slice(start, start + len(rows)), *whole(shape[1:]))
+        yield from ((within(index, piece), piece) for piece in pieces(shape))
 
 
 class CfSource(ArraySource):

@@ -12,6 +12,7 @@ import numpy as np
 from trpca_cli.formats.arrays.cf_conventions import Variable, telling_fill
 from trpca_cli.formats.arrays.cf_source import CfSource, blocks
 from trpca_cli.formats.file_request import Request, listing
+from trpca_cli.formats.regions import Deferred
 from trpca_cli.formats.source import Region, Source, region_shape
 
 # netCDF4 points HDF5 at its own filters, which are built for another copy of the library and fail in h5py's.
@@ -68,6 +69,8 @@ class Hdf5Source(CfSource):
                 raise request.error(f"{self.name} is a link into another file. Use {place}")
             if unknown := [number for number in _filters(dataset) if not h5py.h5z.filter_avail(number)]:
                 raise request.error(f"it is compressed by HDF5 filter {unknown[0]}, which is not installed")
+            self.storage_order = tuple(range(dataset.ndim))[:: self.order]
+            self.grain = (dataset.chunks or ())[:: self.order]
             self.is_plain = _is_plain(dataset)
             parts = {each.file_name for each in dataset.virtual_sources()} - {"."} if dataset.is_virtual else set()
             self.parts = [self.path.parent / name for name in sorted(parts) if "%b" not in name]
@@ -109,20 +112,18 @@ class Hdf5Source(CfSource):
             losses.append(f"The restored file links to files that are not copied beside it: {listing(beside, 4)}.")
         return losses
 
-    def save(self, stored: np.ndarray, region: Region, target: Path) -> None:
+    def save(self, stored: Deferred, region: Region, target: Path) -> None:
         own, index = self.real[self.name], self.stored_index(region)
-        array = stored.reshape(region_shape(index)) if any(self.variable.dims) else self.with_stored_axes(stored)
-        array = array.T if self.order < 0 else array
+        shape = region_shape(index) if any(self.variable.dims) else self.with_stored_axes(stored.shape)
         cuts = {self.real[name]: cut for name, cut in self.cuts(region).items() if self.real[name] in self.hard_links}
         # A copy keeps what a new file would lose: references between objects, and MATLAB's own header.
         shutil.copyfile(self.path, target)
         with h5py.File(self.path, "r") as original, h5py.File(target, "r+") as file:
-            array = array.astype(file[own].dtype, copy=False)
-            if self.is_plain and not cuts:
-                file[own][...] = array
-                return
-            scales = self._detach_scales(file)
-            self._replace(file, own, array.shape)[...] = array
+            is_in_place = self.is_plain and not cuts
+            scales = [] if is_in_place else self._detach_scales(file)
+            dataset = file[own] if is_in_place else self._replace(file, own, shape[:: self.order])
+            for place, piece in self.stored_pieces(stored, len(shape), dataset.dtype):
+                dataset[place[:: self.order]] = piece.T if self.order < 0 else piece
             for name, cut in cuts.items():
                 if name != own:
                     new = self._replace(file, name, region_shape(cut))

@@ -53,7 +53,8 @@ class MatlabSource(ArraySource):
         return part if part.size == array.size else part.copy()
 
     def save(self, stored: np.ndarray, region: Region, target: Path) -> None:
-        restored = {self.name: scipy.sparse.csc_array(stored) if self.is_sparse else self.with_stored_axes(stored)}
+        stored = stored.reshape(self.with_stored_axes(stored.shape))
+        restored = {self.name: scipy.sparse.csc_array(stored) if self.is_sparse else stored}
         with self.path.open("rb") as file, target.open("wb") as copy:
             header = file.read(_HEADER_BYTES)
             if self.version == "4" or not header.endswith(_NATIVE_MARK):

@@ -12,6 +12,7 @@ import numpy as np
 from trpca_cli.formats.arrays.cf_conventions import Variable
 from trpca_cli.formats.arrays.cf_source import CfSource, blocks
 from trpca_cli.formats.file_request import Request
+from trpca_cli.formats.regions import Deferred
 from trpca_cli.formats.source import Region, region_shape, whole
 
 
@@ -71,6 +72,7 @@ class NetcdfSource(CfSource):
                 request.require_bytes(_classic_size(file), self.path.stat().st_size)
             found = {_path(each): _described(each) for group in _groups(file) for each in group.variables.values()}
             self.adopt(found, file.ncattrs())
+            self.grain = tuple(chunks) if isinstance(chunks := file[self.name].chunking(), list) else ()
             # Written in place, such a variable would have its trusted values rounded too.
             self.rounds = "least_significant_digit" in self.variable.attrs or bool(file[self.name].quantization())
 
@@ -78,18 +80,21 @@ class NetcdfSource(CfSource):
         with _open(self.path) as file:
             return np.asarray(file[name][index])
 
-    def save(self, stored: np.ndarray, region: Region, target: Path) -> None:
-        array = stored.astype(self.variable.dtype, copy=False).reshape(region_shape(self.stored_index(region)))
+    def save(self, stored: Deferred, region: Region, target: Path) -> None:
         if (cuts := self.cuts(region)) or self.rounds:
-            self._rebuild(array, cuts, target)
+            self._rebuild(stored, cuts, target)
             return
         shutil.copyfile(self.path, target)
         with _open(target, "r+") as file:
-            file[self.name][...] = array
+            self._fill(file[self.name], stored)
 
-    def _rebuild(self, array: np.ndarray, cuts: Mapping[str, Region], target: Path) -> None:
+    def _fill(self, variable: Any, stored: Deferred) -> None:
+        for place, piece in self.stored_pieces(stored, variable.ndim, self.variable.dtype):
+            variable[place] = piece
+
+    def _rebuild(self, stored: Deferred, cuts: Mapping[str, Region], target: Path) -> None:
         """A dimension cannot shrink, so the file is made anew."""
-        lengths = dict(zip(self.variable.dims, array.shape, strict=True))
+        lengths = dict(zip(self.variable.dims, (*stored.shape, *[1] * len(self.stored_shape)), strict=False))
         with _open(self.path) as original, netCDF4.Dataset(target.absolute(), "w", format=original.data_model) as file:
             pairs, types = [], dict[str, Any]()
             for group in _groups(original):
@@ -105,8 +110,11 @@ class NetcdfSource(CfSource):
                     pairs.append((old, _create_like(old, copy, region_shape(cut), types), cut))
             # Values come last, because NetCDF 3 moves them all whenever its header grows.
             for old, new, cut in pairs:
+                if _path(old) == self.name:
+                    self._fill(new, stored)
+                    continue
                 for origin, place in blocks(cut):
-                    new[place or ...] = array[place] if _path(old) == self.name else old[origin or ...]
+                    new[place or ...] = old[origin or ...]
 
 
 def _create_like(old: Any, group: Any, shape: tuple[int, ...], types: Mapping[str, Any]) -> Any:

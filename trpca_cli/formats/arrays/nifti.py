@@ -1,6 +1,7 @@
 """NIfTI-1 and NIfTI-2 scans, with their scaling applied."""
 
 import math
+from functools import cached_property
 from pathlib import Path
 
 import nibabel
@@ -11,6 +12,7 @@ from nibabel.openers import ImageOpener
 from trpca_cli.formats.arrays.array_source import ArraySource
 from trpca_cli.formats.conversion import Encoding
 from trpca_cli.formats.file_request import Request, quiet
+from trpca_cli.formats.regions import Deferred, Values, within
 from trpca_cli.formats.source import Region, indices
 from trpca_cli.roles import Role, Roles
 
@@ -22,6 +24,7 @@ _SLICE_TIMING = ("slice_code", "slice_start", "slice_end")
 class NiftiSource(ArraySource):
     kind = "scan"
     encoding: Encoding
+    storage_order, grain = (4, 3, 2, 1, 0), ()
 
     def __init__(self, request: Request) -> None:
         super().__init__(request)
@@ -46,9 +49,14 @@ class NiftiSource(ArraySource):
         is_diffusion = self.path.with_name(self.path.name.removesuffix(self.request.extension) + ".bval").exists()
         return (Role.SPACE, Role.SPACE, Role.SPACE, Role.ITEM if is_diffusion else None, None)[: len(self.shape)]
 
+    @cached_property
+    def _voxels(self) -> ArrayProxy:
+        """A compressed file stays open, since opening it again would unpack it from its start for every piece."""
+        layout = self.stored_shape, self.header.get_data_dtype(), self.start
+        return ArrayProxy(str(self.path), layout, mmap=False, keep_file_open=self.path.suffix.lower() == ".gz")
+
     def load_part(self, index: tuple[slice, ...]) -> np.ndarray:
-        proxy = ArrayProxy(str(self.path), (self.stored_shape, self.header.get_data_dtype(), self.start), mmap=False)
-        return np.require(proxy[index], requirements="W")
+        return np.require(self._voxels[index], requirements="W")
 
     def check_writable(self, region: Region) -> list[str]:
         return ["The crop cuts slices, so the header's order of slices is cleared."] * self._loses_timing(region)
@@ -58,29 +66,36 @@ class NiftiSource(ArraySource):
         is_cut = axis is not None and axis < len(index) and len(indices(index[axis])) < self.stored_shape[axis]
         return bool(self.header["slice_code"]) and is_cut
 
-    def save_values(self, values: np.ndarray, region: Region, target: Path) -> None:
+    def save_values(self, values: Values, region: Region, target: Path) -> None:
         """Values past the range of the input's integers are saved as floats: a new slope would move every value."""
-        extremes = self.encoding.pack(np.array([end.reduce(values, axis=None) for end in (np.fmin, np.fmax)]))
-        low, high = self.encoding.limits
-        if self.encoding.stored.kind == "f" or not ((np.rint(extremes) < low) | (np.rint(extremes) > high)).any():
+        if self.encoding.stored.kind == "f" or all(self._can_hold(values[part]) for part in self.pieces(values.shape)):
             super().save_values(values, region, target)
             return
-        floats = Encoding(np.promote_types(self.dtype, np.float32))
-        with quiet():
-            self.save(floats.encode(values, self.read(region), self.request.hints.fill), region, target)
+        floats, region = Encoding(np.promote_types(self.dtype, np.float32)), self._bounded(region)
 
-    def save(self, stored: np.ndarray, region: Region, target: Path) -> None:
-        header, array = self.header.copy(), self.with_stored_axes(stored)
+        def encoded(part: Region) -> np.ndarray:
+            return floats.encode(values[part], self.read(within(region, part)), self.request.hints.fill)
+
+        with quiet():
+            self.save(Deferred(values.shape, floats.stored, encoded), region, target)
+
+    def _can_hold(self, values: np.ndarray) -> bool:
+        extremes = np.rint(self.encoding.pack(np.array([end.reduce(values, axis=None) for end in (np.fmin, np.fmax)])))
+        low, high = self.encoding.limits
+        return not ((extremes < low) | (extremes > high)).any()
+
+    def save(self, stored: Deferred, region: Region, target: Path) -> None:
+        header = self.header.copy()
         if stored.dtype != self.encoding.stored:
             header.set_data_dtype(stored.dtype)
             header.set_slope_inter(1, 0)
         if self.is_part(region):
             self._move(header, region)
-            header.set_data_shape(array.shape)
+            header.set_data_shape(self.with_stored_axes(stored.shape))
         with ImageOpener(str(self.path)) as original, ImageOpener(str(target), "wb") as file:
             file.write(header.binaryblock + original.read(self.start)[header.sizeof_hdr :])
-            for slab in array.T:
-                file.write(slab.astype(header.get_data_dtype()).tobytes())
+            for piece in self.pieces(stored.shape):
+                file.write(stored[piece].astype(header.get_data_dtype()).tobytes("F"))
 
     def _move(self, header: nibabel.Nifti1Header, region: Region) -> None:
         """Make the header describe the region's place and times."""

@@ -3,6 +3,7 @@
 import math
 import shutil
 import tempfile
+import weakref
 import zipfile
 from dataclasses import dataclass
 from functools import cached_property
@@ -14,6 +15,8 @@ from numpy.lib import format as npy
 
 from trpca_cli.formats.arrays.array_source import ArraySource
 from trpca_cli.formats.file_request import Request
+from trpca_cli.formats.mapped import MappedArray
+from trpca_cli.formats.regions import Deferred
 from trpca_cli.formats.source import Region
 
 
@@ -30,19 +33,28 @@ class _Header:
         shape, is_fortran, dtype = parse(file)
         return cls(shape, "F" if is_fortran else "C", dtype, file.tell())
 
-    def mapped(self, file: Path | IO[bytes]) -> np.ndarray:
-        return np.memmap(file, self.dtype, "r", self.offset, self.shape, self.order)
+    @property
+    def storage_order(self) -> tuple[int, ...]:
+        return tuple(range(len(self.shape)))[:: -1 if self.order == "F" else 1]
+
+    def mapped(self, file: Path | IO[bytes]) -> MappedArray:
+        return MappedArray(file, self.shape, self.dtype, self.storage_order, self.offset)
 
 
 class _NumpySource(ArraySource):
+    grain = ()
+
     def adopt(self, header: _Header, size: int) -> None:
-        self.header = header
+        self.header, self.storage_order = header, header.storage_order
         self.describe(header.shape, header.dtype)
         self.request.require_bytes(header.offset + math.prod(header.shape) * header.dtype.itemsize, size)
 
-    def dump(self, stored: np.ndarray, file: IO[bytes]) -> None:
-        array = np.asarray(self.with_stored_axes(stored), self.header.dtype, self.header.order)
-        npy.write_array(file, array, allow_pickle=False)
+    def dump(self, stored: Deferred, file: IO[bytes]) -> None:
+        dtype, order, shape = self.header.dtype, self.header.order, self.with_stored_axes(stored.shape)
+        header = {"descr": npy.dtype_to_descr(dtype), "fortran_order": order == "F", "shape": shape}
+        npy.write_array_header_1_0(file, header)
+        for piece in self.pieces(stored.shape):
+            file.write(stored[piece].astype(dtype, copy=False).tobytes(order))
 
 
 class NpySource(_NumpySource):
@@ -52,9 +64,9 @@ class NpySource(_NumpySource):
             self.adopt(_Header.read(file), self.path.stat().st_size)
 
     def load_part(self, index: tuple[slice, ...]) -> np.ndarray:
-        return np.array(self.header.mapped(self.path)[index], self.dtype)
+        return self.header.mapped(self.path).read(index)
 
-    def save(self, stored: np.ndarray, region: Region, target: Path) -> None:
+    def save(self, stored: Deferred, region: Region, target: Path) -> None:
         with target.open("wb") as file:
             self.dump(stored, file)
 
@@ -79,17 +91,19 @@ class NpzSource(_NumpySource):
             self.adopt(headers[name], archive.getinfo(self.member).file_size)
 
     @cached_property
-    def _unpacked(self) -> np.ndarray:
-        """A compressed member cannot be mapped, so a nameless copy is, which lasts as long as the map."""
-        with zipfile.ZipFile(self.path) as archive, archive.open(self.member) as file, tempfile.TemporaryFile() as copy:
+    def _unpacked(self) -> MappedArray:
+        """A compressed member cannot be mapped, so a nameless copy is, which lasts as long as this source."""
+        copy = tempfile.TemporaryFile()  # noqa: SIM115
+        weakref.finalize(self, copy.close)
+        with zipfile.ZipFile(self.path) as archive, archive.open(self.member) as file:
             shutil.copyfileobj(file, copy)
-            copy.flush()
-            return self.header.mapped(copy)
+        copy.flush()
+        return self.header.mapped(copy)
 
     def load_part(self, index: tuple[slice, ...]) -> np.ndarray:
-        return np.array(self._unpacked[index], self.dtype)
+        return self._unpacked.read(index)
 
-    def save(self, stored: np.ndarray, region: Region, target: Path) -> None:
+    def save(self, stored: Deferred, region: Region, target: Path) -> None:
         with zipfile.ZipFile(self.path) as archive, zipfile.ZipFile(target, "w") as copy:
             for member in archive.infolist():
                 copy.compression = member.compress_type

@@ -14,6 +14,7 @@ from zarr.core.metadata import ArrayV2Metadata
 from trpca_cli.formats.arrays.cf_conventions import Variable, telling_fill
 from trpca_cli.formats.arrays.cf_source import CfSource, blocks
 from trpca_cli.formats.file_request import Request
+from trpca_cli.formats.regions import Deferred
 from trpca_cli.formats.source import Region, region_shape
 
 _METADATA = ("zarr.json", ".zarray", ".zattrs")
@@ -70,6 +71,7 @@ class ZarrSource(CfSource):
             if "pickle" in repr((array.filters, array.compressors, array.serializer)).lower():
                 raise request.error(f"{name} holds pickled Python objects, which are never loaded")
         self.adopt(_with_dimension_paths({name: _described(each) for name, each in self.arrays.items()}), root.attrs)
+        self.grain = self.arrays[self.name].shards or self.arrays[self.name].chunks
 
     def files(self) -> list[Path]:
         return sorted(path for path in self.path.rglob("*") if path.is_file())
@@ -93,7 +95,7 @@ class ZarrSource(CfSource):
                 stated = np.fromfile(path, "<u4", count=4)[3:]
                 self.request.require_bytes(int(stated.max(initial=_BLOSC_HEADER_BYTES)), path.stat().st_size)
 
-    def save(self, stored: np.ndarray, region: Region, target: Path) -> None:
+    def save(self, stored: Deferred, region: Region, target: Path) -> None:
         if target.resolve().is_relative_to(self.path.resolve()):
             raise self.request.error("the result would be written inside it. Choose another output_dir")
         index = self.stored_index(region)
@@ -104,14 +106,14 @@ class ZarrSource(CfSource):
             if file.name in _METADATA or not any(parent.as_posix() in rewritten for parent in file.parents):
                 (target / file).parent.mkdir(parents=True, exist_ok=True)
                 shutil.copyfile(self.path / file, target / file)
-        array = stored.astype(self.variable.dtype, copy=False).reshape(region_shape(index))
         for name, cut in rewritten.items():
             # Without a fill value, other readers find arbitrary numbers in a chunk that is left out.
             with zarr.config.set({"array.write_empty_chunks": self.arrays[name].fill_value is None}):
                 new = zarr.open_array(target / name, mode="r+")
             if new.shape != region_shape(cut):
                 new.resize(region_shape(cut))
-            for origin, place in blocks(cut):
-                new[place] = array[place] if name == self.name else self.load_variable(name, origin)
+            copied = ((place, self.load_variable(name, origin)) for origin, place in blocks(cut))
+            for place, piece in self.stored_pieces(stored, len(cut), new.dtype) if name == self.name else copied:
+                new[place] = piece
         if self.is_part(region) and self.name != _ROOT and zarr.open_group(target).metadata.consolidated_metadata:
             zarr.consolidate_metadata(target)

@@ -23,6 +23,7 @@ from trpca_cli.formats.arrays.dicom.images import (
 )
 from trpca_cli.formats.file_request import Request
 from trpca_cli.formats.recognition import is_dicom
+from trpca_cli.formats.regions import Values
 from trpca_cli.formats.source import Region, Source, indices, region_shape
 from trpca_cli.roles import Role, Roles
 
@@ -60,6 +61,7 @@ class DicomSource(Source):
             frames, self.frame_roles, self.affine = frames[0], (volumes,), None
         self.frames, (rows, columns, samples) = frames, images[0].size
         self.shape = (rows, columns, *frames.shape, *[samples] * (samples > 1))
+        self.storage_order, self.grain = tuple(range(2, 2 + frames.ndim)), (rows, columns, *[1] * frames.ndim, samples)
         self.dtype = np.result_type(*{frame.encoding.dtype for frame in frames.flat})
 
     def _find_images(self) -> list[Image]:
@@ -149,15 +151,16 @@ class DicomSource(Source):
             losses.append("The crop drops the series' overlays and ultrasound regions.")
         return losses
 
-    def save_values(self, values: np.ndarray, region: Region, target: Path) -> None:
+    def save_values(self, values: Values, region: Region, target: Path) -> None:
         """Each frame may have a rescale of its own, so `save` converts the values."""
         self.save(values, self._bounded(region), target)
 
-    def save(self, stored: np.ndarray, region: Region, target: Path) -> None:
+    def save(self, stored: Values, region: Region, target: Path) -> None:
         files = self._by_file(region)
         places = repr([(self.images[path].uid, [frame.number for frame, _ in files[path]]) for path in files])
         digest = hashlib.sha256(f"{region}{places}".encode())
-        digest.update(np.ascontiguousarray(stored).data)
+        for piece in self.pieces(stored.shape):
+            digest.update(np.ascontiguousarray(stored[piece]).data)
         # A name that was the old UID would mislead, and one that names the patient would enter the run's record.
         keeps_names = len({path.name for path in files}) == len(files) and not any(
             self._is_private(path) or self.images[path].uid in path.name for path in files

@@ -1,7 +1,9 @@
 """Header fields as arrays. segyio reaches only the fields that the standard names, and one trace at a time."""
 
-from dataclasses import dataclass
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
 from itertools import pairwise
+from typing import Self
 
 import numpy as np
 from segyio import TraceField
@@ -27,10 +29,13 @@ class Headers:
     def __len__(self) -> int:
         return len(self.raw)
 
+    def _bytes(self, start: int, count: int) -> np.ndarray:
+        return self.raw[:, start : start + count]
+
     def field(self, byte: int, kind: str | None = None) -> np.ndarray:
         """A view, through which the field can be changed. Without `kind`, a trace's integer of the standard's size."""
         dtype = np.dtype(self.order + (kind or ("i2" if byte in _SHORT_FIELDS else "i4")))
-        return self.raw[:, byte - 1 : byte - 1 + dtype.itemsize].view(dtype)[:, 0]
+        return self._bytes(byte - 1, dtype.itemsize).view(dtype)[:, 0]
 
     def key(self, byte: int) -> np.ndarray:
         """A view of a field that numbers lines or traces."""
@@ -47,3 +52,39 @@ class Headers:
 
     def is_flagged_dead(self) -> np.ndarray:
         return np.isin(self.field(TraceField.TraceIdentificationCode), (DEAD, DUMMY))
+
+
+@dataclass(frozen=True)
+class PackedHeaders(Headers):
+    """A whole file's headers, to be read only. `raw` has just the bytes that vary, which are about one in ten."""
+
+    #: The first header, and where the bytes of `raw` lie in it.
+    first: np.ndarray
+    varying: np.ndarray
+
+    @classmethod
+    def of(cls, runs: Iterable[np.ndarray], order: str) -> Self:
+        """From runs of rows, none of which is kept."""
+        first, packed = None, []
+        for run in runs:
+            first = run[0].copy() if first is None else first
+            own = np.flatnonzero((run != first).any(axis=0))
+            packed.append((own, run[:, own]))
+        assert first is not None
+        varying = np.unique(np.concatenate([own for own, _ in packed]))
+        raw, start = np.tile(first[varying], (sum(len(run) for _, run in packed), 1)), 0
+        for own, run in packed:
+            raw[start : (start := start + len(run)), np.searchsorted(varying, own)] = run
+        return cls(raw, order, first, varying)
+
+    def _bytes(self, start: int, count: int) -> np.ndarray:
+        rows = np.tile(self.first[start : start + count], (len(self), 1))
+        inside = (start <= self.varying) & (self.varying < start + count)
+        rows[:, self.varying[inside] - start] = self.raw[:, inside]
+        return rows
+
+    def among(self, numbers: np.ndarray) -> Self:
+        return replace(self, raw=self.raw[numbers])
+
+    def take(self, numbers: np.ndarray) -> Headers:
+        return Headers(self.among(numbers)._bytes(0, TRACE_HEADER_BYTES), self.order)

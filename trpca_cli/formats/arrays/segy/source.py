@@ -1,6 +1,9 @@
 """SEG-Y traces, placed by their headers. Missing and dead traces are gaps."""
 
-from collections.abc import Mapping
+import itertools
+import math
+from collections.abc import Iterator, Mapping
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -9,10 +12,12 @@ import segyio
 from segyio import BinField, TraceField
 
 from trpca_cli.formats.arrays.segy import new_traces, timing
-from trpca_cli.formats.arrays.segy.headers import DEAD, TRACE_HEADER_BYTES, Headers
+from trpca_cli.formats.arrays.segy.headers import DEAD, TRACE_HEADER_BYTES, Headers, PackedHeaders
 from trpca_cli.formats.arrays.segy.layout import STANDARD_LINES, find_layout
 from trpca_cli.formats.conversion import to_stored
 from trpca_cli.formats.file_request import Request, listing
+from trpca_cli.formats.mapped import MappedArray
+from trpca_cli.formats.regions import Deferred, pieces, within
 from trpca_cli.formats.source import Region, Source, indices, region_shape
 from trpca_cli.roles import Role, Roles
 
@@ -20,6 +25,15 @@ _FILE_HEADER_BYTES, _TEXT_HEADER_BYTES = 3600, 3200
 _SAMPLE_FORMATS = (1, 2, 3, 5, 6, 8, 9, 10, 11, 12, 16)
 #: Fields of revision 2 that segyio has no names for.
 _EXTRA_TRACE_HEADERS, _TRACE_COUNT, _TRAILERS = 3507, 3513, 3529
+#: What finding the layout, and modelling new headers, take for each place of a survey.
+_PLACE_BYTES = 250
+
+
+def _runs(numbers: np.ndarray) -> Iterator[tuple[slice, slice]]:
+    """Each run of consecutive numbers: where it is among them, and what it spans."""
+    starts = np.flatnonzero(np.diff(numbers, prepend=-2) != 1).tolist()
+    for start, stop in itertools.pairwise([*starts, len(numbers)]):
+        yield slice(start, stop), slice(int(numbers[start]), int(numbers[stop - 1]) + 1)
 
 
 class SegySource(Source):
@@ -42,15 +56,23 @@ class SegySource(Source):
         if is_revision_2 and self.count < (stated := binary.field(_TRACE_COUNT, "u8")[0]):
             raise request.error(f"it is truncated: {self.count} of {stated} traces are there")
         self.dtype = np.promote_types(self.sample_dtype, np.float32)
+        size = TRACE_HEADER_BYTES + self.length * self.sample_dtype.itemsize
+        #: A row of bytes for each trace of the file: its header, and then its samples.
+        self.records = MappedArray(self.path, (self.count, size), np.dtype(np.uint8), (0, 1), self.start)
+        runs = (self.records.read(piece) for piece in pieces((self.count, TRACE_HEADER_BYTES)))
+        headers = PackedHeaders.of(runs, self.order)
         #: The numbers, in the file, of the traces that have a place. The layout counts only these.
-        self.placed = self._placed_traces()
-        headers = self._headers()
+        self.placed = self._placed_traces(headers)
+        self.headers = headers = headers.among(self.placed)
         self.layout, self.is_flagged = find_layout(headers, request), headers.is_flagged_dead()
         self.volume = None
         if len(self.layout.axes) == 3:
             offsets = self.layout.axes[2].labels
             self.volume = request.pick_volume(len(offsets), f"pre-stack, with offsets {listing(offsets)}")
         self.shape = (*self.layout.shape[:2], self.length, *self.layout.shape[2:] * (self.volume is None))
+        changes = [np.count_nonzero(np.diff(axis.index)) for axis in self.layout.axes]
+        self.storage_order = (*((0, 1, 3)[axis] for axis in np.argsort(changes, kind="stable")), 2)
+        self.grain = (1, 1, self.length)
         self.interval = timing.sample_interval(binary, headers)
         self.delays = np.unique(timing.delays(headers)[~self.is_flagged | self.is_flagged.all()])
         self.notes += [self.layout.note] if self.layout.note else []
@@ -71,24 +93,26 @@ class SegySource(Source):
     def _open(self, path: Path, mode: str = "r") -> Any:
         return segyio.open(str(path), mode, ignore_geometry=True, endian="big" if self.order == ">" else "little")
 
-    def _records(self) -> np.ndarray:
-        """A row of bytes for each trace of the file: its header, and then its samples."""
-        size = TRACE_HEADER_BYTES + self.length * self.sample_dtype.itemsize
-        return np.asarray(np.memmap(self.path, np.uint8, "r", self.start, (self.count, size)))
+    def _read_records(self, numbers: np.ndarray) -> np.ndarray:
+        rows = np.empty((len(numbers), self.records.shape[1]), np.uint8)
+        with self.path.open("rb") as file:
+            for own, in_file in _runs(numbers):
+                file.seek(self.start + in_file.start * rows.shape[1])
+                file.readinto(rows[own].data)
+        return rows
 
-    def _headers(self) -> Headers:
-        raw = self._records()[:, :TRACE_HEADER_BYTES]
-        return Headers(raw if len(self.placed) == self.count else raw[self.placed], self.order)
+    def _batches(self, count: int) -> Iterator[slice]:
+        return (piece[0] for piece in pieces((count, self.length), grain=(1, self.length)))
 
-    def _placed_traces(self) -> np.ndarray:
+    def _placed_traces(self, headers: Headers) -> np.ndarray:
         """All but the dead traces whose line numbers were wiped with them."""
-        records = self._records()
-        headers = Headers(records, self.order)
         lines = np.stack([headers.key(byte) for byte in self.request.hints.line_bytes or STANDARD_LINES], axis=1)
         is_wiped = np.count_nonzero(lines, axis=1) == 0
         if is_wiped.all() or (lines[~is_wiped].min(axis=0) <= 0).all():
             return np.arange(self.count)
-        is_wiped[is_wiped] = headers.is_flagged_dead()[is_wiped] | ~records[is_wiped, TRACE_HEADER_BYTES:].any(axis=1)
+        unsure = np.flatnonzero(is_wiped & ~headers.is_flagged_dead())
+        for batch in self._batches(len(unsure)) if len(unsure) else ():
+            is_wiped[unsure[batch]] = ~self._read_records(unsure[batch])[:, TRACE_HEADER_BYTES:].any(axis=1)
         return np.flatnonzero(~is_wiped)
 
     @property
@@ -109,24 +133,32 @@ class SegySource(Source):
         """The region on the layout's axes."""
         return (*region[:2], *(region[3:] if self.volume is None else [slice(self.volume, self.volume + 1, 1)]))
 
+    @cached_property
+    def _grid(self) -> np.ndarray:
+        grid = np.full(self.layout.shape, -1)
+        grid[tuple(self.layout.places.T)] = np.arange(len(self.placed))
+        return grid
+
     def _trace_grid(self, region: Region) -> np.ndarray:
         """For each place of the region, the index of its trace in `placed`, or -1."""
-        parts = self._parts(region)
-        steps, rest = np.divmod(self.layout.places - [part.start for part in parts], [part.step for part in parts])
-        inside = ((rest == 0) & (steps >= 0) & (steps < region_shape(parts))).all(axis=1)
-        grid = np.full(region_shape(parts), -1)
-        grid[tuple(steps[inside].T)] = np.flatnonzero(inside)
-        return grid
+        return self._grid[self._parts(region)]
+
+    def working_bytes(self) -> int:
+        return super().working_bytes() + _PLACE_BYTES * math.prod(self.layout.shape)
 
     def load(self, region: Region) -> np.ndarray:
         grid = self._trace_grid(region)
-        traces = np.full((*grid.shape, len(indices(region[2]))), np.nan, self.dtype)
+        own = grid.ravel()
+        traces = np.full((grid.size, len(indices(region[2]))), np.nan, self.dtype)
+        live = np.flatnonzero((own >= 0) & ~self.is_flagged[own])
+        live = live[own[live].argsort()]
         with self._open(self.path) as file:
-            for place, index in np.ndenumerate(grid):
+            for batch in self._batches(len(live)) if len(live) else ():
+                samples = np.concatenate([file.trace.raw[run] for _, run in _runs(self.placed[own[live[batch]]])])
                 # Many programs kill a trace by zeroing it, and set no flag.
-                if index >= 0 and not self.is_flagged[index] and (trace := file.trace[int(self.placed[index])]).any():
-                    traces[place] = trace[region[2]]
-        return np.moveaxis(traces, -1, 2).reshape(region_shape(region))
+                is_live = samples.any(axis=1)
+                traces[live[batch][is_live]] = samples[is_live, region[2]]
+        return np.moveaxis(traces.reshape(*grid.shape, -1), -1, 2).reshape(region_shape(region))
 
     def check_writable(self, region: Region) -> list[str]:
         times, losses = self._bounded(region)[2], []
@@ -134,18 +166,33 @@ class SegySource(Source):
             raise self.request.error(f"data.crop's step of {times.step} gives an interval too long for SEG-Y to state")
         if times.start:
             grid = self._trace_grid(self._bounded(region))
-            kept = self._headers().take(grid[grid >= 0])
-            if len(kept) and (error := timing.crop_traces(kept, times, self.interval)):
+            kept = grid[grid >= 0]
+            batches = (self.headers.take(kept[batch]) for batch in self._batches(max(len(kept), 1)))
+            if len(kept) and (error := max(timing.crop_traces(batch, times, self.interval) for batch in batches)):
                 losses.append(f"SEG-Y cannot state the crop's first time exactly: it is off by up to {error:g} ms.")
         if wiped := self.count - len(self.placed):
             losses.append(f"{wiped} dead traces have no line numbers, and are left out of the restored file.")
         return losses
 
-    def save(self, stored: np.ndarray, region: Region, target: Path) -> None:
+    def save(self, stored: Deferred, region: Region, target: Path) -> None:
         grid, parts = self._trace_grid(region), self._parts(region)
-        after, before = (np.moveaxis(cube, 2, -1).reshape(grid.size, -1) for cube in (stored, self._load(region)))
+        numbers = np.arange(grid.size).reshape(grid.shape)
+
+        def compared(piece: Region) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+            """The flat numbers of the piece's places, and the trace at each, as restored and as it was."""
+            own = numbers[(*piece[:2], *piece[3:])].ravel()
+            after, before = (np.moveaxis(cube, 2, -1) for cube in (stored[piece], self._load(within(region, piece))))
+            return own, after.reshape(len(own), -1), before.reshape(len(own), -1)
+
+        is_empty, was_empty, is_changed = np.zeros((3, grid.size), bool)
+        changed_pieces = []
+        for piece in self.pieces(stored.shape):
+            own, after, before = compared(piece)
+            is_empty[own], was_empty[own] = np.isnan(after).all(axis=1), np.isnan(before).all(axis=1)
+            is_changed[own] = ((after != before) & ~(np.isnan(after) & np.isnan(before))).any(axis=1)
+            changed_pieces += [piece] * bool(is_changed[own].any())
         places = np.indices(grid.shape).reshape(grid.ndim, -1).T * [p.step for p in parts] + [p.start for p in parts]
-        traces, is_empty = grid.ravel(), np.isnan(after).all(axis=1)
+        traces = grid.ravel()
         is_new = (traces < 0) & ~is_empty & new_traces.may_add(self.layout, places)
         kept = np.flatnonzero((traces >= 0) | is_new)
         kept = kept[
@@ -153,49 +200,55 @@ class SegySource(Source):
         ]
         if not len(kept):
             raise self.request.error("data.crop holds no trace")
-        was_empty = np.isnan(before).all(axis=1)[kept]
-        headers = self._restored_headers(traces[kept], places[kept], was_empty, is_empty[kept])
+        headers = self._restored_headers(traces[kept], places[kept], was_empty[kept], is_empty[kept])
         self._copy_traces(headers, traces[kept], region, target)
-        is_changed = ((after != before) & ~(np.isnan(after) & np.isnan(before))).any(axis=1)[kept]
-        if is_changed.any():
-            # Seismic programs do not expect NaN, whatever the sample format.
-            samples = np.nan_to_num(after[kept[is_changed]], copy=False, posinf=np.inf, neginf=-np.inf)
-            samples = to_stored(samples, np.zeros(samples.shape, self.sample_dtype), self.sample_dtype)
-            with self._open(target, "r+") as file:
-                for position, trace in zip(np.flatnonzero(is_changed).tolist(), samples, strict=True):
+        positions = np.full(grid.size, -1)
+        positions[kept] = np.arange(len(kept))
+        with self._open(target, "r+") as file:
+            for own, after, _ in map(compared, changed_pieces):
+                if not (wanted := is_changed[own] & (positions[own] >= 0)).any():
+                    continue
+                # Seismic programs do not expect NaN, whatever the sample format.
+                samples = np.nan_to_num(after[wanted], copy=False, posinf=np.inf, neginf=-np.inf)
+                samples = to_stored(samples, np.zeros(samples.shape, self.sample_dtype), self.sample_dtype)
+                for position, trace in zip(positions[own[wanted]].tolist(), samples, strict=True):
                     file.trace[position] = trace
 
     def _restored_headers(
         self, traces: np.ndarray, places: np.ndarray, was_empty: np.ndarray, is_empty: np.ndarray
-    ) -> Headers:
-        originals = self._headers()
-        headers, filled = originals.take(traces), np.flatnonzero(was_empty & ~is_empty)
-        if len(filled):
-            modelled, revived = (
-                new_traces.modelled_headers(originals, self.layout, places[filled]),
-                headers.take(filled),
-            )
-            revived.raw[traces[filled] < 0] = modelled.raw[traces[filled] < 0]
-            new_traces.revive(revived, modelled)
-            headers.raw[filled] = revived.raw
-        headers.field(TraceField.TraceIdentificationCode)[is_empty & ~was_empty] = DEAD
-        return headers
+    ) -> Iterator[Headers]:
+        """Batch by batch."""
+        filled = np.flatnonzero(was_empty & ~is_empty)
+        models = new_traces.modelled_headers(self.headers, self.layout, places[filled]) if len(filled) else None
+        for batch in self._batches(len(traces)):
+            headers = self.headers.take(traces[batch])
+            if models and len(among := np.arange(*np.searchsorted(filled, [batch.start, batch.stop]))):
+                own, is_new = filled[among] - batch.start, traces[filled[among]] < 0
+                modelled, revived = models.take(among), headers.take(own)
+                revived.raw[is_new] = modelled.raw[is_new]
+                new_traces.revive(revived, modelled)
+                headers.raw[own] = revived.raw
+            headers.field(TraceField.TraceIdentificationCode)[is_empty[batch] & ~was_empty[batch]] = DEAD
+            yield headers
 
-    def _copy_traces(self, headers: Headers, traces: np.ndarray, region: Region, target: Path) -> None:
+    def _copy_traces(self, batches: Iterator[Headers], traces: np.ndarray, region: Region, target: Path) -> None:
         """Copying bytes keeps the fields that segyio has no names for, and IBM floats as they were rounded."""
         binary, times = self._file_header(self.start), region[2]
-        if len(indices(times)) < self.length:
+        if is_cropped := len(indices(times)) < self.length:
             timing.crop_file_header(binary, times)
-            timing.crop_traces(headers, times, self.interval)
         if timing.is_revision_2(binary) and binary.field(_TRACE_COUNT, "u8")[0]:
             binary.field(_TRACE_COUNT, "u8")[0] = len(traces)
         # Writers take for an ensemble the whole file, a line or a gather.
         ensemble = binary.field(BinField.Traces, "u2")
         sizes = {self.layout.shape[-1]: region_shape(self._parts(region))[-1], self.count: len(traces)}
         ensemble[0] = min(sizes.get(int(ensemble[0]), ensemble[0]), 2**16 - 1)
-        samples = self._records()[:, TRACE_HEADER_BYTES:].view(f"V{self.sample_dtype.itemsize}")[:, times]
         with target.open("wb") as file:
             file.write(binary.raw.tobytes())
-            for header, index in zip(headers.raw, traces, strict=True):
-                file.write(header.tobytes())
-                file.write(samples[self.placed[index]].tobytes() if index >= 0 else bytes(samples[0].nbytes))
+            for batch, headers in zip(self._batches(len(traces)), batches, strict=True):
+                if is_cropped:
+                    timing.crop_traces(headers, times, self.interval)
+                own = traces[batch]
+                samples = np.zeros((len(own), self.length * self.sample_dtype.itemsize), np.uint8)
+                samples[own >= 0] = self._read_records(self.placed[own[own >= 0]])[:, TRACE_HEADER_BYTES:]
+                kept = samples.reshape(len(own), self.length, -1)[:, times].reshape(len(own), -1)
+                file.write(np.hstack([headers.raw, kept]).data)
