@@ -1,13 +1,15 @@
 """What this process may use."""
 
-import os
 from pathlib import Path
 
 import psutil
 
 
 def usable_cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    """The least that the machine, the process's affinity and a container's CPU quota allow."""
+    from joblib import cpu_count  # Slow to import.
+
+    return int(cpu_count())
 
 
 def usable_memory() -> int:

@@ -13,8 +13,7 @@ from omegaconf import DictConfig
 from trpca_cli.cli.arguments import Arguments, quoted
 from trpca_cli.cli.composing import Composer
 from trpca_cli.errors import InputError
-from trpca_cli.running.dispatch import work_on
-from trpca_cli.running.sweep import Launcher
+from trpca_cli.running.dispatch import Launcher, work_on
 
 
 def _work(config: DictConfig) -> None:
@@ -31,6 +30,7 @@ def launcher_for(arguments: Arguments, composer: Composer) -> Launcher | None:
     name = settings.runtime.choices["hydra/launcher"]
     if name == "basic":
         return None
+    cluster = {"submitit_local": "local", "submitit_slurm": "slurm"}.get(name)
 
     def launch(shares: list[Path]) -> None:
         logs = shares[0].parents[2] / "runs" / "launcher"
@@ -40,8 +40,14 @@ def launcher_for(arguments: Arguments, composer: Composer) -> Launcher | None:
         context = HydraContext(GlobalHydra.instance().config_loader(), Callbacks(config))
         launcher = Plugins.instance().instantiate_launcher(context, _work, config)
         # In hexadecimal, so that no letter of a path can be taken for Hydra's grammar.
-        for job in launcher.launch([[f"+share={quoted(bytes(share.absolute()).hex())}"] for share in shares], 0):
+        overrides = [[f"+share={quoted(bytes(share.absolute()).hex())}"] for share in shares]
+        if cluster:
+            from trpca_cli.cli.job_arrays import launch_and_wait  # submitit is an extra.
+
+        for job in launch_and_wait(launcher, cluster, overrides) if cluster else launcher.launch(overrides, 0):
             _ = job.return_value  # Raises what the job raised.
 
     workers = settings.launcher.get("n_jobs", 0)
-    return Launcher(launch, name in ("joblib", "submitit_local"), workers if workers > 0 else None)
+    # Slurm's warning ends a job that much before its limit.
+    seconds = 60 * settings.launcher.timeout_min - settings.launcher.get("signal_delay_s", 0) if cluster else None
+    return Launcher(launch, name in ("joblib", "submitit_local"), workers if workers > 0 else None, seconds)

@@ -1,8 +1,10 @@
 """Spread trials over a launcher's workers, and carry on when a worker is killed."""
 
 import json
+import math
+import time
 from collections.abc import Callable
-from dataclasses import asdict
+from dataclasses import asdict, dataclass
 from pathlib import Path
 
 from trpca_cli.config.cell import Cell
@@ -14,8 +16,17 @@ from trpca_cli.solvers.driver import Status
 from trpca_cli.store.folder import Folder, unique_name
 from trpca_cli.store.records import Identity
 
-#: Runs `work_on` for each file, each in a worker of its own, and raises if any of them fails.
-Launch = Callable[[list[Path]], None]
+
+@dataclass(frozen=True)
+class Launcher:
+    #: Runs `work_on` for each file, each in a worker of its own. If any fails, it raises once all have ended.
+    launch: Callable[[list[Path]], None]
+    #: Whether its workers share this machine's cores and memory.
+    is_local: bool
+    #: The number of workers that its own settings ask for.
+    workers: int | None = None
+    #: How long it lets a worker live.
+    seconds: float | None = None
 
 
 def work_on(share: Path) -> None:
@@ -23,11 +34,17 @@ def work_on(share: Path) -> None:
     content = json.loads(share.read_bytes())
     folder = Folder(Path(content["folder"]), content["run"])
     worker = Worker(folder, content["threads"] or usable_cores())
+    born, longest = time.monotonic(), 0.0
     for fields in content["trials"]:
+        started = time.monotonic()
         trial = Trial(**fields | {"cell": Cell(**fields["cell"]), "identity": Identity(**fields["identity"])})
         _marker(folder, trial, "started").touch()
         worker.work(trial)
         _marker(folder, trial, "started").replace(_marker(folder, trial, "ended"))
+        now = time.monotonic()
+        longest = max(longest, now - started)
+        if now - born + 2 * longest > (content["seconds"] or math.inf):
+            return  # The limit might cut the next trial off, so the rest go to new workers.
 
 
 def _marker(folder: Folder, trial: Trial, stage: str) -> Path:
@@ -38,8 +55,8 @@ def ended_count(folder: Folder) -> int:
     return sum(1 for _ in folder.scratch.glob("*.ended"))
 
 
-def scatter(trials: list[Trial], folder: Folder, launch: Launch, workers: int, threads: int | None) -> None:
-    """A killed worker takes the launcher down with it. Its trial then runs alone, and fails only if it dies again."""
+def scatter(trials: list[Trial], folder: Folder, launcher: Launcher, workers: int, threads: int | None) -> None:
+    """The trial of a killed worker runs again alone, and fails only if it dies again."""
 
     def attempt(batch: list[Trial]) -> Exception | None:
         # Dealt out by their digests, since a sweep's order often puts all slow cells on the same beat.
@@ -52,9 +69,9 @@ def scatter(trials: list[Trial], folder: Folder, launch: Launch, workers: int, t
                 if rank[trial.key] % len(shares) == number
             ]
             about = {"folder": str(folder.path.absolute()), "run": folder.run, "threads": threads}
-            folder.write_json(share, about | {"trials": own})
+            folder.write_json(share, about | {"seconds": launcher.seconds, "trials": own})
         try:
-            launch(shares)
+            launcher.launch(shares)
         except OSError:
             raise
         except Exception as error:

@@ -14,7 +14,7 @@ from trpca_cli.config.job import settings_of
 from trpca_cli.config.settings import Settings
 from trpca_cli.errors import InputError
 from trpca_cli.machine import usable_cores
-from trpca_cli.running.dispatch import Launch, ended_count, scatter
+from trpca_cli.running.dispatch import Launcher, ended_count, scatter
 from trpca_cli.running.plan import Plan, make_plan
 from trpca_cli.running.provenance import describe_run
 from trpca_cli.running.reports import current_report
@@ -25,15 +25,6 @@ from trpca_cli.store.records import Record
 from trpca_cli.tasks.registry import all_tasks, product_names, sheet_names, task_named
 
 _CLUSTER_JOBS = 32
-
-
-@dataclass(frozen=True)
-class Launcher:
-    launch: Launch
-    #: Whether its workers share this machine's cores and memory.
-    is_local: bool
-    #: The number of workers that its own settings ask for.
-    workers: int | None = None
 
 
 class Console(Protocol):
@@ -122,7 +113,7 @@ def _run(
         console.say(f"The files of {damaged} of {len(plan.trials)} trials are damaged or missing, so they run again.")
     if launcher:
         with console.trials(len(plan.trials), done, lambda: ended_count(folder)):
-            scatter(pending, folder, launcher.launch, workers, threads)
+            scatter(pending, folder, launcher, workers, threads)
         records |= {trial.key: folder.record(trial.key) for trial in pending}
     else:
         ended: dict[str, Record] = {}
