@@ -4,12 +4,13 @@ from importlib import import_module
 from pathlib import Path
 
 from trpca_cli.formats.file_request import Hints, Request
-from trpca_cli.formats.recognition import DICOM_EXTENSIONS, holds_dicom, is_dicom, is_zarr
+from trpca_cli.formats.recognition import DICOM_EXTENSIONS, has_envi_header, holds_dicom, is_dicom, is_zarr
 from trpca_cli.formats.source import Region, Source
 
 __all__ = ["Hints", "Region", "Source", "open_source"]
 
 _COMPRESSED_TABLES = [text + codec for text in (".csv", ".tsv", ".txt") for codec in (".gz", ".bz2", ".xz")]
+_ENVI = (".hdr", ".bsq", ".bil", ".bip", ".img")
 _READERS = {
     (".npy",): ("arrays.numpy_files", "NpySource"),
     (".npz",): ("arrays.numpy_files", "NpzSource"),
@@ -20,9 +21,10 @@ _READERS = {
     (".nii", ".nii.gz"): ("arrays.nifti", "NiftiSource"),
     (".sgy", ".segy"): ("arrays.segy.source", "SegySource"),
     (".png", ".jpg", ".jpeg", ".bmp", ".webp"): ("frames.pictures", "PictureSource"),
-    (".tif", ".tiff"): ("frames.tiff", "TiffSource"),
-    (".gif",): ("frames.gif", "GifSource"),
-    (".avi", ".mp4", ".m4v", ".mov"): ("frames.video", "VideoSource"),
+    (".tif", ".tiff"): ("frames.tiff", "open_tiff"),
+    _ENVI: ("frames.envi", "EnviSource"),
+    (".gif",): ("frames.gif", "open_gif"),
+    (".avi", ".mp4", ".m4v", ".mov", ".mkv"): ("frames.video", "VideoSource"),
     (".csv", ".tsv", ".txt", ".xlsx", ".zip", *_COMPRESSED_TABLES): ("tables.table_source", "TableSource"),
 }
 
@@ -56,12 +58,14 @@ def _reader(request: Request) -> tuple[str, str]:
     if holds_dicom(request.path):
         return _READERS[DICOM_EXTENSIONS]
     if request.path.is_dir():
-        return "frames.folders", "FolderSource"
+        return "frames.folders", "open_folder"
     request.require_file()
     for extensions, reader in _READERS.items():
         if request.extension.lower() in extensions:
             return reader
     if is_dicom(request.path):
         return _READERS[DICOM_EXTENSIONS]
+    if has_envi_header(request.path):
+        return _READERS[_ENVI]
     known = " ".join(extension for extensions in _READERS for extension in extensions)
     raise request.error(f"this type of file is not supported. Use a folder (frames, DICOM, Zarr) or one of {known}")

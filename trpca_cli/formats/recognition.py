@@ -27,3 +27,10 @@ def holds_dicom(folder: Path) -> bool:
     return any(path.name.upper() == "DICOMDIR" for path in others) or sum(map(is_dicom, others)) > len(paths) - len(
         others
     )
+
+
+def has_envi_header(path: Path) -> bool:
+    """ENVI's data files have any extension or none, and are known by the header beside them."""
+    return any(
+        path.with_name(name + ending).is_file() for name in (path.stem, path.name) for ending in (".hdr", ".HDR")
+    )

@@ -1,1 +1,1 @@
-"""Pictures, videos and stacks of them."""
+"""Pictures, videos, maps and stacks of them."""

@@ -1,24 +1,26 @@
 """Still PNG, JPEG, BMP and WebP pictures."""
 
-import io
+import shutil
 from pathlib import Path
 from typing import Any
 
 import imagecodecs
 import numpy as np
-from PIL import ExifTags, Image, PngImagePlugin
+import png
+from PIL import ExifTags, Image
 
 from trpca_cli.formats.file_request import Request
-from trpca_cli.formats.frames.frame_stack import has_colour, upright
-from trpca_cli.formats.source import LOSSLESS_NAME, Region, Source
+from trpca_cli.formats.frames.frame_stack import OTHER_COLOURS, is_untouched
+from trpca_cli.formats.frames.pixels import as_stored, count_channels, upright
+from trpca_cli.formats.source import LOSSLESS_NAME, Region, Source, indices
 from trpca_cli.roles import Role
 
-# Positions in a PNG file: its first chunk, IHDR, has a fixed size.
-_PNG_DEPTH, _PNG_COLOUR_TYPE, _PNG_HEADER_END = 24, 25, 33
 _SAVE_OPTIONS: dict[str, dict[str, Any]] = {
     "JPEG": {"quality": 100, "subsampling": 0},
     "WEBP": {"lossless": True, "exact": True},
 }
+#: PNG chunks that hold the pixels, or that mean something only under the input's type of pixel.
+_PIXEL_CHUNKS = (b"IHDR", b"PLTE", b"IDAT", b"IEND", b"tRNS", b"bKGD", b"sBIT", b"hIST", b"iDOT")
 
 
 def open_picture(request: Request) -> Image.Image:
@@ -32,88 +34,101 @@ def open_picture(request: Request) -> Image.Image:
 class PictureSource(Source):
     kind = "image"
     roles = (Role.SPACE, Role.SPACE, Role.COLOUR)
+    dims = ("row", "column", "colour")
 
-    def __init__(self, request: Request) -> None:
+    def __init__(self, request: Request, is_frame: bool = False) -> None:
         super().__init__(request)
+        self.is_frame = is_frame
         with open_picture(request) as image:
             # Phones append previews to a JPEG, which Pillow then calls MPO.
-            self.format = "JPEG" if image.format == "MPO" else str(image.format)
+            self.has_previews = image.format == "MPO"
+            self.format = "JPEG" if self.has_previews else str(image.format)
             if self.format != "JPEG" and getattr(image, "is_animated", False):
                 raise request.error("it is animated. Save it as a GIF, a TIFF stack or a folder of frames")
             self.mode, self.has_alpha = image.mode, image.has_transparency_data
             # PNG's own getexif decodes the whole picture in search of a late chunk.
             self.orientation = Image.Image.getexif(image).get(ExifTags.Base.Orientation, 1)
             height, width = image.size if self.orientation in (5, 6, 7, 8) else image.size[::-1]
-            grey = image.mode in ("1", "L", "LA", "I;16")
+            channels = 1 if image.mode in ("1", "L", "LA", "I;16") else 3
             if image.mode == "P":
-                grey = not has_colour(np.asarray(image.convert("RGBA"))[..., :3])
-        self.dtype = np.dtype(np.uint8)
+                channels = count_channels((np.asarray(one.convert("RGBA"))[..., :3] for one in [image]), height, width)
+        self.bits = 8
         if self.format == "PNG":
+            # Pillow shows 16-bit colour as 8 bits, and 16-bit grey with alpha as colour.
             with self.path.open("rb") as file:
-                header = file.read(_PNG_HEADER_END)
-            if header[_PNG_DEPTH] == 16:
-                self.dtype, grey = np.dtype(np.uint16), not header[_PNG_COLOUR_TYPE] & 2
-        self.shape = (height, width, 1 if grey else 3)
+                header = png.Reader(file=file)
+                header.process_chunk()
+            self.bits, channels = header.bitdepth, 1 if header.greyscale else channels
+        self.dtype = np.dtype(np.uint16 if self.bits == 16 else np.uint8)
+        self.shape = (height, width, channels)
 
-    def _decode(self) -> tuple[np.ndarray, np.ndarray]:
-        """The upright colours, and an alpha plane of depth 0 or 1."""
-        if self.dtype == np.uint16:
-            # Pillow would reduce 16-bit colour to 8 bits.
-            pixels = np.atleast_3d(imagecodecs.png_decode(self.path.read_bytes()))
+    def _decode(self) -> np.ndarray:
+        """The upright colours, followed by any alpha."""
+        if self.bits == 16:
+            pixels = imagecodecs.png_decode(self.path.read_bytes())
         else:
             with open_picture(self.request) as image:
-                mode = ("L" if self.shape[2] == 1 else "RGB") + ("A" if self.has_alpha else "")
-                pixels = np.atleast_3d(np.array(image.convert(mode)))
-        pixels = upright(pixels, self.orientation)
-        return pixels[..., : self.shape[2]], pixels[..., self.shape[2] :]
+                pixels = np.array(image.convert(("L" if self.shape[2] == 1 else "RGB") + "A" * self.has_alpha))
+        return upright(np.atleast_3d(pixels), self.orientation)
 
     def load(self, region: Region) -> np.ndarray:
-        return np.ascontiguousarray(self._decode()[0][region])
+        return np.ascontiguousarray(self._decode()[region])
+
+    def check_writable(self, region: Region) -> list[str]:
+        losses = {
+            OTHER_COLOURS: len(indices(self._bounded(region)[2])) == 2,
+            "A repaired picture holds its colours themselves, in place of a palette.": self.mode == "P",
+            "A repaired picture has 8 bits for each pixel.": self.mode != "P" and self.bits in (2, 4),
+            "A repaired picture is RGB, without the CMYK colour profile.": self.mode == "CMYK",
+            "A repaired picture loses the previews and depth maps that follow it in the file.": self.has_previews,
+            f"JPEG cannot hold exact values, so a repair is also saved as {LOSSLESS_NAME}.": self.format == "JPEG",
+        }
+        return [loss for loss, applies in losses.items() if applies]
 
     def save(self, stored: np.ndarray, region: Region, target: Path) -> None:
-        self.save_with_copy(stored, region, target, target.with_name(f"{LOSSLESS_NAME}.png"))
+        is_copy = is_untouched(self, stored, region)
+        # A JPEG always gets its exact copy, so that a folder of those has every frame.
+        if not is_copy or self.format == "JPEG":
+            self.encode(stored, region, target)
+        if is_copy:
+            shutil.copyfile(self.path, target)
 
-    def save_with_copy(self, stored: np.ndarray, region: Region, target: Path, lossless: Path) -> None:
-        """JPEG cannot hold exact values, so it also gets a PNG copy at `lossless`."""
-        colours, alpha = (planes[region[:2]] for planes in self._decode())
+    def encode(self, stored: np.ndarray, region: Region, target: Path) -> None:
+        pixels = self._decode()[region[:2]]
         if stored.shape[2] == 2:
-            colours[:, :, region[2]] = stored
-            stored = colours
-        pixels = np.concatenate([stored, alpha], axis=2)
-        metadata = self._metadata(same_colours=self.mode != "CMYK" and stored.shape[2] == self.shape[2])
-        if self.dtype == np.uint16:
-            target.write_bytes(_png_16_bits(pixels, metadata))
+            pixels[:, :, region[2]] = stored
+        else:
+            pixels = np.dstack([stored, pixels[..., self.shape[2] :]])
+        pixels = np.ascontiguousarray(as_stored(pixels, self.orientation))
+        # A colour profile is for one kind of pixel, and a palette is colour even if it holds only greys.
+        fits_profile = self.mode != "CMYK" and (stored.shape[2] > 1) == (self.shape[2] > 1 or self.mode == "P")
+        if self.format == "PNG":
+            self._save_png(pixels, target, fits_profile)
             return
-        image = Image.fromarray(pixels[..., 0] if pixels.shape[2] == 1 else pixels)
-        if self.mode == "1" and not self.has_alpha:
-            image = image.convert("1", dither=Image.Dither.NONE)
+        with open_picture(self.request) as original:
+            names = ["dpi", "comment", "exif", "xmp", *["icc_profile"] * fits_profile]
+            metadata = {name: original.info[name] for name in names if original.info.get(name)}
+        image = self._image(pixels)
         image.save(target, self.format, **metadata, **_SAVE_OPTIONS.get(self.format, {}))
         if self.format == "JPEG":
+            lossless = target.with_name(f"{LOSSLESS_NAME}.png")
+            if self.is_frame:
+                lossless = target.parent.with_name(LOSSLESS_NAME) / f"{target.name}.png"
             lossless.parent.mkdir(exist_ok=True)
             image.save(lossless, "PNG", compress_level=1, **metadata)  # The default level takes four times as long.
 
-    def _metadata(self, same_colours: bool) -> dict[str, Any]:
-        with open_picture(self.request) as image:
-            names = ["dpi", "comment", *(["icc_profile"] if same_colours else [])]
-            metadata = {name: image.info[name] for name in names if image.info.get(name)}
-            exif = image.getexif()
-            # The pixels are written upright.
-            exif.pop(ExifTags.Base.Orientation, None)
-            if exif:
-                metadata["exif"] = exif
-            if isinstance(image, PngImagePlugin.PngImageFile):
-                metadata["pnginfo"] = PngImagePlugin.PngInfo()
-                for name, text in image.text.items():
-                    if name not in ("XML:com.adobe.xmp", "Raw profile type exif") or self.orientation == 1:
-                        metadata["pnginfo"].add_text(name, text)
-        return metadata
+    def _image(self, pixels: np.ndarray) -> Image.Image:
+        image = Image.fromarray(pixels[..., 0] if pixels.shape[2] == 1 else pixels)
+        return image.convert("1", dither=Image.Dither.NONE) if (self.mode, image.mode) == ("1", "L") else image
 
-
-def _png_16_bits(pixels: np.ndarray, metadata: dict[str, Any]) -> bytes:
-    """libpng encodes the pixels, and Pillow the metadata chunks that go between the header and them."""
-    encoded = bytes(imagecodecs.png_encode(np.ascontiguousarray(pixels)))
-    bare, described = io.BytesIO(), io.BytesIO()
-    Image.new("L", (1, 1)).save(bare, "PNG")
-    Image.new("L", (1, 1)).save(described, "PNG", **metadata)
-    chunks = described.getvalue()[_PNG_HEADER_END:][: described.tell() - bare.tell()]
-    return encoded[:_PNG_HEADER_END] + chunks + encoded[_PNG_HEADER_END:]
+    def _save_png(self, pixels: np.ndarray, target: Path, fits_profile: bool) -> None:
+        """New pixels among the input's own chunks of text, colour space, EXIF, resolution and the rest."""
+        if self.bits == 16:
+            target.write_bytes(imagecodecs.png_encode(pixels))
+        else:
+            self._image(pixels).save(target, "PNG")
+        header, *rest = png.Reader(bytes=target.read_bytes()).chunks()
+        dropped = _PIXEL_CHUNKS + (b"iCCP",) * (not fits_profile)
+        chunks = png.Reader(bytes=self.path.read_bytes()).chunks()
+        with target.open("wb") as file:
+            png.write_chunks(file, [header, *(chunk for chunk in chunks if chunk[0] not in dropped), *rest])

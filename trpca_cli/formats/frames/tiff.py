@@ -1,179 +1,236 @@
-"""TIFF: a picture, a page of spectral bands, or a stack of pages."""
+"""TIFF: a picture, a page of bands, a stack of pages, or an OME or ImageJ hyperstack."""
 
-import math
-import struct
-from collections.abc import Iterator, Sequence
+import shutil
+from collections.abc import Iterator
+from itertools import product
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-import tifffile
-from tifffile import PHOTOMETRIC
+from tifffile import EXTRASAMPLE, PHOTOMETRIC, TIFF
 
 from trpca_cli.formats.file_request import Request, size_text
-from trpca_cli.formats.frames.frame_stack import FrameStack, each_frame, has_colour, upright
-from trpca_cli.formats.source import Region, indices, whole
+from trpca_cli.formats.frames.frame_stack import OTHER_COLOURS, grey_of, is_untouched
+from trpca_cli.formats.frames.pixels import NEAREST_COLOUR, as_stored, count_channels, nearest, sample, upright
+from trpca_cli.formats.frames.tiff_descriptions import Cut
+from trpca_cli.formats.frames.tiff_series import Plane, Stack, find_stacks, joined, open_tiff_file, planes_of
+from trpca_cli.formats.frames.tiff_writing import rewrite, rewriting_losses
+from trpca_cli.formats.source import Region, Source, indices, whole
+from trpca_cli.roles import MOST_AXES, Role
 
-_DESCRIPTIVE_TAGS = ("DocumentName", "Make", "Model", "Artist", "HostComputer", "Copyright", "GDAL_NODATA")
-_GEO_TAGS = ("GeoKeyDirectoryTag", "GeoDoubleParamsTag", "GeoAsciiParamsTag", "GDAL_METADATA")
-_PLACEMENT_TAGS = ("ModelPixelScaleTag", "ModelTiepointTag", "ModelTransformationTag")
-_IMAGEJ_CALIBRATION = ("unit", "spacing", "finterval", "fps", "tunit", "yunit", "zunit", "Info")
+_MAP_TAGS = (
+    "GeoKeyDirectoryTag",
+    "ModelTiepointTag",
+    "ModelPixelScaleTag",
+    "ModelTransformationTag",
+    "RPCCoefficientTag",
+    "GDAL_METADATA",
+    "GDAL_NODATA",
+)
+#: Files beside `scene.tif` that give it a place or a mask: `scene.tfw`, `scene.tif.msk`.
+_MAP_ENDINGS = (".tfw", ".tifw", ".wld", ".rpb", "_rpc.txt", "{}.msk", "{}.aux.xml")
+#: By tifffile's letters. I and Q are pages of no stated meaning.
+_ROLES = dict.fromkeys("XYZ", Role.SPACE) | dict.fromkeys("TIQH", Role.TIME) | dict.fromkeys("RMJK", Role.ITEM)
+_ROLES |= dict.fromkeys("CES", Role.BAND)
+_MOST_COLOURS = 4
 
 
-class TiffSource(FrameStack):
+def open_tiff(request: Request) -> Source:
+    if not is_map(request):
+        return TiffSource(request)
+    from trpca_cli.formats.frames.geotiff import GeoTiffSource
+
+    return GeoTiffSource(request)
+
+
+def is_map(request: Request) -> bool:
+    """Whether this is one picture with a place, a mask or a no-data value, which are GDAL's to read."""
+    path = request.path
+    with open_tiff_file(request) as file:
+        if file.is_imagej or file.is_ome or not all(page.is_reduced or page.is_mask for page in _later_pages(file)):
+            return False
+        if any(name in file.pages.first.tags for name in _MAP_TAGS) or any(p.is_mask for p in _later_pages(file)):
+            return True
+    endings = (spelling.format(path.suffix) for ending in _MAP_ENDINGS for spelling in (ending, ending.upper()))
+    return any(path.with_name(path.stem + ending).is_file() for ending in endings)
+
+
+def _later_pages(file: Any) -> Iterator[Any]:
+    return (file.pages.get(number) for number in range(1, len(file.pages)))
+
+
+class TiffSource(Source):
+    """Height × width × the axes across pages (depth first, channels last) × the samples of a pixel."""
+
     def __init__(self, request: Request) -> None:
         super().__init__(request)
-        with self._open() as file:
-            self._refuse_broken_chain(file)
-            page = file.pages.first
-            request.require_real(np.dtype(page.dtype))
+        with open_tiff_file(request) as file:
+            self.stack = self._pick_stack(file)
+            page = file.series[self.stack.series[0]].keyframe
+            if page.imagedepth > 1:
+                raise request.error("volumetric tiles are not supported. Save one page per slice")
+            self._find_samples(page, file.is_imagej)
             self.orientation = int(page.tags.valueof("Orientation", 1))
-            self.palette = None
-            if page.photometric == PHOTOMETRIC.PALETTE and not file.is_imagej:
-                # Palettes should have 16 bits, but some programs store 8. ImageJ's only tint the display.
-                colours = page.colormap.T
-                self.palette = (colours >> 8 if colours.max() > 255 else colours).astype(np.uint8)
-            self.dtype = np.dtype(page.dtype if self.palette is None else np.uint8)
-            self.is_colour = page.photometric in (PHOTOMETRIC.RGB, PHOTOMETRIC.YCBCR) or self.palette is not None
-            alphas = sum(extra != tifffile.EXTRASAMPLE.UNSPECIFIED for extra in page.extrasamples)
-            self.bands = 3 if self.is_colour else page.samplesperpixel - alphas
-            height, width = (page.imagelength, page.imagewidth)[:: -1 if self.orientation > 4 else 1]
-            self.pages = self._find_pages(file)
+            size = (page.imagelength, page.imagewidth)[:: -1 if self.orientation > 4 else 1]
+            self.kind = "video" if self.stack.lengths else "image"
+            if self.is_rgb and (self.palette is not None or self.kind == "video"):
+                planes = planes_of(file, self.stack)
+                frames = (self._values(planes[number].read(request)) for number in sample(len(planes), *size))
+                self.is_grey = count_channels(frames, *size) == 1
+            self._find_axes(size)
             if "GDAL_NODATA" in page.tags and self.palette is None:
                 self.declare_gap_value(float(page.tags["GDAL_NODATA"].value))
-        self.is_stack = len(self.pages) > 1
-        if not self.is_stack:
-            self.kind = "image"
-            grey = self.palette is not None and not has_colour(next(self.frames([0])))
-            self.shape = (height, width, 1 if grey else self.bands)
-        elif self.bands > 1 and not self.is_colour:
-            self.band = request.pick_volume(self.bands, f"{len(self.pages)} pages of {self.bands} bands") or 0
-        if self.is_stack:
-            self.shape = (height, width, len(self.pages))
-            if self.is_colour:
-                self.find_channels(self.frames(self.probe_numbers()))
 
-    def _open(self) -> Any:
-        # An OME header could otherwise pull in other files, and fill missing pages with zeros.
-        return tifffile.TiffFile(self.path, _multifile=False)
+    def _pick_stack(self, file: Any) -> Stack:
+        stacks, wanted = find_stacks(file), self.request.wanted_variable()
+        if len(stacks) == 1 and wanted is None:
+            return stacks[0]
+        if wanted is None and (together := joined(file, stacks)):
+            if any(stack.lengths for stack in stacks):
+                self.notes.append(f"The file's {len(stacks)} nameless series are one stack; data.variable picks one.")
+            return together
+        choices = {stack.name: stack for stack in stacks}
+        if wanted is not None and wanted.isdecimal() and int(wanted) < len(stacks):
+            return choices.get(wanted, stacks[int(wanted)])
+        shapes = {name: file.series[stack.series[0]].shape for name, stack in choices.items()}
+        return choices[self.request.pick_variable(shapes)]
 
-    def _refuse_broken_chain(self, file: Any) -> None:
-        """tifffile only logs a link to a page beyond the end, and carries on with fewer pages."""
-        file.filehandle.seek(file.pages.next_page_offset)
-        if struct.unpack(file.tiff.offsetformat, file.filehandle.read(file.tiff.offsetsize))[0]:
-            raise self.request.error(f"it is truncated after page {len(file.pages)}")
+    def _find_samples(self, page: Any, is_imagej: bool) -> None:
+        self.request.require_real(np.dtype(page.dtype))
+        self.palette = None
+        if page.photometric == PHOTOMETRIC.PALETTE and not is_imagej:
+            # Palettes should have 16 bits, but some programs store 8. ImageJ's only tint the display.
+            colours = page.colormap.T
+            self.palette = (colours >> 8 if colours.max() > 255 else colours).astype(np.uint8)
+        self.dtype = np.dtype(page.dtype if self.palette is None else np.uint8)
+        extras = enumerate(page.extrasamples, page.samplesperpixel - len(page.extrasamples))
+        self.alphas = [number for number, extra in extras if extra != EXTRASAMPLE.UNSPECIFIED]
+        #: The samples of a pixel that are data.
+        self.samples = [number for number in range(page.samplesperpixel) if number not in self.alphas]
+        is_colour = page.photometric in (PHOTOMETRIC.RGB, PHOTOMETRIC.YCBCR) and len(self.samples) == 3
+        self.is_rgb, self.is_grey = is_colour or self.palette is not None, False
+        self.is_inks = page.photometric in (PHOTOMETRIC.SEPARATED, PHOTOMETRIC.CIELAB)
 
-    def _find_pages(self, file: Any) -> list[int]:
-        first = file.pages.first
-        if first.imagedepth > 1:
-            raise self.request.error("volumetric tiles are not supported. Save one page per slice")
-        pages = [page for page in file.pages if page.index == 0 or not (page.is_reduced or page.is_mask)]
-        for page in pages:
-            if (page.shape, page.dtype) != (first.shape, first.dtype):
-                found, expected = (f"{size_text(p.shape)} {p.dtype}" for p in (page, first))
-                raise self.request.error(f"its pages have mixed sizes: page {page.index} is {found}, not {expected}")
-        numbers = np.array([page.index for page in pages])
-        # ImageJ describes only the first page of a large stack, and stores the others behind it.
-        described = (file.imagej_metadata or {}).get("images", 1)
-        self.is_one_block = len(pages) == 1 and (described > 1 or file.series[0].is_truncated)
-        if self.is_one_block:
-            numbers = np.arange(max(described, file.series[0].size // first.size))
-            if first.dataoffsets[0] + len(numbers) * first.nbytes > file.filehandle.size:
-                raise self.request.error(f"it is truncated: its header promises {len(numbers)} pages")
-        series = file.series[0]
-        outer = {n: axis for n, axis in enumerate(series.axes[: series.ndim - first.ndim]) if series.shape[n] > 1}
-        lengths = [series.shape[n] for n in outer]
-        self.stack_axis = "".join(outer.values())
-        if len(outer) < 2 or math.prod(lengths) != len(numbers):
-            return numbers.tolist()
-        description = f"{size_text(series.shape)}, axes {series.axes}"
-        if len(outer) > 2:
-            raise self.request.error(f"it has more than 4 axes ({description})")
-        axis = max(self.stack_axis.find("C"), 0)
-        self.stack_axis = self.stack_axis[1 - axis]
-        return numbers.reshape(lengths).take(self.request.pick_volume(lengths[axis], description) or 0, axis).tolist()
+    def _find_axes(self, size: tuple[int, int]) -> None:
+        """The file's axes are those across pages, and then the samples. `data.volume` fixes one of them."""
+        channels = 1 if self.is_grey else 3 if self.is_rgb else len(self.samples)
+        letters, self.lengths = self.stack.letters + "S", (*self.stack.lengths, channels)
+        outer = len(self.stack.lengths)
+        description = f"{size_text((*self.stack.lengths, *size))}, axes {self.stack.letters}YX"
+        self.fixed: dict[int, int] = {}
+        if outer > 1 or (outer and channels > 1 and not self.is_rgb):
+            axis = max(letters.find("C"), 0) if outer > 1 else outer
+            if (volume := self.request.pick_volume(self.lengths[axis], description)) is not None:
+                self.fixed = {axis: volume}
+        shown = [axis for axis in reversed(range(outer + (channels > 1 or not outer))) if axis not in self.fixed]
+        #: For each axis after the second, the file's.
+        self.order = sorted(shown, key=lambda axis: {"Z": -1, "C": 1, "S": 2}.get(letters[axis], 0))
+        self.shape = (*size, *(self.lengths[axis] for axis in self.order))
+        if len(self.shape) > MOST_AXES:
+            raise self.request.error(f"it has over {MOST_AXES} axes ({description}). Pick a part with data.volume")
+        self.letters = "".join(letters[axis] for axis in self.order)
 
-    def _decode(self, numbers: Sequence[int]) -> Iterator[np.ndarray]:
-        """Upright pages as h × w × samples, alpha included."""
-        with self._open() as file:
-            first = file.pages.first
-            for number in numbers:
-                if self.is_one_block:
-                    file.filehandle.seek(first.dataoffsets[0] + self.pages[number] * first.nbytes)
-                    pixels = file.filehandle.read_array(file.byteorder + first.dtype.char, first.size)
-                else:
-                    page = file.pages[self.pages[number]]
-                    if max(map(sum, zip(page.dataoffsets, page.databytecounts, strict=True))) > file.filehandle.size:
-                        raise self.request.error(f"it is truncated in page {page.index}")
-                    pixels = page.asarray(maxworkers=1)
-                planes, _, height, width, samples = first.shaped
-                pixels = np.moveaxis(pixels.reshape(planes, height, width, samples), 0, 2).reshape(height, width, -1)
-                if self.palette is not None:
-                    pixels = self.palette[pixels[..., 0].astype(np.intp)]
-                yield upright(pixels, self.orientation)
+    @property
+    def roles(self) -> tuple[Role | None, ...]:
+        roles = [_ROLES.get(letter) for letter in "YX" + self.letters]
+        is_colours = self.is_rgb or self.is_inks or self.shape[-1] == 1
+        is_channels = self.letters[-1] == "C" and len(self.letters) > 1 and self.shape[-1] <= _MOST_COLOURS
+        if is_channels or (self.letters[-1] == "S" and is_colours):
+            roles[-1] = Role.COLOUR
+        return tuple(roles)
 
-    def frames(self, numbers: Sequence[int]) -> Iterator[np.ndarray]:
-        one_band = self.is_stack and self.bands > 1 and not self.is_colour
-        bands = slice(self.band, self.band + 1) if one_band else slice(self.bands)
-        return (pixels[..., bands] for pixels in self._decode(numbers))
+    @property
+    def dims(self) -> tuple[str, ...]:
+        names = [TIFF.AXES_NAMES.get(letter, letter) if letter not in "IQ" else "page" for letter in self.letters]
+        return ("row", "column", *(f"{name}_{n}" if name in names[:n] else name for n, name in enumerate(names)))
+
+    def _ranges(self, region: Region) -> list[range]:
+        """What the region holds of each of the file's axes."""
+        parts = dict(zip(self.order, map(indices, region[2:]), strict=True))
+        parts |= {axis: range(index, index + 1) for axis, index in self.fixed.items()}
+        return [parts.get(axis, range(1)) for axis in range(len(self.lengths))]
+
+    def _numbers(self, ranges: list[range]) -> Iterator[int]:
+        return (int(np.ravel_multi_index((*index, 0), (*self.stack.lengths, 1))) for index in product(*ranges[:-1]))
+
+    def _values(self, pixels: np.ndarray) -> np.ndarray:
+        """A stored plane's data, upright."""
+        values = pixels[..., self.samples] if self.palette is None else self.palette[pixels[..., 0].astype(np.intp)]
+        return upright(values, self.orientation)
+
+    def _transposition(self) -> list[int]:
+        """From the file's axes followed by height and width, to ours followed by those that are not shown."""
+        count = len(self.lengths)
+        return [count, count + 1, *self.order, *(axis for axis in range(count) if axis not in self.order)]
 
     def load(self, region: Region) -> np.ndarray:
-        return super().load(region) if self.is_stack else np.ascontiguousarray(next(self.frames([0]))[region])
+        ranges, size = self._ranges(region), [len(indices(part)) for part in region[:2]]
+        values = np.empty((*map(len, ranges), *size), self.written_dtype())
+        with open_tiff_file(self.request) as file:
+            planes = planes_of(file, self.stack)
+            for number, place in zip(self._numbers(ranges), values.reshape(-1, *values.shape[-3:]), strict=True):
+                part = self._values(planes[number].read(self.request))[region[:2]]
+                place[...] = np.moveaxis(grey_of(self, part, number) if self.is_grey else part[..., ranges[-1]], 2, 0)
+        return values.transpose(self._transposition()).squeeze(tuple(range(len(region), values.ndim)))
+
+    def _cut(self, region: Region, channels: int) -> Cut:
+        *across, chosen = self._ranges(region)
+        if self.palette is not None or self.is_grey or (self.is_rgb and channels > 1):
+            samples = self.samples
+        else:
+            # In a folder of colour frames, a repair may give a grey one three channels.
+            samples = [self.samples[number] for number in chosen] * (channels // len(chosen))
+        rows, columns = (indices(part) for part in region[:2][:: -1 if self.orientation > 4 else 1])
+        is_whole = region == whole(self.shape) and not self.fixed and samples == self.samples
+        return Cut(self.stack, rows, columns, across, samples, self.alphas, is_whole)
+
+    def _can_patch(self, file: Any, cut: Cut) -> bool:
+        is_pyramid = any(file.series[number].is_pyramidal for number in self.stack.series)
+        return cut.is_whole and not is_pyramid and all(plane.is_raw for plane in planes_of(file, self.stack))
+
+    def check_writable(self, region: Region) -> list[str]:
+        region = self._bounded(region)
+        channels = len(self._ranges(region)[-1])
+        cut = self._cut(region, channels)
+        keeps_others = self.is_rgb and not self.is_grey and channels < 3 and cut.samples == self.samples
+        losses = [OTHER_COLOURS] * keeps_others + [NEAREST_COLOUR] * (self.palette is not None)
+        with open_tiff_file(self.request) as file:
+            return losses + ([] if self._can_patch(file, cut) else rewriting_losses(self.request, file, cut))
 
     def save(self, stored: np.ndarray, region: Region, target: Path) -> None:
-        pages = each_frame(stored) if self.is_stack else stored[None]
-        if self.is_stack and self.is_colour and self.palette is None:
-            pages = np.broadcast_to(pages, (*pages.shape[:3], 3))
-        with self._open() as file:
-            first = file.pages.first
-            options = self._metadata(file, region)
-            rgb = self.is_colour and pages.shape[3] == 3
-            extras = list(first.extrasamples)[len(first.extrasamples) - (first.samplesperpixel - self.bands) :]
-            if self.palette is None and extras:
-                numbers = indices(region[2]) if self.is_stack else [0]
-                alpha = np.stack(
-                    [pixels[(*region[:2], slice(self.bands, None))].copy() for pixels in self._decode(numbers)]
-                )
-                options["extrasamples"] = [0] * (0 if rgb else pages.shape[3] - 1) + extras
-                pages = np.concatenate([pages, alpha], axis=3)
-            grey = PHOTOMETRIC.MINISWHITE if first.photometric == PHOTOMETRIC.MINISWHITE else PHOTOMETRIC.MINISBLACK
-            options["photometric"] = PHOTOMETRIC.RGB if rgb else grey
-            if first.photometric == PHOTOMETRIC.SEPARATED and pages.shape[3] == first.samplesperpixel:
-                options["photometric"] = PHOTOMETRIC.SEPARATED
-            if pages.shape[3] > 1:
-                options["planarconfig"] = first.planarconfig
-        if pages.shape[3] == 1:
-            pages = pages[..., 0]
-        elif options["planarconfig"] == tifffile.PLANARCONFIG.SEPARATE:
-            pages = np.moveaxis(pages, 3, 1)
-        if options.get("imagej") and self.is_stack:
-            axis = self.stack_axis if self.stack_axis in ("T", "Z", "C") else "Z"
-            options["metadata"]["axes"] = f"{axis}YXS"[: pages.ndim]
-        tifffile.imwrite(target, pages if self.is_stack else pages[0], **options)
+        if not self.fixed and is_untouched(self, stored, region):
+            shutil.copyfile(self.path, target)
+            return
+        ranges = self._ranges(region)
+        stored = stored[(..., *[None] * (len(ranges) - len(self.order)))].transpose(np.argsort(self._transposition()))
+        cut = self._cut(region, stored.shape[-3])
+        with open_tiff_file(self.request) as file:
+            planes = planes_of(file, self.stack)
+            chosen = [planes[number] for number in self._numbers(ranges)]
+            repaired = (
+                (plane, self._repaired(plane, np.moveaxis(stored[index], 0, 2), region, cut))
+                for plane, index in zip(chosen, np.ndindex(stored.shape[:-3]), strict=True)
+            )
+            if not self._can_patch(file, cut):
+                rewrite(self.request, file, cut, repaired, target)
+                return
+            with Path(shutil.copyfile(self.path, target)).open("r+b") as copy:
+                for plane, pixels in repaired:
+                    plane.overwrite(pixels, copy)
 
-    def _metadata(self, file: Any, region: Region) -> dict[str, Any]:
-        first = file.pages.first
-        uncropped = region == whole(self.shape) and self.orientation == 1
-        across, down = first.resolution[:: -1 if self.orientation > 4 else 1]
-        placed = region[:2] == whole(self.shape)[:2] and self.orientation == 1
-        names = _DESCRIPTIVE_TAGS + (_GEO_TAGS + _PLACEMENT_TAGS if placed else ())
-        options = {
-            "resolution": (across / region[1].step, down / region[0].step),
-            "resolutionunit": first.resolutionunit,
-            # The input's own codec may be lossy.
-            "compression": None if first.compression == tifffile.COMPRESSION.NONE else "zlib",
-            "iccprofile": first.iccprofile,
-            "extratags": [first.tags[name].astuple() for name in names if name in first.tags],
-            "metadata": None,
-        }
-        if file.is_imagej:
-            calibration = {name: value for name, value in file.imagej_metadata.items() if name in _IMAGEJ_CALIBRATION}
-            interval = "finterval" if self.stack_axis == "T" else "spacing"
-            if interval in calibration and self.is_stack:
-                calibration[interval] *= region[2].step
-            return options | {"imagej": True, "metadata": calibration}
-        # OME and tifffile descriptions state the shape, which readers trust over the pages.
-        same_layout = uncropped and len(self.pages) == len(file.pages) and self.palette is None
-        if first.description and (not (file.is_ome or file.is_shaped) or (same_layout and len(file.series) == 1)):
-            options["description"] = first.description.encode()
-        return options
+    def _repaired(self, plane: Plane, values: np.ndarray, region: Region, cut: Cut) -> np.ndarray:
+        """The plane's crop as it is to be stored, alpha included."""
+        pixels = as_stored(upright(plane.read(self.request), self.orientation)[region[:2]], self.orientation)
+        values = as_stored(values, self.orientation)
+        channels = slice(None) if self.is_grey else list(self._ranges(region)[-1])
+        if self.palette is not None:
+            old = self.palette[pixels[..., 0].astype(np.intp)]
+            new = old.copy()
+            new[..., channels] = values
+            changed = (new != old).any(axis=2)
+            pixels[changed, 0] = nearest(self.palette, new[changed])
+            return pixels
+        if cut.samples != self.samples:
+            return np.dstack([values, pixels[..., self.alphas]])
+        pixels[..., np.array(self.samples)[channels]] = values
+        return pixels

@@ -1,0 +1,278 @@
+"""What GDAL's formats share: rows × columns × bands with a place on a map, and their ways of marking gaps."""
+
+import os
+import shutil
+from abc import abstractmethod
+from collections.abc import Iterator, Mapping
+from contextlib import AbstractContextManager, contextmanager
+from pathlib import Path
+from typing import Any, ClassVar
+
+import numpy as np
+import rasterio
+from rasterio.control import GroundControlPoint
+from rasterio.enums import ColorInterp, MaskFlags
+from rasterio.rpc import RPC
+from rasterio.transform import Affine
+from rasterio.windows import Window
+
+from trpca_cli.formats.conversion import Encoding
+from trpca_cli.formats.file_request import Request, quiet
+from trpca_cli.formats.frames.frame_stack import OTHER_COLOURS
+from trpca_cli.formats.frames.pixels import NEAREST_COLOUR, has_colour, nearest
+from trpca_cli.formats.source import Region, Source, indices, region_shape, whole
+from trpca_cli.roles import Role, Roles
+
+RGB = (ColorInterp.red, ColorInterp.green, ColorInterp.blue)
+#: Metadata that GDAL derives from the file's structure, or that `_describe` sets by other means.
+_DERIVED_DOMAINS = ("IMAGE_STRUCTURE", "DERIVED_SUBDATASETS", "SUBDATASETS", "RPC", "OVERVIEWS", "ENVI", "xml:")
+#: Beside a raster, what GDAL takes as a part of it.
+_SIDECARS = (".aux.xml", ".msk", ".ovr")
+
+
+def _require_self_contained(request: Request, path: Path, driver: str) -> None:
+    """GDAL opens a raster's masks and overviews with any driver, and some drivers fetch what a file names."""
+    with rasterio.open(path, driver=driver) as dataset:
+        if any(name.upper() == "OVERVIEW_FILE" for name in dataset.tags(ns="OVERVIEWS")):
+            raise request.error("its metadata name another file to open. Remove the item OVERVIEW_FILE")
+    names = {f"{path.name}.{ending}".lower() for ending in ("msk", "ovr", "aux")} | {f"{path.stem}.aux".lower()}
+    for sidecar in (path.with_name(entry.name) for entry in os.scandir(path.parent) if entry.name.lower() in names):
+        with sidecar.open("rb") as file:
+            start = file.read(16)
+        if sidecar.suffix.lower() != ".aux" and start[:4] in (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+"):
+            _require_self_contained(request, sidecar, "GTiff")
+        elif sidecar.suffix.lower() != ".aux" or (start.upper().startswith(b"EHFA_HEADER_TAG") and start[15:] != b"\0"):
+            raise request.error(f"{sidecar.name} beside it is no plain mask or overview. Move that file away")
+
+
+class Raster(Source):
+    """`load` gives values, not stored numbers, since each band has its own encoding."""
+
+    kind = "image"
+    dims = ("row", "column", "band")
+    driver: ClassVar[str]
+
+    def __init__(self, request: Request, data_path: Path) -> None:
+        super().__init__(request)
+        self.data_path = data_path.absolute()
+        with rasterio.Env():
+            _require_self_contained(request, self.data_path, self.driver)
+        with self.open() as dataset:
+            stored = np.dtype(dataset.dtypes[0].replace("complex_int16", "complex64"))
+            request.require_real(stored)
+            self.meanings: tuple[ColorInterp, ...] = dataset.colorinterp
+            self.alphas = [n for n, meaning in enumerate(self.meanings) if n and meaning == ColorInterp.alpha]
+            #: The bands that are data, counted from 0.
+            self.bands = [n for n in range(dataset.count) if n not in self.alphas]
+            bits = int(dataset.tags(1, "IMAGE_STRUCTURE").get("NBITS", 0)) if stored.kind == "u" else 0
+            self.encodings = [
+                Encoding(stored, scale, offset, storable=(0, 2**bits - 1) if bits else (-np.inf, np.inf)).with_gaps(
+                    *[gap] * (gap is not None)
+                )
+                for scale, offset, gap in zip(dataset.scales, dataset.offsets, dataset.nodatavals, strict=True)
+            ]
+            flags = set(dataset.mask_flag_enums[0])
+            self.has_mask = (
+                MaskFlags.alpha not in flags and not flags & {MaskFlags.all_valid} and flags != {MaskFlags.nodata}
+            )
+            self.owns_mask = self.has_mask and MaskFlags.nodata not in flags
+            self.palette = None
+            if self.meanings[0] == ColorInterp.palette and len(self.bands) == 1 and stored.kind == "u":
+                self.palette = np.array([colour[:3] for colour in dataset.colormap(1).values()], np.uint8)
+            self.names = [dataset.descriptions[n] for n in self.bands]
+            self.crs, self.transform = dataset.crs, dataset.transform
+            self._files = [Path(name) for name in dataset.files]
+            channels = len(self.bands) if self.palette is None else 3 if has_colour(self.palette) else 1
+            self.shape = (dataset.height, dataset.width, channels)
+        self.dtype = np.result_type(*(self.encodings[n].dtype for n in self.bands))
+        if self.has_mask or self.alphas:
+            self.dtype = np.promote_types(self.dtype, np.float32)
+        if self.alphas:
+            self.notes.append(f"Band {self.alphas[0] + 1} is marked as alpha, so it is no data, and 0 in it is a gap.")
+        if not self.transform.is_identity:
+            a, b, x, d, e, y = (self.transform @ Affine.translation(0.5, 0.5))[:6]
+            self.affine = np.array([[b, a, 0, x], [e, d, 0, y], [0, 0, 1, 0], [0, 0, 0, 1]])
+
+    @contextmanager
+    def open(self, path: Path | None = None, mode: str = "r", **options: Any) -> Iterator[Any]:
+        with (
+            quiet(),
+            rasterio.Env(GDAL_TIFF_INTERNAL_MASK=True),
+            rasterio.open((path or self.data_path).absolute(), mode, driver=self.driver, **options) as dataset,
+        ):
+            yield dataset
+
+    @property
+    def roles(self) -> Roles:
+        is_picture = self.palette is not None or tuple(self.meanings[n] for n in self.bands) == RGB
+        return Role.SPACE, Role.SPACE, Role.COLOUR if is_picture else Role.BAND
+
+    @property
+    def coords(self) -> Mapping[str, Any]:
+        coords: dict[str, Any] = {"band": self.names} if all(self.names) and self.palette is None else {}
+        if self.affine is not None and self.affine[0, 0] == self.affine[1, 1] == 0:
+            coords["row"] = self.affine[1, 3] + self.affine[1, 0] * np.arange(self.shape[0])
+            coords["column"] = self.affine[0, 3] + self.affine[0, 1] * np.arange(self.shape[1])
+        return coords
+
+    def files(self) -> list[Path]:
+        return self._files
+
+    def chosen(self, region: Region) -> list[int]:
+        """The file's bands that hold the region's values."""
+        return self.bands[region[2]] if self.palette is None else self.bands
+
+    def _read(self, region: Region) -> tuple[np.ndarray, np.ndarray]:
+        """The stored numbers of the chosen bands and of any alpha, band first; and which pixels are masked."""
+        rows, columns = region[:2]
+        window = Window.from_slices((rows.start, rows.stop), (columns.start, columns.stop))
+        # Asking GDAL for a smaller picture would give it from the overviews.
+        steps = (..., slice(None, None, rows.step), slice(None, None, columns.step))
+        count = len(self.chosen(region))
+        with self.request.reading(), self.open() as dataset:
+            stored = dataset.read([n + 1 for n in self.chosen(region) + self.alphas], window=window)[steps]
+            masked = (stored[count:] == 0).any(axis=0)
+            if self.has_mask:
+                masked |= dataset.read_masks(1, window=window)[steps] == 0
+        return stored, masked
+
+    def _decode(self, stored: np.ndarray, masked: np.ndarray, region: Region) -> np.ndarray:
+        values = np.empty((region_shape(region)[2], *masked.shape), self.dtype)
+        for place, band in enumerate(self.chosen(region)):
+            encoding, fill = self.encodings[band], self.request.hints.fill
+            if self.palette is not None:
+                values[...] = np.moveaxis(self.palette.take(stored[0], axis=0, mode="clip")[..., region[2]], 2, 0)
+                masked = masked | np.isin(stored[0], encoding.gaps)
+                continue
+            values[place] = encoding.decode(stored[place])
+            if encoding.is_scaled and fill is not None:
+                # Users know a scene's gaps by the number that is stored.
+                values[place][stored[place] == fill] = fill
+        if masked.any():
+            values[:, masked] = np.nan
+        return np.moveaxis(values, 0, 2)
+
+    def load(self, region: Region) -> np.ndarray:
+        return self._decode(*self._read(region), region)
+
+    def check_writable(self, region: Region) -> list[str]:
+        region = self._bounded(region)
+        if self.palette is not None:
+            return [NEAREST_COLOUR] + [OTHER_COLOURS] * (len(indices(region[2])) < self.shape[2])
+        return []
+
+    def save_values(self, values: np.ndarray, region: Region, target: Path) -> None:
+        self.save(values, self._bounded(region), target)
+
+    def save(self, stored: np.ndarray, region: Region, target: Path) -> None:
+        values, target, is_whole = stored, self.prepare(target), region == whole(self.shape)
+        for ending in _SIDECARS:
+            Path(f"{target}{ending}").unlink(missing_ok=True)  # Those of an earlier result would describe this one.
+        numbers, masked = self._read(region)
+        old = self._decode(numbers, masked, region)
+        with np.errstate(over="ignore"):
+            changed = (values != old.astype(np.result_type(values.dtype, np.float32))) & ~(
+                np.isnan(values) & np.isnan(old)
+            )
+        if is_whole and not changed.any():
+            self.copy(target)
+            return
+        if self.palette is None:
+            self._encode_bands(values, changed, numbers, region)
+        else:
+            self._encode_colours(values, changed.any(axis=2), numbers[0], region)
+        # One mask serves all bands, so a pixel shows once it has a value in each.
+        is_empty = np.isnan(values)
+        now_masked = np.where(masked, is_empty.any(axis=2), is_empty.all(axis=2) & changed.any(axis=2))
+        for alpha in numbers[len(numbers) - len(self.alphas) :]:
+            alpha[now_masked & ~masked] = 0
+            alpha[(alpha == 0) & ~now_masked] = alpha.max() or 255
+        with self.writing(target, region) as dataset:
+            dataset.write(numbers)
+            if self.owns_mask:
+                dataset.write_mask(~now_masked)
+
+    def _encode_bands(self, values: np.ndarray, changed: np.ndarray, numbers: np.ndarray, region: Region) -> None:
+        fill = self.request.hints.fill
+        for place, band in enumerate(self.chosen(region)):
+            encoding, where = self.encodings[band], changed[..., place]
+            if where.any():
+                mark = fill if fill is None or not encoding.is_scaled else fill * encoding.scale + encoding.offset
+                numbers[place][where] = encoding.encode(values[..., place][where], numbers[place][where], mark)
+
+    def _encode_colours(self, values: np.ndarray, changed: np.ndarray, numbers: np.ndarray, region: Region) -> None:
+        """Only entries that the map uses, so that a map of classes gains no class."""
+        assert self.palette is not None
+        gaps, is_empty = self.encodings[0].gaps, np.isnan(values).any(axis=2)
+        used = np.setdiff1d(numbers[~changed] if (~changed & ~is_empty).any() else np.arange(len(self.palette)), gaps)
+        palette = self.palette.take(used, axis=0, mode="clip")[:, region[2]]
+        numbers[changed & ~is_empty] = used[nearest(palette, values[changed & ~is_empty])]
+        if gaps:
+            numbers[changed & is_empty] = gaps[0]
+
+    def prepare(self, target: Path) -> Path:
+        """The file that will hold the pixels."""
+        return target
+
+    def copy(self, target: Path) -> None:
+        """The raster and the files beside it, which are named after it."""
+        for path in self._files:
+            start = self.data_path.name if path.name.startswith(self.data_path.name) else self.data_path.stem
+            if path.name.lower().startswith(start.lower()) and path.parent == self.data_path.parent:
+                new_start = target.name if start == self.data_path.name else target.stem
+                shutil.copyfile(path, target.with_name(new_start + path.name[len(start) :]))
+
+    @abstractmethod
+    def writing(self, target: Path, region: Region) -> AbstractContextManager[Any]:
+        """A dataset with the metadata of the region, to take the chosen bands and any alpha."""
+
+    @contextmanager
+    def created(self, target: Path, region: Region, **options: Any) -> Iterator[Any]:
+        bands = self.chosen(region) + self.alphas
+        height, width, _ = region_shape(region)
+        with self.open() as old:
+            options |= {"height": height, "width": width, "count": len(bands), "dtype": old.dtypes[0]}
+            with self.open(target, "w", nodata=old.nodatavals[bands[0]], **options) as new:
+                _place(old, new, *region[:2])
+                _describe(old, new, bands)
+                if self.palette is not None:
+                    new.write_colormap(1, old.colormap(1))
+                yield new
+
+
+def _describe(old: Any, new: Any, bands: list[int]) -> None:
+    for before, after in ((0, 0), *((band + 1, place + 1) for place, band in enumerate(bands))):
+        for domain in (None, *old.tag_namespaces(before)):
+            if not (domain or "").startswith(_DERIVED_DOMAINS):
+                tags = {
+                    name: text for name, text in old.tags(before, domain).items() if not name.startswith("STATISTICS_")
+                }
+                new.update_tags(
+                    after, domain, **{name: text for name, text in tags.items() if name not in ("ns", "bidx")}
+                )
+    new.descriptions = [old.descriptions[band] or "" for band in bands]
+    new.units = [old.units[band] or "" for band in bands]
+    if set(old.scales) != {1} or any(old.offsets):
+        new.scales, new.offsets = [old.scales[band] for band in bands], [old.offsets[band] for band in bands]
+
+
+def _place(old: Any, new: Any, rows: slice, columns: slice) -> None:
+    """Each pixel that a crop keeps has its centre where it was."""
+    corner = Affine.translation(columns.start + (1 - columns.step) / 2, rows.start + (1 - rows.step) / 2)
+    to_old = corner @ Affine.scale(columns.step, rows.step)
+    if old.crs:
+        new.crs = old.crs
+    if not old.transform.is_identity:
+        new.transform = old.transform @ to_old
+    points, crs = old.gcps
+    if points:
+        moved = [(~to_old @ (point.col, point.row), point) for point in points]
+        points = [GroundControlPoint(row, column, p.x, p.y, p.z, p.id, p.info) for (column, row), p in moved]
+        new.gcps = (points, crs or rasterio.CRS())
+    if old.rpcs:
+        # These count from the centre of the first pixel.
+        terms = old.rpcs.to_dict()
+        for name, part in (("line", rows), ("samp", columns)):
+            terms[f"{name}_off"] = (terms[f"{name}_off"] - part.start) / part.step
+            terms[f"{name}_scale"] /= part.step
+        new.rpcs = RPC(**terms)

@@ -1,0 +1,96 @@
+"""A folder of GeoTIFF or ENVI scenes on one grid, as rows × columns × time (× bands)."""
+
+import re
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from trpca_cli.formats.file_request import Request, listing, size_text
+from trpca_cli.formats.frames.envi import EnviSource
+from trpca_cli.formats.frames.geotiff import GeoTiffSource
+from trpca_cli.formats.frames.members import open_member, require_alike
+from trpca_cli.formats.frames.rasters import Raster
+from trpca_cli.formats.source import Region, Source, region_shape, whole
+from trpca_cli.roles import Role, Roles
+
+_DATE = re.compile(r"(?<!\d)((?:19|20)\d\d)([-_.]?)(0[1-9]|1[0-2])\2(0[1-9]|[12]\d|3[01])(?!\d)")
+#: In pixels. Programs round the corners that they write.
+_SAME_PLACE = 0.01
+
+
+def _date(path: Path) -> str | None:
+    found = _DATE.search(path.name)
+    return f"{found[1]}-{found[3]}-{found[4]}" if found else None
+
+
+def _open_scene(request: Request) -> Raster:
+    return EnviSource(request) if request.extension.lower() == ".hdr" else GeoTiffSource(request)
+
+
+class SceneFolder(Source):
+    kind = "video"
+
+    def __init__(self, request: Request, paths: list[Path], left_out: list[str]) -> None:
+        super().__init__(request)
+        # Names such as S2A_20200105 and S2B_20191231 start with the satellite.
+        in_time = sorted(paths, key=lambda path: _date(path) or "") if all(map(_date, paths)) else paths
+        if in_time != paths:
+            self.notes.append("The scenes are in the order of the dates in their names.")
+        if left_out:
+            self.notes.append(f"These pictures among the scenes are left out: {listing(left_out)}.")
+        self.scenes = [open_member(request, path, _open_scene) for path in in_time]
+        first = self.scenes[0]
+        require_alike(request, self.scenes, "scenes have mixed sizes", lambda scene: size_text(scene.shape))
+        placed = [scene for scene in self.scenes if scene.affine is not None]
+        for scene in placed:
+            to_first = ~placed[0].transform @ scene.transform
+            drift = max(np.abs(np.subtract(to_first @ corner, corner)).max() for corner in ((0, 0), first.shape[1::-1]))
+            if scene.crs != placed[0].crs or drift > _SAME_PLACE:
+                raise request.error(f"{scene.path.name} lies on another grid than {placed[0].path.name}. Resample it")
+        self.shape = (*first.shape[:2], len(paths), *first.shape[2:] * (first.shape[2] > 1))
+        self.dtype = np.result_type(*{scene.dtype for scene in self.scenes})
+        self.affine = first.affine
+        self.notes += list(dict.fromkeys(note for scene in self.scenes for note in scene.notes))
+
+    @property
+    def roles(self) -> Roles:
+        return (Role.SPACE, Role.SPACE, Role.TIME, self.scenes[0].roles[2])[: len(self.shape)]
+
+    @property
+    def dims(self) -> tuple[str, ...]:
+        return ("row", "column", "scene", "band")[: len(self.shape)]
+
+    @property
+    def coords(self) -> Mapping[str, Any]:
+        coords = {name: labels for name, labels in self.scenes[0].coords.items() if name in self.dims}
+        return coords | {"scene": [scene.path.name for scene in self.scenes]}
+
+    def files(self) -> list[Path]:
+        return [path for scene in self.scenes for path in scene.files()]
+
+    def target_name(self) -> str:
+        return "restored"
+
+    def _part(self, region: Region) -> Region:
+        return (*region[:2], *(region[3:] or whole([1])))
+
+    def load(self, region: Region) -> np.ndarray:
+        values = np.empty(region_shape(region), self.dtype)
+        for place, scene in enumerate(self.scenes[region[2]]):
+            np.atleast_3d(values[:, :, place])[...] = scene.read(self._part(region))
+        return values
+
+    def check_writable(self, region: Region) -> list[str]:
+        region = self._bounded(region)
+        losses = (loss for scene in self.scenes[region[2]] for loss in scene.check_writable(self._part(region)))
+        return list(dict.fromkeys(losses))
+
+    def save_values(self, values: np.ndarray, region: Region, target: Path) -> None:
+        self.save(values, self._bounded(region), target)
+
+    def save(self, stored: np.ndarray, region: Region, target: Path) -> None:
+        target.mkdir(exist_ok=True)
+        for place, scene in enumerate(self.scenes[region[2]]):
+            scene.save(np.atleast_3d(stored[:, :, place]), self._part(region), target / scene.path.name)
