@@ -20,6 +20,8 @@ jobs: null  # workers under a launcher; null is one for each core, or up to 32 u
 save_arrays: null  # null saves them for one run and not for a sweep
 track_error: false  # record the true error of every iterate, with the clock stopped
 scale: quick  # for experiments: quick or paper
+scores: null  # those that tables and plots show, as [psnr,sam]; null follows the experiment, or else the axes' roles
+export: null  # a folder: solve nothing, and write each set of observations there, for solver=imported
 
 # The keys that all data share.
 data:

@@ -47,7 +47,7 @@ def test_rcurc_starts_at_eight_median_magnitudes(plant):
 
 
 def test_every_solver_has_one_yaml():
-    assert sorted(path.stem for path in CONF.glob("*.yaml")) == solver_names()
+    assert sorted(path.stem for path in CONF.glob("*.yaml")) == sorted([*solver_names(), "imported"])
 
 
 @pytest.mark.parametrize("name", solver_names())

@@ -18,6 +18,8 @@ from trpca_cli.errors import InputError
 MOST_CELLS = 100_000
 #: Flags that ask Hydra something, and run nothing.
 _QUESTIONS = ("-h", "--help", "--hydra-help", "-c", "--cfg", "-i", "--info", "-sc", "--shell-completion")
+#: Paths that hold for the whole command, so that a comma in them is no sweep.
+_SINGLE = ("output_dir", "export")
 
 
 @dataclass(frozen=True)
@@ -47,9 +49,9 @@ def with_quoted_path(word: str, may_sweep: bool) -> str:
     """Shells strip ordinary quotes, and Hydra refuses most letters and signs that a path may hold without them."""
     key, _, value = word.partition("=")
     is_quoted = len(value) > 1 and value[0] == value[-1] and value[0] in "'\""
-    if key.lstrip("+") not in PATH_KEYS or is_quoted or value in ("", "null"):
+    if key.lstrip("+") not in (*PATH_KEYS, "solver.label") or is_quoted or value in ("", "null"):
         return word
-    return f"{key}={','.join(map(quoted, value.split(',') if may_sweep and key != 'output_dir' else [value]))}"
+    return f"{key}={','.join(map(quoted, value.split(',') if may_sweep and key not in _SINGLE else [value]))}"
 
 
 _parser = functools.cache(OverridesParser.create)

@@ -12,6 +12,7 @@ import yaml
 from hydra._internal.hydra import Hydra
 from hydra._internal.utils import create_config_search_path
 from hydra.core.config_search_path import SearchPathQuery
+from hydra.core.config_store import ConfigStore
 from hydra.core.global_hydra import GlobalHydra
 from hydra.errors import HydraException
 from omegaconf import DictConfig, OmegaConf
@@ -24,6 +25,7 @@ from trpca_cli.errors import InputError
 
 CONF = Path(trpca_cli.conf.__file__).parent
 CHOOSABLE = (*GROUPS, "mode", "experiment")
+_PLUGGABLE = ("solver", "sampling", "noise")
 
 
 def let_hydra_answer(arguments: Arguments) -> int:
@@ -90,12 +92,19 @@ class Composer(ExitStack):
     def _require_choice(self, group: str, name: str | None) -> None:
         folders = [CONF, self._user_dir] if self._user_dir else [CONF]
         names = sorted(file.stem for folder in folders for file in folder.glob(f"{group}/*.yaml"))
-        if name not in names and not (name is None and group == "experiment"):
+        if name not in names and self._own_file(group, name):  # Its class has the defaults.
+            ConfigStore.instance().store(str(name), {"name": name}, group)
+        elif name not in names and not (name is None and group == "experiment"):
             close = difflib.get_close_matches(str(name).lower(), names, n=1)
             hint = f"did you mean {close[0]}? The choices are" if close else "the choices are"
             raise InputError(f"{group}={name} is not known; {hint} {', '.join(names)}")
 
-    def solver_file(self, name: str) -> str | None:
-        """A user's solver is the Python file beside its YAML."""
-        file = self._user_dir and self._user_dir / "solver" / f"{name}.py"
-        return str(file) if file and file.is_file() else None
+    def _own_file(self, group: str, name: str | None) -> str | None:
+        file = self._user_dir and self._user_dir / group / f"{name}.py"
+        return str(file) if file and group in _PLUGGABLE and file.is_file() else None
+
+    def plug_ins(self, config: dict[str, Any]) -> dict[str, str]:
+        """The user's Python files for these choices, and all of their scores."""
+        chosen = {group: file for group in _PLUGGABLE if (file := self._own_file(group, config[group].get("name")))}
+        scores = sorted(self._user_dir.glob("score/[!._]*.py")) if self._user_dir else []
+        return chosen | {f"score/{file.stem}": str(file) for file in scores}

@@ -59,4 +59,4 @@ class Terminal:
         if bad:
             counts = f"{', '.join(f'{n} {status}' for status, n in bad.items())} of {len(records)} trials"
             self.say(f"Error: {records[0].row['reason'] if len(records) == 1 else counts}")
-        return int(bool(bad) or not any(record.is_finished for record in records))
+        return int(bool(bad) or (bool(records) and not any(record.is_finished for record in records)))

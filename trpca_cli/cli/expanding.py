@@ -7,6 +7,7 @@ import math
 import os
 import shlex
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, cast
 
@@ -14,6 +15,7 @@ from omegaconf import OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
 from trpca_cli.cli.arguments import MOST_CELLS, Arguments, Override, parse_override
+from trpca_cli.cli.collections import members
 from trpca_cli.cli.composing import CHOOSABLE, Composer
 from trpca_cli.config.cell import GROUPS, PATH_KEYS, Cell
 from trpca_cli.config.experiment import Experiment
@@ -43,19 +45,46 @@ def expand(arguments: Arguments, composer: Composer) -> tuple[list[Cell], Experi
             experiment = validated(Experiment, keys | own, "experiment")
     if "data.path" in typed and experiment and len(_parsed(experiment.common).get("data", ())) > 1:
         typed.setdefault("data", ["file"])  # The user's file takes the place of all the built-in samples.
+    named = list(typed)
     branches = list(_branches(experiment, scale, typed)) if experiment else [({}, {})]
     sweeps = [(labels, _merged(sweep, typed)) for labels, sweep in branches]
-    if (count := sum(math.prod(map(len, sweep.values())) for _, sweep in sweeps)) > MOST_CELLS:
-        raise InputError(f"the sweep has {count:,} cells, and the limit is {MOST_CELLS:,}")
-    cells = [
-        _cell(dict(zip(sweep, values, strict=True)), labels, list(typed), composer)
-        for labels, sweep in sweeps
-        for values in itertools.product(*sweep.values())
-    ]
+    _require_few(sum(math.prod(map(len, sweep.values())) for _, sweep in sweeps))
+    cells = _for_each_file(
+        [
+            (_cell(dict(zip(sweep, values, strict=True)), labels, named, composer), "data" in sweep)
+            for labels, sweep in sweeps
+            for values in itertools.product(*sweep.values())
+        ]
+    )
     trials = sum([each for cell in cells if isinstance(each := cell.config.get("trials"), int | float)])
     if trials > _MOST_TRIALS:
         raise InputError(f"trials: the sweep has {trials:,} trials in all, and the limit is {_MOST_TRIALS:,}")
     return cells, experiment
+
+
+def _require_few(cells: int) -> None:
+    if cells > MOST_CELLS:
+        raise InputError(f"the sweep has {cells:,} cells, and the limit is {MOST_CELLS:,}")
+
+
+def _for_each_file(cells: list[tuple[Cell, bool]]) -> list[Cell]:
+    """Each cell comes with whether its `data` was chosen: a folder under the default choice is still one video."""
+    outputs = [Path(folder) for key in ("output_dir", "export") if (folder := cells[0][0].config.get(key))]
+    files_of = functools.cache(lambda path, is_image: members(Path(path), is_image, outputs))
+    cases: list[tuple[Cell, Path | None]] = []
+    for cell, is_chosen in cells:
+        path, is_image = cell.config["data"].get("path"), cell.config["data"].get("name") == "image"
+        cases += [(cell, file) for file in (files_of(path, is_chosen and is_image) if path else [None])]
+        _require_few(len(cases))
+    # File by file, so that each is loaded once for each trial.
+    order = {file: place for place, file in enumerate(dict.fromkeys(file for _, file in cases))}
+    return [_on_file(*case) for case in sorted(cases, key=lambda case: order[case[1]])]
+
+
+def _on_file(cell: Cell, file: Path | None) -> Cell:
+    config = copy.deepcopy(cell.config)
+    config["data"] |= {"path": str(file)} if file else {}
+    return replace(cell, config=config)
 
 
 def _sweep(overrides: list[Override]) -> Sweep:
@@ -116,7 +145,7 @@ def _cell(values: dict[str, Any], labels: dict[str, str], typed: list[str], comp
         if section.get(name) is not None and (key, section[name]) != ("data.domain", "all"):
             # Path.expanduser raises for a file such as ~draft.npy, where this leaves the name alone.
             section[name] = str(Path(os.path.expanduser(str(section[name]))).absolute())  # noqa: PTH111
-    return Cell(config, labels, composer.solver_file(config["solver"].get("name")), typed)
+    return Cell(config, labels, composer.plug_ins(config), typed)
 
 
 def _assign(config: dict[str, Any], key: str, value: Any) -> None:

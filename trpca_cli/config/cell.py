@@ -15,6 +15,8 @@ PATH_KEYS = (
     "data.foreground",
     "data.gene_scores",
     "transform.path",
+    "solver.path",
+    "export",
 )
 
 
@@ -23,7 +25,7 @@ class Cell:
     config: dict[str, Any]
     #: The experiment's names for it: `case` and `method`.
     labels: dict[str, str] = field(default_factory=dict)
-    #: The Python file of a user's solver.
-    solver_file: str | None = None
+    #: The user's own Python files: under `solver`, `sampling` and `noise`, and each score under `score/NAME`.
+    plug_ins: dict[str, str] = field(default_factory=dict)
     #: The keys and groups that the user named on the command line.
     typed: list[str] = field(default_factory=list)

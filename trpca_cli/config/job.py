@@ -10,8 +10,9 @@ from pydantic import BaseModel
 
 from trpca_cli.api import PRECISIONS
 from trpca_cli.config.cell import GROUPS, Cell
+from trpca_cli.config.imported import Imported
+from trpca_cli.config.plug_ins import own_class
 from trpca_cli.config.settings import TRANSFORMS, Settings
-from trpca_cli.config.user_solver import find_solver
 from trpca_cli.damage.noise import NOISES, Noise, NoNoise
 from trpca_cli.damage.sampling import SAMPLINGS, TCUR, CrossSampling, Full, Sampling
 from trpca_cli.data.choices import DATA
@@ -21,7 +22,7 @@ from trpca_cli.machine import usable_memory
 from trpca_cli.roles import Role, Roles
 from trpca_cli.solvers.contract import Solver
 from trpca_cli.solvers.engine import check_fit
-from trpca_cli.solvers.registry import name_of, solvers_for_any_gaps
+from trpca_cli.solvers.registry import name_of, solver_class, solvers_for_any_gaps
 from trpca_cli.solvers.transform_choice import TransformChoice
 from trpca_cli.validation import validated
 
@@ -39,8 +40,10 @@ _CHOICES: dict[str, Mapping[str, type[BaseModel]]] = {
 
 def schema_of(cell: Cell, group: str) -> Any:
     name = cell.config[group].get("name")
+    if group in cell.plug_ins:
+        return own_class(group, cell.plug_ins[group])
     if group == "solver":
-        return find_solver(name, cell.solver_file)
+        return Imported if name == "imported" else solver_class(name)
     if name not in _CHOICES[group]:
         raise InputError(f"{group}.name={name} is not known; choose from {', '.join(_CHOICES[group])}")
     return _CHOICES[group][name]
@@ -73,6 +76,8 @@ class Job:
         choice = transform.choice(cell.config["transform"]["name"])
         header = header or data.header(settings.restoring)
         job = cls(settings, data, sampling, noise, choice, solver, header)
+        if isinstance(solver, Imported) and settings.restoring:
+            raise NotApplicableError("solver=imported is for benchmarks, and mode=restore has nothing to score it by")
         job._check_sampling()
         check_fit(solver, choice, job.shape)
         return job

@@ -4,7 +4,7 @@ import math
 from typing import Annotated, Literal
 
 import numpy as np
-from pydantic import Field
+from pydantic import BeforeValidator, Field
 
 from trpca_cli.data.dataset import Count
 from trpca_cli.data.opening import opened
@@ -27,6 +27,8 @@ class Settings(Schema):
     jobs: Count | None
     save_arrays: bool | None
     scale: Literal["quick", "paper"]
+    scores: Annotated[list[str], BeforeValidator(lambda names: [names] if isinstance(names, str) else names)] | None
+    export: str | None
 
     @property
     def restoring(self) -> bool:

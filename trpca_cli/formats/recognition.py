@@ -3,7 +3,7 @@
 from pathlib import Path
 
 DICOM_EXTENSIONS = (".dcm", ".dicom", ".ima")
-_PICTURES = (".png", ".jpg", ".jpeg", ".bmp", ".webp", ".tif", ".tiff")
+PICTURE_EXTENSIONS = (".png", ".jpg", ".jpeg", ".bmp", ".webp", ".tif", ".tiff")
 _DICOM_MARK_AT = 128
 
 
@@ -23,7 +23,7 @@ def is_dicom(path: Path) -> bool:
 def holds_dicom(folder: Path) -> bool:
     """An export may come with a few previews, and a folder of frames with the scan that they were made from."""
     paths = list(folder.iterdir()) if folder.is_dir() else []
-    others = [path for path in paths if path.suffix.lower() not in _PICTURES]
+    others = [path for path in paths if path.suffix.lower() not in PICTURE_EXTENSIONS]
     return any(path.name.upper() == "DICOMDIR" for path in others) or sum(map(is_dicom, others)) > len(paths) - len(
         others
     )

@@ -18,7 +18,7 @@ from trpca_cli.reporting.style import (
     panels,
     use_log_scale,
 )
-from trpca_cli.scoring.table import SCORES, deviation
+from trpca_cli.scoring.table import deviation
 
 _MOST_FACETS = 25
 _SLICE_SCORES = {"psnr": "PSNR (dB)", "rse": "RSE", "motion": "Share of pixels that move"}
@@ -106,8 +106,8 @@ def per_slice(results: Results) -> Iterator[Drawing]:
     yield Drawing("scores_per_slice", "Scores of each frontal slice, averaged over trials.", figure)
 
 
-def _label_score(axes: Axes, score: str) -> None:
-    axes.set_ylabel(SCORES[score].title)
+def _label_score(axes: Axes, score: str, results: Results) -> None:
+    axes.set_ylabel(results.declared[score].title)
     if score.endswith("rse") or (score == "runtime_s" and axes.dataLim.y1 > 20 * axes.dataLim.y0):
         use_log_scale(axes, "y")
 
@@ -128,7 +128,7 @@ def sweeps(results: Results) -> Iterator[Drawing]:
                 for name, line in grouped(members, lambda each: each.name(keys)).items():  # noqa: B023
                     handles[name] = _plot_sweep(axes, line, key, score, numbers[name])
                 axes.set(xlabel=key, title=title)
-                _label_score(axes, score)
+                _label_score(axes, score, results)
                 if 0 < 100 * axes.dataLim.x0 <= axes.dataLim.x1:
                     use_log_scale(axes, "x")
         add_legend(figure, handles)
@@ -178,6 +178,6 @@ def quality_against_time(results: Results) -> Iterator[Drawing]:
             handles[name] = axes.plot(x, y, linestyle="", markersize=6, **style)[0]
         axes.set(xlabel="Time (s)", title=title)
         use_log_scale(axes, "x")
-        _label_score(axes, score)
+        _label_score(axes, score, results)
     add_legend(figure, handles)
     yield Drawing("quality_against_time", "Quality against time, averaged over trials.", figure)

@@ -11,6 +11,8 @@ from typing import Any, TypeVar
 import numpy as np
 
 from trpca_cli.config.cell import PATH_KEYS
+from trpca_cli.roles import Role, Roles
+from trpca_cli.scoring.table import SCORES, Score
 from trpca_cli.store.folder import Folder
 from trpca_cli.store.previews import Preview
 from trpca_cli.store.records import Identity, Record
@@ -47,6 +49,8 @@ class Configuration:
     def __post_init__(self) -> None:
         self.texts = {key: as_text(value) for key, value in self.settings.items()}
         self.texts |= self.identity.model_dump(include={*_DIGESTS})
+        if label := self.texts.get("solver.label"):
+            self.texts["solver"] = label
 
     @property
     def settings(self) -> dict[str, Any]:
@@ -111,10 +115,31 @@ class Results:
         return presets[-1] if len({preset.get("name") for preset in presets}) == 1 else {}
 
     @functools.cached_property
+    def declared(self) -> dict[str, Score]:
+        """The table of scores, with the users' own."""
+        own = {name: score for run in self.runs for name, score in run.own_scores.items()}
+        return SCORES | {name: Score(score.title, score.style, score.direction) for name, score in own.items()}
+
+    @functools.cached_property
+    def wanted_scores(self) -> list[str]:
+        """What the latest command asked to show, by `scores=` or by its experiment; empty if it left that open."""
+        wanted = (self.runs[-1].scores if self.runs else None) or self.experiment.get("scores") or ()
+        return [score for score in wanted if score in self.declared]
+
+    @functools.cached_property
+    def usual_scores(self) -> list[str]:
+        """Those that are present, and that the roles of some of the data call for."""
+        named = {tuple(record.row.get("data.roles") or ()) for record in self.records}
+        kinds: list[Roles] = [tuple(Role(name) if name in list(Role) else None for name in each) for each in named]
+        return [
+            name for name, score in self.declared.items() if name in self.scores and any(map(score.is_usual_for, kinds))
+        ]
+
+    @functools.cached_property
     def quality(self) -> str | None:
         """The score by which curves judge a result."""
-        wanted = [*(self.experiment.get("scores") or ()), "ari", "psnr", "holdout_rmse", "holdout_rse"]
-        return next((score for score in wanted if score in self.scores and score != "energy_ratio"), None)
+        wanted = [*self.wanted_scores, "ari", "psnr", "holdout_rmse", "holdout_rse"]
+        return next((score for score in wanted if score in self.scores and self.declared[score].direction), None)
 
     @functools.cached_property
     def with_previews(self) -> list[Configuration]:

@@ -7,7 +7,6 @@ import numpy as np
 import pandas as pd
 
 from trpca_cli.reporting.results import Results, as_text
-from trpca_cli.scoring.table import SCORES
 from trpca_cli.spreadsheet import spreadsheet_text
 
 _ALWAYS = (
@@ -31,7 +30,9 @@ def results_sheet(results: Results) -> pd.DataFrame:
     ]
     # As objects, so that a column of integers with gaps is not printed as floats.
     sheet = pd.DataFrame([{key: _cell(value) for key, value in row.items()} for row in rows], dtype=object)
-    leading = [key for key in ("case", "method") if key in sheet] + [*_ALWAYS] + [s for s in SCORES if s in sheet]
+    leading = (
+        [key for key in ("case", "method") if key in sheet] + [*_ALWAYS] + [s for s in results.declared if s in sheet]
+    )
     return sheet.reindex(
         columns=list(dict.fromkeys(leading + sorted(sheet.columns, key=lambda key: ("." in key, key))))
     )

@@ -57,7 +57,7 @@ def summarise(results: Results) -> Table:
 class _Summary:
     def __init__(self, results: Results) -> None:
         self.results, self.configurations, self.experiment = results, results.configurations, results.experiment
-        self.scores = self._scores()
+        self.declared, self.scores = results.declared, self._scores()
         self.best = self._best()
         self.published = _published(self.experiment.get("published"))
 
@@ -68,20 +68,19 @@ class _Summary:
 
     def _scores(self) -> list[str]:
         present = self.results.scores
-        if self.experiment.get("scores"):
-            wanted = [score for score in self.experiment["scores"] if score in SCORES]
+        if wanted := self.results.wanted_scores:
             return [score for score in [*wanted, "unrecovered_fraction"] if score in present]
         dull = set() if "psnr_ceiling" in present else {"energy_ratio"}
         dull |= {name for name, score in SCORES.items() if score.gives_way_to in present}
         undamaged = all(each.text(_UNDAMAGED) == tuple(_UNDAMAGED.values()) for each in self.configurations)
         if undamaged and present & {"background_psnr", "data.clusters"}:
-            dull |= {"psnr", "rse", "ssim", "psnr_input"}  # They would reward a solver for doing nothing.
-        return [score for score in SCORES if score in present - dull]
+            dull |= {"psnr", "rse", "ssim", "snr", "psnr_input"}  # They would reward a solver for doing nothing.
+        return [score for score in self.results.usual_scores if score not in dull]
 
     def _best(self) -> set[tuple[Configuration, str]]:
         """The winners, only among configurations that were scored on the very same observations."""
         best = set()
-        for score in (score for score in self.scores if SCORES[score].direction):
+        for score in (score for score in self.scores if self.declared[score].direction):
             rivals = grouped(
                 (each for each in self.configurations if each.values(score)),
                 lambda each: (
@@ -90,21 +89,23 @@ class _Summary:
                 ),
             )
             for group in rivals.values():
-                merits = [SCORES[score].direction * (each.mean(score) or 0) for each in group]
+                merits = [self.declared[score].direction * (each.mean(score) or 0) for each in group]
                 if (top := max(merits)) > min(merits):
                     best |= {(each, score) for each, merit in zip(group, merits, strict=True) if merit == top}
         return best
 
     def _entry(self, each: Configuration, score: str) -> Entry:
         mean = each.mean(score)
-        return Entry(number_text(score, mean, deviation(each.values(score))), mean, (each, score) in self.best)
+        return Entry(
+            number_text(self.declared[score], mean, deviation(each.values(score))), mean, (each, score) in self.best
+        )
 
     def _published_entry(self, dataset: str, method: str, score: str, where: dict[str, str]) -> Entry:
         for row in self.published[dataset]:
             if row["method"] == method and row.get(score) and all(row.get(k) == v for k, v in where.items()):
                 spread = row.get(f"{score}_std")
                 mean = float(row[score])
-                return Entry(number_text(score, mean, float(spread) if spread else None), mean)
+                return Entry(number_text(self.declared[score], mean, float(spread) if spread else None), mean)
         return Entry("")
 
     def _published_group(self, dataset: str) -> str:
@@ -132,8 +133,10 @@ class _Summary:
         across = [self.experiment["columns"]] if self.experiment.get("columns") else []
         chosen = {each: _chosen(each) for each in self.configurations}
         columns = [Column(key, is_numeric=self.results.is_numeric(key)) for key in keys]
-        columns += [Column(SCORES[score].title, "ours" if extra else "", True) for score in self.scores]
-        columns += [Column(SCORES[score].title, self._published_group(dataset), True) for dataset, score in extra]
+        columns += [Column(self.declared[score].title, "ours" if extra else "", True) for score in self.scores]
+        columns += [
+            Column(self.declared[score].title, self._published_group(dataset), True) for dataset, score in extra
+        ]
         has_choices = any(chosen.values())
         columns += [Column("Chose")] * has_choices + [Column("Status")]
         rows = []
@@ -160,7 +163,7 @@ class _Summary:
                 if not any(each.values(score) or each.values("reason") for each in line):
                     continue
                 at = {each.texts.get(across, ""): each for each in line}
-                row = [Entry(SCORES[score].title), *(_setting(line[0], key) for key in keys)]
+                row = [Entry(self.declared[score].title), *(_setting(line[0], key) for key in keys)]
                 row += [self._entry_or_status(at[value], score) if value in at else Entry("") for value in values]
                 method = line[0].texts.get("method", "")
                 row += [

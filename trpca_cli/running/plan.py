@@ -1,8 +1,11 @@
 """Turn cells into trials, each with a key that covers its config, its data and the code."""
 
+import difflib
 import functools
+import glob
 import hashlib
 import json
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -10,11 +13,14 @@ from typing import Any
 import trpca_cli
 from trpca_cli.config.cell import GROUPS, PATH_KEYS, Cell
 from trpca_cli.config.experiment import Experiment
+from trpca_cli.config.imported import imported_files
 from trpca_cli.config.job import Job, settings_of
+from trpca_cli.config.plug_ins import own_scores, with_helpers
 from trpca_cli.data.dataset import Header
 from trpca_cli.data.opening import fingerprint
 from trpca_cli.errors import InputError, NotApplicableError
 from trpca_cli.machine import usable_memory
+from trpca_cli.scoring.table import SCORES
 from trpca_cli.store.records import Identity
 from trpca_cli.tasks.registry import tasks_for
 
@@ -48,6 +54,11 @@ class Plan:
     inputs: set[Path] = field(default_factory=set)
 
     @property
+    def scores(self) -> list[str] | None:
+        """Those that the user or the experiment wants shown."""
+        return settings_of(self.trials[0].cell).scores or (self.experiment.scores if self.experiment else None)
+
+    @property
     def is_sweep(self) -> bool:
         return len({trial.identity.configuration for trial in self.trials}) > 1
 
@@ -65,25 +76,34 @@ def _digest(value: object) -> str:
 
 
 @functools.cache
-def _code(solver_file: str | None) -> str:
+def _code(*plug_ins: str) -> str:
     package = Path(trpca_cli.__file__).parent
     ours = sorted(file for file in package.rglob("*.py") if file.parent.name not in ("reporting", "cli"))
-    return fingerprint(ours + ([Path(solver_file)] if solver_file else []))
+    return fingerprint(ours + _sources(plug_ins))
+
+
+def _sources(plug_ins: Iterable[str]) -> list[Path]:
+    return [source for file in plug_ins for source in with_helpers(Path(file))]
 
 
 def identify(cell: Cell, files: list[Path]) -> Identity:
-    settings, data, code = flat_settings(cell), fingerprint(files), _code(cell.solver_file)
+    settings, data, code = flat_settings(cell), fingerprint(files), _code(*cell.plug_ins.values())
     request = _digest(settings)
     data_only = fingerprint([file for file in files if str(file) != settings.get("transform.path")])
     if files:  # Their contents identify them, so a project that has been moved still resumes.
         settings |= {key: Path(settings[key]).name for key in PATH_KEYS if settings.get(key)}
     source = {key: value for key, value in settings.items() if key.partition(".")[0] in ("data", "seed")}
     damage = {key: value for key, value in settings.items() if key.partition(".")[0] in ("sampling", "noise", "mode")}
+    if damaging := [file for group, file in cell.plug_ins.items() if group in ("sampling", "noise")]:
+        damage["code"] = fingerprint(_sources(damaging))
+    observations = _digest([source, data_only, damage])
+    if results := imported_files(cell.config, observations):  # They stand for the rival's code.
+        code = _digest([code, fingerprint(results)])[: len(code)]
     return Identity(
         request=request,
         configuration=_digest([settings, data, code]),
         source=_digest([source, data_only, settings["mode"]]),
-        observations=_digest([source, data_only, damage]),
+        observations=observations,
         data_digest=data,
         code_digest=code,
     )
@@ -114,7 +134,7 @@ def make_plan(cells: list[Cell], experiment: Experiment | None, notes: list[str]
         counts[identity.configuration] = max(settings.trials, counts.get(identity.configuration, 0))
     if len(refusals) == len(cells):
         raise refusals[0]
-    _choose_pictures([trial for trial in firsts.values() if not trial.refusal], experiment)
+    _choose_pictures(list(firsts.values()), experiment)
     # Trial by trial, so that an interrupted sweep has covered every configuration it could.
     for index in range(max(counts.values())):
         for configuration, first in firsts.items():
@@ -125,12 +145,38 @@ def make_plan(cells: list[Cell], experiment: Experiment | None, notes: list[str]
                 plan.trials.append(
                     Trial(first.cell, index, first.identity, saves, pictured, first.slices, first.refusal)
                 )
+    _require_known(plan.scores or [], [*SCORES, *own_scores(cells[0].plug_ins)])
     return plan
 
 
+def _require_known(wanted: list[str], known: list[str]) -> None:
+    for name in (name for name in wanted if name not in known):
+        close = difflib.get_close_matches(name.lower(), known, n=1)
+        hint = f"did you mean {close[0]}?" if close else f"choose from {', '.join(known)}"
+        raise InputError(f"scores: {name} is not a score; {hint}")
+
+
+def _has(trial: Trial, key: str, value: object) -> bool:
+    """A file may go by its name alone."""
+    own = flat_settings(trial.cell).get(key)
+    return own == value or (key in PATH_KEYS and own is not None and Path(own).match(glob.escape(str(value))))
+
+
+def _is_overruled(key: str, typed: list[str]) -> bool:
+    """Whether the command line may have replaced the experiment's values of this key."""
+    group = "solver" if key == "method" else key.partition(".")[0]
+    return key in typed or group in typed or (key, "sampling.p" in typed) == ("sampling.rate", True)
+
+
 def _choose_pictures(trials: list[Trial], experiment: Experiment | None) -> None:
-    wanted = experiment.pictured.items() if experiment else {}.items()
-    chosen = [trial for trial in trials if all(flat_settings(trial.cell).get(key) == value for key, value in wanted)]
-    chosen = chosen or trials
+    chosen = trials
+    for key, value in experiment.pictured.items() if experiment else ():
+        matching = [trial for trial in chosen if _has(trial, key, value)]
+        if not matching and not _is_overruled(key, trials[0].cell.typed):
+            values = dict.fromkeys(str(own) for trial in chosen if (own := flat_settings(trial.cell).get(key)))
+            found = f"its values are {', '.join(list(values)[:12])}" if values else "none has that key"
+            raise InputError(f"experiment.pictured: no cell has {key}={value}; {found}")
+        chosen = matching or chosen
+    chosen = [trial for trial in chosen if not trial.refusal]
     for trial in chosen if len(chosen) <= _MOST_PICTURED else ():
         trial.is_pictured, trial.slices = True, experiment.slices if experiment else None

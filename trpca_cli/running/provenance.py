@@ -7,10 +7,11 @@ from importlib.metadata import version
 
 import psutil
 
+from trpca_cli.config.plug_ins import own_scores
 from trpca_cli.machine import usable_cores
 from trpca_cli.running.plan import Plan
 from trpca_cli.store.folder import Folder
-from trpca_cli.store.records import Command
+from trpca_cli.store.records import Command, OwnScore
 
 _PACKAGES = ("trpca-run", "numpy", "scipy", "hydra-core", "scikit-image", "scikit-learn")
 
@@ -25,6 +26,11 @@ def describe_run(arguments: list[str], plan: Plan, folder: Folder) -> Command:
         hardware=f"{platform.system()} on {platform.machine()}, {usable_cores()} cores, {memory:.0f} GiB",
         experiment=plan.experiment.model_dump() if plan.experiment else None,
         scale=plan.trials[0].cell.config["scale"],
+        scores=plan.scores,
+        own_scores={
+            name: OwnScore(title=score.title, style=score.style, direction=score.direction)
+            for name, score in own_scores(plan.trials[0].cell.plug_ins).items()
+        },
         notes=plan.notes,
         configurations=list(dict.fromkeys(trial.identity.configuration for trial in plan.trials)),
     )

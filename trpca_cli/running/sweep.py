@@ -15,6 +15,7 @@ from trpca_cli.config.settings import Settings
 from trpca_cli.errors import InputError
 from trpca_cli.machine import usable_cores
 from trpca_cli.running.dispatch import Launcher, ended_count, scatter
+from trpca_cli.running.export import export_observations
 from trpca_cli.running.plan import Plan, make_plan
 from trpca_cli.running.provenance import describe_run
 from trpca_cli.running.reports import current_report
@@ -55,13 +56,15 @@ def run_sweep(
     notes = [*dict.fromkeys(note for cell in cells for note in task_named(cell.config["mode"]).overrule(cell))]
     notes += tailor(cells)
     settings = settings_of(cells[0])
-    for key in ("output_dir", "threads", "jobs", "scale"):
+    for key in ("output_dir", "threads", "jobs", "scale", "scores", "export"):
         if any(cell.config[key] != cells[0].config[key] for cell in cells):
             raise InputError(f"{key} cannot be swept: it holds for the whole command")
     if settings.jobs and not launcher:
         notes.append("jobs is ignored without a launcher, such as hydra/launcher=joblib.")
     workers, threads = _share_out(settings, launcher, sum(settings_of(cell).trials for cell in cells))
     plan = make_plan(cells, experiment, notes, workers if launcher is None or launcher.is_local else 0)
+    if settings.export:
+        return Ending(Path(settings.export), export_observations(plan, Path(settings.export)), [])
     folder = Folder(Path(settings.output_dir or Path("outputs") / unique_name()))
     folder.require_safe(plan.inputs, "output_dir", product_names() + sheet_names())
     if any(cell.config["data"].get("path") == settings.output_dir is not None for cell in cells):

@@ -1,19 +1,24 @@
 """One trial: load, let the tasks prepare, solve, and let them conclude."""
 
+from pathlib import Path
+
 import numpy as np
 
 from trpca_cli.algebra.parallel import blocks
 from trpca_cli.api import PRECISIONS
+from trpca_cli.config.imported import Imported, exchange_name
 from trpca_cli.config.job import Job
+from trpca_cli.config.plug_ins import own_scores
 from trpca_cli.data.dataset import Dataset
 from trpca_cli.running.plan import Trial
 from trpca_cli.solvers.driver import Progress, Status
 from trpca_cli.solvers.registry import solver_names
 from trpca_cli.streams import stream
+from trpca_cli.tasks.exchange import imported_fit
 from trpca_cli.tasks.outcome import Outcome
 from trpca_cli.tasks.registry import tasks_for
 from trpca_cli.tasks.slice_previews import slices_of
-from trpca_cli.tasks.workbench import Workbench
+from trpca_cli.tasks.workbench import Fit, Workbench
 
 
 class Loader:
@@ -32,12 +37,26 @@ class Loader:
         return self._kept[key]
 
 
-def run_trial(job: Job, trial: Trial, dataset: Dataset, threads: int, progress: Progress | None) -> Outcome:
-    tasks, bench = tasks_for(job), Workbench(job, trial.index, dataset, trial.is_pictured, threads, progress)
-    for task in tasks:
+def prepared(job: Job, trial: Trial, dataset: Dataset, threads: int, progress: Progress | None) -> Workbench:
+    """The observations and the solver, as the tasks leave them."""
+    bench = Workbench(job, trial.index, dataset, trial.is_pictured, threads, progress)
+    bench.own_scores = own_scores(trial.cell.plug_ins)
+    for task in tasks_for(job):
         task.prepare(bench)
-    tracked = bench.reference if job.settings.track_error else None
-    fit = bench.solve(bench.observed, bench.solver, None if tracked is None else bench.layout.to_solver(tracked))
+    return bench
+
+
+def _fit(bench: Workbench, trial: Trial) -> Fit:
+    if isinstance(solver := bench.solver, Imported):
+        name = exchange_name(trial.cell.config, trial.identity.observations, trial.index)
+        return imported_fit(bench, Path(str(solver.path), name))
+    tracked = bench.reference if bench.job.settings.track_error else None
+    return bench.solve(bench.observed, solver, None if tracked is None else bench.layout.to_solver(tracked))
+
+
+def run_trial(job: Job, trial: Trial, dataset: Dataset, threads: int, progress: Progress | None) -> Outcome:
+    tasks, bench = tasks_for(job), prepared(job, trial, dataset, threads, progress)
+    fit = _fit(bench, trial)
     observed, recovered, sparse = map(bench.layout.to_input, (bench.observed, fit.result.low_rank, fit.result.sparse))
     outcome = Outcome(fit, observed, recovered, sparse, bench.reference)
     outcome.notes += dataset.notes + bench.notes + fit.result.notes
@@ -59,7 +78,9 @@ def _record_facts(bench: Workbench, outcome: Outcome) -> None:
     outcome.used |= {f"solver.{key}": value for key, value in result.solver_parameters.items()}
     outcome.used |= {f"sampling.{key}": value for key, value in job.sampling.used().items()}
     gaps = sum(np.count_nonzero(np.isnan(observed[rows])) for rows in blocks(len(observed), observed[0].size))
-    outcome.score(observed_fraction=1 - gaps / observed.size, runtime_s=result.runtime_s, iterations=result.iterations)
+    outcome.score(observed_fraction=1 - gaps / observed.size, runtime_s=result.runtime_s)
+    if not isinstance(bench.solver, Imported):
+        outcome.score(iterations=result.iterations)
     if result.unrecovered is not None:
         lost = result.unrecovered if bench.domain is None else result.unrecovered & bench.domain
         if share := np.count_nonzero(lost) / lost.size:

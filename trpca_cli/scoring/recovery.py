@@ -3,6 +3,7 @@
 import functools
 import math
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 from scipy.ndimage import binary_erosion
@@ -71,6 +72,14 @@ class Errors:
         return np.sqrt(self.squared_error / np.where(self.energy > 0, self.energy, np.nan))
 
 
+class GapErrors(NamedTuple):
+    """Over the entries that the solver did not see; NaN if there are none. MAPE leaves out zeros of the reference."""
+
+    rmse: float
+    mae: float
+    mape: float
+
+
 @dataclass(frozen=True)
 class Comparison:
     """What a score looks at, in the input's units and axis order. `observed` has NaN where the solver saw nothing."""
@@ -83,6 +92,26 @@ class Comparison:
     @functools.cached_property
     def errors(self) -> Errors:
         return Errors.between(*(colours_last(tensor, self.roles) for tensor in (self.estimate, self.reference)))
+
+    @functools.cached_property
+    def peak(self) -> float:
+        return max(map(abs, _extremes(self.reference)))
+
+    @functools.cached_property
+    def gaps(self) -> GapErrors:
+        unit = self.peak or 1
+
+        def sums(rows: slice) -> np.ndarray:
+            places = np.flatnonzero(np.isnan(self.observed[rows]) & ~np.isnan(self.reference[rows]))
+            x, t = (np.divide(each[rows].take(places), unit, dtype=float) for each in (self.estimate, self.reference))
+            misses = np.abs(np.where(np.isnan(x), 0, x) - t)
+            shares = np.divide(misses, np.abs(t), out=np.zeros_like(t), where=t != 0)
+            return np.array([np.square(misses).sum(), misses.sum(), shares.sum(), len(t), np.count_nonzero(t)])
+
+        with np.errstate(over="ignore", invalid="ignore"):
+            parts = spread(sums, blocks(len(self.reference), self.reference[0].size, 1 << 16))
+            squares, misses, shares, count, non_zero = np.sum(parts, axis=0)
+            return GapErrors(unit * math.sqrt(squares / count), float(unit * misses / count), float(shares / non_zero))
 
 
 def psnr(estimate: np.ndarray, reference: np.ndarray) -> float:

@@ -8,6 +8,8 @@ import statistics
 from collections.abc import Callable
 from typing import NamedTuple
 
+from trpca_cli.roles import Role, Roles, is_imagery
+from trpca_cli.scoring.fields import ergas, mean_psnr, snr, spectral_angle
 from trpca_cli.scoring.recovery import Comparison, psnr, ssim
 
 
@@ -20,12 +22,35 @@ class Score(NamedTuple):
     measure: Callable[[Comparison], float] | None = None
     #: A score that says the same better, and so takes its place in summaries.
     gives_way_to: str | None = None
+    #: Whether a summary shows it unasked, for data with these roles. `results.csv` has it wherever it exists.
+    is_usual_for: Callable[[Roles], bool] = lambda roles: True
+
+
+def _has_bands(roles: Roles) -> bool:
+    return Role.BAND in roles
+
+
+def _is_survey(roles: Roles) -> bool:
+    """Traces in time, at places. The roles of a grey video are the same."""
+    return set(roles) - {None} == {Role.SPACE, Role.TIME}
+
+
+def _is_readings(roles: Roles) -> bool:
+    """Series from sensors, or a table."""
+    return not is_imagery(roles) and not {Role.TIME, Role.ITEM, Role.VARIABLE}.isdisjoint(roles)
 
 
 SCORES = {
     "psnr": Score("PSNR (dB)", ".2f", 1, lambda pair: pair.errors.total().psnr[0]),
     "rse": Score("RSE", "#.3g", -1, lambda pair: pair.errors.total().rse[0]),
     "ssim": Score("SSIM", ".4f", 1, lambda pair: ssim(pair.estimate, pair.reference)),
+    "mpsnr": Score("MPSNR (dB)", ".2f", 1, mean_psnr, is_usual_for=_has_bands),
+    "sam": Score("SAM (rad)", ".4f", -1, spectral_angle, is_usual_for=_has_bands),
+    "ergas": Score("ERGAS", "#.3g", -1, ergas, is_usual_for=_has_bands),
+    "snr": Score("SNR (dB)", ".2f", 1, snr, is_usual_for=_is_survey),
+    "gap_rmse": Score("RMSE in gaps", "#.4g", -1, lambda pair: pair.gaps.rmse, is_usual_for=_is_readings),
+    "gap_mae": Score("MAE in gaps", "#.4g", -1, lambda pair: pair.gaps.mae, is_usual_for=_is_readings),
+    "gap_mape": Score("MAPE in gaps", ".4f", -1, lambda pair: pair.gaps.mape, is_usual_for=_is_readings),
     "psnr_input": Score("Input PSNR (dB)", ".2f", 0, lambda pair: psnr(pair.observed, pair.reference)),
     "holdout_rmse": Score("Error of a fill", "#.3g", -1),
     "obvious_rmse": Score("Error of the obvious fill", "#.3g", 0),
@@ -64,9 +89,9 @@ def deviation(values: list[float]) -> float | None:
     return math.sqrt(sum((value - mean) ** 2 for value in values) / (len(values) - 1))
 
 
-def number_text(score: str, mean: float | None, spread: float | None = None) -> str:
+def number_text(score: str | Score, mean: float | None, spread: float | None = None) -> str:
     if mean is None:
         return ""
-    style = SCORES[score].style
-    text = f"{mean:.0f}" if "g" in style and 100 <= mean < 1e6 else format(mean, style).rstrip(".")
-    return text if spread is None else f"{text} ± {format(spread, style.replace('#.3g', '.2g'))}"
+    style = (SCORES[score] if isinstance(score, str) else score).style
+    text = f"{mean:.0f}" if "g" in style and 999.5 <= mean < 1e6 else format(mean, style).rstrip(".")
+    return text if spread is None else f"{text} ± {format(spread, '.2g' if 'g' in style else style)}"

@@ -58,6 +58,14 @@ class Record(BaseModel):
         return self.status not in ("failed", "skipped")
 
 
+class OwnScore(BaseModel):
+    """What a report needs of a user's score, so that it opens without the file that defines it."""
+
+    title: str
+    style: str
+    direction: int
+
+
 class Command(BaseModel):
     name: str
     started: float
@@ -70,3 +78,6 @@ class Command(BaseModel):
     notes: list[str]
     #: The digests of its configurations, in the order of the plan.
     configurations: list[str]
+    #: The scores to show, from `scores=` or else the experiment; None leaves them to the report.
+    scores: list[str] | None = None
+    own_scores: dict[str, OwnScore] = Field(default_factory=dict)

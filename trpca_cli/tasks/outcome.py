@@ -6,7 +6,8 @@ from pathlib import Path
 
 import numpy as np
 
-from trpca_cli.scoring.table import SCORES
+from trpca_cli.scoring.recovery import Comparison
+from trpca_cli.scoring.table import SCORES, Score
 from trpca_cli.store.previews import Preview
 from trpca_cli.tasks.workbench import Fit
 
@@ -39,6 +40,9 @@ class Outcome:
     @property
     def scores(self) -> Mapping[str, float]:
         return self._scores
+
+    def measure(self, pair: Comparison, scores: Mapping[str, Score]) -> None:
+        self._scores |= {name: float(score.measure(pair)) for name, score in scores.items() if score.measure}
 
     def score(self, **scores: float) -> None:
         if undeclared := scores.keys() - SCORES.keys():

@@ -13,6 +13,7 @@ from trpca_cli.data.dataset import Dataset, float_type
 from trpca_cli.data.folding import Folding
 from trpca_cli.roles import Roles
 from trpca_cli.scoring.recovery import rse
+from trpca_cli.scoring.table import Score
 from trpca_cli.solvers.contract import Solver
 from trpca_cli.solvers.driver import Progress, Status
 from trpca_cli.solvers.engine import Result, run_solver
@@ -58,6 +59,8 @@ class Workbench:
     fit_scaling: Callable[[np.ndarray], Scaling] | None = None
     folding: Folding | None = None
     notes: list[str] = field(default_factory=list)
+    #: The user's scores, which are measured with the built-in ones.
+    own_scores: dict[str, Score] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         self.solver, self.roles, self.reference = self.job.solver, self.job.roles, self.dataset.truth

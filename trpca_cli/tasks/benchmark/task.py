@@ -47,7 +47,7 @@ class Benchmark(Task):
         if outcome.reference is None:
             return
         pair = Comparison(outcome.recovered, outcome.reference, outcome.observed, bench.job.header.roles)
-        outcome.score(**{name: score.measure(pair) for name, score in SCORES.items() if score.measure})
+        outcome.measure(pair, SCORES | bench.own_scores)
         outcome.slices |= {"psnr": pair.errors.psnr, "rse": pair.errors.rse}
         if math.isnan(outcome.scores["ssim"]):
             outcome.notes.append(NO_SSIM)
@@ -79,6 +79,8 @@ def _damaged(bench: Workbench) -> np.ndarray:
     mask = job.sampling.mask(job.shape, bench.stream("sampling"), roles)
     if mask is None:
         return observed
+    if mask.shape != job.shape or mask.dtype != bool:
+        raise InputError(f"sampling={job.sampling.name} must give a boolean mask of shape {job.shape}")
     if not mask.any():
         raise InputError(f"sampling={job.sampling.name} observed no entry; raise sampling.rate")
     if isinstance(job.sampling, Slices | Blocks) and job.sampling.rate < 1 and mask.all():
