@@ -11,7 +11,8 @@ import pandas as pd
 import pytest
 from scipy.io import loadmat, savemat
 
-from trpca_cli.running.sweep import report_on
+from trpca_cli.reporting.results import Results
+from trpca_cli.reporting.summary import summarise
 from trpca_cli.store.folder import Folder
 
 FILE = "data=file data.path=smooth.npy"
@@ -131,8 +132,7 @@ def test_own_scores_samplings_and_noises_are_one_file_each(run, smooth):
     np.testing.assert_allclose(done.array("observed"), np.where(seen, smooth + 7, np.nan))
     assert done.row["worst"] == pytest.approx(np.abs(done.array("recovered") - smooth).max())
     shutil.rmtree("mine")
-    with (folder := Folder(done.folder)).writing():
-        assert "Worst miss" in report_on(folder)
+    assert "Worst miss" in [column.title for column in summarise(Results(Folder(done.folder))).columns]
 
 
 def test_a_change_in_a_helpers_helper_is_a_new_trial(run, smooth):
