@@ -34,6 +34,29 @@ def held_out_entries(
     return mask & (rng.random(shape, np.float32) < share)
 
 
+def seen_lines(mask: np.ndarray, axis: int) -> np.ndarray:
+    """For each index of an axis, whether anything is observed there."""
+    return np.asarray(mask.any(axis=tuple(other for other in range(mask.ndim) if other != axis)))
+
+
+def comb(mask: np.ndarray) -> tuple[list[np.ndarray], np.ndarray] | None:
+    """If only every k-th line is observed: the lines to keep along each axis, and the same gaps among those lines.
+
+    A comb cannot be shifted onto the observations, and hiding a few lines more would widen its gaps unevenly.
+    """
+    kept, gaps = [np.arange(length) for length in mask.shape], np.zeros((1,) * mask.ndim, bool)
+    for axis in range(mask.ndim):
+        lines = np.flatnonzero(seen_lines(mask, axis))
+        steps = np.diff(lines)
+        # A few more lines may be lost, as in any real survey.
+        if len(steps) > 1 and 1 < (step := steps.min()) <= len(steps) / 2 and np.mean(steps == step) > 0.75:
+            kept[axis] = lines[: len(lines) - len(steps) % step]
+            gaps = gaps | np.expand_dims(
+                np.arange(len(kept[axis])) % step > 0, tuple(np.delete(range(mask.ndim), axis))
+            )
+    return (kept, gaps) if gaps.any() else None
+
+
 def _like_a_cross(mask: np.ndarray, cross: Cross, rng: np.random.Generator) -> np.ndarray:
     """Whole rows outside J stand for the corner; single entries, in proportion, for the gaps inside the strips."""
     held = np.zeros_like(mask)

@@ -2,7 +2,7 @@
 
 import math
 import sys
-from typing import Annotated
+from typing import Annotated, Self
 
 import numpy as np
 from pydantic import Field
@@ -24,6 +24,11 @@ class _Truncated(SingularValueShrinker):
 
 class LRTC(HaLRTC):
     theta: Annotated[float, Field(ge=0, lt=1)]
+
+    @classmethod
+    def quick(cls, **keys: float) -> Self:
+        """As `auto` runs it: in fewer iterations, since a blend needs no last digits."""
+        return cls.configured(rho=1.08, tol=1e-3, **keys)
 
     def shrinker(self, length: int) -> SingularValueShrinker:
         return _Truncated(np.array([math.ceil(self.theta * length)]))

@@ -8,7 +8,7 @@ import numpy as np
 import scipy.optimize
 
 from trpca_cli.algebra.transforms import DFT
-from trpca_cli.solvers.holdout import held_out_entries
+from trpca_cli.solvers.holdout import comb, held_out_entries
 from trpca_cli.solvers.problem import Problem
 
 #: A part has at least this many observations, and rows and columns, and is cut to this depth before it is narrowed.
@@ -66,11 +66,29 @@ def trial_part(problem: Problem, size: int) -> Problem:
     return part if promise(part) else problem
 
 
+def _on_lines(problem: Problem, lines: list[np.ndarray], gaps: np.ndarray) -> tuple[Problem, np.ndarray]:
+    """The problem on these indices of each axis, and its observations that `gaps` covers."""
+    assert problem.mask is not None
+    lengths = tuple(map(len, lines))
+
+    def cut(tensor: np.ndarray) -> np.ndarray:
+        return tensor.reshape(problem.lengths)[np.ix_(*lines)].reshape(*lengths[:2], -1)
+
+    mask, domain = cut(problem.mask), None if problem.domain is None else cut(problem.domain)
+    part = replace(problem, values=cut(problem.values), mask=mask, domain=domain, transform=DFT(mask.shape[2]))
+    held = mask & np.broadcast_to(gaps, lengths).reshape(mask.shape)
+    return replace(part, tube_axes=lengths[2:] if problem.tube_axes else ()), held
+
+
 class Trial:
     """Hides observations that resemble the gaps, and collects each model's errors on them."""
 
     def __init__(self, problem: Problem) -> None:
-        held = held_out_entries(problem.shape, problem.mask, problem.rng, share=0.1, domain=problem.domain)
+        regular = None if problem.mask is None else comb(problem.mask.reshape(problem.lengths))
+        if regular:
+            problem, held = _on_lines(problem, *regular)
+        else:
+            held = held_out_entries(problem.shape, problem.mask, problem.rng, share=0.1, domain=problem.domain)
         if np.count_nonzero(held) == round(problem.observed_share * held.size):
             held[...] = False
         self.training = problem.without(held)
@@ -104,9 +122,16 @@ class Trial:
         errors = sum(weight * self.errors[name] for name, weight in weights.items())
         return math.sqrt(np.mean(np.square(errors))) / (float(self._values.std()) or 1.0)
 
-    def weights(self) -> dict[str, float]:
-        """The best convex blend, after dropping every model that adds little to the ones entered before it."""
+    def weights(self, favourite: str | None = None) -> dict[str, float]:
+        """The best convex blend, after dropping every model that adds little to the ones entered before it.
+
+        A favourite stands alone unless a blend beats it by a wide margin.
+        """
         best = self._best_blend(list(self.errors))
+        if favourite and favourite in self.errors:
+            alone = {favourite: 1.0}
+            if (1 - _WORTH_A_HIGH_COST) * self.relative_error(alone) ** 2 <= self.relative_error(best) ** 2:
+                return alone
         for name in reversed(self.errors):
             if name in best and len(best) > 1:
                 fewer = self._best_blend([other for other in best if other != name])

@@ -2,17 +2,23 @@
 
 import numpy as np
 
+from trpca_cli.roles import MOST_AXES, Role
 from trpca_cli.solvers.admm.lowrank import has_knee, under_each_transform
+from trpca_cli.solvers.admm.lrtc import LRTC
 from trpca_cli.solvers.admm.tctv import TCTV
 from trpca_cli.solvers.auto.bench import Bench
 from trpca_cli.solvers.auto.candidate import Candidate
 from trpca_cli.solvers.auto.diagnosis import Diagnosis
+from trpca_cli.solvers.auto.plain import AcrossLines, Lines, Medians
 from trpca_cli.solvers.auto.unfoldings import LowRankUnfoldings
 from trpca_cli.solvers.gaussian.patch_prior import has_deep_patches
 from trpca_cli.solvers.holdout import has_large_gaps
+from trpca_cli.solvers.lines import along_dips, by_kriging
 
 #: Below this many entries every model is tried, since that is cheap and the diagnosis is unsure.
 _SMALL = 20_000
+#: An unfolding with no more rows than this has no low rank to find.
+_FEW = 4
 
 
 class Cosines(Candidate):
@@ -84,6 +90,24 @@ class LowRankSlices(Candidate):
         return estimate
 
 
+class TruncatedNorm(Candidate):
+    """The usual winner where a sensor loses whole days."""
+
+    name = "lrtc"
+    costly = True
+
+    def applies(self, found: Diagnosis, bench: Bench) -> bool:
+        problem = bench.problem
+        unordered = Role.ITEM in problem.roles or Role.VARIABLE in problem.roles
+        return unordered and len(problem.lengths) == 3 and min(problem.lengths) > _FEW
+
+    def fit(self, bench: Bench) -> np.ndarray:
+        estimate = LRTC.quick().solve(bench.problem, bench.driver).low_rank
+        for empty in bench.empty_slices:
+            np.copyto(estimate, bench.kriging.estimate(), where=empty)
+        return estimate
+
+
 class LowRankGradients(Candidate):
     name = "tctv"
     costly = True
@@ -107,8 +131,13 @@ CANDIDATES: list[Candidate] = [
     LearnedTubes(),
     Patches(),
     DeepPatches(),
+    *map(Lines, range(MOST_AXES)),
+    AcrossLines("kriging", by_kriging),
+    AcrossLines("dips", along_dips),
+    Medians(),
     LowRankSlices("dft"),
     LowRankSlices("dct"),
     LowRankUnfoldings(),
+    TruncatedNorm(),
     LowRankGradients(),
 ]

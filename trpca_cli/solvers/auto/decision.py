@@ -11,6 +11,7 @@ from trpca_cli.solvers.auto.candidate import Candidate
 from trpca_cli.solvers.auto.candidates import CANDIDATES, LowRankSlices
 from trpca_cli.solvers.auto.diagnosis import Diagnosis
 from trpca_cli.solvers.auto.exact import best_low_rank
+from trpca_cli.solvers.auto.plain import favourite
 from trpca_cli.solvers.contract import Estimate
 from trpca_cli.solvers.gaussian.kriging import keeping_observations
 
@@ -102,7 +103,7 @@ def _compare(candidates: list[Candidate], bench: Bench, found: Diagnosis, whole:
             trial.enter(one.name, one.fit(part), costly=one.costly and not whole)
     if part.robust and part.kriging.trust:
         trial.drop_outliers(part.kriging.trust.outlier_share)
-    shares = trial.weights()
+    shares = trial.weights(favourite(problem))
     scores = ", ".join(f"{name} {trial.relative_error({name: 1}):.3g}" for name in trial.errors)
     note = (
         f"Each model predicted {len(trial):,} held-out observations. Its error, where guessing their mean scores 1: "

@@ -135,6 +135,5 @@ def _truncated_norm(table: Table, driver: Driver, theta: float, power: float) ->
     floor, spread = table.ranked.ends(0)[0], table.ranked.spread
     scale = np.where(spread > 0, spread, 1)
     above = ((table.by_variable(table.values) - floor) / scale).clip(0) ** power
-    solver = LRTC.configured(theta=theta, rho=1.08, tol=1e-3)
-    filled = _solved(solver, table.problem(above.reshape(table.values.shape)), driver)
+    filled = _solved(LRTC.quick(theta=theta), table.problem(above.reshape(table.values.shape)), driver)
     return table.by_variable(filled).clip(0) ** (1 / power) * scale + floor
