@@ -37,6 +37,9 @@ def denoised(problem: Problem, driver: Driver, outliers: Outliers, stated: State
     driver.unmonitored()
     axes = find_axes(with_faint_order(problem))
     screening = Screening.of(axes.arrange(problem), outliers, problem.roles)
+    # A line that is only suspect would be kept as it is, stripe and all.
+    findings = tuple(one for one in screening.findings if one.certain or one.kind is not Kind.LINE)
+    screening = replace(screening, findings=findings)
     sought: bool | Auto = "auto" if outliers == "flag" else outliers
     fewer = screening.leaving_impulses(amid_outliers=True)
     if outliers and len(screening.hidden) - len(fewer.hidden) > _SPIKES * problem.values.size:

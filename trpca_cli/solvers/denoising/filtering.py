@@ -38,15 +38,18 @@ class Pass:
     #: Its share of the result, beside that of the pass before.
     share: float = 1
 
-    def grouping(self, layout: Layout, channels: int) -> Grouping:
+    def grouping(self, layout: Layout, channels: int, missing: float = 0) -> Grouping:
+        """Guessed entries teach a group little, so it is larger where many are `missing`."""
         entries = self.entries * max(1, channels / 3) ** _GROWTH
-        return Grouping(layout.patch(entries / channels, self.depth), self.size, self.step)
+        return Grouping(
+            layout.patch(entries / channels, self.depth), round(self.size / max(1 - missing, 0.5) ** 2), self.step
+        )
 
 
-#: One pass that shrinks singular values, then a broad and a fine Wiener filter. Volumes have more patches alike than
-#: pictures do: each loses 0.3 dB under the other's passes.
+#: One pass that shrinks singular values, then Wiener filters. Volumes have more patches alike than pictures do: each
+#: loses 0.3 dB under the other's passes. Larger groups gain 0.2 dB on scans and surveys, and lose it on video.
 _PICTURE = Pass(70, 1.2, 220), Pass(110, 2, 130), Pass(48, 1.5, 40, share=0.5)
-_VOLUME = Pass(64, 1.5, 300), Pass(160, 2, 250, step=2), Pass(64, 1.5, 55, share=0.4)
+_VOLUME = Pass(96, 1.5, 220, step=2), Pass(128, 2, 120)
 
 
 class Components:
@@ -96,7 +99,7 @@ def filtered(noisy: np.ndarray, trusted: np.ndarray, layout: Layout, driver: Dri
             # The first pass has no guide, and starts from the scores themselves.
             source, level, change = components.of(noisy) if number else scores, 1.0 if number else _QUIET**missing, 0.0
             for run in components.runs:
-                grouping = how.grouping(layout, run.stop - run.start)
+                grouping = how.grouping(layout, run.stop - run.start, missing)
                 step = filter_groups(source[..., run], grouping, level, scores[..., run] if number else None)
                 step -= scores[..., run]
                 step *= how.share

@@ -57,23 +57,23 @@ def stripes(values: np.ndarray, seen: np.ndarray, along: int, across: int) -> np
     lines, mask = (np.moveaxis(one, (across, along), (-2, -1)) for one in (values, seen))
     width, length = lines.shape[-2], lines.shape[-1] // _PARTS
 
-    def measure(index: tuple[int | slice, ...]) -> np.ndarray:
+    def measure(part: slice) -> np.ndarray:
+        index = np.unravel_index(np.arange(part.start, part.stop), lines.shape[:-2])
         pictures = np.where(mask[index], lines[index], np.nan)[..., : length * _PARTS]
         bends = np.diff(pictures, 2, axis=-2).reshape(-1, width - 2, _PARTS * length)
         typical, parts = medians(bends), medians(bends.reshape(*bends.shape[:2], _PARTS, length))
         counts = np.count_nonzero(bends == bends, axis=-1)
         errors = _MEDIAN_ERROR * medians(np.abs(bends - typical[..., None])) / np.sqrt(counts + 1e-9)
         errors = np.maximum(errors, parts.std(axis=-1) / math.sqrt(_PARTS - 1)).astype(np.float64)
-        # A gentle bend is the picture's own.
-        errors = _CORRELATED * np.hypot(errors, ndimage.gaussian_filter1d(typical, 3, mode="constant"))
+        # A bend that goes on over many lines is the picture's own.
+        errors = _CORRELATED * np.hypot(errors, ndimage.median_filter(typical, (1, 7), mode="mirror"))
         unit = float(np.median(errors[errors > 0])) if errors.any() else 1.0
         weights = (counts >= SHORTEST / 4) / (np.square(errors / unit) + 0.01)
         offsets, precisions = _sparse_profiles(typical / unit, weights)
         offsets -= ndimage.median_filter(offsets, (1, 2 * _WIDEST + 1), mode="constant")
         return np.stack([offsets * unit, np.abs(offsets) * np.sqrt(precisions)], axis=-1)
 
-    *outer, count = lines.shape[:-2]
-    runs = [(*index, part) for index in np.ndindex(*outer) for part in blocks(count, width * lines.shape[-1])]
+    runs = blocks(math.prod(lines.shape[:-2]), width * lines.shape[-1], 1 << 16)
     offsets, scores = np.split(np.concatenate(spread(measure, runs)).reshape(*lines.shape[:-1], 2), 2, axis=-1)
     return np.moveaxis(offsets * _are_faults(scores), (-2, -1), (across, along)).astype(values.dtype)
 

@@ -17,7 +17,7 @@ _ENTRIES, _PATCHES, _GAPPY = 600_000, 4000, 2000
 #: The share of a patch's observations that the principal directions may use up, and their most with gaps.
 _FITTED, _GAPPY_RANK = 0.75, 36
 #: The calmest share of each of this many classes of brightness is kept.
-_CALM, _CLASSES = 0.3, 8
+_CALM, _CLASSES = 0.1, 8
 #: Rounds of the factor analysis. Each moves a level most of the way, unless it is far below its neighbours'.
 _ROUNDS = 12
 
