@@ -182,6 +182,7 @@ DAMAGED = {
     "frame of noise": (film, FILM, lambda rng, x: with_(x, np.s_[:, :, 7], rng.uniform(0, 255, (64, 64)))),
     "first frame of noise": (film, FILM, lambda rng, x: with_(x, np.s_[:, :, 0], rng.uniform(0, 255, (64, 64)))),
     "dead row": (photo, COLOUR, lambda rng, x: with_(x, 50, 0)),
+    "crossing lines": (photo, COLOUR, lambda rng, x: with_(with_(x, 50, 0), np.s_[:, 30], 255)),
     "white columns": (photo, COLOUR, lambda rng, x: with_(x, np.s_[:, 30:32], 255)),
     "dead column in a film": (film, FILM, lambda rng, x: with_(x, np.s_[:, 20], 0)),
     "hot pixel in a photograph": (

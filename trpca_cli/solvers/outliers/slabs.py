@@ -16,6 +16,10 @@ _FEWEST, _GLANCE = 8, 48
 _LINES, _FRAMES = 4, 8
 #: Multiples of the usual step between slabs: the step into a suspect, and its distance from both of its flanks.
 _EDGE, _APART = 2, 3
+#: The share of a blank slab that has one value. Other damage may cross it.
+_BLANK = 0.85
+#: A value that this share of the surroundings has is their ground, such as paper or a scan's zero.
+_GROUND = 0.3
 #: Flanks nearer to a blank slab than this share of the next ones' distance are fading to it.
 _FADING = 0.8
 #: Of white noise, a step along the slab is √2 deviations. Of a photograph it is under a half.
@@ -66,7 +70,8 @@ def find_slabs(values: np.ndarray, search: Search) -> Iterator[Slab]:
     typical = steps.sum(axis=1, keepdims=True) / np.maximum(known.sum(axis=1, keepdims=True), 1)
     usual = median_filter(np.where(known, steps, typical), (1, 21), mode="mirror")
     edges = np.pad(steps > _EDGE * usual, ((0, 0), (1, 1)), constant_values=search.timed)
-    blank = np.fmax.reduce(glance, axis=2) == np.fmin.reduce(glance, axis=2)
+    lags = np.abs(np.diff(glance, axis=2))
+    blank = np.count_nonzero(lags == 0, axis=2) > _BLANK**2 * np.count_nonzero(lags >= 0, axis=2)
     borders = np.diff(blank, axis=1, prepend=blank[:, :1], append=blank[:, -1:])
     done = np.zeros(blank.shape, bool)
     for width in range(1, min(_FRAMES if search.frames else _LINES, lead[-1] // 3) + 1):
@@ -94,8 +99,9 @@ def _judge_run(slabs: np.ndarray, run: range, usual: float, search: Search) -> l
         before, after = (after, after + 1) if before < 0 else (before - 1, before)
     flanks = _limited(slabs[[before, after]], search)
     across = _mean(np.abs(flanks[0] - flanks[1]))
-    # Flanks that differ more than their distance explains belong to two scenes, or to two panels.
-    if not across <= 1.5 * (len(run) + 1) * usual:
+    # Flanks that are unrelated, and differ more than their distance explains, belong to two scenes or two panels.
+    paired = flanks[:, ~np.isnan(flanks).any(axis=0)]
+    if paired.shape[1] < _FEWEST or (across > 1.5 * (len(run) + 1) * usual and _correlation(*paired) < _SAME_PICTURE):
         return []
     outer = _limited(slabs[[max(before - 1, 0), min(after + 1, len(slabs) - 1)]], search)
     found = []
@@ -106,8 +112,9 @@ def _judge_run(slabs: np.ndarray, run: range, usual: float, search: Search) -> l
         if _mean(np.abs(flanks - slab)) < _FADING * _mean(np.abs(outer - slab)):
             return []
         part = np.ones(slab.shape, bool)
-        if np.nanmin(slabs[index]) == np.nanmax(slabs[index]):
-            verdict = _judge_blank(slab, flanks, usual, search, at_end)
+        if np.sum(slabs[index] == np.nanmedian(slabs[index])) > _BLANK * np.sum(~np.isnan(slab)):
+            ground = np.mean(sample(slabs[max(before - 16, 0) : after + 16]) == np.nanmedian(slabs[index])) > _GROUND
+            verdict = _judge_blank(slab, flanks, usual, search, bool(ground), at_end)
         else:
             verdict = _judge_varied(slab, flanks, max(across, usual), search, len(run), at_end)
             if verdict is Verdict.DOUBTED and not search.frames:
@@ -122,14 +129,23 @@ def _judge_run(slabs: np.ndarray, run: range, usual: float, search: Search) -> l
     return found
 
 
-def _judge_blank(slab: np.ndarray, flanks: np.ndarray, usual: float, search: Search, at_end: bool) -> Verdict:
+def _judge_blank(
+    slab: np.ndarray, flanks: np.ndarray, usual: float, search: Search, ground: bool, at_end: bool
+) -> Verdict:
     """A blank slab is dead if it cuts through something that goes on beyond it, and that was not drawn."""
-    level = np.nanmax(slab)
-    seen = flanks[:, ~np.isnan(flanks).any(axis=0)]
+    level = np.nanmedian(slab)
+    seen = flanks[:, ~np.isnan(flanks).any(axis=0) & ~(np.abs(slab - level) > 0)]
     both, either = (seen != level).all(axis=0), (seen != level).any(axis=0)
-    if both.sum() < max(_FEWEST, 0.85 * either.sum(), 0.1 * len(both)) or _mean(np.abs(seen - level)) < 0.7 * usual:
+    if (
+        both.sum() < max(_FEWEST, 0.85 * either.sum(), 0.1 * len(both))
+        or _mean(np.abs(seen - level)) < (_APART if ground else 0.7) * usual
+    ):
         return Verdict.SOUND
     if np.mean(np.diff(seen[:, both]) != 0) < 0.25 or len(np.unique(seen[:, both])) < 5:
+        return Verdict.SOUND
+    # The paper between two letters parts only short strokes.
+    longest = np.diff(np.flatnonzero(np.pad(~both, 1, constant_values=True))).max()
+    if (ground or both.mean() < 0.9) and longest <= (2 if search.frames else 3) * _FEWEST:
         return Verdict.SOUND
     flash = search.timed and search.frames and np.mean(seen < level) > 0.95 * np.mean(seen != level)
     return Verdict.DOUBTED if flash or at_end else Verdict.DAMAGED

@@ -60,7 +60,7 @@ def find_specks(pictures: np.ndarray, sign: int, series: tuple[int, ...] = (), b
     stack = framed(pictures, sign)
     rise = measure_rise(stack)
     detail = _learn(stack, rise)
-    spots = measure_spots(stack, rise, np.flatnonzero(rise > max(detail.notable, detail.excess / 2)), detail.notable)
+    spots = measure_spots(stack, rise, np.flatnonzero(rise > max(detail.notable, detail.excess / 2)), detail.excess)
     height = stack.ravel()[spots.summit] - spots.base
     beyond = spots.base + height > detail.top + detail.extent / 4
     towering = beyond & (spots.excess > detail.extent)
@@ -79,7 +79,7 @@ def find_specks(pictures: np.ndarray, sign: int, series: tuple[int, ...] = (), b
         certain[:], odd = False, odd & bool(detail.notable)
     certain[certain] = ~_is_crowded(rise, stack.shape[-1], spots.summit[certain], spots.size[certain])
     for axis in series:
-        certain &= _is_brief(stack, rise, spots.summit, towering & (axis in bands), axis)
+        certain &= _is_brief(stack, rise, spots.summit, towering, axis, axis in bands)
         if axis not in bands and certain.any():
             certain &= ~_is_moving(stack.shape, spots, height, axis)
     members = odd[spots.owners]
@@ -107,13 +107,18 @@ def _learn(stack: np.ndarray, rise: np.ndarray) -> _Detail:
     some = lesson[:: len(lesson) // 100_000 | 1]
     if not len(some):
         return _Detail(np.inf, np.inf, 0, False, False, np.inf, 0)
-    notable = _NOTABLE * float(np.quantile(rise[some], 0.9))
+    common, rare = np.quantile(rise[some], [0.7, 0.9])
+    notable = _NOTABLE * float(rare)
+    # Noise has these quantiles in a ratio of about 1.4. Anything more is texture, which a ring's unrest accounts for.
+    noise = min(notable, _NOTABLE * 1.6 * common) if common else notable
     spots = measure_spots(stack, rise, lesson[rise[lesson] > notable], 0)
     raised = spots.excess > 0
     suspect = raised & _is_small(spots) & (spots.excess > _PLAIN * spots.unrest) & ~_is_blurred(spots)
     points = raised & _is_small(spots) & _is_blurred(spots, margin=2)
     bottom, top = np.quantile(flat[some[~np.isin(some, spots.entries[suspect[spots.owners]])]], [0.001, 0.999])
-    sharpest = _high(spots.excess[raised & ~suspect & ~_is_blurred(spots, margin=2)], 0.99)
+    details = spots.excess[raised & ~suspect & ~_is_blurred(spots, margin=2)]
+    # About one speck in ten lies on an edge, and passes for detail.
+    sharpest = _high(np.sort(details)[: max(len(details) - suspect.sum() // 10, 0)], 0.99)
     # Sharp strokes too large for specks show that the picture was drawn, so its dots may have been too.
     strokes = ~_is_small(spots) & (spots.excess > _CLEAR * spots.unrest)
     if spots.size[strokes].sum() > 4 * _TRACK:
@@ -122,7 +127,7 @@ def _learn(stack: np.ndarray, rise: np.ndarray) -> _Detail:
     relief = np.ptp(np.quantile(flat[some] - rise[some], [0.005, 0.995]))
     return _Detail(
         notable=notable,
-        excess=max(_DETAIL * sharpest, 1.7 * notable, _VISIBLE * (top - bottom)),
+        excess=max(_DETAIL * sharpest, 1.7 * noise, _VISIBLE * (top - bottom)),
         contrast=_high(spots.excess[points] / (spots.unrest[points] + notable / 8 + 1e-30), 0.98),
         has_points=has_points,
         has_scene=has_points or bool(relief > notable / 2),
@@ -146,13 +151,19 @@ def _is_crowded(rise: np.ndarray, width: int, summits: np.ndarray, sizes: np.nda
     return alike > sizes + _NEAR
 
 
-def _is_brief(stack: np.ndarray, rise: np.ndarray, summits: np.ndarray, wide: np.ndarray, axis: int) -> np.ndarray:
-    """Whether each spot is in one picture only or, if it may be `wide`, in up to three."""
+def _is_brief(
+    stack: np.ndarray, rise: np.ndarray, summits: np.ndarray, towering: np.ndarray, axis: int, band: bool
+) -> np.ndarray:
+    """Whether each spot is in one picture only or, if it towers as a cosmic ray does, in up to three bands."""
     step = stack.strides[axis] // stack.itemsize
     lags = np.array([-1, 1, -2, 2, -3, 3])[:, None]
     index = summits // step % stack.shape[axis] + lags
     others = np.where((index >= 0) & (index < stack.shape[axis]), rise.take(summits + lags * step, mode="clip"), 0)
-    return ~(others[:2] > 0.25 * rise[summits]).any(axis=0) | (wide & ((others > 0.1 * rise[summits]).sum(axis=0) < 3))
+    if not band:
+        return ~(others[:2] > 0.25 * rise[summits]).any(axis=0)
+    # A gap in the next band may hide the flank of a real peak.
+    alone = (others[:2] <= 0.25 * rise[summits]).all(axis=0)
+    return alone | (towering & ((others > 0.1 * rise[summits]).sum(axis=0) < 3))
 
 
 def _is_moving(shape: tuple[int, ...], spots: Spots, heights: np.ndarray, axis: int) -> np.ndarray:

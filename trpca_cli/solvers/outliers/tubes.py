@@ -19,20 +19,21 @@ _CLUMP, _NEAR = 9, 6
 def find_hot(tubes: np.ndarray, series: tuple[int, ...], spectra: bool) -> np.ndarray:
     """The flat indices of the pixels whose level or noise along the first axis is a speck among the others'."""
     frames = np.unique(np.linspace(0, len(tubes) - 2, _FRAMES).astype(int))
-    levels, steps = tubes[np.append(frames, -1)], np.abs(tubes[frames + 1] - tubes[frames])
     found = []
-    for samples, signs, share in ((levels, (1, -1), 0.6), (steps, (1,), 0.25)):
+    for noise, samples in enumerate((tubes[np.append(frames, -1)], np.abs(tubes[frames + 1] - tubes[frames]))):
         median = _median(samples, fewest=min(_VOTES, len(samples) - 1))
-        for sign in signs:
+        for sign in (1,) if noise else (1, -1):
             specks = find_specks(median, sign, series)
             # A spectrum of its own, of a size like the others', may be another material.
             chosen = specks.certain & (specks.towering | (not spectra))
-            pixels, expected = specks.entries[chosen], specks.expected[chosen]
-            at = np.unravel_index(pixels, median.shape)
+            at = np.unravel_index(specks.entries[chosen], median.shape)
+            own, ring = _through(tubes, at), _through(tubes, _ring(at, median.shape, 2))
+            if noise:
+                own, ring = np.abs(np.diff(own, axis=0)), np.abs(np.diff(ring, axis=0))
             # Where things pass half of the time, one pixel's median may tip over although it is never the odd one.
-            lead = _through(samples, at) - _median(_through(samples, _ring(at, median.shape, 2)).swapaxes(0, 1))
-            lead /= median[at] - expected
-            found.append(pixels[(lead > share).sum(axis=0) > 2.5 * (lead <= share).sum(axis=0)])
+            lead = (own - _median(ring.swapaxes(0, 1))) / (median[at] - specks.expected[chosen])
+            least = 0.25 if noise else 0.6
+            found.append(specks.entries[chosen][(lead > least).sum(axis=0) > 2.5 * (lead <= least).sum(axis=0)])
     return np.unique(np.concatenate(found))
 
 

@@ -52,7 +52,7 @@ def find_wild(values: np.ndarray) -> Wild:
             gaps, codes = (tail - inner) / (inner - far), (sign * tail).astype(np.float32)
         named = np.isin(codes, _NO_DATA) & (gaps > _CODE_GAP)
         named |= np.isin(codes, _LIMITS) & np.logical_or.accumulate(gaps > _GAP)
-        absurd = gaps > _ABSURD_GAP * np.where(tail > _HUGE, 1, leeway)
+        absurd = gaps > _ABSURD_GAP * np.where(tail > _HUGE, 1, leeway**2)
         for flags, cut in ((sentinels, named | absurd), (strays, gaps > _GAP * leeway)):
             if cut.any():
                 flags |= beyond(values, sign * inner[cut.argmax()])
