@@ -66,6 +66,14 @@ def test_a_wild_value_of_a_bare_array_is_kept_and_doubted(outliers):
     assert -9999 - result.doubts[30, 30, 1] == pytest.approx(PHOTO[30, 30, 1], abs=20)
 
 
+def test_a_code_is_known_beside_a_large_offset():
+    kelvin = (290.123 + 20 * FIELD).astype(np.float32)
+    observed = kelvin.copy()
+    observed[5:11, 5:11, 2:4] = -999.9
+    restored = recover(observed, "auto", roles=["space", "space", "time"], threads=1).low_rank
+    assert np.abs(restored - kelvin).max() < 0.3
+
+
 @pytest.mark.parametrize("solver", ["auto", "gp"])
 def test_a_wild_value_among_equal_ones(solver):
     observed = np.full((12, 12, 3), 7.0)

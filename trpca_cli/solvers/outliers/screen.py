@@ -24,9 +24,9 @@ _FARTHEST = 1e6
 _WIDE = 11
 
 
-def screen(values: np.ndarray, roles: Roles) -> list[Finding]:
-    """`values` has NaN in its gaps. No entry is in two findings. Only imagery has more than wild values."""
-    wild = find_wild(values)
+def screen(values: np.ndarray, roles: Roles, offset: float = 0) -> list[Finding]:
+    """`values` has NaN in its gaps, and `offset` taken off. Only imagery has more than wild values. No two overlap."""
+    wild = find_wild(values, offset)
     found = []
     if is_imagery(roles):
         found += [

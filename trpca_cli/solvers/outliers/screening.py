@@ -39,7 +39,8 @@ class Screening:
         elif outliers in (True, "flag") and declared and not any(declared):
             roles = (*problem.roles[:2], *(Role.TIME if role is Role.SPACE else role for role in problem.roles[2:]))
         values = problem.values if problem.mask is None else np.where(problem.mask, problem.values, np.nan)
-        return cls(problem, outliers, is_imagery(declared), tuple(screen(values.reshape(problem.lengths), roles)))
+        findings = screen(values.reshape(problem.lengths), roles, problem.offset)
+        return cls(problem, outliers, is_imagery(declared), tuple(findings))
 
     def leaving_impulses(self, amid_outliers: bool = False) -> Self:
         """Without the findings that may be the largest of a population, which could not be told without them."""

@@ -98,12 +98,13 @@ def _judge_run(slabs: np.ndarray, run: range, usual: float, search: Search) -> l
     if at_end := before < 0 or after == len(slabs):
         before, after = (after, after + 1) if before < 0 else (before - 1, before)
     flanks = _limited(slabs[[before, after]], search)
+    outer = _limited(slabs[[max(before - 1, 0), min(after + 1, len(slabs) - 1)]], search)
     across = _mean(np.abs(flanks[0] - flanks[1]))
     # Flanks that are unrelated, and differ more than their distance explains, belong to two scenes or two panels.
+    explained = 1.5 * (len(run) + 1) * max(usual, _mean(np.abs(outer - flanks)))
     paired = flanks[:, ~np.isnan(flanks).any(axis=0)]
-    if paired.shape[1] < _FEWEST or (across > 1.5 * (len(run) + 1) * usual and _correlation(*paired) < _SAME_PICTURE):
+    if paired.shape[1] < _FEWEST or (across > explained and _correlation(*paired) < _SAME_PICTURE):
         return []
-    outer = _limited(slabs[[max(before - 1, 0), min(after + 1, len(slabs) - 1)]], search)
     found = []
     for index in run:
         slab = _limited(slabs[index], search)
@@ -170,7 +171,7 @@ def _judge_varied(
         drawn = not search.frames and (brighter or darker) and covered < 0.9
         return Verdict.SOUND if drawn else Verdict.DAMAGED
     # Several slabs that show something else are a cutaway or an object.
-    if run > (1 if search.frames else 2) or (not search.frames and slab.size < 4 * _FEWEST):
+    if run > (1 if search.frames else 2) or (not search.frames and max(slab.shape) < 4 * _FEWEST):
         return Verdict.SOUND
     if search.frames:
         if apart <= _APART * unrest or agreement < 0.5 or likeness > _SAME_PICTURE * agreement:

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 
 #: Values that files use for "no data", and the limits of integer types, which real peaks can reach as well.
-_NO_DATA = np.array([-99, -99.9, -99.99, -999, -999.25, -999.9, -999.99, -9999, -9999.9, -99999, -999999], np.float32)
-_LIMITS = np.array([-(2**31), -32768, -32767, 999, 9999, 32767, 65535, 99999, 999999, 2**31, 2**32], np.float32)
+_NO_DATA = np.array([-99, -99.9, -99.99, -999, -999.25, -999.9, -999.99, -9999, -9999.9, -99999, -999999])
+_LIMITS = np.array([-(2**31), -32768, -32767, 999, 9999, 32767, 65535, 99999, 999999, 2**31, 2**32], float)
 #: The empty stretch, in ranges of the rest, that gives away a no-data code, any other value, and one beyond doubt.
 _CODE_GAP, _GAP, _ABSURD_GAP = 0.1, 2, 1000
 #: Among far smaller values, no measurement is this large.
@@ -35,7 +35,8 @@ def sample(values: np.ndarray) -> np.ndarray:
     return values[~np.isnan(values)]
 
 
-def find_wild(values: np.ndarray) -> Wild:
+def find_wild(values: np.ndarray, offset: float = 0) -> Wild:
+    """`offset` has been taken off the values."""
     sentinels, strays = np.zeros(values.shape, bool), np.zeros(values.shape, bool)
     # Among distinct values, neither a constant background nor a much repeated sentinel has any weight.
     levels = np.unique(sample(values)).astype(np.float64)
@@ -49,14 +50,20 @@ def find_wild(values: np.ndarray) -> Wild:
         tail = np.unique(sign * values[beyond(values, sign * near)]).astype(np.float64)
         inner = np.append(near, tail[:-1])
         with np.errstate(over="ignore"):
-            gaps, codes = (tail - inner) / (inner - far), (sign * tail).astype(np.float32)
-        named = np.isin(codes, _NO_DATA) & (gaps > _CODE_GAP)
-        named |= np.isin(codes, _LIMITS) & np.logical_or.accumulate(gaps > _GAP)
+            gaps = (tail - inner) / (inner - far)
+        named = _is_among(sign * tail, _NO_DATA - offset, gaps > _CODE_GAP)
+        named |= _is_among(sign * tail, _LIMITS - offset, np.logical_or.accumulate(gaps > _GAP))
         absurd = gaps > _ABSURD_GAP * np.where(tail > _HUGE, 1, leeway**2)
         for flags, cut in ((sentinels, named | absurd), (strays, gaps > _GAP * leeway)):
             if cut.any():
                 flags |= beyond(values, sign * inner[cut.argmax()])
     return Wild(sentinels, _alone(strays & ~sentinels, values))
+
+
+def _is_among(values: np.ndarray, codes: np.ndarray, chosen: np.ndarray) -> np.ndarray:
+    """Whether each value is chosen and, within single precision, one of the codes."""
+    chosen[chosen] = np.isclose(values[chosen, None], codes, rtol=2e-7, atol=0).any(axis=1)
+    return chosen
 
 
 def _alone(flags: np.ndarray, values: np.ndarray) -> np.ndarray:
