@@ -23,7 +23,7 @@ class Kind(Enum):
         "specks",
         "far brighter or darker than all around it and not blurred, like a hot pixel or cosmic ray",
     )
-    #: A speck of one entry that is not wild, which may be one of many.
+    #: A speck that is not wild, which may be one of a population.
     IMPULSE = "entry", "entries", "far brighter or darker than all around it"
     POINT = "small spot", "small spots", "standing out as a fault would, but also a star, a glint or a small object"
 

@@ -148,7 +148,7 @@ class _Imagery:
             yield from self._damaged(find_hits(tubes, series), order)
 
     def _damaged(self, specks: Specks, order: list[int]) -> Iterator[Finding]:
-        lone = np.bincount(specks.owners)[specks.owners] == 1
-        impulses = lone & ~self._strays.transpose(order).flat[specks.entries]
+        wild = self._strays.transpose(order).flat[specks.entries]
+        impulses = ~np.isin(specks.owners, specks.owners[wild])
         for kind, chosen in ((Kind.IMPULSE, specks.certain & impulses), (Kind.SPECK, specks.certain & ~impulses)):
             yield self._claim(kind, len(np.unique(specks.owners[chosen])), order, specks.entries[chosen])

@@ -32,8 +32,8 @@ def find_hot(tubes: np.ndarray, series: tuple[int, ...], spectra: bool) -> np.nd
                 own, ring = np.abs(np.diff(own, axis=0)), np.abs(np.diff(ring, axis=0))
             # Where things pass half of the time, one pixel's median may tip over although it is never the odd one.
             lead = (own - _median(ring.swapaxes(0, 1))) / (median[at] - specks.expected[chosen])
-            least = 0.25 if noise else 0.6
-            found.append(specks.entries[chosen][(lead > least).sum(axis=0) > 2.5 * (lead <= least).sum(axis=0)])
+            least, majority = (0.15, 5) if noise else (0.6, 2.5)
+            found.append(specks.entries[chosen][(lead > least).sum(axis=0) > majority * (lead <= least).sum(axis=0)])
     return np.unique(np.concatenate(found))
 
 
