@@ -75,7 +75,9 @@ class Kriging:
         self.mask, self.tubes, self._stage = mask, tubes, _Stage.START
         self._driver, self._max_iter = driver, max_iter
         self._density = int(np.count_nonzero(mask)) / mask.size
-        self._large_gaps = has_large_gaps(mask)
+        # The wider filters for large gaps cost the search for outliers 1 dB, which a few thin gaps do not repay.
+        slight = robust and self._density > 0.999 and gap_depth(mask) <= 2
+        self._large_gaps = not slight and has_large_gaps(mask)
         self._patch_steps = _ROBUST_PATCH_STEPS if robust else _PATCH_STEPS
         self._learned = _axes_to_learn(tubes, mask.size, robust)
         self.learns_tubes = bool(self._learned)

@@ -14,7 +14,7 @@ from trpca_cli.solvers.outliers.spots import MARGIN, Spots, framed, measure_rise
 #: Entries are looked at if they rise by this many times what nine in ten stay under: 8 deviations of Gaussian noise.
 _NOTABLE = 2.5
 #: Multiples of a ring's unrest: for a speck within the data's range, and for one beyond it or a doubt. The sharpest
-#: glints of 23 clean photographs had an excess of 3 to 6 times their unrest, but never that plus the detail's.
+#: glints of 23 clean pictures had an excess of 3 to 6 times their unrest, but never that plus the detail's.
 _CLEAR, _PLAIN = 4, 1.5
 #: Multiples of the excess of the data's sharpest detail, and the least share of their range.
 _DETAIL, _VISIBLE = 1.5, 0.05
