@@ -1,10 +1,12 @@
 """TIFF stacks and hyperstacks, checked with tifffile and against raw bytes."""
 
+import re
 import struct
 
 import numpy as np
 import pytest
 import tifffile
+from PIL import Image, ImageSequence
 
 from trpca_cli.errors import InputError
 from trpca_cli.formats import open_source
@@ -189,3 +191,32 @@ def test_an_impossible_size_opens_from_the_header(tmp_path, extratags):
         struct.pack_into("<I", content, place, 10**6)
     path.write_bytes(content)
     assert open_source(path).shape == (10**6, 10**6, 3)
+
+
+@pytest.mark.parametrize("options", KINDS)
+def test_an_impossible_number_of_pages_is_refused_from_the_header(tmp_path, options):
+    path = save(tmp_path / "a.tif", CELLS[0, :, 0], "ZYX", **options)
+    tifffile.tiffcomment(path, re.sub(r'(SizeZ="|slices=|\[)5', r"\g<1>2000000000", tifffile.tiffcomment(path)))
+    with pytest.raises(InputError, match="truncated"):
+        open_source(path)
+
+
+def test_each_page_has_its_own_palette(tmp_path, load, rewrite):
+    pages = [Image.fromarray(frame).quantize(99) for frame in FRAMES]
+    pages[0].save(tmp_path / "a.tif", append_images=pages[1:])
+    expected = np.stack([page.convert("RGB") for page in pages], axis=2)
+    np.testing.assert_array_equal(load(tmp_path / "a.tif"), expected)
+    restored = ImageSequence.Iterator(
+        Image.open(rewrite(tmp_path / "a.tif", lambda values: values[::-1], np.s_[1:, :]))
+    )
+    np.testing.assert_array_equal(np.stack([page.convert("RGB") for page in restored], axis=2), expected[:0:-1])
+
+
+def test_a_stack_of_maps_keeps_its_no_data_and_its_place_unless_that_moves(tmp_path, load, rewrite, losses):
+    tags = [(33550, "d", 3, (30.0, 30.0, 0.0)), (42113, "s", 0, "0")]
+    path = save(tmp_path / "a.tif", CELLS[0, :, 0] % 9, "TYX", extratags=tags)
+    np.testing.assert_array_equal(np.isnan(load(path)), np.moveaxis(CELLS[0, :, 0] % 9 == 0, 0, 2))
+    with tifffile.TiffFile(rewrite(path, np.nan_to_num, np.s_[:, :, 1:])) as file:
+        assert (file.pages.first.tags[33550].value, file.pages.first.tags[42113].value) == ((30, 30, 0), "0")
+        assert file.asarray().min() == 1
+    assert "ModelPixelScaleTag" in losses(path, np.s_[1:, :])

@@ -14,12 +14,15 @@ GREYS = FRAMES[..., [0, 0, 0]]
 HLG = {"colorspace": 9, "color_range": 1, "color_primaries": 9, "color_trc": 18}
 
 
-def encode(path, frames, codec="libx264", pixel_format="yuv420p", sound=0, turn=(), times=None, tags=None, **options):
+def encode(
+    path, frames, codec="libx264", pixel_format="yuv420p", sound=0, turn=(), times=None, tags=None, aspect=1, **options
+):
     """`times` are in thirtieths of a second, roughly, and `sound` is in seconds."""
     with av.open(str(path), "w", options=options) as container:
         container.metadata["title"] = "Harbour"
         stream = container.add_stream(codec, Fraction(30000, 1001), **(tags or {}))
         stream.height, stream.width, stream.pix_fmt = *frames[0].shape[:2], pixel_format
+        stream.codec_context.sample_aspect_ratio = Fraction(aspect)
         if turn:
             stream.set_display_rotation(*turn)
         if sound:
@@ -190,3 +193,10 @@ def test_real_masks_give_grey_levels_and_real_grey_video_its_luma(shared, load):
     assert set(np.unique(load(shared / "data/video/ibmtest2/groundtruth"))) <= {0, 1, 170, 255}
     path = shared / "data/video/ucsd_test001.avi"
     np.testing.assert_allclose(load(path), decode(path, "gray"), atol=1)
+
+
+@pytest.mark.parametrize("name", ["a.mp4", "a.mkv", "a.avi"])
+def test_pixels_that_are_not_square_keep_their_aspect(tmp_path, rewrite, name):
+    path = encode(tmp_path / name, FRAMES, "mpeg4", aspect=Fraction(4, 3))
+    with av.open(str(rewrite(path, region=np.s_[:, ::2]))) as container:
+        assert container.streams.video[0].sample_aspect_ratio == Fraction(8, 3)

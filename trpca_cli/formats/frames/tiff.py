@@ -13,7 +13,15 @@ from trpca_cli.formats.file_request import Request, size_text
 from trpca_cli.formats.frames.frame_stack import OTHER_COLOURS, grey_of, is_untouched
 from trpca_cli.formats.frames.pixels import NEAREST_COLOUR, as_stored, count_channels, nearest, sample, upright
 from trpca_cli.formats.frames.tiff_descriptions import Cut
-from trpca_cli.formats.frames.tiff_series import Plane, Stack, find_stacks, joined, open_tiff_file, planes_of
+from trpca_cli.formats.frames.tiff_series import (
+    Plane,
+    Stack,
+    find_stacks,
+    joined,
+    open_tiff_file,
+    planes_of,
+    require_room,
+)
 from trpca_cli.formats.frames.tiff_writing import rewrite, rewriting_losses
 from trpca_cli.formats.source import Region, Source, indices, whole
 from trpca_cli.roles import MOST_AXES, Role
@@ -65,6 +73,7 @@ class TiffSource(Source):
     def __init__(self, request: Request) -> None:
         super().__init__(request)
         with open_tiff_file(request) as file:
+            require_room(request, file)
             self.stack = self._pick_stack(file)
             page = file.series[self.stack.series[0]].keyframe
             if page.imagedepth > 1:
@@ -73,12 +82,12 @@ class TiffSource(Source):
             self.orientation = int(page.tags.valueof("Orientation", 1))
             size = (page.imagelength, page.imagewidth)[:: -1 if self.orientation > 4 else 1]
             self.kind = "video" if self.stack.lengths else "image"
-            if self.is_rgb and (self.palette is not None or self.kind == "video"):
+            if self.is_rgb and (self.has_palette or self.kind == "video"):
                 planes = planes_of(file, self.stack)
-                frames = (self._values(planes[number].read(request)) for number in sample(len(planes), *size))
+                frames = (self._values(planes[number]) for number in sample(len(planes), *size))
                 self.is_grey = count_channels(frames, *size) == 1
             self._find_axes(size)
-            if "GDAL_NODATA" in page.tags and self.palette is None:
+            if "GDAL_NODATA" in page.tags and not self.has_palette:
                 self.declare_gap_value(float(page.tags["GDAL_NODATA"].value))
 
     def _pick_stack(self, file: Any) -> Stack:
@@ -97,18 +106,15 @@ class TiffSource(Source):
 
     def _find_samples(self, page: Any, is_imagej: bool) -> None:
         self.request.require_real(np.dtype(page.dtype))
-        self.palette = None
-        if page.photometric == PHOTOMETRIC.PALETTE and not is_imagej:
-            # Palettes should have 16 bits, but some programs store 8. ImageJ's only tint the display.
-            colours = page.colormap.T
-            self.palette = (colours >> 8 if colours.max() > 255 else colours).astype(np.uint8)
-        self.dtype = np.dtype(page.dtype if self.palette is None else np.uint8)
+        # ImageJ's palettes only tint the display.
+        self.has_palette = page.photometric == PHOTOMETRIC.PALETTE and not is_imagej
+        self.dtype = np.dtype(np.uint8 if self.has_palette else page.dtype)
         extras = enumerate(page.extrasamples, page.samplesperpixel - len(page.extrasamples))
         self.alphas = [number for number, extra in extras if extra != EXTRASAMPLE.UNSPECIFIED]
         #: The samples of a pixel that are data.
         self.samples = [number for number in range(page.samplesperpixel) if number not in self.alphas]
         is_colour = page.photometric in (PHOTOMETRIC.RGB, PHOTOMETRIC.YCBCR) and len(self.samples) == 3
-        self.is_rgb, self.is_grey = is_colour or self.palette is not None, False
+        self.is_rgb, self.is_grey = is_colour or self.has_palette, False
         self.is_inks = page.photometric in (PHOTOMETRIC.SEPARATED, PHOTOMETRIC.CIELAB)
 
     def _find_axes(self, size: tuple[int, int]) -> None:
@@ -153,9 +159,10 @@ class TiffSource(Source):
     def _numbers(self, ranges: list[range]) -> Iterator[int]:
         return (int(np.ravel_multi_index((*index, 0), (*self.stack.lengths, 1))) for index in product(*ranges[:-1]))
 
-    def _values(self, pixels: np.ndarray) -> np.ndarray:
-        """A stored plane's data, upright."""
-        values = pixels[..., self.samples] if self.palette is None else self.palette[pixels[..., 0].astype(np.intp)]
+    def _values(self, plane: Plane) -> np.ndarray:
+        """The plane's data, upright."""
+        pixels = plane.read(self.request)
+        values = plane.palette[pixels[..., 0].astype(np.intp)] if self.has_palette else pixels[..., self.samples]
         return upright(values, self.orientation)
 
     def _transposition(self) -> list[int]:
@@ -169,13 +176,13 @@ class TiffSource(Source):
         with open_tiff_file(self.request) as file:
             planes = planes_of(file, self.stack)
             for number, place in zip(self._numbers(ranges), values.reshape(-1, *values.shape[-3:]), strict=True):
-                part = self._values(planes[number].read(self.request))[region[:2]]
+                part = self._values(planes[number])[region[:2]]
                 place[...] = np.moveaxis(grey_of(self, part, number) if self.is_grey else part[..., ranges[-1]], 2, 0)
         return values.transpose(self._transposition()).squeeze(tuple(range(len(region), values.ndim)))
 
     def _cut(self, region: Region, channels: int) -> Cut:
         *across, chosen = self._ranges(region)
-        if self.palette is not None or self.is_grey or (self.is_rgb and channels > 1):
+        if self.has_palette or self.is_grey or (self.is_rgb and channels > 1):
             samples = self.samples
         else:
             # In a folder of colour frames, a repair may give a grey one three channels.
@@ -193,7 +200,7 @@ class TiffSource(Source):
         channels = len(self._ranges(region)[-1])
         cut = self._cut(region, channels)
         keeps_others = self.is_rgb and not self.is_grey and channels < 3 and cut.samples == self.samples
-        losses = [OTHER_COLOURS] * keeps_others + [NEAREST_COLOUR] * (self.palette is not None)
+        losses = [OTHER_COLOURS] * keeps_others + [NEAREST_COLOUR] * self.has_palette
         with open_tiff_file(self.request) as file:
             return losses + ([] if self._can_patch(file, cut) else rewriting_losses(self.request, file, cut))
 
@@ -223,12 +230,12 @@ class TiffSource(Source):
         pixels = as_stored(upright(plane.read(self.request), self.orientation)[region[:2]], self.orientation)
         values = as_stored(values, self.orientation)
         channels = slice(None) if self.is_grey else list(self._ranges(region)[-1])
-        if self.palette is not None:
-            old = self.palette[pixels[..., 0].astype(np.intp)]
+        if self.has_palette:
+            old = plane.palette[pixels[..., 0].astype(np.intp)]
             new = old.copy()
             new[..., channels] = values
             changed = (new != old).any(axis=2)
-            pixels[changed, 0] = nearest(self.palette, new[changed])
+            pixels[changed, 0] = nearest(plane.palette, new[changed])
             return pixels
         if cut.samples != self.samples:
             return np.dstack([values, pixels[..., self.alphas]])

@@ -2,6 +2,7 @@
 
 import logging
 import math
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -14,6 +15,8 @@ from trpca_cli.formats.file_request import Request
 
 #: tifffile only logs these, and carries on with fewer pages or tags.
 _SIGNS_OF_DAMAGE = ("offset", "corrupted tag list", "ImageJ series metadata invalid")
+#: Well under the tags of one page, since an OME header also counts samples, and the pages of other files.
+_LEAST_PAGE_BYTES = 8
 
 
 @contextmanager
@@ -48,6 +51,19 @@ class Stack:
     #: tifffile's letters for the axes across planes, and their lengths, which are all over 1.
     letters: str
     lengths: tuple[int, ...]
+
+
+def require_room(request: Request, file: Any) -> None:
+    """Listing the planes that a header declares takes time and memory, so first see that they could be there."""
+
+    def require(count: int, plane_bytes: int = _LEAST_PAGE_BYTES) -> None:
+        if count * min(plane_bytes, _LEAST_PAGE_BYTES) > file.filehandle.size:
+            raise request.error(f"it is truncated: its header promises {count} pages")
+
+    images = re.findall(r"<(?:\w+:)?Pixels\s[^>]*", file.ome_metadata or "")
+    require(sum(math.prod(map(int, re.findall(r"Size[ZCT]=.(\d+)", image))) for image in images))
+    for series in file.series:
+        require(_count(series), series.keyframe.nbytes)
 
 
 def find_stacks(file: Any) -> list[Stack]:
@@ -89,6 +105,12 @@ class Plane:
     def page(self) -> Any:
         """Of a large stack, ImageJ and tifffile describe only the first page, and store the others behind it."""
         return self.series[0 if self.series.is_truncated else self.number]
+
+    @property
+    def palette(self) -> np.ndarray:
+        """Each page has its own. It should have 16 bits, but some programs store 8."""
+        colours = self.page.aspage().colormap.T
+        return np.asarray(colours >> 8 if colours.max() > 255 else colours, np.uint8)
 
     def _segments(self) -> list[tuple[int, int]]:
         if self.series.is_truncated:

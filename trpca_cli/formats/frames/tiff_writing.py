@@ -24,7 +24,7 @@ _STORAGE_TAGS = {254, 255, 256, 257, 258, 259, 262, 266, 270, 273, 277, 278, 279
 _STORAGE_TAGS |= {317, 320, 322, 323, 324, 325, 330, 338, 339, 347, 530, 34675, *range(512, 522)}
 #: Other private tags may hold places in the file. These are copyright, IPTC, Photoshop, GeoTIFF's keys and no-data.
 _SAFE_PRIVATE_TAGS = {33432, 33723, 34377, 34735, 34736, 34737, 42113}
-#: These hold for the whole picture only: its place on a map, GDAL's notes on bands, and ImageJ's on planes.
+#: These hold for a whole page only: its place on a map, and GDAL's notes on bands.
 _UNCROPPED_TAGS = {33550, 33922, 34264, 42112, 50844}
 _IMAGEJ_TAGS = {50838, 50839}
 _FIRST_PRIVATE_TAG = 32768
@@ -32,9 +32,17 @@ _FIRST_PRIVATE_TAG = 32768
 _BIG_BYTES = 2**32 - 2**27
 
 
-def _is_copied(code: int, is_whole: bool) -> bool:
-    is_public = code < _FIRST_PRIVATE_TAG and code not in _STORAGE_TAGS
-    return is_public or code in _SAFE_PRIVATE_TAGS or (is_whole and code in _UNCROPPED_TAGS | _IMAGEJ_TAGS)
+def _copied_tags(page: Any, cut: Cut | None) -> list[Any]:
+    private = set(_SAFE_PRIVATE_TAGS)
+    if cut is None or len(cut.rows) * len(cut.columns) * len(cut.samples + cut.alphas) == page.size:
+        private |= _UNCROPPED_TAGS
+    if cut is None or cut.is_whole:
+        private |= _IMAGEJ_TAGS
+    return [
+        tag
+        for tag in page.tags
+        if tag.code in private or (tag.code < _FIRST_PRIVATE_TAG and tag.code not in _STORAGE_TAGS)
+    ]
 
 
 def rewriting_losses(request: Request, file: Any, cut: Cut) -> list[str]:
@@ -44,11 +52,8 @@ def rewriting_losses(request: Request, file: Any, cut: Cut) -> list[str]:
         raise request.error(f"its OME axes {cut.stack.letters} cannot be described after a crop. Restore all of it")
     with request.reading():
         _description(file, Plane(series, 0), cut, page.shape, page.axes)
-    lost = [
-        tag.name
-        for tag in page.tags
-        if not (_is_copied(tag.code, cut.is_whole) or tag.code in _STORAGE_TAGS | _IMAGEJ_TAGS)
-    ]
+    kept = {tag.code for tag in _copied_tags(page, cut)} | _STORAGE_TAGS | _IMAGEJ_TAGS
+    lost = [tag.name for tag in page.tags if tag.code not in kept]
     if not cut.is_whole:
         lost += [name for name in ("ROI", "Overlays") if name in (file.imagej_metadata or {})]
         lost += ["OME header, which describes other files too"] * (file.is_ome and not is_ome)
@@ -113,7 +118,7 @@ def _text(page: Any) -> bytes | None:
 
 
 def _options(page: Any, pixels: np.ndarray, cut: Cut | None) -> dict[str, Any]:
-    is_whole, samples = cut is None or cut.is_whole, pixels.shape[2]
+    samples = pixels.shape[2]
     photometric, extras, profile = page.photometric, list(page.extrasamples), page.iccprofile
     if photometric == PHOTOMETRIC.YCBCR and page.compression in (COMPRESSION.JPEG, COMPRESSION.OJPEG):
         photometric = PHOTOMETRIC.RGB  # The codec has converted them.
@@ -136,9 +141,7 @@ def _options(page: Any, pixels: np.ndarray, cut: Cut | None) -> dict[str, Any]:
         "software": page.software.encode() or False,
         "description": _text(page),
         "subfiletype": page.subfiletype or None,
-        "extratags": [
-            (*tag.astuple()[:4], tag.code in _IMAGEJ_TAGS) for tag in page.tags if _is_copied(tag.code, is_whole)
-        ],
+        "extratags": [(*tag.astuple()[:4], tag.code in _IMAGEJ_TAGS) for tag in _copied_tags(page, cut)],
         "metadata": None,
         "maxworkers": 1,
     }

@@ -27,6 +27,7 @@ class VideoSource(FrameStack):
         with open_video(self.path) as container:
             stream = container.streams.video[0]
             self.time_base: Fraction = stream.time_base
+            self.aspect: Fraction | None = stream.sample_aspect_ratio
             first = next(container.decode(stream), None)
         if first is None:
             raise request.error("it holds no frames")
@@ -69,7 +70,10 @@ class VideoSource(FrameStack):
 
     def _codec(self, region: Region) -> VideoCodec:
         is_cropped = region[:2] != whole(self.shape)[:2]
-        return VideoCodec.of(next(self._decode([0])), self.request.extension.lower(), len(self.shape) == 3, is_cropped)
+        stretch = Fraction(region[1].step, region[0].step) ** (-1 if self.orientation > 4 else 1)
+        aspect = self.aspect if stretch == 1 else (self.aspect or 1) * stretch
+        first, extension = next(self._decode([0])), self.request.extension.lower()
+        return VideoCodec.of(first, extension, len(self.shape) == 3, is_cropped, aspect)
 
     def target_name(self) -> str:
         return f"restored{self._codec(whole(self.shape)).extension}"
@@ -78,7 +82,8 @@ class VideoSource(FrameStack):
         region = self._bounded(region)
         codec = self._codec(region)
         codec.try_out(self.request, *region_shape(region)[:2])
-        return super().check_writable(region) + list(codec.losses) + left_out(self.path, codec)
+        streams = left_out(self.path, codec, has_all_frames=region[2] == whole(self.shape)[2])
+        return [*super().check_writable(region), *codec.losses, *streams]
 
     def save(self, stored: np.ndarray, region: Region, target: Path) -> None:
         if target.suffix == self.path.suffix.lower() and is_untouched(self, stored, region):
@@ -93,5 +98,4 @@ class VideoSource(FrameStack):
                 planes.patch(original, self.patched(original, stored, region, place))
                 yield planes.frame()
 
-        stretch = Fraction(region[1].step, region[0].step) ** (-1 if self.orientation > 4 else 1)
-        write_video(self.path, target, codec, repaired(), self.times, indices(region[2]), stretch)
+        write_video(self.path, target, codec, repaired(), self.times, indices(region[2]))

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from fractions import Fraction
+from itertools import accumulate
 from pathlib import Path
 from typing import Any, Self
 
@@ -78,7 +79,8 @@ def find_times(request: Request) -> list[int]:
         # Some of the packets are placeholders, which only the decoder can tell.
         with open_video(request.path) as container:
             times = [frame.pts for frame in container.decode(video=0)]
-    return sorted(times)
+    # Two frames cannot be written with one time stamp.
+    return list(accumulate(sorted(times), lambda before, time: max(time, before + 1)))
 
 
 @dataclass(frozen=True)
@@ -92,10 +94,12 @@ class VideoCodec:
     #: The encoder's attributes for the matrix, range, primaries and transfer function.
     colour_tags: dict[str, int]
     display_matrix: list[int] | None
+    #: A pixel's width over its height.
+    aspect: Fraction | None
     losses: tuple[str, ...]
 
     @classmethod
-    def of(cls, frame: Any, extension: str, is_grey: bool, is_cropped: bool) -> Self:
+    def of(cls, frame: Any, extension: str, is_grey: bool, is_cropped: bool, aspect: Fraction | None) -> Self:
         bits, alpha, losses = bits_of(frame), "a" * has_alpha(frame), []
         if family(frame) == "gray" and not alpha:
             name = "gray"
@@ -115,7 +119,10 @@ class VideoCodec:
         )
         # QuickTime cannot hold FFV1, and neither AVI nor FFV1 has a place for colour tags.
         bars_ffv1 = extension == ".mov" or (extension == ".avi" and is_tagged)
-        is_h264 = (bars_ffv1 or _MUXERS[extension] == "mp4") and _H264_FORMATS.fullmatch(pixel_format)
+        is_mp4, is_stretched = _MUXERS[extension] in ("mp4", "mov"), aspect not in (None, 1)
+        is_h264 = (bars_ffv1 or is_mp4 or is_stretched) and _H264_FORMATS.fullmatch(pixel_format)
+        if is_stretched and not (is_h264 or is_mp4):
+            losses.append(f"A repaired video no longer says that its pixels have an aspect of {aspect}.")
         codec = ("libx264rgb" if is_rgb else "libx264") if is_h264 else "ffv1"
         if bars_ffv1 and not is_h264:
             old, extension = extension, ".mp4" if extension == ".mov" else ".mkv"
@@ -132,7 +139,7 @@ class VideoCodec:
             "color_primaries": frame.color_primaries,
             "color_trc": frame.color_trc,
         }
-        return cls(extension, codec, pixel_format, tags, display_matrix(frame), tuple(losses))
+        return cls(extension, codec, pixel_format, tags, display_matrix(frame), aspect, tuple(losses))
 
     def add_stream(self, container: Any, rate: Fraction, height: int, width: int) -> Any:
         options = {"qp": "0", "preset": "veryfast"}
@@ -143,6 +150,8 @@ class VideoCodec:
         stream.pix_fmt = {"gbrp": "bgr0", "gbrap": "bgra"}.get(self.pixel_format, self.pixel_format)
         for name, value in self.colour_tags.items():
             setattr(stream.codec_context, name, value)
+        if self.aspect:
+            stream.codec_context.sample_aspect_ratio = self.aspect
         stream.set_display_matrix(self.display_matrix)
         return stream
 
@@ -169,23 +178,18 @@ def _copy_streams(original: Any, container: Any) -> dict[int, Any]:
     return copies
 
 
-def left_out(path: Path, codec: VideoCodec) -> list[str]:
+def left_out(path: Path, codec: VideoCodec, has_all_frames: bool) -> list[str]:
     with open_video(path) as original, av.open(io.BytesIO(), "w", format=_MUXERS[codec.extension]) as container:
         kept = {original.streams.video[0].index, *_copy_streams(original, container)}
         # The muxer makes a new track from the time code among the video's metadata.
         lost = [each for each in original.streams if each.index not in kept and "timecode" not in each.metadata]
-        names = listing(f"{stream.type} stream {stream.index}" for stream in lost)
-    return [f"A repaired video leaves out the input's {names}."] if lost else []
+        names = [f"{stream.type} stream {stream.index}" for stream in lost]
+        names += ["chapters"] * bool(original.chapters() and not has_all_frames)
+    return [f"A repaired video leaves out the input's {listing(names)}."] if names else []
 
 
 def write_video(
-    path: Path,
-    target: Path,
-    codec: VideoCodec,
-    frames: Iterator[Any],
-    times: list[int],
-    numbers: range,
-    stretch: Fraction,
+    path: Path, target: Path, codec: VideoCodec, frames: Iterator[Any], times: list[int], numbers: range
 ) -> None:
     """The frames with these numbers at their own times, counted from the first, with the sound that goes with them."""
     with open_video(path) as original, av.open(str(target.absolute()), "w", _MUXERS[codec.extension]) as container:
@@ -201,8 +205,6 @@ def write_video(
         frame = next(frames)
         stream = codec.add_stream(container, rate / numbers.step, frame.height, frame.width)
         stream.time_base = stream.codec_context.time_base = tick
-        if old.sample_aspect_ratio or stretch != 1:
-            stream.codec_context.sample_aspect_ratio = (old.sample_aspect_ratio or 1) * stretch
         container.metadata.update(original.metadata)
         stream.metadata.update({name: text for name, text in old.metadata.items() if name.lower() != "encoder"})
         if len(numbers) == len(times):
