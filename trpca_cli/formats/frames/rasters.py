@@ -20,6 +20,7 @@ from trpca_cli.formats.conversion import Encoding
 from trpca_cli.formats.file_request import Request, quiet
 from trpca_cli.formats.frames.frame_stack import OTHER_COLOURS
 from trpca_cli.formats.frames.pixels import NEAREST_COLOUR, has_colour, nearest
+from trpca_cli.formats.regions import Values
 from trpca_cli.formats.source import Region, Source, indices, region_shape, whole
 from trpca_cli.roles import Role, Roles
 
@@ -161,8 +162,8 @@ class Raster(Source):
             return [NEAREST_COLOUR] + [OTHER_COLOURS] * (len(indices(region[2])) < self.shape[2])
         return []
 
-    def save_values(self, values: np.ndarray, region: Region, target: Path) -> None:
-        self.save(values, self._bounded(region), target)
+    def save_values(self, values: Values, region: Region, target: Path) -> None:
+        self.save(values[()], self._bounded(region), target)
 
     def save(self, stored: np.ndarray, region: Region, target: Path) -> None:
         values, target, is_whole = stored, self.prepare(target), region == whole(self.shape)

@@ -12,6 +12,7 @@ from trpca_cli.formats.frames.envi import EnviSource
 from trpca_cli.formats.frames.geotiff import GeoTiffSource
 from trpca_cli.formats.frames.members import open_member, require_alike
 from trpca_cli.formats.frames.rasters import Raster
+from trpca_cli.formats.regions import Values
 from trpca_cli.formats.source import Region, Source, region_shape, whole
 from trpca_cli.roles import Role, Roles
 
@@ -87,8 +88,8 @@ class SceneFolder(Source):
         losses = (loss for scene in self.scenes[region[2]] for loss in scene.check_writable(self._part(region)))
         return list(dict.fromkeys(losses))
 
-    def save_values(self, values: np.ndarray, region: Region, target: Path) -> None:
-        self.save(values, self._bounded(region), target)
+    def save_values(self, values: Values, region: Region, target: Path) -> None:
+        self.save(values[()], self._bounded(region), target)
 
     def save(self, stored: np.ndarray, region: Region, target: Path) -> None:
         target.mkdir(exist_ok=True)
