@@ -11,7 +11,7 @@ domain: null  # a file that is non-zero where data can exist, or all; null leave
 domain_variable: null  # its array, in a container
 truth: null  # a file to score against
 truth_variable: null  # its array, in a container
-colour: auto  # for colour frames: joint, channels, grey, or auto = joint in a restore and grey otherwise
+colour: auto  # for colour frames: joint, channels, grey, or auto = joint in a restore or for solver=online, and grey otherwise
 index: null  # the columns that label a table's rows, as [time]; null finds them
 values: null  # the column of values in a long table, whose index columns become axes
 period: auto  # rows per cycle, by which a restore folds a time axis; auto finds it, and null folds nothing

@@ -2,7 +2,7 @@
 # Split a video, as it is, into background and foreground.
 defaults:
   - override /data: video
-  - override /solver: median
+  - override /solver: online
   - override /noise: none
 
 mode: background

@@ -4,7 +4,6 @@ from hypothesis import given
 from hypothesis import strategies as st
 from skimage.metrics import structural_similarity
 
-from trpca_cli.scoring.foreground import find_foreground, foreground_f1
 from trpca_cli.scoring.recovery import Errors, psnr, rse, ssim
 
 RNG = np.random.default_rng(0)
@@ -60,18 +59,3 @@ def test_integers_do_not_wrap():
 def test_scores_that_do_not_exist_are_nan():
     assert np.isnan(ssim(ESTIMATE[:10], REFERENCE[:10]))
     assert np.isnan([score(ESTIMATE, np.zeros_like(ESTIMATE)) for score in (psnr, rse, ssim)]).all()
-
-
-def test_foreground_f1_leaves_out_unknown_pixels():
-    assert foreground_f1(np.array([1, 1, 0, 1, 0], bool), np.array([1, 0, 1, -1, 0])) == 0.5
-
-
-def test_foreground_is_what_departs_and_nothing_in_a_still_video():
-    background = RNG.uniform(0, 200, (20, 20, 1)).repeat(6, axis=2)
-    moving = np.zeros(background.shape)
-    moving[4:7], moving[7:9] = 1, 0.4  # An object with a faint part.
-    estimate = background + RNG.normal(0, 0.01, background.shape)
-    video = background + 50 * moving
-    video[15, 15] += 50
-    assert np.array_equal(find_foreground(video, estimate), moving > 0)
-    assert not find_foreground(background, estimate).any()

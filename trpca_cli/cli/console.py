@@ -1,5 +1,6 @@
 """What the command prints. Progress bars show only on a terminal."""
 
+import math
 import sys
 from collections import Counter
 from collections.abc import Callable, Iterator
@@ -44,7 +45,7 @@ class Terminal:
                 if iteration == 1:
                     bar.set_description_str(stage, refresh=False)
                     bar.reset()
-                bar.set_postfix_str(f"residual {residual:.1e}", refresh=False)
+                bar.set_postfix_str("" if math.isnan(residual) else f"residual {residual:.1e}", refresh=False)
                 bar.update(iteration - bar.n)
 
             yield None if bar.disable else show

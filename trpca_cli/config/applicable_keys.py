@@ -21,6 +21,8 @@ def tailor(cells: list[Cell]) -> list[str]:
             notes["sampling=tcur takes its rate from sampling.delta, and ignores sampling.rate."] = None
         if not schema_of(cell, "solver").transforms and replace_choice(cell, "transform", "none"):
             notes[f"solver={cell.config['solver']['name']} uses no transform, and ignores it."] = None
+        if schema_of(cell, "solver").keeps_colour and cell.config["data"].get("colour") == "auto":
+            cell.config["data"]["colour"] = "joint"
         for group in GROUPS:
             notes |= dict.fromkeys(_drop_foreign_keys(cell, group, known[group]))
     return list(notes)

@@ -1,6 +1,7 @@
 """`data=video`: frames, with their true background and foreground where these are known."""
 
-from collections.abc import Sequence
+import functools
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -16,6 +17,7 @@ from trpca_cli.data.imagery import MOST_COLOURS, FileOrGenerated, pictures_along
 from trpca_cli.data.opening import opened
 from trpca_cli.errors import InputError
 from trpca_cli.formats import Source
+from trpca_cli.formats.frames.frame_stack import FrameStack
 from trpca_cli.roles import Role, Roles
 
 
@@ -83,6 +85,49 @@ class Video(FileOrGenerated):
             )
             dataset = replace(dataset, foreground=_labels(self._foreground(self.foreground).read(frames)))
         return dataset
+
+    def can_stream(self) -> bool:
+        """Whether the frames and their masks are decoded in order, and no other key changes what they hold."""
+        if self.path is None or any(key is not None for key in (self.mask, self.fill, self.domain, self.truth)):
+            return False
+        sources = [self.source(), *([self._foreground(self.foreground)] if self.foreground else [])]
+        return self.file_roles() == self.source().roles and all(isinstance(each, FrameStack) for each in sources)
+
+    def _each_of(self, source: Source) -> Iterator[np.ndarray]:
+        assert isinstance(source, FrameStack)
+        frames = source.each(self.region(self.source().shape))
+        while True:
+            with source.request.reading():
+                frame = next(frames, None)
+            if frame is None:
+                return
+            yield frame
+
+    def each_frame(self) -> Iterator[np.ndarray]:
+        """Colours × height × width."""
+        region, is_greyed = self.region(self.source().shape), self.greyed_axis(restoring=False) is not None
+        for frame in self._each_of(self.source()):
+            colours = frame[(slice(None), slice(None), *region[3:])]
+            yield to_grey(colours)[None] if is_greyed else np.ascontiguousarray(np.moveaxis(colours, 2, 0))
+
+    def each_labels(self) -> Iterator[np.ndarray]:
+        """As `Dataset.foreground`. What a level means depends on the others, so the masks are read twice."""
+        source = self._foreground(str(self.foreground))
+        levels = functools.reduce(np.union1d, (_brightest(masks) for masks in self._each_of(source)), np.zeros(0))
+        labels = _labels(levels)
+        return (labels[np.searchsorted(levels, _brightest(masks))] for masks in self._each_of(source))
+
+    def true_background(self, colours: int) -> np.ndarray | None:
+        """Laid out as `each_frame` gives a frame."""
+        if not self.background:
+            return None
+        region = self.region(self.source().shape)
+        picture = np.atleast_3d(self._background(self.background).read(region[:2]))
+        return to_grey(picture)[None] if colours != 3 else np.moveaxis(picture, 2, 0)
+
+
+def _brightest(picture: np.ndarray) -> np.ndarray:
+    return functools.reduce(np.maximum, np.moveaxis(picture, 2, 0))
 
 
 def _labels(masks: np.ndarray) -> np.ndarray:

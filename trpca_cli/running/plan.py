@@ -22,7 +22,7 @@ from trpca_cli.errors import InputError, NotApplicableError
 from trpca_cli.machine import usable_memory
 from trpca_cli.scoring.table import SCORES
 from trpca_cli.store.records import Identity
-from trpca_cli.tasks.registry import tasks_for
+from trpca_cli.tasks.registry import streaming_task
 
 #: Past this many configurations no pictures are kept: nobody looks at them, and they would cost more than small trials.
 _MOST_PICTURED = 64
@@ -123,8 +123,8 @@ def make_plan(cells: list[Cell], experiment: Experiment | None, notes: list[str]
         try:
             job = Job.of(cell, headers.get(source))
             headers[source] = job.header
-            tasks_for(job)
-            job.require_memory(min(workers_here, len(cells) * settings.trials), available)
+            if not streaming_task(job):
+                job.require_memory(min(workers_here, len(cells) * settings.trials), available)
             plan.inputs.update(files := job.files(cell))
         except InputError as error:
             refusal = "skipped" if isinstance(error, NotApplicableError) else "failed", str(error)

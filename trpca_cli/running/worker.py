@@ -16,9 +16,11 @@ from trpca_cli.running.plan import Trial, flat_settings, identify
 from trpca_cli.running.trial import Loader, run_trial
 from trpca_cli.solvers.driver import Progress, Status
 from trpca_cli.store.arrays import save_arrays
-from trpca_cli.store.folder import Folder, remove
+from trpca_cli.store.folder import Folder, remove, unique_name
 from trpca_cli.store.records import Record
 from trpca_cli.tasks.outcome import Outcome
+from trpca_cli.tasks.registry import streaming_task
+from trpca_cli.tasks.stream import Stream
 
 
 def is_done(trial: Trial, record: Record | None, folder: Folder) -> bool:
@@ -58,10 +60,7 @@ class Worker:
         try:
             job = Job.of(trial.cell)
             with use_threads(self._threads):
-                dataset = self._loader.load(job, trial)
-                if identify(trial.cell, job.files(trial.cell)) != trial.identity:
-                    raise InputError("the data or the code changed after the sweep began; run the command again")
-                outcome = run_trial(job, trial, dataset, self._threads, self._progress)
+                outcome = self._outcome(job, trial)
             is_storing = True
             failure = self._store_files(job, trial, outcome)
         except InputError as error:
@@ -77,6 +76,16 @@ class Worker:
         record = self._record(job, trial, outcome, failure)
         folder.write_record(record)
         return record
+
+    def _outcome(self, job: Job, trial: Trial) -> Outcome:
+        if task := streaming_task(job):
+            scratch = self._folder.scratch / unique_name() if trial.saves_arrays else None
+            outcome = task.run_stream(job, Stream(scratch, trial.is_pictured, trial.slices, self._progress))
+            _require_unchanged(job, trial)
+            return outcome
+        dataset = self._loader.load(job, trial)
+        _require_unchanged(job, trial)
+        return run_trial(job, trial, dataset, self._threads, self._progress)
 
     def _record(self, job: Job, trial: Trial, outcome: Outcome, failure: str | None) -> Record:
         result, header = outcome.fit.result, job.header
@@ -100,10 +109,10 @@ class Worker:
         if trial.saves_arrays or outcome.arrays or outcome.writers:
             with folder.replacing(home) as draft:
                 draft.mkdir()
-                for write in outcome.writers:
+                for write in outcome.writers + outcome.array_writers * trial.saves_arrays:
                     failure = _write_whole(write, draft) or failure
                 arrays = dict(outcome.arrays)
-                if trial.saves_arrays or failure:
+                if (trial.saves_arrays or failure) and not outcome.is_sample:
                     arrays |= {"observed": outcome.observed, "recovered": outcome.recovered, "sparse": outcome.sparse}
                     # Scores can be recomputed only with the reference, which the user has unless we supplied it.
                     if outcome.reference is not None and not job.header.is_users:
@@ -115,6 +124,11 @@ class Worker:
             with folder.replacing(folder.preview_path(trial.key)) as draft:
                 np.savez(draft, allow_pickle=False, **members)
         return failure and f"a file could not be written ({failure}). The result is kept in {home / 'recovered.npy'}"
+
+
+def _require_unchanged(job: Job, trial: Trial) -> None:
+    if identify(trial.cell, job.files(trial.cell)) != trial.identity:
+        raise InputError("the data or the code changed after the sweep began; run the command again")
 
 
 def _write_whole(write: Callable[[Path], object], folder: Path) -> str | None:

@@ -1,45 +1,66 @@
 """Find what moves in a video, given its background, and score that against true masks."""
 
 import math
+from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
-from scipy.ndimage import uniform_filter
-from skimage.filters import apply_hysteresis_threshold, threshold_otsu
+from scipy.ndimage import label
 
-from trpca_cli.algebra.parallel import blocks, spread
+from trpca_cli.scoring.shadows import grown, without_shadows
+from trpca_cli.solvers.online.noise import PixelNoise, mean_square
 
-_THRESHOLD_SAMPLE = 1 << 22
-
-
-def _departure(video: np.ndarray, background: np.ndarray) -> np.ndarray:
-    # Clipped, so that a few wild pixels of a background do not set the threshold.
-    lowest, highest = (float(extreme.reduce(video, axis=None)) for extreme in (np.fmin, np.fmax))
-    difference = np.nan_to_num(np.abs(video - np.clip(background, lowest, highest)))
-    return difference.max(axis=3) if difference.ndim == 4 else difference
+#: An object departs from the background by the first many deviations of the noise, and by the second somewhere.
+_THROUGHOUT, _SOMEWHERE = 3.5, 8
+#: Half the width of the gaps that are closed, where a part of an object resembles the background.
+_CLOSED = 2
 
 
-def find_foreground(video: np.ndarray, background: np.ndarray) -> np.ndarray:
-    """Regions that depart from the background by Otsu's threshold somewhere, and by a third of it throughout.
+class Detector:
+    """Takes a video's frames in order, each as colours × height × width."""
 
-    One threshold misses the parts of an object that resemble the background. A 3 × 3 vote then removes specks.
-    """
-    step = 1 + video.size // _THRESHOLD_SAMPLE
-    threshold = threshold_otsu(_departure(video[::step], background[::step]).astype(np.float64).ravel())
-    # In a video where nothing moves, Otsu's method would still split the solver's rounding errors in two.
-    threshold = max(threshold, 0.01 * float(np.nanmax(video[::step]) - float(np.nanmin(video[::step]))))
-    found = np.empty(video.shape[:3], bool)
+    def __init__(self, first_frames: Sequence[np.ndarray], dtype: np.dtype) -> None:
+        self._noise, self._dtype = PixelNoise(first_frames, dtype), dtype
 
-    def detect(frames: slice) -> None:
-        departures = np.ascontiguousarray(np.moveaxis(_departure(video[:, :, frames], background[:, :, frames]), 2, 0))
-        grown = np.array([apply_hysteresis_threshold(frame, threshold / 3, threshold) for frame in departures])
-        found[:, :, frames] = np.moveaxis(uniform_filter(grown.astype(np.float32), (1, 3, 3)) > 0.5, 0, 2)
+    def moving(self, frame: np.ndarray, background: np.ndarray) -> np.ndarray:
+        squares = mean_square(np.subtract(frame, background, dtype=self._dtype))
+        if np.isnan(squares.min()):
+            squares = np.nan_to_num(squares)
+        noise = self._noise.variance(frame)
+        changed = squares > _THROUGHOUT**2 * noise
+        solid = changed & (_neighbours(changed) > 2)
+        objects = without_shadows(solid, frame, background, noise)
+        closed = ~grown(~grown(objects, _CLOSED), _CLOSED)
+        found = _neighbours(closed) > 4
+        regions, count = label(found)
+        is_clear = np.zeros(count + 1, bool)
+        is_clear[regions[found & (squares > _SOMEWHERE**2 * noise)]] = True
+        places = np.flatnonzero(found)
+        found.put(places, is_clear[regions.take(places)])
+        # Specks teach too, so that leaves in the wind come to count as noise.
+        self._noise.learn(squares, ~grown(found, 1) & (squares < _SOMEWHERE**2 * noise) & ~(solid & ~objects))
+        return found
 
-    spread(detect, blocks(video.shape[2], 1, 16))
-    return found
+
+def _neighbours(mask: np.ndarray) -> np.ndarray:
+    """How many of the 3 × 3 pixels around each are set."""
+    padded = np.pad(mask, 1, mode="edge").view(np.uint8)
+    rows = padded[:-2] + padded[1:-1] + padded[2:]
+    return rows[:, :-2] + rows[:, 1:-1] + rows[:, 2:]
 
 
-def foreground_f1(found: np.ndarray, labels: np.ndarray) -> float:
-    """F1 over all pixels whose label is 1 or 0; NaN if neither side has any foreground."""
-    moving = labels == 1
-    both_sides = np.count_nonzero(moving) + np.count_nonzero(found & (labels >= 0))
-    return 2 * np.count_nonzero(found & moving) / both_sides if both_sides else math.nan
+class Agreement(NamedTuple):
+    """Counts over all pixels whose label is 1 or 0."""
+
+    hits: int = 0
+    both_sides: int = 0
+
+    def after(self, found: np.ndarray, labels: np.ndarray) -> "Agreement":
+        moving = labels == 1
+        both_sides = int(np.count_nonzero(moving) + np.count_nonzero(found & (labels >= 0)))
+        return Agreement(self.hits + int(np.count_nonzero(found & moving)), self.both_sides + both_sides)
+
+    @property
+    def f1(self) -> float:
+        """NaN if neither side has any foreground."""
+        return 2 * self.hits / self.both_sides if self.both_sides else math.nan

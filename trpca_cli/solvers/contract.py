@@ -59,6 +59,8 @@ class Solver(Schema):
 
     handles_gaps: ClassVar[bool] = True
     removes_outliers: ClassVar[bool] = False
+    #: Whether it gets a video in colour where others get it in grey.
+    keeps_colour: ClassVar[bool] = False
     #: Whether the observations must lie on some rows and columns only.
     needs_cross: ClassVar[bool] = False
     #: Whether those rows and columns must be observed completely.

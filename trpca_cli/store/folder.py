@@ -221,7 +221,7 @@ class Folder:
                 if _is_among(product.name, products):
                     with self.replacing(self.path / product.name) as draft:
                         # People edit a restored file, and through a link that would change the trial's own too.
-                        if product.suffix == ".npy" and not product.name.startswith("restored"):
+                        if (product.suffix == ".npy" or product.is_dir()) and not product.name.startswith("restored"):
                             link_tree(product, draft)
                         elif product.is_dir():
                             shutil.copytree(product, draft)

@@ -35,6 +35,10 @@ class Outcome:
     arrays: dict[str, np.ndarray] = field(default_factory=dict)
     #: Each saves files into the folder that it is given.
     writers: list[Callable[[Path], object]] = field(default_factory=list)
+    #: Those that run only for a trial that saves its arrays.
+    array_writers: list[Callable[[Path], object]] = field(default_factory=list)
+    #: Whether the arrays are only a few slices for the pictures, which are not worth saving.
+    is_sample: bool = False
     _scores: dict[str, float] = field(default_factory=dict)
 
     @property

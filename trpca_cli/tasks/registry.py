@@ -37,6 +37,10 @@ def tasks_for(job: Job) -> list[Task]:
     return [task for task in all_tasks() if task.applies(job)]
 
 
+def streaming_task(job: Job) -> Task | None:
+    return next((task for task in tasks_for(job) if task.streams(job)), None)
+
+
 def product_names() -> list[str]:
     return [name for task in all_tasks() for name in task.products]
 

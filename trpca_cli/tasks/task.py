@@ -6,6 +6,7 @@ from trpca_cli.config.cell import Cell
 from trpca_cli.config.job import Job
 from trpca_cli.reporting.drawing import Plot
 from trpca_cli.tasks.outcome import Outcome
+from trpca_cli.tasks.stream import Stream
 from trpca_cli.tasks.workbench import Workbench
 
 
@@ -37,6 +38,13 @@ class Task:
 
     def conclude(self, bench: Workbench, outcome: Outcome) -> None:
         """Add scores, notes, previews and files."""
+
+    def streams(self, job: Job) -> bool:
+        """Whether it runs the whole trial alone, in `run_stream`, so that the data need not fit in memory."""
+        return False
+
+    def run_stream(self, job: Job, stream: Stream) -> Outcome:
+        raise NotImplementedError
 
     def plots(self) -> list[Plot]:
         """Its figures, which are drawn from a results folder alone. Import them here, as drawing is slow to load."""

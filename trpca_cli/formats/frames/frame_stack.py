@@ -43,19 +43,25 @@ class FrameStack(Source):
     def set_channels(self, channels: int) -> None:
         self.shape = self.shape[:3] + (3,) * (channels == 3)
 
-    def load(self, region: Region) -> np.ndarray:
-        rows, columns, numbers = (indices(part) for part in region[:3])
-        is_grey = len(self.shape) == 3
-        stack = np.empty((len(numbers), len(rows), len(columns), 1 if is_grey else 3), self.dtype)
-        done = 0
+    def each(self, region: Region) -> Iterator[np.ndarray]:
+        """The region's frames in order, with all their colours."""
+        numbers, done = indices(region[2]), 0
         for number, frame in zip(numbers, self.frames(numbers), strict=False):
             if frame.shape[:2] != self.shape[:2]:
                 sizes = f"{size_text(frame.shape[:2])}, the first is {size_text(self.shape[:2])}"
                 raise self.request.error(f"its frames have mixed sizes: frame {number} is {sizes}")
-            stack[done] = grey_of(self, frame[region[:2]], number) if is_grey else frame[region[:2]]
+            part = grey_of(self, frame[region[:2]], number) if len(self.shape) == 3 else frame[region[:2]]
+            yield np.broadcast_to(part.astype(self.dtype, copy=False), (*part.shape[:2], *(self.shape[3:] or [1])))
             done += 1
         if done < len(numbers):
             raise self.request.error(f"it is truncated or damaged: frame {numbers[done]} cannot be decoded")
+
+    def load(self, region: Region) -> np.ndarray:
+        rows, columns, numbers = (indices(part) for part in region[:3])
+        is_grey = len(self.shape) == 3
+        stack = np.empty((len(numbers), len(rows), len(columns), 1 if is_grey else 3), self.dtype)
+        for place, frame in enumerate(self.each(region)):
+            stack[place] = frame
         stack = np.moveaxis(stack, 0, 2)
         return stack[..., 0] if is_grey else stack[..., region[3]]
 
