@@ -11,8 +11,8 @@ from hypothesis import strategies as st
 from PIL import Image
 from scipy import ndimage
 
+from trpca_cli.algebra.masks import grown, neighbours, regions_of
 from trpca_cli.scoring.foreground import Agreement, Detector
-from trpca_cli.scoring.shadows import grown
 from trpca_cli.solvers.online.online import Online
 
 SINGLE = np.dtype(np.float32)
@@ -55,9 +55,12 @@ def test_f1_leaves_out_unknown_pixels():
 
 
 @given(st.integers(0, 99), st.integers(0, 3), st.integers(1, 9))
-def test_growing_is_dilation_by_a_square(seed, reach, height):
-    mask = np.random.default_rng(seed).random((height, 11)) < 0.05
+def test_morphology_agrees_with_scipy(seed, reach, height):
+    mask = np.random.default_rng(seed).random((height, 11)) < seed / 200
     assert np.array_equal(grown(mask, reach), ndimage.maximum_filter(mask, 2 * reach + 1))
+    assert np.array_equal(neighbours(mask), ndimage.correlate(mask.astype(int), np.ones((3, 3)), mode="nearest"))
+    regions, count = ndimage.label(mask)
+    assert np.array_equal(regions_of(mask)[0], regions[mask]) and regions_of(mask)[1] == count
 
 
 @pytest.mark.parametrize("noise", [0, 3, np.where(np.arange(64) < 32, 1, 14)])

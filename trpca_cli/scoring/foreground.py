@@ -5,9 +5,9 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
-from scipy.ndimage import label
 
-from trpca_cli.scoring.shadows import grown, without_shadows
+from trpca_cli.algebra.masks import grown, neighbours, regions_of
+from trpca_cli.scoring.shadows import without_shadows
 from trpca_cli.solvers.online.noise import PixelNoise, mean_square
 
 #: An object departs from the background by the first many deviations of the noise, and by the second somewhere.
@@ -28,25 +28,17 @@ class Detector:
             squares = np.nan_to_num(squares)
         noise = self._noise.variance(frame)
         changed = squares > _THROUGHOUT**2 * noise
-        solid = changed & (_neighbours(changed) > 2)
+        solid = changed & (neighbours(changed) > 2)
         objects = without_shadows(solid, frame, background, noise)
         closed = ~grown(~grown(objects, _CLOSED), _CLOSED)
-        found = _neighbours(closed) > 4
-        regions, count = label(found)
-        is_clear = np.zeros(count + 1, bool)
-        is_clear[regions[found & (squares > _SOMEWHERE**2 * noise)]] = True
-        places = np.flatnonzero(found)
-        found.put(places, is_clear[regions.take(places)])
-        # Specks teach too, so that leaves in the wind come to count as noise.
-        self._noise.learn(squares, ~grown(found, 1) & (squares < _SOMEWHERE**2 * noise) & ~(solid & ~objects))
+        found = neighbours(closed) > 4
+        places, (owners, count) = np.flatnonzero(found), regions_of(found)
+        is_clear = squares.take(places) > _SOMEWHERE**2 * noise.take(places)
+        found.put(places, np.bincount(owners, is_clear, count + 1)[owners] > 0)
+        if self._noise.is_due:  # Specks teach too, so that leaves in the wind come to count as noise.
+            is_shadow = solid & ~objects
+            self._noise.learn(squares, ~grown(found, 1) & ~is_shadow & (squares < _SOMEWHERE**2 * noise))
         return found
-
-
-def _neighbours(mask: np.ndarray) -> np.ndarray:
-    """How many of the 3 × 3 pixels around each are set."""
-    padded = np.pad(mask, 1, mode="edge").view(np.uint8)
-    rows = padded[:-2] + padded[1:-1] + padded[2:]
-    return rows[:, :-2] + rows[:, 1:-1] + rows[:, 2:]
 
 
 class Agreement(NamedTuple):

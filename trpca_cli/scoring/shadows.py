@@ -1,7 +1,8 @@
 """Tell shadows from objects. A shadow scales the background, and so keeps its hue and its texture."""
 
 import numpy as np
-from scipy.ndimage import label
+
+from trpca_cli.algebra.masks import grown, regions_of
 
 #: The least and the most by which shade and reflections scale the background. Sunlit roads showed 0.35.
 _DARKEST, _BRIGHTEST = 0.34, 1.2
@@ -16,18 +17,6 @@ _FEWEST_PAIRS = 30
 _BESIDE = 0.02
 #: Standard errors within which a texture must be known to decide. At 2, a road's long shadows were taken for cars.
 _ERRORS = 4
-
-
-def grown(mask: np.ndarray, reach: int) -> np.ndarray:
-    """Dilation by a square. On masks, shifting is twenty times as fast as scipy's filters."""
-    for _ in range(reach):
-        tall = mask.copy()
-        tall[1:] |= mask[:-1]
-        tall[:-1] |= mask[1:]
-        mask = tall.copy()
-        mask[:, 1:] |= tall[:, :-1]
-        mask[:, :-1] |= tall[:, 1:]
-    return mask
 
 
 def _at(picture: np.ndarray, places: np.ndarray) -> np.ndarray:
@@ -49,9 +38,8 @@ def without_shadows(changed: np.ndarray, frame: np.ndarray, background: np.ndarr
     places, ratios = places[may_be_shadow], ratios[may_be_shadow]
     dim = np.zeros_like(changed)
     dim.put(places, True)
-    regions, count = label(dim)
-    owners = regions.take(places)
-    is_judged, is_scaled = _textures(regions, count, places, ratios, frame, background)
+    owners, count = regions_of(dim)
+    is_judged, is_scaled = _textures(dim, owners, count, ratios, frame, background)
     is_faint = np.ones(len(places), bool) if len(frame) > 1 else ratios > _DARKEST_GREY
     certain = changed.copy()
     certain.put(places[is_faint], False)
@@ -65,18 +53,18 @@ def without_shadows(changed: np.ndarray, frame: np.ndarray, background: np.ndarr
 
 
 def _textures(
-    regions: np.ndarray, count: int, places: np.ndarray, ratios: np.ndarray, frame: np.ndarray, background: np.ndarray
+    dim: np.ndarray, owners: np.ndarray, count: int, ratios: np.ndarray, frame: np.ndarray, background: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
     """For each region, whether its texture can tell, and whether that is the background's at the region's ratio.
 
     The slope of the frame's steps between neighbours, against the background's, is the ratio under a shadow,
     0 under an object that hides the background, and 1 under one that adds to it.
     """
-    width = regions.shape[1]
+    places, width = np.flatnonzero(dim), dim.shape[1]
     here, there = np.tile(places, 2), np.concatenate([places + 1, places + width])
-    is_pair = regions.take(there, mode="clip") == regions.take(here)
-    here, there = here[is_pair], there[is_pair].clip(max=regions.size - 1)
-    owners = regions.take(here)
+    is_inside = np.concatenate([places % width < width - 1, places < dim.size - width])
+    is_pair = is_inside & dim.take(there, mode="clip")
+    here, there, owners = here[is_pair], there[is_pair], np.tile(owners, 2)[is_pair]
 
     def steps(picture: np.ndarray) -> np.ndarray:
         return np.subtract(_at(picture, there), _at(picture, here), dtype=ratios.dtype).sum(axis=0)

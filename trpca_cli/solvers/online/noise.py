@@ -7,7 +7,8 @@ from scipy.ndimage import uniform_filter
 from scipy.special import gammaincinv
 
 _PAIRS, _SAMPLE = 24, 1000
-_RATE = 0.02
+#: Noise changes slowly, so it is learned from one frame in three, at this rate.
+_EVERY, _RATE = 3, 0.04
 #: Compressed or 8-bit video may repeat a value exactly, and still be off by this share of its range.
 _LEAST = 0.006
 
@@ -32,36 +33,50 @@ def known_median(values: np.ndarray) -> float:
     return float(np.partition(values, middle)[middle])
 
 
+def _change(before: np.ndarray, after: np.ndarray, step: int = 1) -> np.ndarray:
+    """From one frame to the next, apart from a common gain, since a flickering lamp is no noise."""
+    with np.errstate(divide="ignore", invalid="ignore", over="ignore"):
+        gain = known_median(after.ravel()[::step] / before.ravel()[::step])
+    return after - (gain if 0.1 < gain < 10 else 1) * before
+
+
 class PixelNoise:
     def __init__(self, frames: Sequence[np.ndarray], dtype: np.dtype) -> None:
         """It starts from the differences of successive frames, which depend on no estimate of the background."""
         firsts = np.unique(np.linspace(0, max(0, len(frames) - 2), _PAIRS).astype(int))
         pairs = ((frames[first], frames[min(first + 1, len(frames) - 1)]) for first in firsts)
-        squares = np.array([mean_square(np.subtract(*pair, dtype=dtype)) / 2 for pair in pairs])
+        self._step = frames[0][0].size // _SAMPLE | 1
+        changes = (_change(before.astype(dtype), after.astype(dtype), self._step) for before, after in pairs)
+        squares = np.array([mean_square(change) / 2 for change in changes])
         half = len(frames[0]) / 2
         self._median_share = float(gammaincinv(half, 0.5) / half)  # Of a χ² variable, over its mean.
-        self._step = squares[0].size // _SAMPLE | 1
         sample = np.concatenate([frames[first].ravel()[:: self._step] for first in firsts]).astype(dtype)
         low, high = (np.nan_to_num(known_quantile(sample, share)) for share in (0.01, 0.99))
         self._least = max(float(_LEAST * (high - low)) ** 2, float(1e-5 * high) ** 2, float(np.finfo(dtype).tiny))
         own = np.nan_to_num(known_quantile(squares, 0.5)) / self._median_share
         self._own = uniform_filter(own, 3)
-        self._previous = frames[0].reshape(len(frames[0]), 1, -1)[..., :: self._step].astype(dtype)
+        self._previous, self._count = frames[0], 0
         self._common = float(np.median(self._own))
+        self._variance = np.maximum(self._own, max(self._common, self._least))
 
     def variance(self, frame: np.ndarray) -> np.ndarray:
         """For each frame in turn. No pixel has less than the usual one has now, so a rise of noise is met at once."""
-        sample = frame.reshape(len(frame), 1, -1)[..., :: self._step].astype(self._own.dtype)
-        change, self._previous = sample - self._previous, sample
-        # Between neighbours in the sample, so that a change of light cancels.
-        if (squares := mean_square(np.diff(change))[0]).size and (usual := known_median(squares)) >= 0:
-            now = min(usual / 4 / self._median_share, 4 * self._common + self._least)  # A cut is no noise.
-            self._common += 0.2 * (now - self._common)
-        return np.maximum(self._own, max(self._common, self._least))
+        self._count += 1
+        if self.is_due:
+            pair = (each.reshape(len(each), 1, -1)[..., :: self._step] for each in (self._previous, frame))
+            before, after = (each.astype(self._own.dtype) for each in pair)
+            if (usual := known_median(mean_square(_change(before, after))[0])) >= 0:
+                now = min(usual / 2 / self._median_share, 4 * self._common + self._least)  # A cut is no noise.
+                self._common += 0.5 * (now - self._common)
+            self._variance = np.maximum(self._own, max(self._common, self._least))
+        self._previous = frame
+        return self._variance
+
+    @property
+    def is_due(self) -> bool:
+        """Whether the latest frame is one of those to learn from."""
+        return self._count % _EVERY == 0
 
     def learn(self, squares: np.ndarray, still: np.ndarray) -> None:
         """From a frame's squared departures from the background, where nothing moves."""
-        change = squares - self._own
-        change *= still
-        change *= _RATE
-        self._own += change
+        self._own += _RATE * still.astype(squares.dtype) * (squares - self._own)

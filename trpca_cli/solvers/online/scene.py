@@ -7,6 +7,7 @@ from itertools import islice
 import numpy as np
 from scipy.ndimage import label
 
+from trpca_cli.algebra.masks import grown, neighbours
 from trpca_cli.solvers.online.light import Light
 from trpca_cli.solvers.online.noise import PixelNoise, mean_square
 from trpca_cli.solvers.online.start import first_scene
@@ -53,7 +54,8 @@ class Scene:
         squares = mean_square(residual)
         moves = squares > _OUTLYING**2 * self._noise.variance(frame)
         still = ~(moves | gaps.any(axis=0)) if has_gaps else ~moves
-        self._noise.learn(squares, still)
+        if self._noise.is_due:  # Not from the faint edges of objects, which in traffic would raise it without end.
+            self._noise.learn(squares, still & ~grown(neighbours(moves) > 3, 2))
         self._covered += moves
         self._covered *= ~still
         weights = still * residual.dtype.type(self._rate)
