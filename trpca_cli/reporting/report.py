@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-import imageio.v3 as iio
 import matplotlib
+from PIL import Image
 
 from trpca_cli.reporting import curves, pictures
 from trpca_cli.reporting.drawing import Film, Plot
@@ -85,5 +85,8 @@ def _fonts(results: Results) -> dict[Any, Any]:
 
 
 def _save_film(film: Film, path: Path) -> None:
-    frames = film.frames[..., 0] if (film.frames == film.frames[..., :1]).all() else film.frames
-    iio.imwrite(path, frames, is_batch=True, duration=120, loop=0, optimize=False)
+    frames = [Image.fromarray(frame) for frame in film.frames]
+    is_grey = (film.frames == film.frames[..., :1]).all()
+    # The default, median cut, takes 30 ms for each frame.
+    frames = [frame.convert("L") if is_grey else frame.quantize(method=Image.Quantize.FASTOCTREE) for frame in frames]
+    frames[0].save(path, save_all=True, append_images=frames[1:], duration=120, loop=0, optimize=False)
