@@ -17,7 +17,9 @@ output_dir: null  # null makes a new folder under outputs/; an existing one is r
 precision: single  # or double
 threads: null  # for each worker; null shares out the cores that this process may use
 jobs: null  # workers under a launcher; null is one for each core, or up to 32 under Slurm
-save_arrays: null  # null saves them for one run and not for a sweep
+memory: null  # a budget such as 2GB; null is what is available. A larger restore runs in tiles
+scheduler: null  # the address of a Dask scheduler for those tiles; null is this machine
+save_arrays: null  # null saves them for one run, and not for a sweep or a run in tiles
 track_error: false  # record the true error of every iterate, with the clock stopped
 scale: quick  # for experiments: quick or paper
 scores: null  # those that tables and plots show, as [psnr,sam]; null follows the experiment, or else the axes' roles

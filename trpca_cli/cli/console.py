@@ -1,7 +1,9 @@
 """What the command prints. Progress bars show only on a terminal."""
 
+import itertools
 import math
 import sys
+import time
 from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -13,6 +15,7 @@ from trpca_cli.running.sweep import Ending
 from trpca_cli.solvers.driver import Progress
 
 _INTERRUPTED = 130
+_LOG_SECONDS = 30
 
 
 class Terminal:
@@ -49,6 +52,21 @@ class Terminal:
                 bar.update(iteration - bar.n)
 
             yield None if bar.disable else show
+
+    @contextmanager
+    def steps(self, stage: str, total: int, done: int) -> Iterator[Callable[[], object]]:
+        """With the time left. A log gets a line now and then, since such a job is long."""
+        with tqdm(total=total, initial=done, desc=stage, leave=False, disable=None, smoothing=0) as bar:
+            started = logged = time.monotonic()
+            counts = itertools.count(done + 1)
+
+            def log() -> None:
+                nonlocal logged
+                if (count := next(counts)) < total and (now := time.monotonic()) > logged + _LOG_SECONDS:
+                    logged, left = now, (now - started) / (count - done) * (total - count)
+                    self.say(f"{stage}: {count:,} of {total:,}, {tqdm.format_interval(left)} left")
+
+            yield log if bar.disable else bar.update
 
     def end(self, ending: Ending) -> int:
         """Returns the exit code."""

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -18,7 +18,6 @@ from trpca_cli.damage.sampling import SAMPLINGS, TCUR, CrossSampling, Full, Samp
 from trpca_cli.data.choices import DATA
 from trpca_cli.data.dataset import Data, Header
 from trpca_cli.errors import InputError, NotApplicableError
-from trpca_cli.machine import usable_memory
 from trpca_cli.roles import Role, Roles
 from trpca_cli.solvers.contract import Solver
 from trpca_cli.solvers.engine import check_fit
@@ -142,25 +141,26 @@ class Job:
             return ["tccs", "ccs", "tcur"]
         return ["ccs"] if self.solver.unfolds else ["tccs", "tcur"]
 
+    def of_part(self, shape: tuple[int, ...]) -> "Job":
+        return replace(self, header=replace(self.header, shape=shape))
+
     def memory(self) -> float:
-        """An estimate of the peak, in bytes: the input, the observations, their mask, the solver and its results."""
+        """An estimate of the process's peak, in bytes."""
+        return self.fixed_memory + self.working_memory()
+
+    @property
+    def fixed_memory(self) -> float:
+        return _FIXED_MEMORY
+
+    def working_memory(self) -> float:
+        """The input, the observations, their mask, the solver and its results."""
         width = PRECISIONS[self.settings.precision].itemsize
         channels = math.prod(self.header.shape) // math.prod(self.shape)
         kept_results = 2 * (channels > 1) + 3 * self.settings.restoring
         solving = self.solver.memory + self.solver.memory_per_axis * (len(self.shape) - 3)
         per_entry = channels * (self.header.entry_bytes + 5 + width * kept_results) + width * solving
         workspace = 0 if self.solver.unfolds else _WORKSPACE_SLICES * self.shape[0] * self.shape[1] * width
-        return _FIXED_MEMORY + workspace + math.prod(self.shape) * per_entry
-
-    def require_memory(self, workers: int, available: int | None = None) -> None:
-        needed, available = self.memory() * workers, usable_memory() if available is None else available
-        if needed > available:
-            remedies = ["data.crop", "data.max_shape"] + ["precision=single"] * (self.settings.precision == "double")
-            remedies += [f"fewer than jobs={workers}"] * (workers > 1)
-            raise InputError(
-                f"this job needs about {needed / 1e9:.1f} GB of memory for {' × '.join(map(str, self.header.shape))} "
-                f"entries, and {available / 1e9:.1f} GB are available. Shrink it with {' or '.join(remedies)}"
-            )
+        return workspace + math.prod(self.shape) * per_entry
 
     def files(self, cell: Cell) -> list[Path]:
         matrix = cell.config["transform"].get("path")

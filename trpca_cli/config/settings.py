@@ -4,7 +4,7 @@ import math
 from typing import Annotated, Literal
 
 import numpy as np
-from pydantic import BeforeValidator, Field
+from pydantic import BeforeValidator, ByteSize, Field
 
 from trpca_cli.data.dataset import Count
 from trpca_cli.data.opening import opened
@@ -29,6 +29,8 @@ class Settings(Schema):
     scale: Literal["quick", "paper"]
     scores: Annotated[list[str], BeforeValidator(lambda names: [names] if isinstance(names, str) else names)] | None
     export: str | None
+    memory: Annotated[ByteSize, Field(gt=0)] | None
+    scheduler: str | None
 
     @property
     def restoring(self) -> bool:

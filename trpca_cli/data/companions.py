@@ -28,12 +28,7 @@ def read_flags(companion: Source, data: Source, roles: Roles, region: Region) ->
     """The companion's values in the data's region, broadcastable to it, with 0 for NaN."""
     axes, grid = covered_axes(companion, data, roles), _grid_of(companion, data)
     part = tuple(region[axis] for axis in axes)
-    if grid is None:
-        values = np.atleast_3d(companion.read(part))
-    else:
-        order, index = grid
-        values = np.atleast_3d(companion.read())
-        values = values.transpose(*order, *range(3, values.ndim))[np.ix_(*index)][part]
+    values = np.atleast_3d(companion.read(part)) if grid is None else _read_turned(companion, *grid, part)
     values = np.nan_to_num(values).max(axis=tuple(range(len(axes), values.ndim)))
     return np.expand_dims(values, [axis for axis in range(len(region)) if axis not in axes])
 
@@ -42,8 +37,14 @@ def read_like(companion: Source, data: Source, region: Region) -> np.ndarray:
     """A companion of the data's own shape, such as a reference, on the data's grid."""
     if (grid := _grid_of(companion, data)) is None:
         return np.atleast_3d(companion.read(region))
-    values = np.atleast_3d(companion.read())
-    return values.transpose(*grid[0], *range(3, values.ndim))[np.ix_(*grid[1])][region]
+    return _read_turned(companion, *grid, region)
+
+
+def _read_turned(companion: Source, order: list[int], index: list[np.ndarray], region: Region) -> np.ndarray:
+    index = [own[part] for own, part in zip(index, (*region, slice(None)), strict=False)]
+    box = [slice(int(index[axis].min()), int(index[axis].max()) + 1) for axis in np.argsort(order)]
+    values = np.atleast_3d(companion.read((*box, *region[3:])))
+    return values.transpose(*order, *range(3, values.ndim))[np.ix_(*(own - own.min() for own in index))]
 
 
 def _without_colour(companion: Source, shape: tuple[int, ...]) -> tuple[int, ...]:

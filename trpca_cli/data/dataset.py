@@ -44,6 +44,8 @@ class Header:
     is_matrix: bool = False
     #: Which part of the file this is, in the user's keys; empty if it is the whole.
     part: str = ""
+    #: Bytes that reading and writing the files a piece at a time needs; None if they must be held whole.
+    piece_bytes: int | None = None
 
 
 @dataclass(frozen=True)

@@ -1,8 +1,10 @@
 """`data=file`: an array from a file, with its mask, its domain and its reference."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated, ClassVar, Literal
+from typing import Annotated, Any, ClassVar, Literal
 
 import numpy as np
 from pydantic import Field
@@ -10,15 +12,32 @@ from pydantic import Field
 from trpca_cli.data.colours import to_grey
 from trpca_cli.data.companions import covered_axes, read_flags, read_like
 from trpca_cli.data.dataset import Axis, Count, Data, Dataset, Header, Look, Name, float_type, shape_text, with_depth
-from trpca_cli.data.masks import Marks, masked_entries
+from trpca_cli.data.masks import Marks, named_gaps, refuse_if_inverted
 from trpca_cli.data.opening import opened
 from trpca_cli.data.samples import SAMPLES
 from trpca_cli.errors import InputError
 from trpca_cli.formats import Hints, Region, Source
-from trpca_cli.formats.source import indices, region_shape
+from trpca_cli.formats.regions import Deferred, Values, indices, region_shape, whole, within
 from trpca_cli.roles import Role, Roles
 
 _LOOKS: dict[str, Look] = {"image": "picture", "scan": "scan", "survey": "survey"}
+
+
+@dataclass(frozen=True)
+class Part:
+    """A piece of the data and of their companions, as in `Dataset`, before any check."""
+
+    place: Region
+    values: np.ndarray
+    #: Whether `data.fill` matches an entry.
+    has_fill: bool
+    masked: np.ndarray | None
+    domain: np.ndarray | None
+    truth: np.ndarray | None
+
+    @property
+    def observations(self) -> np.ndarray:
+        return self.values if self.masked is None else self.values[~np.broadcast_to(self.masked, self.values.shape)]
 
 
 class File(Data):
@@ -80,7 +99,7 @@ class File(Data):
         is_file = self.domain and self.domain != "all"
         return self.companion(self.domain, "data.domain", self.domain_variable) if self.domain and is_file else None
 
-    def _truth(self) -> Source | None:
+    def truth_source(self) -> Source | None:
         return self.companion(self.truth, "data.truth", self.truth_variable) if self.truth else None
 
     def greyed_axis(self, restoring: bool) -> int | None:
@@ -98,10 +117,10 @@ class File(Data):
     def header(self, restoring: bool) -> Header:
         source, roles, greyed = self.source(), self.file_roles(), self.greyed_axis(restoring)
         region = self.region(source.shape)
-        others = [other for other in (self._mask(), self._domain(), self._truth()) if other]
+        others = [other for other in (self._mask(), self._domain(), self.truth_source()) if other]
         for other in others:
             covered_axes(other, source, roles)
-        if truth := self._truth():
+        if truth := self.truth_source():
             solved = {axis for axis, length in enumerate(source.shape) if length > 1} - {greyed}
             if solved.difference(covered_axes(truth, source, roles)):
                 shapes = shape_text(truth.shape), shape_text(source.shape)
@@ -127,6 +146,7 @@ class File(Data):
             is_users=self.path is not None,
             is_matrix=len(source.shape) == 2 or (source.shape[2:] == (1,) and source.kind in ("image", "video")),
             part=self._part(region, source),
+            piece_bytes=None if source.kind == "table" else sum(each.working_bytes() for each in (source, *others)),
         )
 
     def _part(self, region: Region, source: Source) -> str:
@@ -135,52 +155,98 @@ class File(Data):
         parts = [f"volume {self.volume}"] * (self.volume is not None)
         return " and ".join(parts + [f"the crop [{','.join(ranges[: len(source.shape)])}]"] * is_cropped)
 
-    def load(self, restoring: bool, dtype: np.dtype, rng: np.random.Generator) -> Dataset:
-        source, roles, greyed = self.source(), self.file_roles(), self.greyed_axis(restoring)
-        region = self.region(source.shape)
-        own_region = region[: len(source.shape)]
-        array = source.array[own_region]
-        values = np.atleast_3d(array.to_numpy())
-        notes = source.notes + (source.check_writable(own_region) if restoring else [])
-        if self.fill is not None and not np.isnan(self.fill):
-            if (filled := values == self.fill).any():
-                values = np.where(filled, float_type(values).type(np.nan), values)
-            else:
-                lowest, highest = np.fmin.reduce(values, axis=None), np.fmax.reduce(values, axis=None)
-                notes.append(f"data.fill={self.fill:.10g} matches no entry; the values run from {lowest} to {highest}.")
-        masked = domain = truth = None
-        if mask := self._mask():
-            masked = masked_entries(read_flags(mask, source, roles, region), values, self.mask_marks, str(mask.path))
-        if self.domain:
-            given = self._domain()
-            domain = read_flags(given, source, roles, region) != 0 if given else np.ones((1,) * values.ndim, bool)
-        _require_usable(values if masked is None else values[~np.broadcast_to(masked, values.shape)], source)
-        if reference := self._truth():
-            truth = read_like(reference, source, region)
-            _require_usable(truth, reference)
-        axes = [
+    def notes(self, restoring: bool) -> list[str]:
+        source = self.source()
+        return source.notes + (source.check_writable(self._own_region(source)) if restoring else [])
+
+    def _own_region(self, source: Source) -> Region:
+        return self.region(source.shape)[: len(source.shape)]
+
+    def labelled_axes(self) -> list[Axis]:
+        region = self._own_region(source := self.source())
+        array = source.array[region]
+        return [
             Axis(str(dim), array[dim].to_numpy() if dim in array.coords else np.array(indices(part)))
-            for dim, part in zip(array.dims, own_region, strict=True)
+            for dim, part in zip(array.dims, region, strict=True)
         ]
+
+    def parts(self, in_pieces: bool) -> Iterator[Part]:
+        """The crop, whole or in the pieces that suit its file."""
+        source, roles = self.source(), self.file_roles()
+        mask, domain, truth = self._mask(), self._domain(), self.truth_source()
+        crop = self.region(source.shape)
+
+        def part_at(place: Region) -> Part:
+            region = within(crop, place)
+            values = np.atleast_3d(source.read(region[: len(source.shape)]))
+            if has_fill := self.fill is not None and bool((filled := values == self.fill).any()):
+                values = np.where(filled, float_type(values).type(np.nan), values)
+            return Part(
+                place,
+                values,
+                has_fill,
+                named_gaps(read_flags(mask, source, roles, region), self.mask_marks, str(mask.path)) if mask else None,
+                read_flags(domain, source, roles, region) != 0 if domain else None,
+                read_like(truth, source, region) if truth else None,
+            )
+
+        with ExitStack() as stack:
+            for each in filter(None, (source, mask, domain, truth)):
+                stack.enter_context(each.kept_open())
+            yield from map(part_at, source.pieces(region_shape(crop)) if in_pieces else [whole(region_shape(crop))])
+
+    def check_mask(self, masked: np.ndarray, values: np.ndarray) -> None:
+        if self.mask_marks == "auto" and (mask := self._mask()):
+            refuse_if_inverted(masked, values, str(mask.path))
+
+    def check_values(self, extremes: tuple[float, float], of_truth: bool = False) -> None:
+        """`extremes` are NaN if there is no value."""
+        source, (lowest, highest) = (of_truth and self.truth_source()) or self.source(), extremes
+        if np.isnan(lowest):
+            raise source.request.error("every entry is missing, so there is nothing to recover from")
+        if np.isinf(extremes).any():
+            fill = lowest if np.isinf(lowest) else highest
+            raise source.request.error(f"it holds infinite values. If they mark gaps, say so with data.fill={fill}")
+
+    def fill_notes(self, has_fill: bool, extremes: tuple[float, float]) -> list[str]:
+        if self.fill is None or np.isnan(self.fill) or has_fill:
+            return []
+        return [f"data.fill={self.fill:.10g} matches no entry; the values run from {extremes[0]} to {extremes[1]}."]
+
+    def write(self, restored: Values, folder: Path) -> Path:
+        """Save values of the header's shape in the input's own format."""
+        region = self._own_region(source := self.source())
+
+        def marked(part: Region) -> np.ndarray:
+            values = restored[part].reshape(region_shape(part))
+            if self.fill is not None and (empty := np.isnan(values)).any():  # They keep the file's own mark.
+                return np.where(empty & (source.read(within(region, part)) == self.fill), self.fill, values)
+            return values
+
+        return source.write(Deferred(region_shape(region), restored.dtype, marked), region, folder)
+
+    def load(self, restoring: bool, dtype: np.dtype, rng: np.random.Generator) -> Dataset:
+        (part,), axes, greyed = self.parts(in_pieces=False), self.labelled_axes(), self.greyed_axis(restoring)
+        values, masked, domain, truth = part.values, part.masked, part.domain, part.truth
+        if self.domain == "all":
+            domain = np.ones((1,) * values.ndim, bool)
+        if masked is not None:
+            self.check_mask(masked, values)
+        extremes = extremes_of(part.observations)
+        self.check_values(extremes)
+        if truth is not None:
+            self.check_values(extremes_of(truth), of_truth=True)
+        notes = self.notes(restoring) + self.fill_notes(part.has_fill, extremes)
         if greyed is not None:
             values, axes = to_grey(values, greyed), axes[:greyed] + axes[greyed + 1 :]
             masked = None if masked is None else np.asarray(masked.any(axis=greyed))
             domain = None if domain is None else np.asarray(domain.any(axis=greyed))
         if truth is not None and truth.ndim > values.ndim:
             truth = to_grey(truth, -1 if greyed is None else greyed)
-
-        def write_back(restored: np.ndarray, folder: Path) -> Path:
-            if self.fill is not None and (empty := np.isnan(restored)).any():  # They keep the file's own mark.
-                restored = np.where(empty & (np.atleast_3d(source.read(own_region)) == self.fill), self.fill, restored)
-            return source.write(restored.reshape(array.shape), own_region, folder)
-
-        return Dataset(values, truth, masked, domain, axes, write_back, notes=notes)
+        return Dataset(values, truth, masked, domain, axes, self.write, notes=notes)
 
 
-def _require_usable(values: np.ndarray, source: Source) -> None:
+def extremes_of(values: np.ndarray) -> tuple[Any, Any]:
+    """In the values' own type; NaN if all are missing."""
     lowest, highest = (extreme.reduce(values, axis=None) if values.size else np.nan for extreme in (np.fmin, np.fmax))
-    if np.isnan(lowest):
-        raise source.request.error("every entry is missing, so there is nothing to recover from")
-    if np.isinf([lowest, highest]).any():
-        fill = lowest if np.isinf(lowest) else highest
-        raise source.request.error(f"it holds infinite values. If they mark gaps, say so with data.fill={fill}")
+    return lowest, highest

@@ -13,17 +13,19 @@ _SAMPLE = 1 << 20
 _PAINTED = 0.8
 
 
-def masked_entries(flags: np.ndarray, values: np.ndarray, marks: Marks, path: str) -> np.ndarray:
+def named_gaps(flags: np.ndarray, marks: Marks, path: str) -> np.ndarray:
     """True in the gaps, in the shape of `flags`."""
     if np.any((flags != 0) & (flags != flags.max())):
         raise InputError(f"data.mask: {path} must hold 0 in the gaps and one other value elsewhere")
-    gaps = (flags != 0) if marks == "gaps" else (flags == 0)
-    if marks == "auto" and (reason := _why_inverted(gaps, values)):
+    return (flags != 0) if marks == "gaps" else (flags == 0)
+
+
+def refuse_if_inverted(gaps: np.ndarray, values: np.ndarray, path: str) -> None:
+    if reason := _why_inverted(gaps, values):
         raise InputError(
             f"data.mask: {path} looks inverted: {reason}. If white, or non-zero, marks the gaps, add "
             "data.mask_marks=gaps; if it marks what was observed, add data.mask_marks=observed"
         )
-    return gaps
 
 
 def is_blank(values: np.ndarray) -> bool:

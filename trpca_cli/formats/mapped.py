@@ -38,12 +38,19 @@ class MappedArray:
     def reserved(self) -> Self:
         """Take the room on the disk now: a full disk would end the process at a write to the map, with no message."""
         assert isinstance(self.file, Path)
-        size = self.offset + math.prod(self.shape) * self.dtype.itemsize
         with self.file.open("ab") as file:
-            file.truncate(size)
+            file.truncate(self._size)
             if hasattr(os, "posix_fallocate"):
-                os.posix_fallocate(file.fileno(), 0, size)
+                os.posix_fallocate(file.fileno(), 0, self._size)
         return self
+
+    def is_there(self) -> bool:
+        assert isinstance(self.file, Path)
+        return self.file.is_file() and self.file.stat().st_size == self._size
+
+    @property
+    def _size(self) -> int:
+        return self.offset + math.prod(self.shape) * self.dtype.itemsize
 
     def read(self, region: Region) -> np.ndarray:
         values = np.empty(region_shape(region), self.dtype.newbyteorder("="))

@@ -3,6 +3,7 @@
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping
+from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
@@ -110,6 +111,10 @@ class Source(ABC):
         """The parts, in order, in which a region of this shape is best read and written."""
         return pieces(shape, self.storage_order, shape if self.grain is None else self.grain)
 
+    def kept_open(self) -> AbstractContextManager[object]:
+        """While it lasts, reading one piece after another does not start from the file's beginning each time."""
+        return nullcontext()
+
     def working_bytes(self) -> int:
         """What reading and writing need however small the parts that are asked for."""
         least = math.prod(region_shape(next(self.pieces(self.shape))))
@@ -128,7 +133,8 @@ class Source(ABC):
         if values.shape != (shape := region_shape(self._bounded(region))):
             raise ValueError(f"values of shape {values.shape} do not fill a region of shape {shape}")
         folder.mkdir(parents=True, exist_ok=True)
-        self.save_values(values, region, target)
+        with self.kept_open():
+            self.save_values(values[()] if self.grain is None else values, region, target)
         return target
 
     def save_values(self, values: Values, region: Region, target: Path) -> None:

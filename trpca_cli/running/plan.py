@@ -5,12 +5,14 @@ import functools
 import glob
 import hashlib
 import json
+import math
 from collections.abc import Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
 import trpca_cli
+from trpca_cli.config.budget import needs_tiles
 from trpca_cli.config.cell import GROUPS, PATH_KEYS, Cell
 from trpca_cli.config.experiment import Experiment
 from trpca_cli.config.imported import imported_files
@@ -39,6 +41,8 @@ class Trial:
     slices: list[int] | None = None
     #: The status and the reason, if it cannot run.
     refusal: tuple[str, str] | None = None
+    #: The bytes that it may use, if it needs more and so runs in tiles.
+    budget: float | None = None
 
     @property
     def key(self) -> str:
@@ -76,7 +80,7 @@ def _digest(value: object) -> str:
 
 
 @functools.cache
-def _code(*plug_ins: str) -> str:
+def code_digest(*plug_ins: str) -> str:
     package = Path(trpca_cli.__file__).parent
     ours = sorted(file for file in package.rglob("*.py") if file.parent.name not in ("reporting", "cli"))
     return fingerprint(ours + _sources(plug_ins))
@@ -87,7 +91,7 @@ def _sources(plug_ins: Iterable[str]) -> list[Path]:
 
 
 def identify(cell: Cell, files: list[Path]) -> Identity:
-    settings, data, code = flat_settings(cell), fingerprint(files), _code(*cell.plug_ins.values())
+    settings, data, code = flat_settings(cell), fingerprint(files), code_digest(*cell.plug_ins.values())
     request = _digest(settings)
     data_only = fingerprint([file for file in files if str(file) != settings.get("transform.path")])
     if files:  # Their contents identify them, so a project that has been moved still resumes.
@@ -118,19 +122,19 @@ def make_plan(cells: list[Cell], experiment: Experiment | None, notes: list[str]
     counts: dict[str, int] = {}
     refusals: list[InputError] = []
     for cell in cells:
-        settings, files, refusal = settings_of(cell), [], None
+        settings, files, refusal, budget = settings_of(cell), [], None, None
         source = _digest([cell.config["data"], settings.mode])
         try:
             job = Job.of(cell, headers.get(source))
             headers[source] = job.header
             if not streaming_task(job):
-                job.require_memory(min(workers_here, len(cells) * settings.trials), available)
+                budget = _budget_for_tiles(job, min(workers_here, len(cells) * settings.trials), available)
             plan.inputs.update(files := job.files(cell))
         except InputError as error:
             refusal = "skipped" if isinstance(error, NotApplicableError) else "failed", str(error)
             refusals.append(error)
         identity = identify(cell, files)
-        firsts.setdefault(identity.configuration, Trial(cell, 0, identity, refusal=refusal))
+        firsts.setdefault(identity.configuration, Trial(cell, 0, identity, refusal=refusal, budget=budget))
         counts[identity.configuration] = max(settings.trials, counts.get(identity.configuration, 0))
     if len(refusals) == len(cells):
         raise refusals[0]
@@ -140,11 +144,11 @@ def make_plan(cells: list[Cell], experiment: Experiment | None, notes: list[str]
         for configuration, first in firsts.items():
             if index < counts[configuration]:
                 wanted = first.cell.config["save_arrays"]
-                saves = len(firsts) == 1 and index == 0 if wanted is None else bool(wanted)
+                saves = len(firsts) == 1 and index == 0 and not first.budget if wanted is None else bool(wanted)
                 pictured = first.is_pictured and index == 0
-                plan.trials.append(
-                    Trial(first.cell, index, first.identity, saves, pictured, first.slices, first.refusal)
-                )
+                plan.trials.append(replace(first, index=index, saves_arrays=saves, is_pictured=pictured))
+    if cells[0].config["scheduler"] and not any(trial.budget for trial in plan.trials):
+        notes.append("scheduler is ignored, since it runs only the tiles of a restore that exceeds memory.")
     _require_known(plan.scores or [], [*SCORES, *own_scores(cells[0].plug_ins)])
     return plan
 
@@ -166,6 +170,13 @@ def _is_overruled(key: str, typed: list[str]) -> bool:
     """Whether the command line may have replaced the experiment's values of this key."""
     group = "solver" if key == "method" else key.partition(".")[0]
     return key in typed or group in typed or (key, "sampling.p" in typed) == ("sampling.rate", True)
+
+
+def _budget_for_tiles(job: Job, workers: int, available: int) -> float | None:
+    """Each worker's, or None if the job fits whole. Of another machine, only the user can say what it has."""
+    stated = job.settings.memory or math.inf
+    budget = min(stated, available) if workers else stated
+    return budget / (workers or 1) if needs_tiles(job, budget, workers or 1) else None
 
 
 def _choose_pictures(trials: list[Trial], experiment: Experiment | None) -> None:

@@ -19,6 +19,7 @@ from trpca_cli.running.export import export_observations
 from trpca_cli.running.plan import Plan, make_plan
 from trpca_cli.running.provenance import describe_run
 from trpca_cli.running.reports import current_report
+from trpca_cli.running.tiles import Watcher
 from trpca_cli.running.worker import Worker, is_done
 from trpca_cli.solvers.driver import Progress
 from trpca_cli.store.folder import Folder, unique_name
@@ -28,10 +29,8 @@ from trpca_cli.tasks.registry import all_tasks, product_names, sheet_names, task
 _CLUSTER_JOBS = 32
 
 
-class Console(Protocol):
+class Console(Watcher, Protocol):
     """Where a sweep shows how far it is."""
-
-    def say(self, message: str) -> None: ...
 
     def trials(self, total: int, done: int, ended: Callable[[], int]) -> AbstractContextManager[None]:
         """Follow `ended`, the number of trials that have ended since."""
@@ -78,7 +77,12 @@ def run_sweep(
             return Ending(folder.path, current_report(folder), None)
         first = records[0]
         if len(records) == 1 and not (first.is_finished or first.traceback or first.files):
-            if is_new and folder.trial_keys() == [first.key] and len(folder.command_paths()) == 1:
+            if (
+                is_new
+                and not folder.has_tiles(first.key)
+                and folder.trial_keys() == [first.key]
+                and len(folder.command_paths()) == 1
+            ):
                 shutil.rmtree(folder.path)
             raise InputError(first.row["reason"])
         folder.show_at_top(None if plan.is_sweep else first.key, product_names())
@@ -121,7 +125,7 @@ def _run(
     else:
         ended: dict[str, Record] = {}
         with console.trials(len(plan.trials), done, ended.__len__), console.iterations() as progress:
-            worker = Worker(folder, threads or 1, progress)
+            worker = Worker(folder, threads or 1, progress, console)
             for trial in pending:
                 ended[trial.key] = worker.work(trial)
         records |= ended

@@ -16,8 +16,9 @@ from trpca_cli.solvers.registry import solver_names
 from trpca_cli.streams import stream
 from trpca_cli.tasks.exchange import imported_fit
 from trpca_cli.tasks.outcome import Outcome
-from trpca_cli.tasks.registry import tasks_for
+from trpca_cli.tasks.registry import task_named, tasks_for
 from trpca_cli.tasks.slice_previews import slices_of
+from trpca_cli.tasks.tiled_run import TiledRun
 from trpca_cli.tasks.workbench import Fit, Workbench
 
 
@@ -56,10 +57,7 @@ def _fit(bench: Workbench, trial: Trial) -> Fit:
 
 def run_trial(job: Job, trial: Trial, dataset: Dataset, threads: int, progress: Progress | None) -> Outcome:
     tasks, bench = tasks_for(job), prepared(job, trial, dataset, threads, progress)
-    fit = _fit(bench, trial)
-    observed, recovered, sparse = map(bench.layout.to_input, (bench.observed, fit.result.low_rank, fit.result.sparse))
-    outcome = Outcome(fit, observed, recovered, sparse, bench.reference)
-    outcome.notes += dataset.notes + bench.notes + fit.result.notes
+    outcome = Outcome.of(bench, fit := _fit(bench, trial))
     _record_facts(bench, outcome)
     if fit.result.status is not Status.DIVERGED:
         for task in tasks:
@@ -69,14 +67,26 @@ def run_trial(job: Job, trial: Trial, dataset: Dataset, threads: int, progress: 
     return outcome
 
 
-def _record_facts(bench: Workbench, outcome: Outcome) -> None:
-    """What was done, with the value really used for every parameter."""
-    job, result, observed = bench.job, outcome.fit.result, bench.observed
+def run_in_tiles(job: Job, run: TiledRun) -> Outcome:
+    outcome = task_named(job.settings.mode).run_in_tiles(job, run)
+    _record_parameters(job, outcome)
+    outcome.score(runtime_s=outcome.fit.result.runtime_s, iterations=outcome.fit.result.iterations)
+    return outcome
+
+
+def _record_parameters(job: Job, outcome: Outcome) -> None:
+    """The value really used for each."""
+    result = outcome.fit.result
     roles = job.header.roles[:2] if job.header.is_matrix else job.header.roles
     outcome.used["data.roles"] = [str(role or "inferred") for role in roles]
     outcome.used |= {"transform.p": result.p} if result.transform else {}
     outcome.used |= {f"solver.{key}": value for key, value in result.solver_parameters.items()}
     outcome.used |= {f"sampling.{key}": value for key, value in job.sampling.used().items()}
+
+
+def _record_facts(bench: Workbench, outcome: Outcome) -> None:
+    result, observed = outcome.fit.result, bench.observed
+    _record_parameters(bench.job, outcome)
     gaps = sum(np.count_nonzero(np.isnan(observed[rows])) for rows in blocks(len(observed), observed[0].size))
     outcome.score(observed_fraction=1 - gaps / observed.size, runtime_s=result.runtime_s)
     if not isinstance(bench.solver, Imported):

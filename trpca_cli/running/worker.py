@@ -3,17 +3,20 @@
 import math
 import traceback
 from collections.abc import Callable
+from contextlib import nullcontext
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from trpca_cli.algebra.parallel import use_threads
+from trpca_cli.config.budget import size_text
 from trpca_cli.config.job import Job
 from trpca_cli.data.dataset import shape_text
 from trpca_cli.errors import InputError, NotApplicableError
 from trpca_cli.running.plan import Trial, flat_settings, identify
-from trpca_cli.running.trial import Loader, run_trial
+from trpca_cli.running.tiles import DaskRun, Unwatched, Watcher
+from trpca_cli.running.trial import Loader, run_in_tiles, run_trial
 from trpca_cli.solvers.driver import Progress, Status
 from trpca_cli.store.arrays import save_arrays
 from trpca_cli.store.folder import Folder, remove, unique_name
@@ -44,12 +47,18 @@ def store_failure(trial: Trial, folder: Folder, status: str, reason: str, traceb
 
 
 class Worker:
-    def __init__(self, folder: Folder, threads: int, progress: Progress | None = None) -> None:
+    def __init__(
+        self, folder: Folder, threads: int, progress: Progress | None = None, watcher: Watcher | None = None
+    ) -> None:
         self._folder, self._threads, self._progress = folder, threads, progress
-        self._loader = Loader()
+        self._loader, self._watcher = Loader(), watcher or Unwatched()
 
     def work(self, trial: Trial) -> Record:
         """Raises OSError if the folder cannot be written, since then no other trial could be stored either."""
+        with self._folder.keeping_tiles(trial.key) if trial.budget else nullcontext():
+            return self._work(trial)
+
+    def _work(self, trial: Trial) -> Record:
         folder = self._folder
         record = folder.record(trial.key)
         if record and is_done(trial, record, folder):  # Another command may share this folder.
@@ -67,7 +76,10 @@ class Worker:
             status = Status.SKIPPED if isinstance(error, NotApplicableError) else Status.FAILED
             return store_failure(trial, folder, status, str(error))
         except MemoryError:
-            reason = f"it ran out of memory, of which it needs about {job.memory() / 1e9:.1f} GB; use data.crop"
+            remedy = "lower memory" if trial.budget else "use data.crop"
+            reason = (
+                f"it ran out of memory, of which it needs about {size_text(trial.budget or job.memory())}; {remedy}"
+            )
             return store_failure(trial, folder, Status.FAILED, reason)
         except (Exception, SystemExit) as error:
             if is_storing and isinstance(error, OSError):
@@ -81,11 +93,16 @@ class Worker:
         if task := streaming_task(job):
             scratch = self._folder.scratch / unique_name() if trial.saves_arrays else None
             outcome = task.run_stream(job, Stream(scratch, trial.is_pictured, trial.slices, self._progress))
+        elif trial.budget:
+            folder, self._loader = self._folder, Loader()  # It may hold an earlier trial's data.
+            self._watcher.say(f"If this run is interrupted, the same command with output_dir={folder.path} resumes it.")
+            outcome = run_in_tiles(job, DaskRun(job, trial, folder.tiles_path(trial.key), self._threads, self._watcher))
+        else:
+            dataset = self._loader.load(job, trial)
             _require_unchanged(job, trial)
-            return outcome
-        dataset = self._loader.load(job, trial)
+            return run_trial(job, trial, dataset, self._threads, self._progress)
         _require_unchanged(job, trial)
-        return run_trial(job, trial, dataset, self._threads, self._progress)
+        return outcome
 
     def _record(self, job: Job, trial: Trial, outcome: Outcome, failure: str | None) -> Record:
         result, header = outcome.fit.result, job.header
@@ -123,7 +140,12 @@ class Worker:
             members = {name: array for preview in outcome.previews for name, array in preview.members().items()}
             with folder.replacing(folder.preview_path(trial.key)) as draft:
                 np.savez(draft, allow_pickle=False, **members)
-        return failure and f"a file could not be written ({failure}). The result is kept in {home / 'recovered.npy'}"
+        kept = (
+            "The same command resumes from the tiles"
+            if trial.budget
+            else f"The result is kept in {home / 'recovered.npy'}"
+        )
+        return failure and f"a file could not be written ({failure}). {kept}"
 
 
 def _require_unchanged(job: Job, trial: Trial) -> None:

@@ -13,8 +13,11 @@ from trpca_cli.algebra.parallel import blocks, spread
 from trpca_cli.roles import Role, Roles
 
 #: The side of SSIM's Gaussian window at σ = 1.5.
-_WINDOW = 11
-NO_SSIM = f"SSIM needs complete {_WINDOW} × {_WINDOW} windows in the frontal slices, and this reference has none."
+SSIM_WINDOW = 11
+NO_SSIM = (
+    f"SSIM needs complete {SSIM_WINDOW} × {SSIM_WINDOW} windows in the frontal slices, and this reference has none."
+)
+Extremes = tuple[float, float]
 
 
 def colours_last(tensor: np.ndarray, roles: Roles) -> np.ndarray:
@@ -22,7 +25,7 @@ def colours_last(tensor: np.ndarray, roles: Roles) -> np.ndarray:
     return np.moveaxis(tensor, roles.index(Role.COLOUR), -1) if Role.COLOUR in roles and tensor.ndim > 3 else tensor
 
 
-def _extremes(reference: np.ndarray) -> tuple[float, float]:
+def extremes_of(reference: np.ndarray) -> Extremes:
     return float(np.fmin.reduce(reference, axis=None)), float(np.fmax.reduce(reference, axis=None))
 
 
@@ -35,9 +38,9 @@ class Errors:
     count: np.ndarray
 
     @classmethod
-    def between(cls, estimate: np.ndarray, reference: np.ndarray) -> "Errors":
-        """NaN in the estimate counts as 0. Axes past the third are pooled."""
-        lowest, highest = _extremes(reference)
+    def between(cls, estimate: np.ndarray, reference: np.ndarray, *, extremes: Extremes | None = None) -> "Errors":
+        """NaN in the estimate counts as 0. Axes past the third are pooled. A part takes the whole's `extremes`."""
+        lowest, highest = extremes or extremes_of(reference)
         peak = max(-lowest, highest)
         others = (0, 1, *range(3, reference.ndim))
         formula = "{0},{0}->k".format("ijklm"[: reference.ndim])
@@ -95,7 +98,7 @@ class Comparison:
 
     @functools.cached_property
     def peak(self) -> float:
-        return max(map(abs, _extremes(self.reference)))
+        return max(map(abs, extremes_of(self.reference)))
 
     @functools.cached_property
     def gaps(self) -> GapErrors:
@@ -124,11 +127,21 @@ def rse(estimate: np.ndarray, reference: np.ndarray) -> float:
 
 def ssim(estimate: np.ndarray, reference: np.ndarray) -> float:
     """Wang et al.'s index, averaged over frontal slices and over windows without gaps; NaN if there are none."""
-    lowest, highest = _extremes(reference)
-    if min(reference.shape[:2]) < _WINDOW or lowest == highest:
-        return math.nan
+    return mean_ssim(ssim_sums(estimate, reference, extremes_of(reference)))
+
+
+def mean_ssim(sums_and_counts: np.ndarray) -> float:
+    sums, counts = sums_and_counts.reshape(2, -1)
+    return float(np.mean(sums[counts > 0] / counts[counts > 0])) if counts.any() else math.nan
+
+
+def ssim_sums(estimate: np.ndarray, reference: np.ndarray, extremes: Extremes) -> np.ndarray:
+    """The sum of the index over each frontal slice's windows, and then their number."""
+    (lowest, highest), shape = extremes, (2, *reference.shape[2:])
+    if min(reference.shape[:2]) < SSIM_WINDOW or lowest == highest:
+        return np.zeros(shape)
     estimate, reference = (tensor.reshape(*tensor.shape[:2], -1) for tensor in (estimate, reference))
-    inner = (slice(_WINDOW // 2, -(_WINDOW // 2)),) * 2
+    inner = (slice(SSIM_WINDOW // 2, -(SSIM_WINDOW // 2)),) * 2
 
     def of_slice(x: np.ndarray, t: np.ndarray) -> tuple[float, int]:
         x, t = (np.divide(plane, highest - lowest, dtype=np.float64) for plane in (x, t))
@@ -138,19 +151,18 @@ def ssim(estimate: np.ndarray, reference: np.ndarray) -> float:
             x, t, gaussian_weights=True, sigma=1.5, use_sample_covariance=False, data_range=1, full=True
         )[1][inner]
         if not known.all():
-            index = index[binary_erosion(known, np.ones((_WINDOW, _WINDOW)))[inner]]
+            index = index[binary_erosion(known, np.ones((SSIM_WINDOW, SSIM_WINDOW)))[inner]]
         return float(index.sum()), index.size
 
     def of_slices(rows: slice, part: slice) -> list[tuple[float, int]]:
         # Neighbouring slices share cache lines, so they are gathered together.
-        reach = slice(rows.start, rows.stop + _WINDOW - 1)
+        reach = slice(rows.start, rows.stop + SSIM_WINDOW - 1)
         stacks = (np.ascontiguousarray(tensor[reach, :, part].transpose(2, 0, 1)) for tensor in (estimate, reference))
         return list(map(of_slice, *stacks))
 
     # In strips, since the index needs fifteen double-precision copies of what it is given.
     height, width, depth = reference.shape
-    strips, parts = blocks(height - _WINDOW + 1, min(width, 4096), 1 << 19), blocks(depth, 1, 8)
+    strips, parts = blocks(height - SSIM_WINDOW + 1, min(width, 4096), 1 << 19), blocks(depth, 1, 8)
     with np.errstate(over="ignore", invalid="ignore"):
         pieces = spread(lambda piece: of_slices(*piece), [(rows, part) for rows in strips for part in parts])
-        sums, counts = np.concatenate(pieces).reshape(len(strips), depth, 2).sum(axis=0).T
-        return float(np.mean(sums[counts > 0] / counts[counts > 0])) if counts.any() else math.nan
+        return np.concatenate(pieces).reshape(len(strips), depth, 2).sum(axis=0).T.reshape(shape)

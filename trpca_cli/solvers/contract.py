@@ -41,6 +41,8 @@ class Estimate:
     doubts: np.ndarray | None = None
     #: Whether dense noise was removed too, so that `low_rank` replaces every observation.
     denoised: bool = False
+    #: What `auto` decided, for the other tiles of the same data.
+    precedent: object = None
 
     def flagged(self) -> "Estimate":
         """With its outliers put back, as doubts."""
@@ -79,6 +81,8 @@ class Solver(Schema):
     finds_units: ClassVar[bool] = False
     #: What it recovers exactly, for the contract checks: low CP rank; with corrupt samples; static; or smooth.
     model: ClassVar[Literal["low_rank", "samples", "static", "smooth"]] = "low_rank"
+    #: Whether an entry depends mostly on those around it, so that a large restore can be cut into tiles.
+    works_in_tiles: ClassVar[bool] = False
     #: Peak memory, in multiples of the tensor at working precision, without the workspace for single slices.
     memory: ClassVar[float] = 4
     #: What each axis beyond the third adds to that.
@@ -103,6 +107,10 @@ class Solver(Schema):
         """The solver for trial fits: by default with `tol` loosened. It must start no search of its own."""
         keys = dict(self)
         return self.model_copy(update={"tol": max(keys["tol"] or 0, _TRIAL_TOL)}) if "tol" in keys else self
+
+    def settled_keys(self, chosen: list[dict[str, Any]]) -> dict[str, Any]:
+        """The keys that every tile is to take, given all of the keys as they were used on a few parts of the data."""
+        return {}
 
     def resolved(self, problem: Problem) -> Self:
         """The solver with the keys that follow from the problem's axes alone filled in."""

@@ -52,6 +52,7 @@ class Result:
 
     #: Whether dense noise was removed too. It is the observation minus `low_rank` and `sparse`.
     denoised: bool = False
+    precedent: object = field(default=None, repr=False)
 
 
 def check_fit(solver: Solver, choice: TransformChoice | None, lengths: tuple[int, ...]) -> None:
@@ -177,6 +178,7 @@ def run_solver(
         transform_name=choice.name if choice else None,
         p=problem.transform.last_p if choice else None,
         denoised=estimate.denoised,
+        precedent=estimate.precedent,
     )
 
 

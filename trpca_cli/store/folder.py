@@ -4,6 +4,7 @@ format.json      the format's version
 trials/KEY.json  a trial's settings, scores and history; KEY.npz holds its pictures
 files/KEY/       its arrays, restored file and tables
 runs/NAME.json   a command that ran here, with versions and hardware
+.tiles/KEY/      the finished tiles of a trial that has not finished
 """
 
 import filecmp
@@ -162,6 +163,25 @@ class Folder:
 
     def files_path(self, key: str) -> Path:
         return self.path / "files" / key
+
+    def tiles_path(self, key: str) -> Path:
+        return self.path / ".tiles" / key
+
+    def has_tiles(self, key: str) -> bool:
+        return any(self.tiles_path(key).glob("tile-*"))
+
+    @contextmanager
+    def keeping_tiles(self, key: str) -> Iterator[None]:
+        """One command at a time works on a trial's tiles. They are removed once it has finished."""
+        home = self.tiles_path(key)
+        home.parent.mkdir(exist_ok=True)
+        with FileLock(home.with_suffix(".lock")):
+            home.mkdir(exist_ok=True)
+            yield
+            if ((record := self.record(key)) and record.is_finished and record.run == self.run) or not self.has_tiles(
+                key
+            ):
+                remove(home)
 
     def write_record(self, record: Record) -> None:
         self.write_json(self.record_path(record.key), record.model_dump())

@@ -3,13 +3,14 @@
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Self
 
 import numpy as np
 
 from trpca_cli.scoring.recovery import Comparison
 from trpca_cli.scoring.table import SCORES, Score
 from trpca_cli.store.previews import Preview
-from trpca_cli.tasks.workbench import Fit
+from trpca_cli.tasks.workbench import Fit, Workbench
 
 
 @dataclass
@@ -40,6 +41,14 @@ class Outcome:
     #: Whether the arrays are only a few slices for the pictures, which are not worth saving.
     is_sample: bool = False
     _scores: dict[str, float] = field(default_factory=dict)
+
+    @classmethod
+    def of(cls, bench: Workbench, fit: Fit) -> Self:
+        arrays = bench.observed, fit.result.low_rank, fit.result.sparse
+        observed, recovered, sparse = map(bench.layout.to_input, arrays)
+        outcome = cls(fit, observed, recovered, sparse, bench.reference)
+        outcome.notes += bench.dataset.notes + bench.notes + fit.result.notes
+        return outcome
 
     @property
     def scores(self) -> Mapping[str, float]:

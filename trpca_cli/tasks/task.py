@@ -7,6 +7,7 @@ from trpca_cli.config.job import Job
 from trpca_cli.reporting.drawing import Plot
 from trpca_cli.tasks.outcome import Outcome
 from trpca_cli.tasks.stream import Stream
+from trpca_cli.tasks.tiled_run import TiledRun
 from trpca_cli.tasks.workbench import Workbench
 
 
@@ -44,6 +45,10 @@ class Task:
         return False
 
     def run_stream(self, job: Job, stream: Stream) -> Outcome:
+        raise NotImplementedError
+
+    def run_in_tiles(self, job: Job, run: TiledRun) -> Outcome:
+        """As the leading task, do the whole trial on data that do not fit in memory."""
         raise NotImplementedError
 
     def plots(self) -> list[Plot]:

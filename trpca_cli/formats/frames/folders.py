@@ -11,6 +11,7 @@ from trpca_cli.formats.folder_listing import visible_files
 from trpca_cli.formats.frames.frame_stack import FrameStack
 from trpca_cli.formats.frames.members import open_member, require_alike
 from trpca_cli.formats.frames.pixels import count_channels, has_colour, sample
+from trpca_cli.formats.regions import Deferred
 from trpca_cli.formats.source import Region, Source, indices, whole
 
 _TIFF = (".tif", ".tiff")
@@ -59,6 +60,7 @@ class FrameFolder(FrameStack):
         require_alike(request, self.pictures, "frames have mixed bit depths", lambda one: one.dtype)
         height, width, _ = self.pictures[0].shape
         self.shape, self.dtype = (height, width, len(paths)), self.pictures[0].dtype
+        self.grain = self.frame_grain
         coloured = [number for number, picture in enumerate(self.pictures) if picture.shape[2] == 3]
         if coloured:
             chosen = [coloured[place] for place in sample(len(coloured), height, width)]
@@ -82,7 +84,7 @@ class FrameFolder(FrameStack):
         losses = (loss for picture in self.pictures[region[2]] for loss in picture.check_writable(region[:2]))
         return super().check_writable(region) + list(dict.fromkeys(losses))
 
-    def save(self, stored: np.ndarray, region: Region, target: Path) -> None:
+    def save(self, stored: Deferred, region: Region, target: Path) -> None:
         target.mkdir(exist_ok=True)
         for place, number in enumerate(indices(region[2])):
             picture = self.pictures[number]

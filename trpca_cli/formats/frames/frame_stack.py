@@ -7,15 +7,17 @@ import numpy as np
 
 from trpca_cli.formats.file_request import size_text
 from trpca_cli.formats.frames.pixels import has_colour
+from trpca_cli.formats.regions import Values
 from trpca_cli.formats.source import Kind, Region, Source, indices, whole
 from trpca_cli.roles import Role, Roles
 
 OTHER_COLOURS = "The format needs all three colours, so those outside the crop are written as they were."
 
 
-def is_untouched(source: Source, stored: np.ndarray, region: Region) -> bool:
+def is_untouched(source: Source, stored: Values, region: Region) -> bool:
     """Whether a copy of the file is the result, which spares it whatever encoding would cost."""
-    return region == whole(source.shape) and np.array_equal(stored, source.load(region), equal_nan=True)
+    pairs = ((stored[piece], source.load(piece)) for piece in source.pieces(source.shape))
+    return region == whole(source.shape) and all(np.array_equal(*pair, equal_nan=True) for pair in pairs)
 
 
 def grey_of(source: Source, frame: np.ndarray, number: int) -> np.ndarray:
@@ -27,6 +29,7 @@ def grey_of(source: Source, frame: np.ndarray, number: int) -> np.ndarray:
 
 class FrameStack(Source):
     kind: Kind = "video"
+    storage_order = (2,)
 
     @property
     def roles(self) -> Roles:
@@ -42,6 +45,10 @@ class FrameStack(Source):
 
     def set_channels(self, channels: int) -> None:
         self.shape = self.shape[:3] + (3,) * (channels == 3)
+
+    @property
+    def frame_grain(self) -> tuple[int, ...]:
+        return (*self.shape[:2], 1, 3)
 
     def each(self, region: Region) -> Iterator[np.ndarray]:
         """The region's frames in order, with all their colours."""
@@ -68,7 +75,7 @@ class FrameStack(Source):
     def check_writable(self, region: Region) -> list[str]:
         return [OTHER_COLOURS] * (self._bounded(region)[3:] != whole(self.shape)[3:])
 
-    def patched(self, original: np.ndarray, stored: np.ndarray, region: Region, place: int) -> np.ndarray:
+    def patched(self, original: np.ndarray, stored: Values, region: Region, place: int) -> np.ndarray:
         """Frame `place` of `stored`, with the channels of `original`, which is that frame's crop as decoded."""
         frame = np.array(np.broadcast_to(original, (*original.shape[:2], max((original.shape[2], *self.shape[3:])))))
         frame[(..., *(region[3:] or [slice(None)]))] = np.atleast_3d(stored[:, :, place])

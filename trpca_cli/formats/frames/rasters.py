@@ -20,7 +20,7 @@ from trpca_cli.formats.conversion import Encoding
 from trpca_cli.formats.file_request import Request, quiet
 from trpca_cli.formats.frames.frame_stack import OTHER_COLOURS
 from trpca_cli.formats.frames.pixels import NEAREST_COLOUR, has_colour, nearest
-from trpca_cli.formats.regions import Values
+from trpca_cli.formats.regions import Values, within
 from trpca_cli.formats.source import Region, Source, indices, region_shape, whole
 from trpca_cli.roles import Role, Roles
 
@@ -29,6 +29,8 @@ RGB = (ColorInterp.red, ColorInterp.green, ColorInterp.blue)
 _DERIVED_DOMAINS = ("IMAGE_STRUCTURE", "DERIVED_SUBDATASETS", "SUBDATASETS", "RPC", "OVERVIEWS", "ENVI", "xml:")
 #: Beside a raster, what GDAL takes as a part of it.
 _SIDECARS = (".aux.xml", ".msk", ".ovr")
+#: GDAL would take a twentieth of the machine's memory.
+_CACHE_BYTES = 1 << 25
 
 
 def _require_self_contained(request: Request, path: Path, driver: str) -> None:
@@ -44,6 +46,11 @@ def _require_self_contained(request: Request, path: Path, driver: str) -> None:
             _require_self_contained(request, sidecar, "GTiff")
         elif sidecar.suffix.lower() != ".aux" or (start.upper().startswith(b"EHFA_HEADER_TAG") and start[15:] != b"\0"):
             raise request.error(f"{sidecar.name} beside it is no plain mask or overview. Move that file away")
+
+
+def _differ(values: np.ndarray, old: np.ndarray) -> np.ndarray:
+    with np.errstate(over="ignore"):
+        return (values != old.astype(np.result_type(values.dtype, np.float32))) & ~(np.isnan(values) & np.isnan(old))
 
 
 class Raster(Source):
@@ -85,6 +92,8 @@ class Raster(Source):
             self._files = [Path(name) for name in dataset.files]
             channels = len(self.bands) if self.palette is None else 3 if has_colour(self.palette) else 1
             self.shape = (dataset.height, dataset.width, channels)
+            # A map of classes is taken whole, since its fills must come from the entries that it uses anywhere.
+            self.grain = (*dataset.block_shapes[0], channels) if self.palette is None else None
         self.dtype = np.result_type(*(self.encodings[n].dtype for n in self.bands))
         if self.has_mask or self.alphas:
             self.dtype = np.promote_types(self.dtype, np.float32)
@@ -98,7 +107,7 @@ class Raster(Source):
     def open(self, path: Path | None = None, mode: str = "r", **options: Any) -> Iterator[Any]:
         with (
             quiet(),
-            rasterio.Env(GDAL_TIFF_INTERNAL_MASK=True),
+            rasterio.Env(GDAL_TIFF_INTERNAL_MASK=True, GDAL_CACHEMAX=_CACHE_BYTES),
             rasterio.open((path or self.data_path).absolute(), mode, driver=self.driver, **options) as dataset,
         ):
             yield dataset
@@ -163,35 +172,41 @@ class Raster(Source):
         return []
 
     def save_values(self, values: Values, region: Region, target: Path) -> None:
-        self.save(values[()], self._bounded(region), target)
+        self.save(values, self._bounded(region), target)
 
-    def save(self, stored: np.ndarray, region: Region, target: Path) -> None:
-        values, target, is_whole = stored, self.prepare(target), region == whole(self.shape)
+    def save(self, stored: Values, region: Region, target: Path) -> None:
+        target, parts = self.prepare(target), [(piece, within(region, piece)) for piece in self.pieces(stored.shape)]
         for ending in _SIDECARS:
             Path(f"{target}{ending}").unlink(missing_ok=True)  # Those of an earlier result would describe this one.
-        numbers, masked = self._read(region)
-        old = self._decode(numbers, masked, region)
-        with np.errstate(over="ignore"):
-            changed = (values != old.astype(np.result_type(values.dtype, np.float32))) & ~(
-                np.isnan(values) & np.isnan(old)
-            )
-        if is_whole and not changed.any():
+        changes = (_differ(stored[piece], self.load(part)).any() for piece, part in parts)
+        if region == whole(self.shape) and not any(changes):
             self.copy(target)
             return
+        alphas = (self._read(part)[0][-len(self.alphas) :].max(axis=(1, 2)) for _, part in parts)
+        opaque = np.max(list(alphas), axis=0) if self.alphas else np.empty(0)
+        with self.writing(target, region) as dataset:
+            for piece, part in parts:
+                numbers, masked = self._repaired(stored[piece], part, opaque)
+                window = Window.from_slices(*((each.start, each.stop) for each in piece[:2]))
+                dataset.write(numbers, window=window)
+                if self.owns_mask:
+                    dataset.write_mask(~masked, window=window)
+
+    def _repaired(self, values: np.ndarray, region: Region, opaque: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """What `_read` is to give from now on. `opaque` has the largest value of each alpha."""
+        numbers, masked = self._read(region)
+        changed = _differ(values, self._decode(numbers, masked, region))
         if self.palette is None:
             self._encode_bands(values, changed, numbers, region)
         else:
-            self._encode_colours(values, changed.any(axis=2), numbers[0], region)
+            self._encode_colours(values, np.asarray(changed.any(axis=2)), numbers[0], region)
         # One mask serves all bands, so a pixel shows once it has a value in each.
         is_empty = np.isnan(values)
         now_masked = np.where(masked, is_empty.any(axis=2), is_empty.all(axis=2) & changed.any(axis=2))
-        for alpha in numbers[len(numbers) - len(self.alphas) :]:
+        for alpha, largest in zip(numbers[len(numbers) - len(self.alphas) :], opaque, strict=True):
             alpha[now_masked & ~masked] = 0
-            alpha[(alpha == 0) & ~now_masked] = alpha.max() or 255
-        with self.writing(target, region) as dataset:
-            dataset.write(numbers)
-            if self.owns_mask:
-                dataset.write_mask(~now_masked)
+            alpha[(alpha == 0) & ~now_masked] = largest or 255
+        return numbers, now_masked
 
     def _encode_bands(self, values: np.ndarray, changed: np.ndarray, numbers: np.ndarray, region: Region) -> None:
         fill = self.request.hints.fill

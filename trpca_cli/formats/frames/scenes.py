@@ -1,5 +1,6 @@
 """A folder of GeoTIFF or ENVI scenes on one grid, as rows × columns × time (× bands)."""
 
+import functools
 import re
 from collections.abc import Mapping
 from pathlib import Path
@@ -12,7 +13,7 @@ from trpca_cli.formats.frames.envi import EnviSource
 from trpca_cli.formats.frames.geotiff import GeoTiffSource
 from trpca_cli.formats.frames.members import open_member, require_alike
 from trpca_cli.formats.frames.rasters import Raster
-from trpca_cli.formats.regions import Values
+from trpca_cli.formats.regions import Deferred, Values
 from trpca_cli.formats.source import Region, Source, region_shape, whole
 from trpca_cli.roles import Role, Roles
 
@@ -28,6 +29,10 @@ def _date(path: Path) -> str | None:
 
 def _open_scene(request: Request) -> Raster:
     return EnviSource(request) if request.extension.lower() == ".hdr" else GeoTiffSource(request)
+
+
+def _of_scene(stored: Values, place: int, part: Region) -> np.ndarray:
+    return stored[(*part[:2], slice(place, place + 1), *part[2:])[: len(stored.shape)]].reshape(region_shape(part))
 
 
 class SceneFolder(Source):
@@ -52,7 +57,8 @@ class SceneFolder(Source):
                 raise request.error(f"{scene.path.name} lies on another grid than {placed[0].path.name}. Resample it")
         self.shape = (*first.shape[:2], len(paths), *first.shape[2:] * (first.shape[2] > 1))
         self.dtype = np.result_type(*{scene.dtype for scene in self.scenes})
-        self.affine = first.affine
+        self.affine, self.storage_order = first.affine, (2,)
+        self.grain = (*(first.grain or first.shape)[:2], 1, first.shape[2])
         self.notes += list(dict.fromkeys(note for scene in self.scenes for note in scene.notes))
 
     @property
@@ -89,9 +95,11 @@ class SceneFolder(Source):
         return list(dict.fromkeys(losses))
 
     def save_values(self, values: Values, region: Region, target: Path) -> None:
-        self.save(values[()], self._bounded(region), target)
+        self.save(values, self._bounded(region), target)
 
-    def save(self, stored: np.ndarray, region: Region, target: Path) -> None:
+    def save(self, stored: Values, region: Region, target: Path) -> None:
         target.mkdir(exist_ok=True)
         for place, scene in enumerate(self.scenes[region[2]]):
-            scene.save(np.atleast_3d(stored[:, :, place]), self._part(region), target / scene.path.name)
+            part = self._part(region)
+            values = Deferred(region_shape(part), stored.dtype, functools.partial(_of_scene, stored, place))
+            scene.save(values, part, target / scene.path.name)

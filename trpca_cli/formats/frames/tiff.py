@@ -2,6 +2,7 @@
 
 import shutil
 from collections.abc import Iterator
+from contextlib import contextmanager
 from itertools import product
 from pathlib import Path
 from typing import Any
@@ -23,6 +24,7 @@ from trpca_cli.formats.frames.tiff_series import (
     require_room,
 )
 from trpca_cli.formats.frames.tiff_writing import rewrite, rewriting_losses
+from trpca_cli.formats.regions import Values
 from trpca_cli.formats.source import Region, Source, indices, whole
 from trpca_cli.roles import MOST_AXES, Role
 
@@ -72,6 +74,7 @@ class TiffSource(Source):
 
     def __init__(self, request: Request) -> None:
         super().__init__(request)
+        self._open_planes: list[Plane] | None = None
         with open_tiff_file(request) as file:
             require_room(request, file)
             self.stack = self._pick_stack(file)
@@ -135,6 +138,8 @@ class TiffSource(Source):
         if len(self.shape) > MOST_AXES:
             raise self.request.error(f"it has over {MOST_AXES} axes ({description}). Pick a part with data.volume")
         self.letters = "".join(letters[axis] for axis in self.order)
+        self.storage_order = tuple(2 + self.order.index(axis) for axis in sorted(self.order) if axis < outer)
+        self.grain = (*size, *(1 if axis < outer else channels for axis in self.order))
 
     @property
     def roles(self) -> tuple[Role | None, ...]:
@@ -170,11 +175,22 @@ class TiffSource(Source):
         count = len(self.lengths)
         return [count, count + 1, *self.order, *(axis for axis in range(count) if axis not in self.order)]
 
+    @contextmanager
+    def kept_open(self) -> Iterator[list[Plane]]:
+        if self._open_planes is not None:
+            yield self._open_planes
+            return
+        try:
+            with open_tiff_file(self.request) as file:
+                self._open_planes = planes_of(file, self.stack)
+                yield self._open_planes
+        finally:
+            self._open_planes = None
+
     def load(self, region: Region) -> np.ndarray:
         ranges, size = self._ranges(region), [len(indices(part)) for part in region[:2]]
         values = np.empty((*map(len, ranges), *size), self.written_dtype())
-        with open_tiff_file(self.request) as file:
-            planes = planes_of(file, self.stack)
+        with self.kept_open() as planes:
             for number, place in zip(self._numbers(ranges), values.reshape(-1, *values.shape[-3:]), strict=True):
                 part = self._values(planes[number])[region[:2]]
                 place[...] = np.moveaxis(grey_of(self, part, number) if self.is_grey else part[..., ranges[-1]], 2, 0)
@@ -204,19 +220,27 @@ class TiffSource(Source):
         with open_tiff_file(self.request) as file:
             return losses + ([] if self._can_patch(file, cut) else rewriting_losses(self.request, file, cut))
 
-    def save(self, stored: np.ndarray, region: Region, target: Path) -> None:
+    def save(self, stored: Values, region: Region, target: Path) -> None:
         if not self.fixed and is_untouched(self, stored, region):
             shutil.copyfile(self.path, target)
             return
         ranges = self._ranges(region)
-        stored = stored[(..., *[None] * (len(ranges) - len(self.order)))].transpose(np.argsort(self._transposition()))
-        cut = self._cut(region, stored.shape[-3])
+        samples = len(ranges) - 1
+        cut = self._cut(region, stored.shape[-1] if samples in self.order else 1)
+
+        def values_of(index: tuple[int, ...]) -> np.ndarray:
+            place: tuple[Any, ...] = (
+                *whole(stored.shape[:2]),
+                *(index[axis] for axis in self.order if axis != samples),
+            )
+            return np.atleast_3d(stored[place])
+
         with open_tiff_file(self.request) as file:
             planes = planes_of(file, self.stack)
             chosen = [planes[number] for number in self._numbers(ranges)]
             repaired = (
-                (plane, self._repaired(plane, np.moveaxis(stored[index], 0, 2), region, cut))
-                for plane, index in zip(chosen, np.ndindex(stored.shape[:-3]), strict=True)
+                (plane, self._repaired(plane, values_of(index), region, cut))
+                for plane, index in zip(chosen, np.ndindex(*map(len, ranges[:-1])), strict=True)
             )
             if not self._can_patch(file, cut):
                 rewrite(self.request, file, cut, repaired, target)

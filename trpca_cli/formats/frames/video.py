@@ -1,7 +1,8 @@
 """AVI, MP4, QuickTime and Matroska video through FFmpeg."""
 
 import shutil
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Generator, Iterator, Mapping, Sequence
+from contextlib import closing, contextmanager
 from fractions import Fraction
 from itertools import islice
 from pathlib import Path
@@ -15,9 +16,34 @@ from trpca_cli.formats.frames.frame_stack import FrameStack, is_untouched
 from trpca_cli.formats.frames.pixels import SAMPLE_PIXELS, count_channels, upright
 from trpca_cli.formats.frames.video_container import VideoCodec, find_times, left_out, open_video, write_video
 from trpca_cli.formats.frames.video_planes import Planes, bits_of, family, is_grey, orientation_of, to_pixels
+from trpca_cli.formats.regions import Deferred
 from trpca_cli.formats.source import Region, indices, region_shape, whole
 
 _KEY_FRAME_SAMPLES = 16
+
+
+class _Reel:
+    """Decodes on from where it stopped. Seeking goes by time, which does not give exact frame numbers."""
+
+    def __init__(self, path: Path) -> None:
+        self._path = path
+        self._decoder, self._position = self._from_the_start(), 0
+
+    def _from_the_start(self) -> Generator[Any, None, None]:
+        with open_video(self._path) as container:
+            yield from container.decode(video=0)
+
+    def frames(self, numbers: Sequence[int]) -> Iterator[Any]:
+        if numbers[0] < self._position:
+            self.close()
+            self._decoder, self._position = self._from_the_start(), 0
+        for frame in islice(self._decoder, numbers[-1] + 1 - self._position):
+            self._position += 1
+            if self._position - 1 in numbers:
+                yield frame
+
+    def close(self) -> None:
+        self._decoder.close()
 
 
 class VideoSource(FrameStack):
@@ -36,6 +62,8 @@ class VideoSource(FrameStack):
         self.orientation = orientation_of(first)
         height, width = (first.height, first.width)[:: -1 if self.orientation > 4 else 1]
         self.shape = (height, width, len(self.times))
+        self.grain = self.frame_grain
+        self._reel: _Reel | None = None
         self.set_channels(1 if family(first) == "gray" else self._count_channels())
 
     def _count_channels(self) -> int:
@@ -51,17 +79,23 @@ class VideoSource(FrameStack):
                 yield from islice(container.decode(video=0), 1)
 
     def _decode(self, numbers: Sequence[int]) -> Iterator[Any]:
-        # Seeking goes by time, which does not give exact frame numbers.
-        with open_video(self.path) as container:
-            for number, frame in enumerate(islice(container.decode(video=0), numbers[-1] + 1)):
-                if number in numbers:
-                    yield frame
+        with closing(_Reel(self.path)) as reel:
+            yield from reel.frames(numbers)
 
     def _pixels(self, frame: Any) -> np.ndarray:
         return upright(to_pixels(frame, len(self.shape) == 3 and is_grey(frame)), self.orientation)
 
     def frames(self, numbers: Sequence[int]) -> Iterator[np.ndarray]:
-        return map(self._pixels, self._decode(numbers))
+        return map(self._pixels, self._reel.frames(numbers) if self._reel else self._decode(numbers))
+
+    @contextmanager
+    def kept_open(self) -> Iterator[None]:
+        try:
+            with closing(reel := _Reel(self.path)):
+                self._reel = reel
+                yield
+        finally:
+            self._reel = None
 
     @property
     def coords(self) -> Mapping[str, Any]:
@@ -85,7 +119,7 @@ class VideoSource(FrameStack):
         streams = left_out(self.path, codec, has_all_frames=region[2] == whole(self.shape)[2])
         return [*super().check_writable(region), *codec.losses, *streams]
 
-    def save(self, stored: np.ndarray, region: Region, target: Path) -> None:
+    def save(self, stored: Deferred, region: Region, target: Path) -> None:
         if target.suffix == self.path.suffix.lower() and is_untouched(self, stored, region):
             shutil.copyfile(self.path, target)
             return

@@ -1,7 +1,8 @@
 """The best recovery without tuning: diagnose the data, then choose or blend models on held-out observations."""
 
+import statistics
 from dataclasses import replace
-from typing import Annotated
+from typing import Annotated, Any, Self
 
 import numpy as np
 from pydantic import Field
@@ -11,6 +12,7 @@ from trpca_cli.solvers.auto.bench import Block, Judge
 from trpca_cli.solvers.auto.decision import apply, decide
 from trpca_cli.solvers.auto.denoised import denoised
 from trpca_cli.solvers.auto.diagnosis import diagnose
+from trpca_cli.solvers.auto.precedent import Precedent
 from trpca_cli.solvers.auto.tabular import as_table, repair_table
 from trpca_cli.solvers.axes import find_axes
 from trpca_cli.solvers.contract import Auto, Estimate, Positive, Solver
@@ -26,6 +28,7 @@ class Automatic(Solver):
     removes_outliers = True
     interpolates = (0, 1, 2)
     finds_units = True
+    works_in_tiles = True
     memory = 18
 
     #: Whether to remove outliers. `auto` removes a population of them, and clear damage to imagery; `flag` keeps all.
@@ -35,13 +38,29 @@ class Automatic(Solver):
     noise_kind: Kind | Auto
     noise_level: Positive | Annotated[list[Positive], Field(min_length=1)] | Auto
 
+    _precedent: Precedent | None = None
+
+    def following(self, precedent: Precedent | None) -> Self:
+        """The solver that decides as was decided on another part of the same data."""
+        follower = self.model_copy()
+        follower._precedent = precedent
+        return follower
+
+    def settled_keys(self, chosen: list[dict[str, Any]]) -> dict[str, Any]:
+        if not (measured := [one for one in chosen if one["denoise"] is True and one["noise_level"] != "auto"]):
+            return {}
+        kind = statistics.mode(one["noise_kind"] for one in measured)
+        levels = np.broadcast_arrays(*(one["noise_level"] for one in measured if one["noise_kind"] == kind))
+        level = np.median(levels, axis=0)
+        return {"noise_kind": kind, "noise_level": level.tolist()} if np.all(level > 0) else {}
+
     def solve(self, problem: Problem, driver: Driver) -> Estimate:
         flags_only = self.outliers == "flag" or (self.outliers == "auto" and Role.VARIABLE in problem.roles)
         outliers: Outliers = "flag" if flags_only else self.outliers
         if noise := self._noise():
             return denoised(problem, driver, outliers, noise, _repair)
-        estimate = _repair(problem, driver, outliers)
-        estimate.notes += [] if driver.out_of_time else noise_hint(problem, estimate)
+        estimate = _repair(problem, driver, outliers, self._precedent)
+        estimate.notes += [] if driver.out_of_time or self._precedent else noise_hint(problem, estimate)
         return estimate
 
     def _noise(self) -> Stated | None:
@@ -51,19 +70,21 @@ class Automatic(Solver):
         return Stated(self.noise_kind, None if self.noise_level == "auto" else np.ravel(self.noise_level))
 
 
-def _repair(problem: Problem, driver: Driver, outliers: Outliers) -> Estimate:
-    """`axes` and `decision` may come from a sample, and then serve every block of the same data."""
-    axes = find_axes(problem)
+def _repair(problem: Problem, driver: Driver, outliers: Outliers, precedent: Precedent | None = None) -> Estimate:
+    axes = precedent.axes if precedent else find_axes(problem)
     if table := as_table(problem, axes):
         return table.restore(repair_table(table.arrange(problem), driver, outliers), problem)
     screening = Screening.of(axes.arrange(problem), outliers, problem.roles)
     block = Block(screening.leaving_impulses().cleared(driver), driver)
-    found = diagnose(block, "auto" if outliers == "flag" else outliers)
+    sought: bool | Auto = "auto" if outliers == "flag" else outliers
+    found = precedent.diagnosis(bool(sought)) if precedent else diagnose(block, sought)
     if found.judge is not Judge.NOBODY:
         screening = screening.leaving_impulses(amid_outliers=True)
     elif len(screening.hidden) > len(screening.leaving_impulses().hidden):
         driver.forget()
         block, found = Block(screening.cleared(driver), driver), replace(found, reason="")
-    estimate = apply(decide(block, found), block)
+    decision = precedent.decision(block, found) if precedent else decide(block, found)
+    estimate = apply(decision, block)
+    estimate.precedent = Precedent.of(axes, decision, was_fitted=estimate.chosen["model"] != "none")
     estimate = estimate.flagged() if outliers == "flag" else estimate
     return axes.restore(screening.account(estimate, block.problem.scale), problem)

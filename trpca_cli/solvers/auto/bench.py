@@ -1,7 +1,7 @@
 """The fits that several steps of `auto` need, each made once."""
 
 from dataclasses import dataclass
-from enum import Enum, auto
+from enum import StrEnum, auto
 from functools import cached_property
 
 import numpy as np
@@ -17,7 +17,7 @@ from trpca_cli.solvers.outliers.soundness import Trust
 from trpca_cli.solvers.problem import Problem
 
 
-class Judge(Enum):
+class Judge(StrEnum):
     """What tells outliers from sound observations."""
 
     NOBODY = auto()

@@ -41,7 +41,7 @@ def decide(block: Block, found: Diagnosis) -> Decision:
     if _is_whole(bench):
         return Decision(found, _UNTRIED, (-np.inf, np.inf), "Nothing is missing, so the data are returned as they are.")
     blend, note = _choose(bench, found)
-    return Decision(found, blend, _bounds(block.stack[block.mask], block.problem.scale), note)
+    return Decision(found, blend, bounds_of(block), note)
 
 
 def apply(decision: Decision, block: Block) -> Estimate:
@@ -138,8 +138,9 @@ def _fit(blend: Blend, bench: Bench) -> tuple[np.ndarray, np.ndarray | None, Ble
     return stack, None if trust is None else trust / total, tuple((one, share / total) for one, share in fitted)
 
 
-def _bounds(values: np.ndarray, scale: float) -> tuple[float, float]:
+def bounds_of(block: Block) -> tuple[float, float]:
     """An extreme that many observations share, such as a scan's zero, is a bound."""
+    values, scale = block.stack[block.mask], block.problem.scale
     low, high = (
         float(extreme) * scale if np.count_nonzero(values == extreme) > 2 + 0.005 * len(values) else unbounded
         for extreme, unbounded in ((values.min(), -np.inf), (values.max(), np.inf))

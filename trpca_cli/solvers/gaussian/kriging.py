@@ -15,6 +15,7 @@ from abc import abstractmethod
 from collections.abc import Iterator
 from enum import IntEnum
 from functools import partial
+from typing import Any
 
 import numpy as np
 
@@ -244,6 +245,7 @@ class KrigingSolver(Solver):
     interpolates = (0, 1, 2)
     finds_units = True
     model = "smooth"
+    works_in_tiles = True
 
     #: Whether to remove outliers. `auto` does so when nothing is missing, and only completes otherwise.
     outliers: bool | Auto
@@ -252,6 +254,9 @@ class KrigingSolver(Solver):
 
     @abstractmethod
     def fit(self, kriging: Kriging, rng: np.random.Generator) -> None: ...
+
+    def settled_keys(self, chosen: list[dict[str, Any]]) -> dict[str, Any]:
+        return {"outliers": all(one["outliers"] for one in chosen)}
 
     def solve(self, problem: Problem, driver: Driver) -> Estimate:
         outliers = problem.mask is None if self.outliers == "auto" else self.outliers

@@ -6,23 +6,19 @@ from dataclasses import dataclass
 import numpy as np
 
 from trpca_cli.errors import InputError
-from trpca_cli.scoring.recovery import rse
 from trpca_cli.solvers.auto.auto import Automatic
 from trpca_cli.solvers.contract import Solver
 from trpca_cli.solvers.holdout import held_out_entries
-from trpca_cli.solvers.obvious import obvious_fill, variable_medians
+from trpca_cli.solvers.obvious import obvious_fill
 from trpca_cli.store.flags import Flag
 from trpca_cli.tasks.outcome import Outcome
-from trpca_cli.tasks.restore.intervals import Filled, Intervals
-from trpca_cli.tasks.restore.sheets import VariableError, list_errors
-from trpca_cli.tasks.restore.variables import usual_deviations, variable_axes, variable_names
+from trpca_cli.tasks.restore.held_out_errors import HeldOutErrors
+from trpca_cli.tasks.restore.intervals import Filled, Intervals, Misses
+from trpca_cli.tasks.restore.variables import count_by_variable, usual_deviations, variable_axes, variable_names
 from trpca_cli.tasks.workbench import Workbench
 
 #: The share of the observations that is hidden where gaps are few, and the most entries that this needs.
 _HELD_SHARE, _ENOUGH = 0.08, 200_000
-#: Fills whose error is over this share of the median's, as a guess for every gap, tell nothing more than that.
-_NO_BETTER = 0.95
-_MOST_NAMED = 12
 
 
 @dataclass(frozen=True)
@@ -33,34 +29,58 @@ class _Rehearsal:
     held: np.ndarray
 
 
+@dataclass(frozen=True)
+class Evidence:
+    """What a rehearsal showed."""
+
+    misses: Misses
+    #: None if nothing is missing, so that the obvious fill stood in for the solver.
+    errors: HeldOutErrors | None
+
+
 def assess(bench: Workbench, outcome: Outcome, flags: np.ndarray) -> np.ndarray:
     """Add the held-out errors to the outcome, and return the half-widths: 0 for what was kept, NaN if unknown."""
+    evidence = gather_evidence(bench, outcome, flags)
+    if evidence and evidence.errors:
+        evidence.errors.report(outcome, variable_names(bench), count_by_variable(flags == Flag.FILLED, bench.job.roles))
+    return half_widths(bench, outcome, flags, Intervals.calibrated(evidence.misses) if evidence else None)
+
+
+def gather_evidence(bench: Workbench, outcome: Outcome, flags: np.ndarray) -> Evidence | None:
+    """None if nothing was changed, or nothing can be held out."""
+    by_solver = bool((flags == Flag.FILLED).any())
+    if not (by_solver or (flags == Flag.REPLACED).any()):
+        return None
+    roles, observed = bench.job.roles, _undoubted(bench, flags)
+    if (rehearsal := _rehearse(bench, outcome, observed, flags, by_solver)) is None:
+        return None
+    held, training = rehearsal.held, rehearsal.training
+    truth, fills = observed.ravel()[held], rehearsal.estimate.ravel()[held]
+    trial = Filled(rehearsal.estimate, ~np.isnan(training), roles, usual_deviations(observed, roles))
+    errors = HeldOutErrors.of(training, held, truth, fills, roles) if by_solver else None
+    return Evidence(Misses.of(trial, held, fills - truth), errors)
+
+
+def half_widths(bench: Workbench, outcome: Outcome, flags: np.ndarray, intervals: Intervals | None) -> np.ndarray:
+    """In the input's layout."""
     changed = (flags == Flag.FILLED) | (flags == Flag.REPLACED)
     widths = np.zeros(flags.shape, outcome.recovered.dtype)
-    if changed.any():
-        widths[changed] = _half_widths(bench, outcome, flags, np.flatnonzero(changed))
+    if intervals is None:
+        widths[changed] = math.nan
+    elif changed.any():
+        roles, observed = bench.job.roles, _undoubted(bench, flags)
+        final = np.where(np.isnan(observed), outcome.fit.result.low_rank, observed)
+        filled = Filled(final, ~np.isnan(observed) & ~changed, roles, usual_deviations(observed, roles))
+        widths[changed] = intervals.half_widths(filled, np.flatnonzero(changed))
     return bench.layout.to_input(widths)
 
 
-def _half_widths(bench: Workbench, outcome: Outcome, flags: np.ndarray, changed: np.ndarray) -> np.ndarray | float:
-    roles, observed = bench.job.roles, bench.observed
+def _undoubted(bench: Workbench, flags: np.ndarray) -> np.ndarray:
+    observed, doubted = bench.observed, (flags == Flag.REPLACED) | (flags == Flag.SUSPECT)
     # A model that calls most entries outliers has not found damage, only its own misfit.
-    doubted = (flags == Flag.REPLACED) | (flags == Flag.SUSPECT)
     if np.count_nonzero(doubted) < observed.size / 2 and not bench.solver.needs_cross and doubted.any():
-        observed = np.where(doubted, observed.dtype.type(np.nan), observed)
-    is_complete = not (flags == Flag.FILLED).any()
-    rehearsal = _rehearse(bench, outcome, observed, flags, by_solver=not is_complete)
-    if rehearsal is None:
-        return math.nan
-    units = usual_deviations(observed, roles)
-    if not is_complete:
-        _report_errors(bench, outcome, observed, rehearsal, flags)
-    errors = rehearsal.estimate.ravel()[rehearsal.held] - observed.ravel()[rehearsal.held]
-    trial = Filled(rehearsal.estimate, ~np.isnan(rehearsal.training), roles, units)
-    final = np.where(np.isnan(observed), outcome.fit.result.low_rank, observed)
-    given = ~np.isnan(observed)
-    given.ravel()[changed] = False
-    return Intervals.calibrated(trial, rehearsal.held, errors).half_widths(Filled(final, given, roles, units), changed)
+        return np.where(doubted, observed.dtype.type(np.nan), observed)
+    return observed
 
 
 def _rehearse(
@@ -125,49 +145,3 @@ def _like_the_gaps(bench: Workbench, seen: np.ndarray, gaps: np.ndarray) -> np.n
     return (
         held & (rng.permutation(16)[runs] < 16 * 0.35 / np.maximum(crowding, 1e-9)) if crowding.max() > 0.35 else held
     )
-
-
-def _report_errors(
-    bench: Workbench, outcome: Outcome, observed: np.ndarray, rehearsal: _Rehearsal, flags: np.ndarray
-) -> None:
-    roles, held = bench.job.roles, rehearsal.held
-    truth, fills = observed.ravel()[held].astype(np.float64), rehearsal.estimate.ravel()[held]
-    medians = variable_medians(rehearsal.training, roles)
-    variables = np.broadcast_to(np.arange(medians.size).reshape(medians.shape), observed.shape)
-    variable = variables[np.unravel_index(held, observed.shape)]
-    counts = np.bincount(variable, minlength=medians.size)
-    with np.errstate(invalid="ignore", divide="ignore"):
-        ours, obvious, guess = (
-            np.sqrt(np.bincount(variable, (guesses - truth) ** 2, medians.size) / counts)
-            for guesses in (fills, obvious_fill(rehearsal.training, roles).ravel()[held], medians.ravel()[variable])
-        )
-    filled = np.bincount(variables[flags == Flag.FILLED], minlength=medians.size)
-    rows = [
-        VariableError(name, int(filled[number]), int(counts[number]), ours[number], obvious[number], guess[number])
-        for number, name in enumerate(variable_names(bench))
-        if filled[number] and counts[number]
-    ]
-    outcome.score(holdout_rse=rse(fills.reshape(-1, 1, 1), truth.reshape(-1, 1, 1)))
-    if medians.size == 1:
-        outcome.score(holdout_rmse=ours[0], obvious_rmse=obvious[0])
-    else:
-        outcome.writers.append(list_errors(rows))
-    if ratios := [row.rmse / row.obvious_rmse for row in rows if row.obvious_rmse > 0]:
-        outcome.score(holdout_ratio=float(np.mean(ratios)))
-    outcome.notes[1:1] = _in_words(rows, len(held))
-
-
-def _in_words(rows: list[VariableError], held: int) -> list[str]:
-    if not rows:
-        return []
-    shown = sorted(rows, key=lambda row: -row.gaps)[:_MOST_NAMED]
-    figures = "; ".join(f"{row.variable} {row.rmse:.3g} (against {row.obvious_rmse:.3g})".strip() for row in shown)
-    notes = [
-        f"A fill's typical error, in the data's units, against that of straight lines or the median: {figures}"
-        f"{'; errors.csv has the others' * (len(rows) > len(shown))}. That is the RMS error on {held:,} known values "
-        "that were hidden from a second fit. uncertainty.npy has a 90% interval for each fill."
-    ]
-    if guessed := [row.variable for row in rows if row.rmse > _NO_BETTER * row.median_rmse > 0]:
-        which = f" of {', '.join(guessed[:_MOST_NAMED])}{' and others' * (len(guessed) > _MOST_NAMED)}" * any(guessed)
-        notes.append(f"The fills{which} are no better than a guess: the median in every gap would do as well.")
-    return notes

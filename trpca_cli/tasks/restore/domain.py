@@ -33,19 +33,31 @@ def find_outside(dataset: Dataset, header: Header) -> np.ndarray | None:
     gaps = unexplained
     if dataset.masked is not None:  # What the mask names is to be filled.
         gaps, unexplained = gaps | dataset.masked, unexplained & ~dataset.masked
-    roles, space = header.roles, axes_with(header.roles, Role.SPACE)
-    is_bare = not any(roles) and math.prod(header.shape[2:]) > 1
-    is_series = is_bare or (Role.TIME in roles and header.look != "survey")
-    # A bare array has its maps first, or else its time.
-    for places in [[0, 1], [gaps.ndim - 2, gaps.ndim - 1]] if is_bare else [space] * (len(space) > 1):
+    for places in place_axes(header):
         others = tuple(axis for axis in range(gaps.ndim) if axis not in places)
         never = np.asarray(gaps.all(axis=others) & unexplained.any(axis=others))
-        if not never.any() or _is_left_by_a_cross(never):
-            continue
-        outside = _land(never, spares_ends=places[0] > 0 and is_bare) if is_series else _border(never)
-        if outside.any():
+        if (outside := outside_among(never, places, header)) is not None:
             return np.expand_dims(outside, others) & unexplained
     return None
+
+
+def _is_bare(header: Header) -> bool:
+    return not any(header.roles) and math.prod(header.shape[2:]) > 1
+
+
+def place_axes(header: Header) -> list[list[int]]:
+    """The sets of axes that may be those of a place. A bare array has its maps first, or else its time."""
+    space, count = axes_with(header.roles, Role.SPACE), len(header.shape)
+    return [[0, 1], [count - 2, count - 1]] if _is_bare(header) else [space] * (len(space) > 1)
+
+
+def outside_among(never: np.ndarray, places: list[int], header: Header) -> np.ndarray | None:
+    """Of the places that were never observed, those outside the domain, if there are any."""
+    if not never.any() or _is_left_by_a_cross(never):
+        return None
+    is_series = _is_bare(header) or (Role.TIME in header.roles and header.look != "survey")
+    outside = _land(never, spares_ends=places[0] > 0 and _is_bare(header)) if is_series else _border(never)
+    return outside if outside.any() else None
 
 
 def _is_left_by_a_cross(never: np.ndarray) -> bool:

@@ -105,31 +105,50 @@ def _distances(given: np.ndarray, axis: int, entries: np.ndarray) -> np.ndarray:
 
 
 @dataclass(frozen=True)
+class Misses:
+    """A trial fit's errors on entries that it did not see, with what the model of their size takes."""
+
+    sizes: np.ndarray
+    terms: np.ndarray
+    groups: list[tuple[np.ndarray, int]]
+
+    @classmethod
+    def of(cls, trial: Filled, held: np.ndarray, errors: np.ndarray) -> Self:
+        """`held` has flat indices."""
+        sizes = np.abs(errors) / trial.units_at(held) + 1e-12
+        return cls(sizes, np.column_stack(list(trial.terms(held))), list(trial.groups(held)))
+
+    def __add__(self, other: Self) -> "Misses":
+        pairs = zip(self.groups, other.groups, strict=True)
+        groups = [(np.r_[own, others], count) for (own, count), (others, _) in pairs]
+        return Misses(np.r_[self.sizes, other.sizes], np.r_[self.terms, other.terms], groups)
+
+
+@dataclass(frozen=True)
 class Intervals:
-    weights: np.ndarray
+    weights: list[float]
     #: Each term's range among the held-out entries, beyond which the model is not trusted.
-    lowest: np.ndarray
-    highest: np.ndarray
-    group_factors: list[np.ndarray]
+    lowest: list[float]
+    highest: list[float]
+    group_factors: list[list[float]]
     factor: float
 
     @classmethod
-    def calibrated(cls, trial: Filled, held: np.ndarray, errors: np.ndarray) -> Self:
-        """From a trial fit's errors at the flat indices that it did not see."""
-        sizes = np.abs(errors) / trial.units_at(held) + 1e-12
-        terms = np.column_stack(list(trial.terms(held))).astype(np.float64)
+    def calibrated(cls, misses: Misses) -> Self:
+        sizes, terms = misses.sizes, misses.terms.astype(np.float64)
         lowest, highest = np.quantile(terms, [0.002, 0.998], axis=0)
         terms = terms.clip(lowest, highest)
-        used = 1 if len(held) < _ERRORS_PER_TERM * terms.shape[1] else terms.shape[1]
+        used = 1 if len(sizes) < _ERRORS_PER_TERM * terms.shape[1] else terms.shape[1]
         weights = np.zeros(terms.shape[1])
         weights[:used] = _gamma_regression(terms[:, :used], sizes)
         ratios, group_factors = sizes / np.exp(terms @ weights), []
-        for groups, count in trial.groups(held):
+        for groups, count in misses.groups:
             sums = np.bincount(groups, ratios.clip(max=_LARGEST_RATIO), count)
             group_factors.append((sums + _FEW) / (np.bincount(groups, minlength=count) + _FEW))
             ratios = ratios / group_factors[-1][groups]
-        share = min(1.0, COVERAGE * (1 + 1 / len(held)))
-        return cls(weights, lowest, highest, group_factors, float(np.quantile(ratios, share, method="higher")))
+        share = min(1.0, COVERAGE * (1 + 1 / len(sizes)))
+        factor = float(np.quantile(ratios, share, method="higher"))
+        return cls(weights.tolist(), lowest.tolist(), highest.tolist(), [own.tolist() for own in group_factors], factor)
 
     def half_widths(self, final: Filled, entries: np.ndarray) -> np.ndarray:
         exponents = np.zeros(len(entries), np.float32)
@@ -137,7 +156,7 @@ class Intervals:
             exponents += weight * term.clip(low, high)
         widths = self.factor * np.exp(exponents) * final.units_at(entries)
         for (groups, _), factors in zip(final.groups(entries), self.group_factors, strict=True):
-            widths *= factors[groups]
+            widths *= np.take(factors, groups)
         return widths
 
 

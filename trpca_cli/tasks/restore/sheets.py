@@ -3,17 +3,18 @@
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Self
 
 import numpy as np
 
+from trpca_cli.data.dataset import Axis, Header
 from trpca_cli.spreadsheet import spreadsheet_text
 from trpca_cli.store.flags import Flag
 from trpca_cli.tasks.outcome import Outcome
-from trpca_cli.tasks.restore.variables import axis_labels, usual_deviations
-from trpca_cli.tasks.workbench import Workbench
 
 #: About the rows that a spreadsheet opens. `flags.npy` has them all.
 _MOST_SUSPECTS = 1_000_000
+_ROWS_AT_ONCE = 100_000
 _COLUMNS = ("value", "expected", "flag", "action")
 
 
@@ -38,29 +39,54 @@ def list_errors(rows: list[VariableError]) -> Callable[[Path], None]:
     return write
 
 
-def list_suspects(bench: Workbench, outcome: Outcome) -> Callable[[Path], None]:
-    """While `outcome.recovered` is still the solver's own."""
-    import pandas as pd
+@dataclass(frozen=True)
+class Suspects:
+    """The entries that were replaced or are suspect."""
 
-    flags, doubts, header = outcome.flags, outcome.fit.result.doubts, bench.job.header
-    assert flags is not None
-    places = np.nonzero((flags == Flag.REPLACED) | (flags == Flag.SUSPECT))
-    values, kept = outcome.observed[places], flags[places] == Flag.SUSPECT
-    expected = outcome.recovered[places]
-    order = np.zeros(0, int)
-    if len(values):
-        if doubts is not None:
-            expected = np.where(kept, values - bench.layout.to_input(doubts)[places], expected)
-        units = np.broadcast_to(usual_deviations(outcome.observed, header.roles), flags.shape)[places]
-        order = np.argsort(-np.abs(values - expected) / units, kind="stable")[:_MOST_SUSPECTS]
-    if len(order) < len(values):
-        outcome.notes.append(f"suspects.csv has the worst {len(order):,} of {len(values):,} entries.")
-    table = pd.DataFrame()
-    for axis in range(2 if header.is_matrix else flags.ndim):
-        name = bench.dataset.axes[axis].name if axis < len(bench.dataset.axes) else f"axis_{axis}"
-        labels = axis_labels(bench, axis)
-        labels = np.array([spreadsheet_text(str(label)) for label in labels]) if labels.dtype.kind in "OUS" else labels
-        table[spreadsheet_text(name) + "_" * (name in _COLUMNS)] = labels[places[axis][order]]
-    details = values[order], expected[order], flags[places][order], np.where(kept[order], "kept", "replaced")
-    table = table.assign(**dict(zip(_COLUMNS, details, strict=True)))
-    return lambda folder: table.to_csv(folder / "suspects.csv", index=False)
+    #: Flat indices.
+    entries: np.ndarray
+    flags: np.ndarray
+    values: np.ndarray
+    expected: np.ndarray
+    #: How far each lies from what was expected, in usual deviations.
+    distances: np.ndarray
+
+    @classmethod
+    def among(cls, flags: np.ndarray, observed: np.ndarray, expected: np.ndarray, units: np.ndarray) -> Self:
+        chosen = (flags == Flag.REPLACED) | (flags == Flag.SUSPECT)
+        values, expected = observed[chosen], expected[chosen]
+        distances = np.abs(values - expected) / np.broadcast_to(units, flags.shape)[chosen]
+        return cls(np.flatnonzero(chosen), flags[chosen], values, expected, distances)
+
+    def __add__(self, other: Self) -> "Suspects":
+        both = Suspects(*map(np.concatenate, zip(vars(self).values(), vars(other).values(), strict=True)))
+        return both.worst() if len(both.entries) > 1.5 * _MOST_SUSPECTS else both
+
+    def worst(self) -> "Suspects":
+        order = np.lexsort((self.entries, -self.distances))[:_MOST_SUSPECTS]
+        return Suspects(*(column[order] for column in vars(self).values()))
+
+    def report(self, outcome: Outcome, axes: list[Axis], header: Header, total: int) -> None:
+        """`axes` are the file's own, and may be fewer than the header's."""
+        worst, columns = self.worst(), {}
+        if len(worst.entries) < total:
+            outcome.notes.append(f"suspects.csv has the worst {len(worst.entries):,} of {total:,} entries.")
+        for number, length in enumerate(header.shape[: 2 if header.is_matrix else None]):
+            axis = axes[number] if number < len(axes) else Axis(f"axis_{number}", np.arange(length))
+            labels = axis.labels
+            if labels.dtype.kind in "OUS":
+                labels = np.array([spreadsheet_text(str(label)) for label in labels], object)
+            columns[spreadsheet_text(axis.name) + "_" * (axis.name in _COLUMNS)] = number, labels
+
+        def write(folder: Path) -> None:
+            import pandas as pd
+
+            for start in range(0, len(worst.entries) or 1, _ROWS_AT_ONCE):
+                rows = slice(start, start + _ROWS_AT_ONCE)
+                places, flags = np.unravel_index(worst.entries[rows], header.shape), worst.flags[rows]
+                actions = np.where(flags == Flag.SUSPECT, "kept", "replaced")
+                table = {name: labels[places[number]] for name, (number, labels) in columns.items()}
+                table |= zip(_COLUMNS, (worst.values[rows], worst.expected[rows], flags, actions), strict=True)
+                pd.DataFrame(table).to_csv(folder / "suspects.csv", index=False, header=not start, mode="a")
+
+        outcome.writers.append(write)

@@ -15,6 +15,11 @@ def variable_axes(roles: Roles) -> list[int]:
     return axes_with(roles, Role.VARIABLE)
 
 
+def count_by_variable(chosen: np.ndarray, roles: Roles) -> np.ndarray:
+    """In the order of `variable_names`."""
+    return np.ravel(np.count_nonzero(chosen, axis=tuple({*range(chosen.ndim)}.difference(variable_axes(roles)))))
+
+
 def axis_labels(bench: Workbench, axis: int) -> np.ndarray:
     """Along one of the input's axes."""
     axes = bench.dataset.axes

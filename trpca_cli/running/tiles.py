@@ -1,0 +1,134 @@
+"""Run a trial's tiles on Dask: in this process's threads, or on the workers of a scheduler."""
+
+import functools
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import AbstractContextManager, nullcontext
+from dataclasses import replace
+from pathlib import Path
+from threading import Event
+from typing import Any, Protocol
+
+from trpca_cli.algebra.parallel import use_threads
+from trpca_cli.config.cell import Cell
+from trpca_cli.config.job import Job
+from trpca_cli.data.dataset import Header
+from trpca_cli.errors import InputError
+from trpca_cli.running.plan import Trial, code_digest
+from trpca_cli.solvers.driver import Progress
+from trpca_cli.tasks.tiled_run import Answer, Item
+
+#: Seconds to wait for a scheduler's answer.
+_PATIENCE = 15
+
+
+class Watcher(Protocol):
+    def say(self, message: str) -> None: ...
+
+    def steps(self, stage: str, total: int, done: int) -> AbstractContextManager[Callable[[], object]]:
+        """Yields what to call after each step."""
+
+
+class Unwatched:
+    def say(self, message: str) -> None:
+        pass
+
+    def steps(self, stage: str, total: int, done: int) -> AbstractContextManager[Callable[[], object]]:
+        return nullcontext(lambda: None)
+
+
+class DaskRun:
+    def __init__(self, job: Job, trial: Trial, folder: Path, threads: int, watcher: Watcher) -> None:
+        assert trial.budget
+        self.folder, self.trial, self.budget, self.threads = folder.absolute(), trial.index, trial.budget, threads
+        self.saves_arrays, self.is_pictured, self.slices = trial.saves_arrays, trial.is_pictured, trial.slices
+        self._job, self._cell, self._watcher = job, trial.cell, watcher
+        if job.settings.scheduler:
+            self._connect().close()  # A wrong address should not show only after the input has been read.
+
+    def say(self, message: str) -> None:
+        self._watcher.say(message)
+
+    def follow(self, stage: str, items: Iterable[Item], total: int) -> Iterator[Item]:
+        with self._watcher.steps(stage, total, 0) as advance:
+            for item in items:
+                yield item
+                advance()
+
+    def spread(
+        self,
+        stage: str,
+        work: Callable[[Item, Job, int, Progress | None], Answer],
+        items: Sequence[Item],
+        at_once: int,
+        done: int = 0,
+    ) -> list[Answer]:
+        with self._watcher.steps(stage, len(items) + done, done) as advance:
+            if self._job.settings.scheduler:
+                return self._on_the_cluster(work, items, advance)
+            return self._here(work, items, max(1, min(at_once, len(items))), advance)
+
+    def _here(self, work: Callable, items: Sequence, at_once: int, advance: Callable[[], object]) -> list:
+        """Dask's local schedulers open no socket, and threads share one copy of the libraries."""
+        import dask
+        from dask.callbacks import Callback
+
+        has_ended, threads = Event(), self.threads // at_once
+
+        def stop_if_ended(*_: object) -> None:
+            if has_ended.is_set():  # After an error or Ctrl-C, the process would wait for the tiles under way.
+                raise InterruptedError
+
+        def run(number: int) -> object:
+            with use_threads(threads):
+                return work(items[number], self._job, threads, stop_if_ended)
+
+        tasks = [dask.delayed(run)(number, dask_key_name=("tile", number)) for number in range(len(items))]
+        scheduler = "threads" if at_once > 1 else "synchronous"
+        try:
+            with Callback(posttask=lambda *_: advance()):
+                return list(dask.compute(*tasks, scheduler=scheduler, num_workers=at_once, chunksize=1))
+        finally:
+            has_ended.set()
+
+    def _connect(self) -> Any:
+        from distributed import Client
+
+        address = self._job.settings.scheduler
+        try:
+            return Client(address, timeout=_PATIENCE, set_as_default=False)
+        except (OSError, ValueError) as error:
+            raise InputError(f"scheduler={address}: no Dask scheduler answers there ({error})") from None
+
+    def _on_the_cluster(self, work: Callable, items: Sequence, advance: Callable[[], object]) -> list:
+        from concurrent.futures import CancelledError
+
+        from distributed import KilledWorker, as_completed
+
+        address, header = self._job.settings.scheduler, replace(self._job.header, files=[])
+        task = functools.partial(
+            _work_there, work, self._cell, header, self.folder, code_digest(*self._cell.plug_ins.values())
+        )
+        resuming = "The same command and output_dir resume from the finished tiles"
+        with self._connect() as client:
+            if not client.nthreads():
+                self.say(f"Waiting for a worker to join {address}.")
+            futures = client.map(task, items, key="tile", pure=False)
+            try:
+                for future in as_completed(futures, loop=client.loop):
+                    future.result()
+                    advance()
+                return list(client.gather(futures))
+            except KilledWorker:
+                raise InputError(f"a tile killed every worker that it ran on; lower memory. {resuming}") from None
+            except CancelledError:
+                raise InputError(f"scheduler={address} was lost. {resuming}") from None
+
+
+def _work_there(work: Callable, cell: Cell, header: Header, folder: Path, code: str, item: object) -> object:
+    if not folder.is_dir():
+        raise InputError(f"a Dask worker cannot see {folder}; put output_dir on a disk that the workers share")
+    if code_digest(*cell.plug_ins.values()) != code:
+        raise InputError("a Dask worker has another version of trpca-run; install this one there, and restart it")
+    job = Job.of(cell, header)
+    with use_threads(1):
+        return work(item, job, 1, None)

@@ -1,0 +1,118 @@
+"""Restore a few windows that are spread over the data, and rule from them how every tile is to be restored."""
+
+import functools
+import math
+import operator
+import statistics
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from trpca_cli.config.job import Job
+from trpca_cli.config.tiling import Tiling
+from trpca_cli.formats.regions import Region, region_shape, within
+from trpca_cli.solvers.auto.auto import Automatic
+from trpca_cli.solvers.auto.precedent import Precedent
+from trpca_cli.solvers.driver import Progress
+from trpca_cli.store.flags import Flag
+from trpca_cli.tasks.outcome import Outcome
+from trpca_cli.tasks.restore.assessment import Evidence, gather_evidence
+from trpca_cli.tasks.restore.held_out_errors import HeldOutErrors
+from trpca_cli.tasks.restore.intervals import Intervals
+from trpca_cli.tasks.restore.repair import flags_of
+from trpca_cli.tasks.restore.tiled.site import Site
+from trpca_cli.tasks.restore.tiled.spool import gaps_of
+from trpca_cli.tasks.restore.tiled.survey import Survey
+from trpca_cli.tasks.tiled_run import TiledRun
+
+_WINDOWS = 3
+#: `auto` compares its models on no more than a third of this.
+_WINDOW_ENTRIES = 1_200_000
+
+
+@dataclass(frozen=True)
+class Ruling:
+    #: The solver's keys, as the windows settled them.
+    keys: dict[str, Any]
+    precedent: Precedent | None
+    period: int | None
+    intervals: Intervals | None
+    errors: HeldOutErrors | None
+    #: Of the window that the others agree with best.
+    parameters: dict[str, Any]
+    notes: list[str]
+
+    def imposed_on(self, job: Job) -> Job:
+        solver = job.solver.model_copy(update=self.keys)
+        solver = solver.following(self.precedent) if isinstance(solver, Automatic) else solver
+        return replace(job, solver=solver, data=job.data.model_copy(update={"period": self.period}))
+
+
+@dataclass(frozen=True)
+class _Finding:
+    parameters: dict[str, Any]
+    precedent: Precedent | None
+    period: int | None
+    evidence: Evidence | None
+    changed: int
+    notes: list[str]
+
+
+def rule(job: Job, site: Site, survey: Survey, run: TiledRun, at_once: int) -> Ruling:
+    findings = run.spread("sampling", functools.partial(_try_window, site), _sampled_tiles(survey), at_once)
+    findings.sort(key=lambda one: -one.changed)
+    judge = statistics.mode([one.precedent.found.judge for one in findings if one.precedent] or [None])
+    agreeing = [one for one in findings if (one.precedent and one.precedent.found.judge) == judge]
+    leader, evidence = agreeing[0], [one.evidence for one in findings if one.evidence]
+    evidence = [one for one in evidence if one.errors] or evidence
+    errors = [one.errors for one in evidence if one.errors]
+    return Ruling(
+        job.solver.settled_keys([one.parameters for one in findings]),
+        leader.precedent,
+        leader.period,
+        Intervals.calibrated(functools.reduce(operator.add, (one.misses for one in evidence))) if evidence else None,
+        functools.reduce(operator.add, errors) if errors else None,
+        leader.parameters,
+        leader.notes,
+    )
+
+
+def _sampled_tiles(survey: Survey) -> list[int]:
+    """Spread evenly over the gaps that lie among observations, and then over the observations."""
+    chosen: list[int] = []
+    for weights in np.minimum(survey.gaps, survey.observations), survey.observations:
+        weights = np.where(np.isin(range(len(weights)), chosen), 0, weights)
+        if weights.any() and (count := _WINDOWS - len(chosen)):
+            marks = (np.arange(count) + 0.5) / count * weights.sum()
+            chosen += np.unique(np.searchsorted(weights.cumsum(), marks)).tolist()
+    return chosen
+
+
+def _window(tile: Region, gaps: np.ndarray, seen: np.ndarray, job: Job) -> Region:
+    """The part of a tile, of a window's size, that has the most of both gaps and observations."""
+    tilings = list(Tiling.ever_finer(region_shape(tile), job.header.roles))
+    parts = next((each for each in tilings if math.prod(each.sides) <= _WINDOW_ENTRIES), tilings[-1])
+
+    def promise(part: Region) -> tuple[int, int]:
+        observations = int(np.count_nonzero(seen[part]))
+        return min(int(np.count_nonzero(gaps[part])), observations), observations
+
+    return within(tile, max(map(parts.tile, range(len(parts))), key=promise))
+
+
+def _try_window(site: Site, number: int, job: Job, threads: int, progress: Progress | None) -> _Finding:
+    survey, tile = site.survey(), site.tiling.tile(number)
+    hidden = gaps_of(dataset := survey.dataset(site.spool, tile))
+    dataset = survey.dataset(site.spool, _window(tile, hidden & dataset.domain, ~hidden, job))
+    bench = site.bench(job, dataset, threads, progress)
+    outcome = Outcome.of(bench, bench.solve(bench.observed, bench.solver))
+    flags, result = flags_of(bench, outcome), outcome.fit.result
+    return _Finding(
+        result.solver_parameters,
+        result.precedent if isinstance(result.precedent, Precedent) else None,
+        bench.folding.period if bench.folding else None,
+        gather_evidence(bench, outcome, flags),
+        int(np.count_nonzero((flags == Flag.FILLED) | (flags == Flag.REPLACED))),
+        outcome.notes,
+    )
