@@ -1,6 +1,6 @@
 """Compare `solver=auto` with the other solvers on real data, and print the Markdown tables of docs/auto.md.
 
-TRPCA_REFERENCE_DIR=<folder with data/> python scripts/compare_auto.py [main aside heart both schedule]
+TRPCA_REFERENCE_DIR=<folder with data/> python scripts/compare_auto.py [main aside heart both schedule order]
 """
 
 import argparse
@@ -10,7 +10,9 @@ from importlib.resources import files
 from pathlib import Path
 from typing import Any
 
+import nibabel
 import numpy as np
+from scipy.io import loadmat
 
 from trpca_cli import recover
 from trpca_cli.damage.noise import Impulse, Noise, NoNoise
@@ -60,8 +62,13 @@ def score(truth: np.ndarray, damage: tuple[Sampling, Noise], solver: str, **keys
         observed[~mask] = np.nan
     damage[1].corrupt(observed, rng)
     result = recover(observed, solver, threads=1, **keys)
-    error = np.mean(np.square(result.low_rank - truth, dtype=np.float64))
-    return float(10 * np.log10(np.abs(truth).max() ** 2 / error)), result.runtime_s
+    return psnr_of(result.low_rank, truth), result.runtime_s
+
+
+def psnr_of(estimate: np.ndarray, truth: np.ndarray) -> float:
+    return float(
+        10 * np.log10(float(np.abs(truth).max()) ** 2 / np.mean(np.square(estimate - truth, dtype=np.float64)))
+    )
 
 
 def row(*cells: str) -> None:
@@ -119,11 +126,33 @@ def both() -> None:
         row(f"`{name}`" + ", `outliers=true`" * told, f"{psnr:.2f}", f"{seconds:.1f}")
 
 
+def order() -> None:
+    """Four and five axes, whole and one three-way part at a time, with 20% of the entries or of the traces."""
+    folder = Path(os.environ["TRPCA_REFERENCE_DIR"], "data")
+    video = np.load(folder / "video/hall_colour.npy")[20:116, 30:126, :, :20]
+    scan = nibabel.load(folder / "mri/dwi_philips.nii.gz").get_fdata()[32:80, 32:80, 8:24]
+    survey = np.moveaxis(loadmat(folder / "seismic/yc_synth5d.mat")["data5d"][:, :6, :6, :6, :6], 0, -1)
+    header("Data", "Roles", "One part at a time", "Whole", "Whole, seconds")
+    for name, truth, roles, drawn, parts in (
+        ("Colour video", video, "space,space,colour,time", video.shape, 2),
+        ("Diffusion scan", scan, "space,space,space,item", scan.shape, 3),
+        ("Synthetic survey", survey, "space,space,space,space,time", (*survey.shape[:-1], 1), None),
+    ):
+        observed = np.where(np.random.default_rng(1).random(drawn) < 0.2, truth, np.nan)
+        whole, alone = recover(observed, "auto", roles=roles.split(","), threads=1), ""
+        if parts:
+            fits = [recover(part, "auto", threads=1).low_rank for part in np.moveaxis(observed, parts, 0)]
+            alone = f"{psnr_of(np.stack(fits, parts), truth):.2f}"
+        label = f"{name}, {' × '.join(map(str, truth.shape))}"
+        row(label, f"`{roles}`", alone, f"{psnr_of(whole.low_rank, truth):.2f}", f"{whole.runtime_s:.0f}")
+
+
 TABLES: dict[str, Callable[[], None]] = {
     "main": lambda: against_tctv(DATA),
     "aside": lambda: against_tctv(SET_ASIDE),
     "heart": heart,
     "both": both,
+    "order": order,
     # The authors' slow schedule, whose μ is for data in [0, 1].
     "schedule": lambda: against_tctv(DATA, "tctv", rho=1.1, mu=1e-4, tol=3e-5),
 }

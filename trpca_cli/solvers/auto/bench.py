@@ -112,6 +112,7 @@ class Block:
     @cached_property
     def split(self) -> Split:
         search = self.driver.search("looking for outliers")
+        # Few entries are hidden, since this fit also judges the others.
         hidden = self.mask & (self.problem.rng.random(self.mask.shape, np.float32) < 0.02)
         values = self.stack[self.mask]
         spread = float(np.quantile(np.abs(values - np.median(values)), 0.6)) or float(np.ptp(values)) or 1.0

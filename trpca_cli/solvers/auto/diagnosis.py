@@ -13,10 +13,12 @@ from trpca_cli.solvers.contract import Auto
 from trpca_cli.solvers.outliers.spikes import Evidence, is_made_of_spikes, weigh_evidence
 
 #: Median errors of a low-rank fit, over the data's spread: nearly exact, and little better than a constant's.
+#: Without the first, low-rank tables with ordered rows go to the smooth judge; without the second, heavy tails are cut.
 _NEARLY_EXACT, _NO_STRUCTURE = 10 * EXACT, 0.6
-#: The share of one value from which data count as sparse. A scan's background is large; a table has none.
+#: The share of one value from which data count as sparse. A scan's background is large; a table has none,
+#: and under the scan's limit a sparse table lost its content.
 _SPARSE, _SPARSE_TABLE = 0.93, 0.2
-#: The most entries of the part on which outliers are first sought.
+#: The most entries of the part on which outliers are first sought: a rate of 0.3% is then 270 spikes.
 _GLANCE = 90_000
 _SPIKES_ARE_CONTENT = (
     "No outliers were sought: the data look like labels, mostly one value, or plain noise, where an odd value may be "
@@ -100,4 +102,5 @@ def _low_rank_agrees(block: Block) -> bool:
     disputed = (kriging.trust.weights > 0.5) & (np.abs(split.residual) > split.trust.extent / 20)
     around = neighbour_mean(disputed.astype(block.stack.dtype), kriging.tubes.run)
     company = around[disputed].sum() / block.problem.observed_share
+    # Scattered outliers have few disputed neighbours; the pixels of a walker have many.
     return split.error <= EXACT and company <= 0.06 * np.count_nonzero(disputed)

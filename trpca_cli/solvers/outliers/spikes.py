@@ -12,14 +12,16 @@ import numpy as np
 from trpca_cli.algebra.neighbourhoods import neighbour_mean
 from trpca_cli.solvers.outliers.soundness import Trust
 
-#: The heights tried for a spike, as shares of the data's range.
+#: The heights tried for a spike, as shares of the data's range. A busy video is calm only at the first.
 _HEIGHTS = (1 / 4, 1 / 8, 1 / 16, 1 / 32, 1 / 64)
 #: An entry is calm if that height is this many times the scale of its neighbours' residuals.
 _CALM = 7
-#: The least share of the observations that must be calm, and of those that must be spikes.
+#: The least share of the observations that must be calm, and of those that must be spikes. Clean pictures, scans
+#: and videos had at most 0.1% of spikes, and with 2% of impulses at least 1%.
 _CALM_SHARE, _SPIKE_RATE = 0.05, 0.003
 #: The most near misses, down to 1/√2 of the height, per spike. A Cauchy tail has 0.41, and lighter ones have more.
 _NEAR_MISSES = 0.33
+#: Enough entries to count a rate of 0.3% to within 2% of itself.
 _SAMPLE = 1 << 20
 
 
@@ -42,6 +44,7 @@ class Evidence:
             return "too few to tell from real detail"
         if self.near_misses > _NEAR_MISSES * self.spikes:
             return "but most only just do, as real detail does"
+        # Only this spares a field of stars, or a table of counts, in which 3% are spikes. `chance` is three deviations.
         chance = 3 * math.sqrt(self.background / (8 * self.spikes))
         if self.company > 1.5 * self.background + 0.01 + chance:
             return "but they lie together, as edges and objects do"
