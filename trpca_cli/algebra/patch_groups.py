@@ -31,8 +31,13 @@ class Grouping:
     patch: tuple[int, ...]
     #: Patches in a group.
     size: int
-    #: Entries between neighbouring patches along the last of those axes.
-    step: int = 1
+    #: Along this many of the last of those axes, only every second patch is taken.
+    thinned: int = 0
+
+    @property
+    def steps(self) -> tuple[int, ...]:
+        first = len(self.patch) - self.thinned
+        return tuple(min(2, side) if axis >= first else 1 for axis, side in enumerate(self.patch))
 
 
 def filter_groups(
@@ -45,7 +50,7 @@ def filter_groups(
     width = math.prod(grouping.patch) * noisy.shape[-1]
 
     def filter_tile(region: tuple[slice, ...]) -> tuple[np.ndarray, np.ndarray]:
-        tile = PatchTile(noisy[region], grouping.patch, grouping.step)
+        tile = PatchTile(noisy[region], grouping.patch, grouping.steps)
         runs = tile.runs(noisy[region])
         guide_runs = runs if guide is None else tile.runs(guide[region])
         groups = tile.corners[similar_groups(_features(tile, guide_runs), grouping.size)]
@@ -63,7 +68,7 @@ def filter_groups(
         return tile.totals()
 
     estimate, weights = np.zeros(noisy.shape, noisy.dtype), np.zeros((*noisy.shape[:-1], 1), noisy.dtype)
-    regions = tile_regions(noisy.shape[:-1], grouping.patch, _TILE * min(grouping.step, grouping.patch[-1]))
+    regions = tile_regions(noisy.shape[:-1], grouping.patch, _TILE * math.prod(grouping.steps))
     for start in range(0, len(regions), _WAVE):
         wave = regions[start : start + _WAVE]
         for region, (sums, shares) in zip(wave, spread(filter_tile, wave), strict=True):

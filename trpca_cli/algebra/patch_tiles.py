@@ -33,14 +33,16 @@ def tile_regions(lengths: tuple[int, ...], patch: tuple[int, ...], patches: int)
 class PatchTile:
     """The patches of one box. A patch is named by its corner, and is flattened with the channels innermost."""
 
-    def __init__(self, box: np.ndarray, patch: tuple[int, ...], step: int) -> None:
-        """`step` thins out the patches along the last sliding axis."""
+    def __init__(self, box: np.ndarray, patch: tuple[int, ...], steps: tuple[int, ...]) -> None:
+        """`steps` lie between neighbouring patches along each axis, and are no longer than their sides."""
         *lengths, channels = box.shape
         self._patch, self._grid = patch, (*lengths[:-1], lengths[-1] - patch[-1] + 1)
         places = np.arange(math.prod(self._grid), dtype=np.int32).reshape(self._grid)
-        last = self._grid[-1] - 1
-        starts = np.append(np.arange(0, last, min(step, patch[-1])), last)
-        self.corners = places[tuple(map(slice, np.subtract(lengths, patch) + 1))][..., starts].ravel()
+        starts = (
+            np.append(np.arange(0, last, step), last)
+            for last, step in zip(np.subtract(lengths, patch), steps, strict=True)
+        )
+        self.corners = places[np.ix_(*starts)].ravel()
         self._offsets = places[tuple(map(slice, patch))][..., 0].ravel()
         tapers = [np.kaiser(side, _TAPER).astype(box.dtype) for side in patch]
         self._run_taper, self._taper = (

@@ -32,9 +32,9 @@ class Pass:
     #: The entries of a patch with up to three channels, and how many times as long it is along its deep axis.
     entries: int
     depth: float
-    #: Patches in a group, and entries between neighbouring patches along the last axis.
+    #: Patches in a group, and the axes along which only every second is taken.
     size: int
-    step: int = 1
+    thinned: int = 0
     #: Its share of the result, beside that of the pass before.
     share: float = 1
 
@@ -42,14 +42,14 @@ class Pass:
         """Guessed entries teach a group little, so it is larger where many are `missing`."""
         entries = self.entries * max(1, channels / 3) ** _GROWTH
         return Grouping(
-            layout.patch(entries / channels, self.depth), round(self.size / max(1 - missing, 0.5) ** 2), self.step
+            layout.patch(entries / channels, self.depth), round(self.size / max(1 - missing, 0.5) ** 2), self.thinned
         )
 
 
 #: One pass that shrinks singular values, then Wiener filters. Volumes have more patches alike than pictures do: each
 #: loses 0.3 dB under the other's passes. Larger groups gain 0.2 dB on scans and surveys, and lose it on video.
 _PICTURE = Pass(70, 1.2, 220), Pass(110, 2, 130), Pass(48, 1.5, 40, share=0.5)
-_VOLUME = Pass(96, 1.5, 220, step=2), Pass(128, 2, 120)
+_VOLUME = Pass(96, 1.5, 220, thinned=1), Pass(128, 2, 120)
 
 
 class Components:
@@ -93,9 +93,9 @@ def filtered(noisy: np.ndarray, trusted: np.ndarray, layout: Layout, driver: Dri
     scores = components.of(noisy)
 
     def passes() -> Iterator[float]:
-        for number, how in enumerate(passes_for(layout)):
+        for number, how in enumerate(_VOLUME if len(layout.places) > 2 else _PICTURE):
             if number and missing:
-                relax_gaps(noisy, trusted, components.joined(scores, noisy))
+                _relax_gaps(noisy, trusted, components.joined(scores, noisy))
             # The first pass has no guide, and starts from the scores themselves.
             source, level, change = components.of(noisy) if number else scores, 1.0 if number else _QUIET**missing, 0.0
             for run in components.runs:
@@ -116,11 +116,7 @@ def filtered(noisy: np.ndarray, trusted: np.ndarray, layout: Layout, driver: Dri
     return components.joined(scores, noisy)
 
 
-def passes_for(layout: Layout) -> tuple[Pass, ...]:
-    return _VOLUME if len(layout.places) > 2 else _PICTURE
-
-
-def relax_gaps(noisy: np.ndarray, trusted: np.ndarray, estimate: np.ndarray) -> None:
+def _relax_gaps(noisy: np.ndarray, trusted: np.ndarray, estimate: np.ndarray) -> None:
     """Move the gaps of `noisy` towards the estimate, which is overwritten."""
     estimate -= noisy
     estimate *= _RELAXED

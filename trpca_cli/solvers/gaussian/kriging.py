@@ -94,6 +94,8 @@ class Kriging:
         self._estimate = pyramid_fill(self._values * weights, weights, tubes.run)
         self._estimate += weights * (self._values - self._estimate)
         self._input = self._estimate.copy()
+        #: The root-mean-square error that the latest prior expects, in the stack's units.
+        self.expected_error = 0.0
 
     def _first_trust(self) -> Trust:
         # The scale of the residuals is shared with the next slices even where they are other channels.
@@ -160,6 +162,7 @@ class Kriging:
                 change = self._step(prior, gain, judge=step >= opening)
                 yield min(math.sqrt(change / size), 1.0)
                 error = prior.uncertainty * self.mask.size
+                self.expected_error = math.sqrt(prior.uncertainty) * self._unit
                 if step >= opening + 5 and change <= _SETTLED**2 * error * (1 - trusted):
                     return
                 # A few observations on the edge of trust may flicker for ever, however few outliers there are.
