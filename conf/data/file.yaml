@@ -3,7 +3,7 @@ name: file
 path: null  # required
 variable: null  # the array to take from a container
 volume: null  # the volume to take from 4-D data; null takes them all
-mask: null  # a file that is non-zero where entries are observed
+mask: null  # a file that is non-zero where entries are observed, or holds MATLAB's vector of their indices
 mask_variable: null  # its array, in a container
 mask_marks: auto  # what its non-zero entries are: observed, gaps, or auto = observed unless the mask looks inverted
 fill: null  # the value that stands for a gap

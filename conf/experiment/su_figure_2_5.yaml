@@ -4,6 +4,7 @@ title: Solvers made for Bernoulli samples, on t-CCS samples (Su 2025, Figure 2.5
 source: The dissertation uses a photograph of a building (2579 × 3887 × 3; pxhere.com/en/photo/57707).
 common: data=image sampling=tccs sampling.rate=0.2 sampling.delta=0.13 noise=none
 quick: data.max_shape=[384,384,3]
+quick_instead: solver.rank=5
 methods:
   BCPF: solver=bcpf
   TMac: solver=tmac

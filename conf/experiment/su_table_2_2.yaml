@@ -6,6 +6,7 @@ source: >-
   pxhere.com/en/photo/57707) and Window (3009 × 4513 × 3; pxhere.com/en/photo/1421981).
 common: data=image sampling=tccs sampling.rate=0.12,0.16,0.2 noise=none
 quick: data.max_shape=[352,352,3]
+quick_instead: solver.rank=5
 paper: trials=30
 methods:
   ITCURC-11: solver=itcurc sampling.delta=0.11 solver.rank=35 solver.stop=residual solver.tol=1e-3 solver.max_iter=100

@@ -6,6 +6,7 @@ source: >-
   (320 × 320 × 110; medicaldecathlon.com).
 common: data=mri sampling=tccs sampling.rate=0.1,0.15,0.2,0.25,0.3 noise=none
 quick: data.max_shape=[160,160,12]
+quick_instead: solver.rank=5
 paper: trials=30
 methods:
   ITCURC-23: solver=itcurc sampling.delta=0.23 solver.rank=35 solver.stop=residual solver.tol=1e-3 solver.max_iter=100

@@ -114,6 +114,9 @@ def _branches(experiment: Experiment, scale: str | None, typed: Sweep) -> Iterat
         methods = {name: method for name, method in methods.items() if method.get("solver", [None])[0] in wanted}
         present = [method["solver"][0] for method in methods.values()]
         methods |= {name: {"solver": [name]} for name in wanted if name not in present}
+    if scale != "paper":
+        instead = _parsed(experiment.quick_instead)
+        methods = {name: {key: instead.get(key, own[key]) for key in own} for name, own in methods.items()}
     base = _merged(_parsed(experiment.common), _parsed(experiment.paper if scale == "paper" else experiment.quick))
     for case, text in experiment.cases.items() or [("", "")]:
         for name, method in methods.items() or [("", {})]:

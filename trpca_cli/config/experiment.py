@@ -20,6 +20,8 @@ class Experiment(Schema):
     #: Every case is run with every method.
     cases: dict[str, str] = Field(default_factory=dict)
     methods: dict[str, str] = Field(default_factory=dict)
+    #: At scale=quick these replace a method's own values of their keys, which suit the paper's larger data.
+    quick_instead: str = ""
     #: The table's scores, and the key whose values become its columns.
     scores: list[str] | None = None
     columns: str | None = None

@@ -3,7 +3,7 @@
 import functools
 import math
 from abc import abstractmethod
-from typing import Annotated, Any, ClassVar, Self
+from typing import Annotated, Any, ClassVar, Literal, Self
 
 import numpy as np
 from pydantic import Field, model_validator
@@ -190,6 +190,29 @@ class Blocks(Sampling):
         return kept.reshape(volumes.shape)[np.ix_(*cell_of)]
 
 
+class Outages(Sampling):
+    """The order of the draws is transdim's, so that its seed gives its masks."""
+
+    name = "outages"
+    defaults_file = "sampling/outages"
+    rate: Share
+    pattern: Literal["random", "days", "blackouts"]
+    window: Annotated[int, Field(gt=0)]
+    numpy_seed: Annotated[int, Field(ge=0, lt=2**32)] | None
+
+    def mask(self, shape: Shape, rng: np.random.Generator, roles: Roles = ()) -> np.ndarray:
+        draw = rng.random if self.numpy_seed is None else np.random.RandomState(self.numpy_seed).random_sample
+        sensors, days, times = *shape[:2], math.prod(shape[2:])
+        if self.pattern == "random":
+            draws = draw((sensors, times, days)).transpose(0, 2, 1)
+        elif self.pattern == "days":
+            draws = draw((sensors, days, 1))
+        else:
+            moments = np.arange(days * times).reshape(days, times)
+            draws = draw(-(-moments.size // self.window))[moments // self.window]
+        return np.broadcast_to(draws >= 1 - self.rate, (sensors, days, times)).copy().reshape(shape)
+
+
 SAMPLINGS: dict[str, type[Sampling]] = {
-    scheme.name: scheme for scheme in (Full, Bernoulli, TCCS, TCUR, CCS, Tubes, Slices, Blocks)
+    scheme.name: scheme for scheme in (Full, Bernoulli, TCCS, TCUR, CCS, Tubes, Slices, Blocks, Outages)
 }

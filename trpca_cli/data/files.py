@@ -12,6 +12,7 @@ from pydantic import Field
 from trpca_cli.data.colours import to_grey
 from trpca_cli.data.companions import covered_axes, read_flags, read_like
 from trpca_cli.data.dataset import Axis, Count, Data, Dataset, Header, Look, Name, float_type, shape_text, with_depth
+from trpca_cli.data.index_mask import as_flags
 from trpca_cli.data.masks import Marks, named_gaps, refuse_if_inverted
 from trpca_cli.data.opening import opened
 from trpca_cli.data.samples import SAMPLES
@@ -93,7 +94,8 @@ class File(Data):
             raise InputError(str(error).replace("data.variable", f"{key}_variable")) from None
 
     def _mask(self) -> Source | None:
-        return self.companion(self.mask, "data.mask", self.mask_variable) if self.mask else None
+        mask = self.companion(self.mask, "data.mask", self.mask_variable) if self.mask else None
+        return mask and as_flags(mask, self.source())
 
     def _domain(self) -> Source | None:
         is_file = self.domain and self.domain != "all"

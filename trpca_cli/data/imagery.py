@@ -1,11 +1,12 @@
 """The choices of `data` that say what a file's axes mean, and have a built-in sample."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import ClassVar
 
 import numpy as np
 
-from trpca_cli.data.dataset import Data, Dataset, Header, ShapeKey, as_shape
+from trpca_cli.data.dataset import Data, Dataset, Header, ShapeKey, as_shape, float_type
 from trpca_cli.data.files import File
 from trpca_cli.data.generators import reflectors
 from trpca_cli.errors import InputError
@@ -43,8 +44,26 @@ class Hyperspectral(File):
     defaults_file = "data/hyperspectral"
     look = "slices"
 
+    unit_bands: bool
+
     def usual_roles(self, shape: Sequence[int]) -> Roles:
         return pictures_along(Role.BAND, shape)
+
+    def header(self, restoring: bool) -> Header:
+        header = super().header(restoring)
+        if self.unit_bands and (restoring or self.truth or Role.BAND not in header.roles):
+            raise InputError("data.unit_bands is for a benchmark of a cube with bands, and without data.truth")
+        return replace(header, description=header.description + ", each band on [0, 1]" * self.unit_bands)
+
+    def load(self, restoring: bool, dtype: np.dtype, rng: np.random.Generator) -> Dataset:
+        dataset = super().load(restoring, dtype, rng)
+        if not self.unit_bands:
+            return dataset
+        values = dataset.values.astype(float_type(dataset.values))
+        others = tuple(axis for axis, role in enumerate(self.header(restoring).roles) if role is not Role.BAND)
+        values -= np.fmin.reduce(values, others, keepdims=True)
+        ranges = np.fmax.reduce(values, others, keepdims=True)
+        return replace(dataset, values=np.divide(values, ranges, out=values, where=ranges > 0))
 
 
 class FileOrGenerated(File):

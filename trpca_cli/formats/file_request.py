@@ -116,6 +116,8 @@ class Request:
         wanted = self.wanted_variable()
         names = [*arrays, *others]
         candidates = [name for name, shape in arrays.items() if sum(n > 1 for n in shape) >= 2]
+        if self.key == "data.mask":  # It may be a vector of indices.
+            candidates = candidates or [name for name, shape in arrays.items() if max(shape, default=0) > 1]
         candidates = [name for name in candidates if name not in auxiliary] or candidates
         choices = listing(f"{name} ({size_text(arrays[name])})" for name in candidates)
         if wanted is not None:

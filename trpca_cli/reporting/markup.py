@@ -22,6 +22,7 @@ _LATEX = {sign: f"\\{sign}" for sign in "&%$#_{}"} | {
     "×": r"$\times$",
     "−": "$-$",
     "†": r"$\dagger$",
+    "‡": r"$\ddagger$",
     "…": r"\ldots{}",
     "α": r"$\alpha$",
     "δ": r"$\delta$",

@@ -12,6 +12,7 @@ import numpy as np
 
 from trpca_cli.config.cell import PATH_KEYS
 from trpca_cli.roles import Role, Roles
+from trpca_cli.scoring.recovery import NO_BETTER
 from trpca_cli.scoring.table import SCORES, Score
 from trpca_cli.store.folder import Folder
 from trpca_cli.store.previews import Preview
@@ -66,6 +67,11 @@ class Configuration:
     def mean(self, score: str) -> float | None:
         values = self.values(score)
         return statistics.fmean(values) if values else None
+
+    @property
+    def poor_trials(self) -> int:
+        """How many gave a result no better than the obvious fill."""
+        return sum(NO_BETTER in record.notes for record in self.records)
 
     def text(self, keys: Iterable[str]) -> tuple[str, ...]:
         return tuple(self.texts.get(key, "") for key in keys)

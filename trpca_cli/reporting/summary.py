@@ -2,7 +2,7 @@
 
 import csv
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from importlib.resources import files
 from itertools import groupby
 
@@ -175,6 +175,8 @@ class _Summary:
     def _entry_or_status(self, each: Configuration, score: str) -> Entry:
         """Without a status column, a trial that did not converge is flagged in its own entries."""
         entry, statuses = self._entry(each, score), set(each.values("status")) - {"converged"}
+        if each.poor_trials and entry.text and self.declared[score].measure:
+            entry = replace(entry, text=f"{entry.text} ‡")
         if not statuses:
             return entry
         return Entry(f"{entry.text} †" if entry.text else min(statuses), entry.value, entry.is_best)
@@ -192,6 +194,8 @@ class _Summary:
             statuses = {status for each in self.configurations for status in each.values("status")}
             if unsettled := sorted(statuses - {"converged", "skipped"}):
                 notes.append(f"† Not every trial converged ({', '.join(unsettled)}).")
+            if any(each.poor_trials for each in self.configurations):
+                notes.append("‡ At least one trial was no better than the obvious fill.")
         if source := self.experiment.get("source"):
             scale = " and ".join(dict.fromkeys(run.scale for run in results.runs))
             notes.append(f"{source} Ours ran at scale={scale} on the data named above, and on other hardware.")
@@ -261,7 +265,9 @@ def _chosen(each: Configuration) -> str:
 
 def _status(each: Configuration) -> str:
     counts = Counter(each.values("status"))
-    return next(iter(counts)) if len(counts) == 1 else ", ".join(f"{n} {status}" for status, n in counts.items())
+    text = next(iter(counts)) if len(counts) == 1 else ", ".join(f"{n} {status}" for status, n in counts.items())
+    some = f"{each.poor_trials} " * (each.poor_trials < len(each.records))
+    return text + f", but {some}no better than the obvious fill" * bool(each.poor_trials)
 
 
 def _damage(configurations: list[Configuration]) -> str:

@@ -41,6 +41,7 @@ class Loader:
 def prepared(job: Job, trial: Trial, dataset: Dataset, threads: int, progress: Progress | None) -> Workbench:
     """The observations and the solver, as the tasks leave them."""
     bench = Workbench(job, trial.index, dataset, trial.is_pictured, threads, progress)
+    bench.observations_key = f"{trial.identity.observations}-{trial.index}-{job.settings.precision}-{job.split_axis}"
     bench.own_scores = own_scores(trial.cell.plug_ins)
     for task in tasks_for(job):
         task.prepare(bench)

@@ -52,6 +52,7 @@ SCORES = {
     "gap_mae": Score("MAE in gaps", "#.4g", -1, lambda pair: pair.gaps.mae, is_usual_for=_is_readings),
     "gap_mape": Score("MAPE in gaps", ".4f", -1, lambda pair: pair.gaps.mape, is_usual_for=_is_readings),
     "psnr_input": Score("Input PSNR (dB)", ".2f", 0, lambda pair: psnr(pair.observed, pair.reference)),
+    "obvious_gain": Score("Gain over the obvious fill (dB)", ".2f", 1, is_usual_for=lambda roles: False),
     "holdout_rmse": Score("Error of a fill", "#.3g", -1),
     "obvious_rmse": Score("Error of the obvious fill", "#.3g", 0),
     "holdout_ratio": Score("Error over the obvious fill's", ".2f", -1, gives_way_to="holdout_rmse"),

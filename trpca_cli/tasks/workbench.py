@@ -59,6 +59,8 @@ class Workbench:
     fit_scaling: Callable[[np.ndarray], Scaling] | None = None
     folding: Folding | None = None
     notes: list[str] = field(default_factory=list)
+    #: Tells these observations from all others, so that what follows from them alone is worked out once.
+    observations_key: str = ""
     #: The user's scores, which are measured with the built-in ones.
     own_scores: dict[str, Score] = field(default_factory=dict)
 

@@ -38,7 +38,9 @@ class PSTNN(AdmmSolver):
             values = singular_values(problem.transform.forward(pilot))
             del pilot
             # Beyond a fifth of the side, the free directions could absorb the outliers themselves.
-            kept = np.minimum((values > _LEADING * values[:, :1]).sum(axis=1), values.shape[1] // 5)
+            # Wholly free ones also keep the zeros that the gaps start from, which cost 8 to 16 dB at 30% observed.
+            most = int(values.shape[1] // 5 * (problem.observed_share**2 if self.leading_weight() == 0 else 1))
+            kept = np.minimum((values > _LEADING * values[:, :1]).sum(axis=1), most)
         else:
             kept = np.full(problem.transform.slices, self.rank)
         shrinker = SingularValueShrinker(kept, self.leading_weight())

@@ -14,9 +14,10 @@ from trpca_cli.data.masks import is_blank
 from trpca_cli.errors import InputError
 from trpca_cli.reporting.drawing import Plot
 from trpca_cli.roles import Role
-from trpca_cli.scoring.recovery import NO_SSIM, Comparison
+from trpca_cli.scoring.recovery import NO_BETTER, NO_SSIM, Comparison
 from trpca_cli.scoring.table import SCORES
 from trpca_cli.solvers.auto.auto import Automatic
+from trpca_cli.tasks.benchmark.obvious import gain_over_obvious
 from trpca_cli.tasks.outcome import Outcome
 from trpca_cli.tasks.task import Task
 from trpca_cli.tasks.workbench import Workbench
@@ -49,6 +50,9 @@ class Benchmark(Task):
         pair = Comparison(outcome.recovered, outcome.reference, outcome.observed, bench.job.header.roles)
         outcome.measure(pair, SCORES | bench.own_scores)
         outcome.slices |= {"psnr": pair.errors.psnr, "rse": pair.errors.rse}
+        outcome.score(obvious_gain=(gain := gain_over_obvious(pair, bench.observations_key)))
+        if gain < 0.005:  # It prints as 0.00.
+            outcome.notes.append(NO_BETTER)
         if math.isnan(outcome.scores["ssim"]):
             outcome.notes.append(NO_SSIM)
         if bench.fit_scaling is None and bench.folding is None and bench.job.split_axis is None:
