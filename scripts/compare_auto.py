@@ -130,7 +130,7 @@ def order() -> None:
     """Four and five axes, whole and one three-way part at a time, with 20% of the entries or of the traces."""
     folder = Path(os.environ["TRPCA_REFERENCE_DIR"], "data")
     video = np.load(folder / "video/hall_colour.npy")[20:116, 30:126, :, :20]
-    scan = nibabel.load(folder / "mri/dwi_philips.nii.gz").get_fdata()[32:80, 32:80, 8:24]
+    scan = nibabel.Nifti1Image.from_filename(folder / "mri/dwi_philips.nii.gz").get_fdata()[32:80, 32:80, 8:24]
     survey = np.moveaxis(loadmat(folder / "seismic/yc_synth5d.mat")["data5d"][:, :6, :6, :6, :6], 0, -1)
     header("Data", "Roles", "One part at a time", "Whole", "Whole, seconds")
     for name, truth, roles, drawn, parts in (

@@ -175,6 +175,14 @@ def test_a_fit_that_is_cut_short_says_so(solver):
     assert run(observed, solver).status is Status.CONVERGED
 
 
+def test_the_screen_makes_no_search_once_the_time_is_up():
+    picture = field((80, 80), 5)
+    picture += np.random.default_rng(0).normal(0, 0.01 * picture.std(), picture.shape)
+    picture[30, 30] = picture.max() + 0.5 * np.ptp(picture)
+    assert run(picture, roles=["space", "space"]).sparse[30, 30] > 0
+    assert not run(picture, roles=["space", "space"], time_limit=1e-9).sparse.any()
+
+
 def test_no_model_is_started_or_named_once_the_time_is_up():
     truth = field((40, 40, 16))
     result = run(seen(truth, 0.5), time_limit=1e-9)

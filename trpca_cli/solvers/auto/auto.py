@@ -74,7 +74,7 @@ def _repair(problem: Problem, driver: Driver, outliers: Outliers, precedent: Pre
     axes = precedent.axes if precedent else find_axes(problem)
     if table := as_table(problem, axes):
         return table.restore(repair_table(table.arrange(problem), driver, outliers), problem)
-    screening = Screening.of(axes.arrange(problem), outliers, problem.roles)
+    screening = Screening.of(axes.arrange(problem), outliers, problem.roles, driver)
     block = Block(screening.leaving_impulses().cleared(driver), driver)
     sought: bool | Auto = "auto" if outliers == "flag" else outliers
     found = precedent.diagnosis(bool(sought)) if precedent else diagnose(block, sought)

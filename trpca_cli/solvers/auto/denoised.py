@@ -36,7 +36,7 @@ Repair = Callable[[Problem, Driver, Outliers], Estimate]
 def denoised(problem: Problem, driver: Driver, outliers: Outliers, stated: Stated, repair: Repair) -> Estimate:
     driver.unmonitored()
     axes = find_axes(with_faint_order(problem))
-    screening = Screening.of(axes.arrange(problem), outliers, problem.roles)
+    screening = Screening.of(axes.arrange(problem), outliers, problem.roles, driver)
     # A line that is only suspect would be kept as it is, stripe and all.
     findings = tuple(one for one in screening.findings if one.certain or one.kind is not Kind.LINE)
     screening = replace(screening, findings=findings)

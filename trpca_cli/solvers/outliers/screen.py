@@ -10,6 +10,7 @@ import numpy as np
 from scipy import ndimage
 
 from trpca_cli.roles import Role, Roles, axes_with, is_imagery
+from trpca_cli.solvers.driver import Driver
 from trpca_cli.solvers.outliers.findings import Finding, Kind
 from trpca_cli.solvers.outliers.slabs import Search, Verdict, find_slabs
 from trpca_cli.solvers.outliers.specks import Specks, find_specks
@@ -24,15 +25,16 @@ _FARTHEST = 1e6
 _WIDE = 11
 
 
-def screen(values: np.ndarray, roles: Roles, offset: float = 0) -> list[Finding]:
+def screen(values: np.ndarray, roles: Roles, offset: float = 0, driver: Driver | None = None) -> list[Finding]:
     """`values` has NaN in its gaps, and `offset` taken off. Only imagery has more than wild values. No two overlap."""
     wild = find_wild(values, offset)
     found = []
     if is_imagery(roles):
-        found += [
-            _collar(wild.sentinels, values, axes_with(roles, Role.SPACE)),
-            *_Imagery(values, roles, wild).findings(),
-        ]
+        found.append(_collar(wild.sentinels, values, axes_with(roles, Role.SPACE)))
+        # A third of the time, since the fit must follow. Each search runs only when its finding is asked for.
+        clock, searches = (driver or Driver()).search("screening", 1 / 3), _Imagery(values, roles, wild).findings()
+        while not clock.stops_for_time() and (finding := next(searches, None)) is not None:
+            found.append(finding)
     for kind, flags in ((Kind.SENTINEL, wild.sentinels), (Kind.STRAY, wild.strays)):
         found.append(Finding(kind, kind is Kind.SENTINEL, int(np.count_nonzero(flags)), np.flatnonzero(flags)))
     found.sort(key=lambda one: (one.kind is not Kind.COLLAR, not one.certain, one.expected is not None))

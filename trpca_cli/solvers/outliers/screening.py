@@ -31,7 +31,7 @@ class Screening:
     amid_outliers: bool = False
 
     @classmethod
-    def of(cls, problem: Problem, outliers: Outliers, declared: Roles = ()) -> Self:
+    def of(cls, problem: Problem, outliers: Outliers, declared: Roles = (), driver: Driver | None = None) -> Self:
         """`problem` has its axes arranged and its roles measured. Without `declared` roles, only wild values count."""
         roles: Roles = (None,) * len(problem.lengths)
         if outliers and is_imagery(declared):
@@ -39,7 +39,7 @@ class Screening:
         elif outliers in (True, "flag") and declared and not any(declared):
             roles = (*problem.roles[:2], *(Role.TIME if role is Role.SPACE else role for role in problem.roles[2:]))
         values = problem.values if problem.mask is None else np.where(problem.mask, problem.values, np.nan)
-        findings = screen(values.reshape(problem.lengths), roles, problem.offset)
+        findings = screen(values.reshape(problem.lengths), roles, problem.offset, driver)
         return cls(problem, outliers, is_imagery(declared), tuple(findings))
 
     def leaving_impulses(self, amid_outliers: bool = False) -> Self:
