@@ -147,3 +147,23 @@ def test_each_variable_gets_the_model_that_suits_it():
     variables = np.arange(600) % 2
     errors = np.random.default_rng(0).standard_normal((600, 2)) * np.where(variables[:, None], [1e3, 3e4], [30, 1])
     np.testing.assert_allclose(weigh(errors, 0 * variables, variables, 2)[0], [[0, 1], [1, 0]], atol=0.01)
+
+
+def test_steps_resets_and_rare_events_are_not_doubted_but_a_repeated_code_is():
+    rng, rows = np.random.default_rng(0), np.arange(300)
+    table = np.c_[rows % 24, rows > 150, rows == 7, rng.lognormal(size=300), np.sin(rows / 9)]
+    assert auto(table).doubts is None
+    table[40:100, 4] = -9999
+    np.testing.assert_array_equal(auto(table).doubts != 0, table == -9999)
+
+
+def test_only_variables_whose_steps_grow_with_their_level_are_warped():
+    walk = np.random.default_rng(0).standard_normal(500).cumsum()
+    assert warp_of(table_of(np.c_[np.exp(walk / 4), walk]), 0).bent.tolist() == [True, False]
+
+
+def test_many_short_series_are_filled_from_each_other():
+    rng = np.random.default_rng(0)
+    truth = rng.standard_normal((400, 2)) @ rng.standard_normal((2, 10)) + 0.1 * rng.standard_normal((400, 10))
+    gaps = rng.random(truth.shape) < 0.1
+    assert np.std((auto(np.where(gaps, np.nan, truth), ["item", "time"]).low_rank - truth)[gaps]) < 0.16

@@ -19,6 +19,9 @@ from trpca_cli.solvers.tables.suspects import find_suspects, outlying
 from trpca_cli.solvers.tables.table import Table, table_axes
 from trpca_cli.solvers.units import Ranked
 
+#: The fewest cells that can show a population of outliers, and its least share in the calmer half of the series.
+_JUDGED, _EVEN = 500, 0.1
+
 
 def as_table(problem: Problem, axes: Axes) -> Axes | None:
     """The axes in a table's order, those of length 1 last; None if these data are no table."""
@@ -42,7 +45,7 @@ def repair_table(problem: Problem, driver: Driver, outliers: Outliers) -> Estima
     if outliers or wanted.any():
         warp = choose_warp(whole.without(outlying(whole)), search)
         warped = whole.holding(warp.forward(whole.values))
-        suspects = find_suspects(warped, search)
+        suspects = find_suspects(whole, warp, search)
         if outliers and (crowd := _population(warped.without(outlying(warped) & suspects), search)) is not None:
             suspects, population = crowd | (suspects & outlying(warped)), True
     replaces = outliers is True or (outliers == "auto" and population)
@@ -83,6 +86,8 @@ def _table(problem: Problem) -> Table:
 
 def _population(table: Table, driver: Driver) -> np.ndarray | None:
     """Outliers that are too many to stand out one by one, in the shape of `table.rows`."""
+    if table.values.size < _JUDGED:
+        return None
     if not table.ordered:
         # Robust PCA takes a row that dwarfs the others for outliers. Shrinking it changes no rank.
         sizes = Ranked(np.abs(table.rows.T)).ends(0.25)[1]
@@ -93,7 +98,10 @@ def _population(table: Table, driver: Driver) -> np.ndarray | None:
         return None
     trust = block.split.trust if judge is Judge.LOW_RANK else block.bench(judge).kriging.trust
     assert trust
-    return (block.mask & (trust.weights < 0.5)).transpose(1, 2, 0).reshape(table.rows.shape)
+    crowd = (block.mask & (trust.weights < 0.5)).transpose(1, 2, 0).reshape(table.rows.shape)
+    # Outliers strike all series alike. Where a few series hold most of them, those are merely rougher than the rest.
+    counts = np.sort(crowd.sum(axis=0))
+    return crowd if len(counts) > 2 and counts[: len(counts) // 2].sum() >= _EVEN * counts.sum() else None
 
 
 def _verdict(count: int, replaced: bool) -> str:

@@ -8,7 +8,7 @@ from trpca_cli.solvers.driver import Driver
 from trpca_cli.solvers.tables.models import Model, models_for, pilot
 from trpca_cli.solvers.tables.table import Table
 from trpca_cli.solvers.tables.warp import NAMES, Warp, warp_of
-from trpca_cli.solvers.tables.weighing import hidden_like_the_gaps, kinds_of_gaps, weigh
+from trpca_cli.solvers.tables.weighing import hidden_like_the_gaps, keep_the_obvious, kinds_of_gaps, weigh
 
 #: Trials are repeated until they have covered this many cells, up to this many times.
 _TRIAL_CELLS, _MOST_TRIALS = 250_000, 8
@@ -38,14 +38,14 @@ def choose_warp(table: Table, driver: Driver) -> Warp:
     The roots of the misses are averaged, so that neither the few largest values nor the many smallest decide. That
     alone would favour any warp that pulls fills toward the commonest value, so the squares must not grow much.
     """
-    cycles = table.cycles[..., :_PILOT_SERIES]
+    cycles = table.cycles[..., : _PILOT_CELLS // len(table.rows) if table.is_wide else _PILOT_SERIES]
     cycles = cycles[~np.isnan(cycles).all(axis=(1, 2))][: max(_PILOT_CELLS // cycles[0].size, 1)]
     series = cycles.shape[2]
     part = replace(table, values=cycles if table.ordered > 1 else cycles[:, 0], ordered=min(table.ordered, 2))
     hidden = (table.rng.random(part.rows.shape) < 0.15) & ~np.isnan(part.rows)
     spread = np.resize(table.ranked.spread, series)
     warps, losses = [warp_of(table, power) for power in NAMES], []
-    for warp in (_on_series(warp, series) for warp in warps):
+    for warp in (warp.of_series(series) for warp in warps):
         guesses = pilot(part.holding(warp.forward(part.without(hidden).rows)), driver).reshape(hidden.shape)
         misses = np.nan_to_num(np.abs(warp.inverse(guesses) - part.rows)) * hidden
         losses.append([np.sqrt(misses).sum(), np.square(np.minimum(misses, spread)).sum()])
@@ -54,20 +54,16 @@ def choose_warp(table: Table, driver: Driver) -> Warp:
     return warps[int(np.argmin(np.where(squares <= _TOLERATED * squares[0], roots, np.inf)))]
 
 
-def _on_series(warp: Warp, count: int) -> Warp:
-    return Warp(warp.power, *(np.resize(numbers, count) for numbers in (warp.floor, warp.margin, warp.scale)))
-
-
 def complete(table: Table, wanted: np.ndarray, warp: Warp, driver: Driver) -> Completed:
     """`wanted` marks the gaps that matter, in the shape of `table.rows`."""
     models = models_for(table)
     errors, kinds, variables = _trials(table, wanted, models, warp, driver.search("comparing models"))
-    models = models[: errors.shape[1]]
+    models, obvious = models[: errors.shape[1]], min(table.ordered, 1)
     if len(errors) < _LEAST_HELD:
-        obvious = models_for(table)[min(table.ordered, 1)]
-        values = warp.inverse(_fit(obvious, table, warp, driver))
-        return Completed(values, obvious.name, "There are too few observations to compare models.")
+        values = warp.inverse(_fit(models[obvious], table, warp, driver))
+        return Completed(values, models[obvious].name, "There are too few observations to compare models.")
     weights = weigh(errors, kinds, variables, table.variables)
+    keep_the_obvious(weights, errors, np.sum(errors * weights[kinds, variables], axis=1), variables, obvious)
     gaps = np.flatnonzero(np.isnan(table.rows))
     shares = weights[kinds_of_gaps(table).ravel()[gaps], gaps % table.variables]
     shares[:, shares.max(axis=0) < _NEGLIGIBLE] = 0
@@ -122,8 +118,8 @@ def _bounds(table: Table, warp: Warp) -> np.ndarray:
     """Each variable's lowest and highest fill. A warp presumes a floor, and must not blow up a fill that overshoots."""
     (lowest, highest), (low, high) = table.ranked.ends(0, 0), table.ranked.ends(_SHARED, 3)
     shared = table.ranked.counts > 9
-    reach = np.inf if warp.power == 1 else np.nan_to_num(highest - lowest)
-    floor = np.where((shared & (low == lowest)) | (warp.power < 1), lowest, -np.inf)
+    reach = np.where(warp.bent, highest - lowest, np.inf)
+    floor = np.where((shared & (low == lowest)) | warp.bent, lowest, -np.inf)
     return np.array([floor, np.where(shared & (high == highest), highest, highest + reach)])
 
 

@@ -37,15 +37,22 @@ def models_for(table: Table) -> list[Model]:
     """The cheap ones first, since time may run out."""
     shape, (length, series) = table.values.shape, table.rows.shape
     ordered, folded, has_rank = table.ordered > 0, table.ordered > 1, len(shape) > 1 and min(length, series) > 2
+    crowded = table.is_wide and series > 4 * length
     offers = [
         (True, Model("median", _median, unwarped=True)),
         (ordered, Model("linear", _linear, unwarped=True)),
         (folded, Model("linear-cycles", _linear_across_cycles, unwarped=True)),
-        (series > 1 and not folded, Model("regression", lambda table, driver: regressed(table, driver, 0)[0])),
-        (ordered, Model("autoregression", lambda table, driver: regressed(table, driver, _ORDER)[0])),
+        (
+            series > 1 and not folded and not crowded,
+            Model("regression", lambda table, driver: regressed(table, driver, 0)[0]),
+        ),
+        (ordered and not crowded, Model("autoregression", lambda table, driver: regressed(table, driver, _ORDER)[0])),
         (ordered and not folded, Model("autoregression-own", _each_alone)),
         (folded and series > 1, Model("regression-cycles", _on_the_usual_cycle)),
-        (table.values.size >= 3 * len(table.cycles) ** 2 / 4, Model("regression-rows", _on_other_rows)),
+        (
+            table.values.size >= 3 * len(table.cycles) ** 2 / 4,
+            Model("regression-rows", lambda *given: _on_other_rows(*given)[0]),
+        ),
         (ordered, Model("gp", _gaussian_process)),
         (has_rank and len(shape) == 2, Model("lowrank", _low_rank)),
         (len(shape) > 2, Model("lrtc", partial(_truncated_norm, theta=_PUBLISHED_THETA, power=1), unwarped=True)),
@@ -56,7 +63,12 @@ def models_for(table: Table) -> list[Model]:
 
 def pilot(table: Table, driver: Driver) -> np.ndarray:
     """A quick model that does fairly well on any table."""
-    return _on_the_usual_cycle(table, driver) if table.ordered > 1 else regressed(table, driver, table.ordered)[0]
+    return _on_the_usual_cycle(table, driver) if table.ordered > 1 else predicted(table, driver)[0]
+
+
+def predicted(table: Table, driver: Driver) -> tuple[np.ndarray, np.ndarray]:
+    """The filled rows, and each cell minus its prediction from the others, by a quick model."""
+    return _on_other_rows(table, driver) if table.is_wide else regressed(table, driver, 2 * min(table.ordered, 1))
 
 
 def _median(table: Table, driver: Driver) -> np.ndarray:
@@ -105,11 +117,11 @@ def _on_the_usual_cycle(table: Table, driver: Driver) -> np.ndarray:
     return regressed(table.holding(table.cycles - usual), driver, 0)[0].reshape(table.cycles.shape) + usual
 
 
-def _on_other_rows(table: Table, driver: Driver) -> np.ndarray:
+def _on_other_rows(table: Table, driver: Driver) -> tuple[np.ndarray, np.ndarray]:
     """Each row, or each cycle, from the others."""
     values, centre, scale = _standardised(table.rows) if table.variables > 1 else (table.rows, 0, 1)
-    filled = _regressed(table, values.reshape(len(table.cycles), -1).T, driver, 0)[0]
-    return filled.T.reshape(values.shape) * scale + centre
+    filled, residuals = _regressed(table, values.reshape(len(table.cycles), -1).T, driver, 0)
+    return filled.T.reshape(values.shape) * scale + centre, residuals.T.reshape(values.shape) * scale
 
 
 def _solved(solver: Solver, problem: Problem, driver: Driver) -> np.ndarray:

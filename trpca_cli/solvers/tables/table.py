@@ -12,6 +12,9 @@ from trpca_cli.roles import Role, Roles, is_imagery
 from trpca_cli.solvers.problem import Problem
 from trpca_cli.solvers.units import Ranked
 
+#: With this many rows, a regression on groups of series is as wide as it ever gets.
+_ENOUGH_ROWS = 216
+
 
 @dataclass(frozen=True)
 class Table:
@@ -34,6 +37,12 @@ class Table:
     def cycles(self) -> np.ndarray:
         """Cycles × places in a cycle × series. With one ordered axis or none, each row is a cycle."""
         return self.rows.reshape(-1, self.values.shape[self.ordered - 1] if self.ordered > 1 else 1, self.rows.shape[1])
+
+    @property
+    def is_wide(self) -> bool:
+        """Whether the rows are too few to learn how the series relate, and the series enough to learn how rows do."""
+        length, series = self.rows.shape
+        return self.ordered < 2 and series > length and length < _ENOUGH_ROWS
 
     @cached_property
     def ranked(self) -> Ranked:

@@ -1,9 +1,10 @@
 """Square roots and logarithms of a table, measured from each variable's own floor so that no offset matters."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
+from trpca_cli.solvers.obvious import interpolated
 from trpca_cli.solvers.tables.table import Table
 
 NAMES = {1.0: "", 0.5: "square roots", 0.0: "logarithms"}
@@ -11,6 +12,8 @@ NAMES = {1.0: "", 0.5: "square roots", 0.0: "logarithms"}
 _MARGIN = 0.02
 #: A value this many times farther below the lowest 2% than the median is above them does not set the floor.
 _STRAY = 10
+#: If this share of the variables gain, all are warped: they are then of one kind, and must stay on one footing.
+_MOSTLY = 0.9
 
 
 @dataclass(frozen=True)
@@ -22,22 +25,31 @@ class Warp:
     margin: np.ndarray
     #: The spread of the warped values.
     scale: np.ndarray
+    #: False for a variable that is left as it is.
+    bent: np.ndarray
 
     def forward(self, values: np.ndarray) -> np.ndarray:
         if self.power == 1:
             return values
-        above = (values.reshape(-1, len(self.floor)) - self.floor) / self.margin
+        columns = values.reshape(-1, len(self.floor))
+        above = (columns - self.floor) / self.margin
         logarithm = np.log1p(np.maximum(above, 0))
-        bent = np.expm1(self.power * logarithm) / self.power if self.power else logarithm
-        return ((bent + np.minimum(above, 0)) / self.scale).reshape(values.shape)
+        curve = np.expm1(self.power * logarithm) / self.power if self.power else logarithm
+        return np.where(self.bent, (curve + np.minimum(above, 0)) / self.scale, columns).reshape(values.shape)
 
     def inverse(self, warped: np.ndarray) -> np.ndarray:
         if self.power == 1:
             return warped
-        bent = warped.reshape(-1, len(self.floor)) * self.scale
-        positive = np.maximum(bent, 0)
+        columns = warped.reshape(-1, len(self.floor))
+        curve = columns * self.scale
+        positive = np.maximum(curve, 0)
         above = np.expm1(np.minimum(np.log1p(self.power * positive) / self.power if self.power else positive, 100))
-        return ((above + np.minimum(bent, 0)) * self.margin + self.floor).reshape(warped.shape)
+        values = (above + np.minimum(curve, 0)) * self.margin + self.floor
+        return np.where(self.bent, values, columns).reshape(warped.shape)
+
+    def of_series(self, count: int) -> "Warp":
+        """For the first few columns of `Table.rows`."""
+        return Warp(self.power, *(np.resize(each, count) for each in (self.floor, self.margin, self.scale, self.bent)))
 
 
 def warp_of(table: Table, power: float) -> Warp:
@@ -46,6 +58,24 @@ def warp_of(table: Table, power: float) -> Warp:
     floor = np.fmin.reduce(np.where(columns >= low - _STRAY * (ranked.median - low), columns, np.nan), axis=0)
     # Most of the values may sit on the floor.
     margin = _MARGIN * np.maximum(ranked.median - floor, spread / 50)
-    unscaled = Warp(power, floor, margin, np.ones_like(floor))
-    scale = np.diff(unscaled.forward(np.array(ranked.ends(0.05))), axis=0)[0]
-    return Warp(power, floor, margin, np.where(scale > 0, scale, unscaled.forward(floor + spread)))
+    warp = Warp(power, floor, margin, np.ones_like(floor), np.full(floor.shape, power < 1))
+    scale = np.diff(warp.forward(np.array(ranked.ends(0.05))), axis=0)[0]
+    warp = replace(warp, scale=np.where(scale > 0, scale, warp.forward(floor + spread)))
+    if power == 1 or table.variables == 1:
+        return warp
+    evened = _evens_out(warp, table)
+    return warp if evened.mean() > _MOSTLY else replace(warp, bent=evened)
+
+
+def _evens_out(warp: Warp, table: Table) -> np.ndarray:
+    """For each variable, whether its steps from row to row are likelier once warped, as they are if they grow with its
+    level. A temperature among counts is not, and a logarithm would double its errors.
+    """
+    rows = table.rows
+    plain, warped = (
+        np.nansum(table.by_variable(np.abs(np.diff(interpolated(each, 0), axis=0))), axis=0)
+        for each in (rows, warp.forward(rows))
+    )
+    heights = np.log1p(np.maximum(table.by_variable(rows) - warp.floor, 0) / warp.margin)
+    mean_height = np.nansum(heights, axis=0) / np.maximum(table.ranked.counts, 1)
+    return np.asarray(warped * warp.scale * warp.margin * np.exp((1 - warp.power) * mean_height) < plain)

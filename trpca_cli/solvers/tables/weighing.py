@@ -12,6 +12,8 @@ _SHARE = 0.12
 _REACHES = (1, 4)
 #: The pull toward the weights of all variables together: in held-out cells, and as a share of a group's own.
 _PRIOR_CELLS, _PRIOR_SHARE = 8, 0.01
+#: The share of the squared error that a blend must save, if so many cells tell.
+_CLEAR_GAIN, _JUDGED = 0.08, 30
 #: Series lose their values together if that makes the number missing from a row vary this many times more.
 _TOGETHER = 2
 
@@ -61,6 +63,15 @@ def weigh(errors: np.ndarray, kinds: np.ndarray, variables: np.ndarray, count: i
     for (variable, kind), group in zip(labels, groups, strict=True) if count > 1 else ():
         weights[kind, variable] = _blend(group, weights[kind, variable])
     return weights
+
+
+def keep_the_obvious(
+    weights: np.ndarray, errors: np.ndarray, blended: np.ndarray, variables: np.ndarray, obvious: int
+) -> None:
+    """In place: a variable whose blend hardly beats the obvious model on the cells that chose it gets that model."""
+    own, mixed = (np.bincount(variables, each**2, weights.shape[1]) for each in (errors[:, obvious], blended))
+    judged = np.bincount(variables, minlength=weights.shape[1]) >= _JUDGED
+    weights[:, judged & ((1 - _CLEAR_GAIN) * own <= mixed)] = np.eye(weights.shape[2])[obvious]
 
 
 def _blend(errors: np.ndarray, prior: np.ndarray | None) -> np.ndarray:
