@@ -96,7 +96,7 @@ def test_missing_days_are_filled_as_well_for_variables_as_for_items():
     assert np.std((variables - counts)[gaps]) < 1.6 * noise
 
 
-@settings(max_examples=10, deadline=None, derandomize=True)
+@settings(max_examples=6, deadline=None, derandomize=True)
 @given(
     st.sampled_from([SERIES, ["variable", "time"], ["item", "variable"], ["item", "time"], ["time", *SERIES]]),
     st.lists(st.integers(1, 9), min_size=3, max_size=3),

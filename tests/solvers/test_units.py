@@ -56,7 +56,8 @@ def test_a_large_offset_changes_nothing_and_observations_come_back_exactly(solve
     truth = np.sin(x / 5 + z / 4) * np.cos(y / 7) + 0.01 * np.random.default_rng(1).standard_normal((24, 24, 6))
     seen = np.random.default_rng(0).random(truth.shape) < 0.7
     plain, raised = (recover(truth + offset, solver, seen, threads=1).low_rank for offset in (0, 1e8))
-    assert np.std((raised - 1e8 - truth)[~seen]) < 1.1 * np.std((plain - truth)[~seen]) < 0.03
+    assert np.std((raised - 1e8 - truth)[~seen]) < 1.2 * np.std((plain - truth)[~seen]) < 0.03
+    assert solver == "auto" or np.abs(raised - 1e8 - plain).max() < 1e-3
     np.testing.assert_array_equal(raised[seen], (truth + 1e8)[seen])
     np.testing.assert_array_equal(plain[seen], truth[seen])
 

@@ -1,6 +1,7 @@
 """`auto` on a table, whose series are each weighed, warped and screened on their own."""
 
 import math
+from dataclasses import replace
 
 import numpy as np
 
@@ -37,7 +38,8 @@ def as_table(problem: Problem, axes: Axes) -> Axes | None:
 def repair_table(problem: Problem, driver: Driver, outliers: Outliers) -> Estimate:
     """`problem` is arranged by `as_table`. Suspects are replaced on request, or if `auto` finds a population."""
     whole, search = _table(problem), driver.unmonitored().search("looking for outliers")
-    seen = ~np.isnan(whole.rows)
+    # A stream of their own, so that one more round of screening does not change what the trials hide.
+    seen, trials = ~np.isnan(whole.rows), problem.rng.spawn(1)[0]
     wanted = ~seen if problem.domain is None else ~seen & problem.domain.reshape(seen.shape)
     # Series that were never observed have nothing to say; as items they are filled with an average.
     wanted &= np.resize(whole.ranked.counts > 0, seen.shape[1])
@@ -51,7 +53,7 @@ def repair_table(problem: Problem, driver: Driver, outliers: Outliers) -> Estima
     replaces = outliers is True or (outliers == "auto" and population)
     values, model = whole.rows, "none"
     if (wanted | suspects).any():
-        completed = complete(whole.without(suspects), wanted | suspects, warp, driver)
+        completed = complete(replace(whole.without(suspects), rng=trials), wanted | suspects, warp, driver)
         values, model = np.nan_to_num(completed.values), completed.model
         notes.append(completed.note)
     if driver.out_of_time:

@@ -20,7 +20,7 @@ _TOGETHER = 2
 
 def hidden_like_the_gaps(table: Table, gaps: np.ndarray) -> np.ndarray:
     """Some of the gaps, whole, moved along their own series by whole cycles. Masks are shaped like `table.rows`."""
-    seen, rng, (cycles, period, _) = ~np.isnan(table.rows), table.rng, table.cycles.shape
+    seen, rng, (cycles, period, _) = ~np.isnan(table.rows), table.rng.spawn(1)[0], table.cycles.shape
     wanted = _SHARE * np.count_nonzero(seen)
     together = gaps.sum(axis=1).var() > _TOGETHER * gaps.var(axis=0).sum()
     hidden = np.zeros_like(seen)
