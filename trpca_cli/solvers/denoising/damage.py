@@ -15,6 +15,8 @@ from trpca_cli.solvers.outliers.spikes import is_made_of_spikes
 _POPULATION = 0.003
 #: Where this share of the values are one, the others are the content.
 _SPARSE = 0.93
+#: The share of outliers that may have another next to them, beyond twice what chance gives.
+_COMPANY = 0.04
 
 
 @dataclass
@@ -62,13 +64,13 @@ class Observations:
 
     def remove_stripes(self) -> None:
         for along, across in self._plane:
-            offsets = stripes(self.values, self.trusted, along, across)
+            offsets = stripes(self.values, self.trusted, along, across, self.layout.has_spectra)
             self.values -= offsets
             self._striped[along] = offsets != 0
 
     def judge_by_spectra(self, outliers: bool | str, driver: Driver) -> None:
         """Distrust the outliers, remove the stripes that only the other channels show, and guess anew."""
-        lines = [along for along, _ in self._plane]
+        lines = self._plane
         if outliers == "auto" and is_made_of_spikes(self.values[self.trusted], _SPARSE):
             outliers = False
         filled, sound = np.empty_like(self.values), np.empty_like(self.trusted)
@@ -78,10 +80,14 @@ class Observations:
             filled[..., run], sound[..., run] = (
                 one.reshape(*filled.shape[:-1], -1) for one in (spectra.filled, spectra.weights > 0.5)
             )
-            for along, offsets in zip(lines, spectra.offsets, strict=True):
+            for (along, _), offsets in zip(lines, spectra.offsets, strict=True):
                 self.values[..., run] -= offsets
                 self._striped[along][..., run] |= offsets != 0
             del spectra
+        if outliers == "auto":
+            kept = self._are_clumped(self.trusted & ~sound) & self.trusted
+            np.copyto(filled, self.values, where=kept)
+            sound |= kept
         seen = int(np.count_nonzero(self.trusted))
         count = seen - int(np.count_nonzero(sound))
         if outliers is True or count >= 4 + _POPULATION * seen:
@@ -89,3 +95,13 @@ class Observations:
             self.verdict = f"Outliers were removed: {count:,} values lie far from what the other channels predict."
         else:
             np.copyto(self.values, filled, where=~self.trusted)
+
+    def _are_clumped(self, flags: np.ndarray) -> np.ndarray:
+        """For each channel, whether its flags keep company, as features of the scene do and outliers do not."""
+        places = tuple(range(flags.ndim - 1))
+        counts = np.count_nonzero(flags, axis=places) + 1e-9
+        lines = [np.moveaxis(flags, at, 0) for at, role in enumerate(self.layout.roles) if role.is_ordered]
+        company = [np.count_nonzero(one[1:] & one[:-1], axis=places) / counts for one in lines]
+        share = counts / (np.count_nonzero(self.trusted, axis=places) + 1)
+        # A faulty line keeps company along one axis only.
+        return np.min(company or [0], axis=0) > 2 * share + _COMPANY

@@ -60,7 +60,10 @@ class Components:
         self._mean = rows.mean(axis=0, dtype=np.float64).astype(rows.dtype)
         centred = (np.subtract(rows[part], self._mean, dtype=np.float64) for part in blocks(*rows.shape))
         squares, axes = eigh(sum((part.T @ part for part in centred), np.zeros(1)))
-        gains = optimal_gains(squares, *rows.shape)
+        # A masked background has no noise, which lowers every variance. The lower quartile shows by how much.
+        expected = len(rows) * max(1 - 0.8 * math.sqrt(rows.shape[1] / len(rows)), 0.1)
+        presence = np.clip(squares[len(squares) * 3 // 4] / expected, 0.1, 1)
+        gains = optimal_gains(squares / presence, *rows.shape)
         rank = len(axes) if len(axes) <= _PLAIN else max(int(np.count_nonzero(gains > _FAINT)), 1)
         self._axes, self.gains = axes[:rank].astype(rows.dtype), gains[:rank].astype(rows.dtype)
         self.runs = even_runs(rank, _JOINT)

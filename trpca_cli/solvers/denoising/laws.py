@@ -22,6 +22,8 @@ class Law:
     dark: float = 0.0
     #: The values at which Gaussian noise was cut off, as in a picture of 8 bits.
     clips: tuple[float, float] = (-np.inf, np.inf)
+    #: The brightness at which Gaussian noise has half its variance, where a scanner has dimmed the background.
+    fade: float = 0.0
 
     def variance(self, means: np.ndarray) -> np.ndarray:
         """Of the observations that have these means. The channels are last."""
@@ -29,6 +31,8 @@ class Law:
             return self.levels * np.maximum(means - self.dark, 0.05 * self.levels)
         if self.kind == "rician":
             return self.levels**2 * np.interp(means / self.levels, *_rician_moments())
+        if self.fade:
+            return self.levels**2 * (1.001 - 1 / (1 + np.square(means / self.fade)))
         low, high = self.clips
         if np.isinf(self.clips).all():
             return np.broadcast_to(self.levels**2, means.shape)

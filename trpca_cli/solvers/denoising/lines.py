@@ -49,10 +49,11 @@ def dead_lines(values: np.ndarray, seen: np.ndarray, along: int, across: int) ->
     return np.moveaxis(dead[None], (0, 1), (along, across))
 
 
-def stripes(values: np.ndarray, seen: np.ndarray, along: int, across: int) -> np.ndarray:
+def stripes(values: np.ndarray, seen: np.ndarray, along: int, across: int, banded: bool = False) -> np.ndarray:
     """The offset of each line from the lines beside it, where that is abrupt and the same from end to end.
 
-    A stripe bends the picture across it by the same amount all along, which its content seldom does.
+    A stripe bends the picture across it by the same amount all along, which its content seldom does. A road may, but if
+    the channels are `banded`, it does so in far more of them than chance would.
     """
     lines, mask = (np.moveaxis(one, (across, along), (-2, -1)) for one in (values, seen))
     width, length = lines.shape[-2], lines.shape[-1] // _PARTS
@@ -75,6 +76,10 @@ def stripes(values: np.ndarray, seen: np.ndarray, along: int, across: int) -> np
 
     runs = blocks(math.prod(lines.shape[:-2]), width * lines.shape[-1], 1 << 16)
     offsets, scores = np.split(np.concatenate(spread(measure, runs)).reshape(*lines.shape[:-1], 2), 2, axis=-1)
+    if banded:
+        flags = scores > _SURE
+        share, bands = flags.mean(), flags.shape[-3]
+        scores = scores * (flags.mean(axis=-3, keepdims=True) <= share + _SURE * math.sqrt(share / bands) + 2 / bands)
     return np.moveaxis(offsets * _are_faults(scores), (-2, -1), (across, along)).astype(values.dtype)
 
 
@@ -94,14 +99,21 @@ def _sparse_profiles(bends: np.ndarray, weights: np.ndarray) -> tuple[np.ndarray
     return profiles.reshape(len(bends), -1), precisions.reshape(len(bends), -1)
 
 
-def shared_offsets(residuals: np.ndarray, seen: np.ndarray, along: int, deviations: np.ndarray) -> np.ndarray:
-    """The median residual of each line where it stands out of noise with these deviations, and 0 elsewhere."""
-    lines, mask = (np.moveaxis(one, along, -1) for one in (residuals, seen))
-    parts = blocks(len(lines), lines[0].size)
-    offsets = np.concatenate(spread(lambda part: medians(np.where(mask[part], lines[part], np.nan)), parts))
-    counts = mask.sum(axis=-1)
-    scores = np.abs(offsets) * np.sqrt(counts * 2 / math.pi) / deviations * (counts >= SHORTEST / 2)
-    return np.expand_dims(offsets * _are_faults(scores), along)
+def shared_offsets(residuals: np.ndarray, seen: np.ndarray, along: int, across: int, deviations: np.ndarray) -> np.ndarray:
+    """The median residual of each line where it stands out of its neighbours' and of noise with these deviations."""
+    lines, mask = (np.moveaxis(one, (across, along), (0, -1)) for one in (residuals, seen))
+    length = lines.shape[-1] // 2
+
+    def measure(part: slice) -> np.ndarray:
+        known = np.where(mask[part], lines[part], np.nan)[..., : 2 * length]
+        return medians(known.reshape(*known.shape[:-1], 2, length))
+
+    halves = np.concatenate(spread(measure, blocks(len(lines), lines[0].size)))
+    halves -= ndimage.median_filter(halves, 2 * _WIDEST + 1, mode="mirror", axes=[0])
+    offsets, counts = halves.mean(axis=-1, keepdims=True), mask.sum(axis=-1, keepdims=True)
+    scores = np.abs(offsets) * np.sqrt(counts * 2 / math.pi) / deviations[:, None] * (counts >= SHORTEST / 2)
+    scores *= np.ptp(halves, axis=-1, keepdims=True) < np.abs(offsets)
+    return np.moveaxis(offsets * _are_faults(scores), (0, -1), (across, along))
 
 
 def _are_faults(scores: np.ndarray) -> np.ndarray:

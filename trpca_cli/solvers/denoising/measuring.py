@@ -12,8 +12,9 @@ from trpca_cli.solvers.denoising.laws import Kind, Law
 from trpca_cli.solvers.denoising.probes import Probes
 from trpca_cli.solvers.denoising.stated import Stated
 
-#: What each kind must gain over the Gaussian in twice the log-likelihood per degree of freedom.
-_MARGINS = {"gaussian": 0.0, "rician": 0.002, "poisson": 0.03}
+#: What a law must gain over the plain Gaussian, in twice the log-likelihood per degree of freedom. Texture alone gives
+#: photons up to 0.02, and Rician noise differs from Gaussian only in the dark.
+_MARGIN, _RICIAN_MARGIN = 0.03, 0.002
 #: And this much in all, which chance gives once in ten million times.
 _CHANCE = 30
 #: A probe's energy counts in full up to this many deviations over its expected value.
@@ -24,31 +25,32 @@ _LEAST = 1e-6
 _NEGATIVES = 20
 #: Evenly spaced values are plain counts if a photon's measured value is within these multiples of their step.
 _COUNTED = 0.85, 1.25
+#: The fades that are tried, as shares of the mean brightness. Without them a masked scan passes for photon counts.
+_FADES = 0.05, 0.12, 0.25
 
 
 def find_law(probes: Probes, own_levels: bool, extremes: Extremes, stated: Stated) -> Law:
-    def fitted(kind: Kind, dark: float = 0) -> Law:
-        return _fitted(probes, Law(kind, np.ones(1), dark, extremes.clips), own_levels)
+    def fitted(kind: Kind, dark: float = 0, fade: float = 0) -> Law:
+        clips = (-np.inf, np.inf) if fade else extremes.clips
+        return _fitted(probes, Law(kind, np.ones(1), dark, clips, fade), own_levels)
 
-    laws: dict[Kind, Law] = {"gaussian": fitted("gaussian")}
+    margin = _MARGIN + _CHANCE / max(probes.freedom.sum(), 1)
+    plain, is_positive = fitted("gaussian"), extremes.lowest >= 0
+    # Each law, and what counts against it.
+    options = [(plain, 0.0)]
+    if is_positive and (brightness := float(probes.means.mean())) > 0:
+        options += [(fitted("gaussian", fade=share * brightness), margin) for share in _FADES]
+    if stated.kind == "rician" or (is_positive and not extremes.floored):
+        negatives = extremes.count * special.ndtr(-probes.means / plain.levels).mean()
+        options.append((fitted("rician"), -margin if negatives > _NEGATIVES else margin - _MARGIN + _RICIAN_MARGIN))
     # A level that is stated alone is a standard deviation.
-    if stated.kind == "poisson" or (stated.kind == "auto" and stated.levels is None):
-        options = (fitted("poisson", dark) for dark in _darks(probes, extremes))
-        laws["poisson"] = min(options, key=partial(_misfit, probes))
+    if stated.kind == "poisson" or stated.levels is None:
+        options += [(fitted("poisson", dark), margin) for dark in _darks(probes, extremes)]
         counts = fitted("poisson", extremes.lowest if extremes.floored else 0)
         if _COUNTED[0] * extremes.step < np.median(counts.levels) < _COUNTED[1] * extremes.step:
-            laws = {"poisson": replace(counts, levels=np.full_like(counts.levels, extremes.step))}
-    magnitudes = extremes.lowest >= 0 and not extremes.floored and "gaussian" in laws
-    if stated.kind == "rician" or (stated.kind == "auto" and magnitudes):
-        laws["rician"] = fitted("rician")
-        if extremes.count * special.ndtr(-probes.means / laws["gaussian"].levels).mean() > _NEGATIVES:
-            del laws["gaussian"]
-
-    def score(law: Law) -> float:
-        chance = _CHANCE / max(probes.freedom.sum(), 1) * (law.kind != "gaussian")
-        return _misfit(probes, law) + _MARGINS[law.kind] + chance
-
-    law = min(laws.values(), key=score) if stated.kind == "auto" else laws[stated.kind]
+            options.append((replace(counts, levels=np.full_like(counts.levels, extremes.step)), -2 * margin))
+    allowed = [option for option in options if stated.kind in ("auto", option[0].kind)]
+    law = min(allowed, key=lambda option: _misfit(probes, option[0]) + option[1])[0]
     return law if stated.levels is None else replace(law, levels=stated.levels)
 
 
@@ -72,7 +74,7 @@ def _fitted(probes: Probes, law: Law, own_levels: bool) -> Law:
     least = _LEAST * np.where(magnitudes > 0, magnitudes, 1) * np.ones(probes.means.shape[1])
     freedom = probes.freedom.sum(axis=over) + 1e-9
     law = replace(law, levels=np.maximum(np.sqrt(probes.energies.sum(axis=over) / freedom), least))
-    for _ in range(6):
+    for _ in range(4):
         ratios = _relative(probes, law.variance(probes.means)).sum(axis=over) / freedom
         law = replace(law, levels=np.maximum(law.levels * ratios ** (1 if law.kind == "poisson" else 0.5), least))
     return law

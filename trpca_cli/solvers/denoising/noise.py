@@ -1,5 +1,6 @@
 """The dense noise of an array: measured, described and removed."""
 
+import math
 from dataclasses import dataclass
 from typing import Any, Self
 
@@ -17,6 +18,8 @@ from trpca_cli.solvers.driver import Driver
 
 #: A probe has this many entries for each channel, within these limits, unless one place has more.
 _PER_CHANNEL, _SMALLEST, _LARGEST = 8, 72, 150
+#: Spectra are probed in pairs if this share of their entries is there, so that half of the differences are.
+_PAIRED = 0.7
 #: A variable or table of which noise would be more than this share shows nothing to tell its signal by.
 _ALL_NOISE = 0.9
 _NAMES = {"gaussian": "Gaussian noise", "rician": "Rician noise", "poisson": "photon noise"}
@@ -60,7 +63,9 @@ class Noise:
                 probes = probe_slices(values, trusted, layout.tubes)
             else:
                 patch = layout.patch(np.clip(_PER_CHANNEL * width, _SMALLEST, _LARGEST) / width)
-                probes = probe(values[..., run], trusted[..., run], patch, layout.own_levels, rng, effort)
+                paired = layout.is_ordered and math.prod(patch) <= 2 and trusted[..., run].mean() > _PAIRED
+                patch = layout.patch(2) if paired else patch
+                probes = probe(values[..., run], trusted[..., run], patch, layout.own_levels, rng, effort, paired)
             levels = None if stated.levels is None else stated.levels[run]
             if probes is None:
                 if levels is None:

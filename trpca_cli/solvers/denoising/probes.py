@@ -41,9 +41,17 @@ def probe(
     own_levels: bool,
     rng: np.random.Generator,
     share: float = 1,
+    paired: bool = False,
 ) -> Probes | None:
-    """`values` has its channels last, and estimates where it is not `trusted`. None if there are too few patches."""
+    """`values` has its channels last, and estimates where it is not `trusted`. None if there are too few patches.
+
+    A `paired` patch is two neighbouring spectra, and their difference is probed: what one band alone shows of the
+    scene is then not taken for its noise.
+    """
     patches, seen = _draw(values, trusted, patch, rng, share)
+    brightness = patches.mean(axis=1)
+    if paired:
+        patches, seen = np.diff(patches, axis=1) / math.sqrt(2), seen.all(axis=1, keepdims=True)
     count, places, channels = patches.shape
     width = places * channels
     if width < 2 or count < 12:
@@ -59,7 +67,7 @@ def probe(
     residuals = np.where(seen, rows - fits * levels, 0)
     freedom = np.maximum(seen - leverages, 0) * (1 - (len(axes) + 1) / count)
     shape = patches.shape
-    means = (patches - residuals.reshape(shape)).mean(axis=1)
+    means = brightness[: len(patches)] - (0 if paired else residuals.reshape(shape).mean(axis=1))
     calm = _calmest(fits.reshape(shape), seen.reshape(shape), means)
     energies, total = (part.reshape(shape)[calm].sum(axis=1) for part in (np.square(residuals), freedom))
     return Probes(means[calm], energies, total, _spikes(residuals / levels, freedom))
@@ -123,9 +131,9 @@ def _calmest(fits: np.ndarray, seen: np.ndarray, means: np.ndarray) -> np.ndarra
     """The fits count only where they were observed, since in the gaps they can be wild."""
     if fits.shape[1] > 1:
         fits = fits - (fits * seen).sum(axis=1, keepdims=True) / np.maximum(seen.sum(axis=1, keepdims=True), 1)
-    roughness = np.square(fits * seen).sum(axis=(1, 2)) / seen.sum(axis=(1, 2))
+    roughness = np.square(fits * seen).sum(axis=(1, 2)) / np.maximum(seen.sum(axis=(1, 2)), 1)
     # Few patches are all needed.
-    share = max(_CALM, min(1, 1000 / (len(fits) * fits.shape[1])))
+    share = max(_CALM, min(1, 2000 / (len(fits) * fits.shape[1])))
     classes = np.array_split(np.argsort(means.mean(axis=1), kind="stable"), _CLASSES)
     return np.concatenate(
         [one[np.argsort(roughness[one], kind="stable")[: math.ceil(share * len(one))]] for one in classes]

@@ -23,8 +23,8 @@ _ROUNDS, _SETTLED = 12, 0.01
 
 
 class Spectra:
-    def __init__(self, values: np.ndarray, seen: np.ndarray, lines: list[int], robust: bool) -> None:
-        """`values` has its channels last and a guess in each gap. Stripes may run along the axes `lines`."""
+    def __init__(self, values: np.ndarray, seen: np.ndarray, lines: list[tuple[int, int]], robust: bool) -> None:
+        """`values` has its channels last and a guess in each gap. `lines` has the axes along and across stripes."""
         self._shape, self._lines, self._robust = values.shape, lines, robust
         self._values, self._seen = (one.reshape(-1, values.shape[-1]) for one in (values, seen))
         sample = self._values[:: len(self._values) // _LESSON | 1]
@@ -36,7 +36,7 @@ class Spectra:
         self.weights = self._seen.astype(values.dtype)
         #: The observations without their stripes where they are sound, and the predictions elsewhere.
         self.filled = self._values.copy()
-        self.offsets = [np.zeros_like(values.take([0], axis)) for axis in lines]
+        self.offsets = [np.zeros_like(values.take([0], axis)) for axis, _ in lines]
         self._residuals = np.empty_like(self.filled)
 
     def rounds(self) -> Iterator[float]:
@@ -44,10 +44,10 @@ class Spectra:
         for number in range(_ROUNDS):
             before = self._deviations
             self._predict(min(_RANK, 4 + 3 * number))
-            for axis, offsets in zip(self._lines, self.offsets, strict=True):
+            for axes, offsets in zip(self._lines, self.offsets, strict=True):
                 residuals = self._residuals.reshape(self._shape)
                 residuals += offsets
-                offsets[...] = shared_offsets(residuals, self._seen.reshape(self._shape), axis, self._deviations)
+                offsets[...] = shared_offsets(residuals, self._seen.reshape(self._shape), *axes, self._deviations)
                 residuals -= offsets
             self._judge()
             change = float(np.quantile(np.abs(np.log(self._deviations / before)), 0.9))
