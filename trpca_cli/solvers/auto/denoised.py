@@ -8,12 +8,13 @@ import numpy as np
 from trpca_cli.algebra.neighbourhoods import gap_depth
 from trpca_cli.algebra.stacks import to_stack
 from trpca_cli.roles import Roles
-from trpca_cli.solvers.auto.bench import Block, Judge
+from trpca_cli.solvers.auto.bench import Bench, Block, Judge
+from trpca_cli.solvers.auto.blend import trial_part
 from trpca_cli.solvers.auto.diagnosis import diagnose
 from trpca_cli.solvers.axes import find_axes
 from trpca_cli.solvers.contract import Auto, Estimate
 from trpca_cli.solvers.denoising.damage import Observations
-from trpca_cli.solvers.denoising.layout import find_layout
+from trpca_cli.solvers.denoising.layout import even_runs, find_layout
 from trpca_cli.solvers.denoising.noise import Noise
 from trpca_cli.solvers.denoising.order import with_faint_order
 from trpca_cli.solvers.denoising.stated import Stated
@@ -28,6 +29,8 @@ _LOUD, _SPIKES = 0.02, 0.001
 _QUIET, _DEEP = 0.025, 8
 #: A smaller share of gaps is not worth their time.
 _FEW_GAPS = 0.001
+#: The first guess takes 14 times its data's memory, so it is made in up to four slabs of this many entries and rows.
+_SLAB, _THINNEST = 400_000, 32
 
 #: `auto` without denoising.
 Repair = Callable[[Problem, Driver, Outliers], Estimate]
@@ -112,16 +115,20 @@ class _Denoising:
         """By the quickest smooth model, if the data are smooth. Returns whether outliers were removed."""
         if not self._layout.is_imagery:
             return self._fill(outliers)
-        block = Block(self._as_problem(), self._driver)
-        found = diagnose(block, outliers)
-        self._seen.verdict = found.reason
-        bench = block.bench(found.judge)
-        if bench.problem.mask is not None or bench.robust:
-            stack, trust = bench.kriging.estimate(), bench.kriging.trust
-            sound = bench.kriging.mask if trust is None else trust.weights > 0.5
-            del block, bench, trust
+        problem, (n1, n2, n3) = self._as_problem(), self._problem.shape
+        found = diagnose(Block(trial_part(problem, _SLAB), self._driver), outliers)
+        self._seen.verdict, robust = found.reason, found.judge is not Judge.NOBODY
+        if problem.mask is not None or robust:
+            stack, sound = np.zeros((n3, n1, n2), problem.dtype), np.zeros((n3, n1, n2), bool)
+            for rows in even_runs(n1, max(_SLAB // (n2 * n3), n1 // 4 + 1, _THINNEST)):
+                slab = problem.part(rows, slice(None))
+                if slab.observed_share:
+                    kriging = Bench(slab, self._driver, robust).kriging
+                    stack[:, rows] = kriging.estimate()
+                    sound[:, rows] = kriging.trust.weights > 0.5 if kriging.trust else kriging.mask
+                    del kriging
             self._seen.take(stack, sound)
-        return found.judge is not Judge.NOBODY
+        return robust
 
     def _fill(self, outliers: bool | Auto) -> bool:
         """By the usual models. Returns whether outliers were removed."""

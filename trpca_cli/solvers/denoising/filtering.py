@@ -17,6 +17,8 @@ from trpca_cli.solvers.driver import Driver
 _PLAIN, _JOINT = 4, 16
 #: A component with a smaller gain holds little but noise.
 _FAINT = 0.1
+#: Unless about this many pairs of neighbours correlate in it by this much. In a real scan, such ones held anatomy.
+_PAIRS, _ALIKE = 10_000, 0.1
 #: What the components leave of a spectrum is kept once its energy is this many deviations above the noise's.
 _UNUSUAL = 5
 #: Filled gaps hold no noise, so the first pass assumes this deviation to the power of their share.
@@ -55,7 +57,7 @@ _VOLUME = Pass(96, 1.5, 220, thinned=1), Pass(128, 2, 120)
 class Components:
     """The principal components of an array's channels, without those that hold only noise, in runs."""
 
-    def __init__(self, noisy: np.ndarray) -> None:
+    def __init__(self, noisy: np.ndarray, is_ordered: bool) -> None:
         rows = noisy.reshape(-1, noisy.shape[-1])
         self._mean = rows.mean(axis=0, dtype=np.float64).astype(rows.dtype)
         centred = (np.subtract(rows[part], self._mean, dtype=np.float64) for part in blocks(*rows.shape))
@@ -65,8 +67,11 @@ class Components:
         presence = np.clip(squares[len(squares) * 3 // 4] / expected, 0.1, 1)
         gains = optimal_gains(squares / presence, *rows.shape)
         rank = len(axes) if len(axes) <= _PLAIN else max(int(np.count_nonzero(gains > _FAINT)), 1)
-        self._axes, self.gains = axes[:rank].astype(rows.dtype), gains[:rank].astype(rows.dtype)
-        self.runs = even_runs(rank, _JOINT)
+        kept, self.runs = list(range(rank)), even_runs(rank, _JOINT)
+        if is_ordered and (smooth := _smoothest(noisy, axes[rank:])):
+            kept += [rank + number for number in smooth]
+            self.runs.append(slice(rank, len(kept)))
+        self._axes, self.gains = axes[kept].astype(rows.dtype), gains[kept].astype(rows.dtype)
 
     def of(self, array: np.ndarray) -> np.ndarray:
         rows = array.reshape(-1, array.shape[-1])
@@ -92,7 +97,7 @@ class Components:
 
 def filtered(noisy: np.ndarray, trusted: np.ndarray, layout: Layout, driver: Driver) -> np.ndarray:
     """`noisy` has a guess wherever it is not `trusted`, which the passes overwrite."""
-    components, missing = Components(noisy), _missing_nearby(trusted)
+    components, missing = Components(noisy, layout.is_ordered), _missing_nearby(trusted)
     scores = components.of(noisy)
 
     def passes() -> Iterator[float]:
@@ -117,6 +122,16 @@ def filtered(noisy: np.ndarray, trusted: np.ndarray, layout: Layout, driver: Dri
     else:
         scores *= components.gains
     return components.joined(scores, noisy)
+
+
+def _smoothest(noisy: np.ndarray, axes: np.ndarray) -> list[int]:
+    """The few of these faint directions in which neighbours are most alike, as they are not in white noise."""
+    rows, step = noisy.reshape(-1, noisy.shape[-1]), noisy[0].size // noisy.shape[-1]
+    places = np.arange(0, len(rows) - step, len(rows) // _PAIRS | 1)
+    first, second = (part - part.mean(axis=0) for part in (rows[places] @ axes.T, rows[places + step] @ axes.T))
+    likeness = np.sum(first * second, axis=0) / (np.sum(first * first, axis=0) + 1e-30)
+    order = np.argsort(-likeness)[: _JOINT // 2]
+    return order[likeness[order] > max(_ALIKE, 5 / math.sqrt(len(places)))].tolist()
 
 
 def _relax_gaps(noisy: np.ndarray, trusted: np.ndarray, estimate: np.ndarray) -> None:

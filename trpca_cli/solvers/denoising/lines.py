@@ -99,7 +99,9 @@ def _sparse_profiles(bends: np.ndarray, weights: np.ndarray) -> tuple[np.ndarray
     return profiles.reshape(len(bends), -1), precisions.reshape(len(bends), -1)
 
 
-def shared_offsets(residuals: np.ndarray, seen: np.ndarray, along: int, across: int, deviations: np.ndarray) -> np.ndarray:
+def shared_offsets(
+    residuals: np.ndarray, seen: np.ndarray, along: int, across: int, deviations: np.ndarray
+) -> np.ndarray:
     """The median residual of each line where it stands out of its neighbours' and of noise with these deviations."""
     lines, mask = (np.moveaxis(one, (across, along), (0, -1)) for one in (residuals, seen))
     length = lines.shape[-1] // 2

@@ -51,7 +51,7 @@ def probe(
     patches, seen = _draw(values, trusted, patch, rng, share)
     brightness = patches.mean(axis=1)
     if paired:
-        patches, seen = np.diff(patches, axis=1) / math.sqrt(2), seen.all(axis=1, keepdims=True)
+        patches, seen = np.diff(patches, axis=1) / math.sqrt(2), seen[:, :1] & seen[:, 1:]
     count, places, channels = patches.shape
     width = places * channels
     if width < 2 or count < 12:
