@@ -135,7 +135,8 @@ def handles_tall_and_flat_shapes(solver: type[Solver]) -> None:
         limit = {"max_iter": 15} if "max_iter" in solver.model_fields else {}
         result = _run(solver, plant(solver, shape).observed, **limit)
         _require(result.status is not Status.DIVERGED, f"it diverged on shape {shape}")
-        _require(result.low_rank.shape == shape and np.isfinite(result.low_rank).all(), f"it failed on shape {shape}")
+        is_answered = np.isfinite(result.low_rank) | (False if result.unrecovered is None else result.unrecovered)
+        _require(result.low_rank.shape == shape and is_answered.all(), f"it failed on shape {shape}")
 
 
 def handles_four_axes(solver: type[Solver]) -> None:

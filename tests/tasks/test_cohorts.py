@@ -5,9 +5,10 @@ import pytest
 from trpca_cli.data.cohort.generator import generate_cohort
 
 COHORT = generate_cohort((120, 45, 2), 3, np.random.default_rng(0))
+VALUES = COHORT.array()
 
 
-def save(folder, values=COHORT.values, genes=COHORT.genes, labels=COHORT.labels, shuffle=None):
+def save(folder, values=VALUES, genes=COHORT.rows, labels=COHORT.labels, shuffle=None):
     folder.mkdir()
     for view in range(2):
         table = pd.DataFrame(values[..., view], genes, COHORT.samples)
@@ -20,22 +21,22 @@ def save(folder, values=COHORT.values, genes=COHORT.genes, labels=COHORT.labels,
 
 
 def test_planted_classes_and_markers_are_found(run, tmp_path):
-    pd.DataFrame({"gene": COHORT.markers[:2], "score": [10, 30]}).to_csv("scores.csv", index=False)
+    pd.DataFrame({"gene": COHORT.outlying_genes[:2], "score": [10, 30]}).to_csv("scores.csv", index=False)
     done = run(f"{save(tmp_path / 'cohort')} data.gene_scores=scores.csv data.top_genes=6", figures=True)
     assert done.row["ari"] == done.row["acc"] == 1
-    assert set(pd.read_csv(done.folder / "genes.csv")["gene"][:6]) == set(COHORT.markers)
+    assert set(pd.read_csv(done.folder / "genes.csv")["gene"][:6]) == set(COHORT.outlying_genes)
     assert (done.row["hrs"], done.row["ars"]) == (30, 20)
-    assert np.allclose(done.array("recovered") + done.array("sparse"), COHORT.values, rtol=2e-3, atol=1e-3)
+    assert np.allclose(done.array("recovered") + done.array("sparse"), VALUES, rtol=2e-3, atol=1e-3)
     assert (done.folder / "figures" / "clusters.png").exists()
 
 
 def test_noise_stored_class_by_class_is_not_clustered(run, tmp_path):
-    noise = np.random.default_rng(1).normal(size=COHORT.values.shape)
+    noise = np.random.default_rng(1).normal(size=VALUES.shape)
     assert abs(run(f"{save(tmp_path / 'noise', noise)} solver.lam_tv=0.1 trials=3").rows["ari"].mean()) < 0.1
 
 
 def test_the_order_of_rows_and_columns_changes_nothing(run, tmp_path):
-    values = COHORT.values + np.random.default_rng(1).normal(size=COHORT.values.shape) * COHORT.values.std(axis=(0, 1))
+    values = VALUES + np.random.default_rng(1).normal(size=VALUES.shape) * VALUES.std(axis=(0, 1))
     stored, shuffled = (
         run(save(tmp_path / name, values, shuffle=shuffle))
         for name, shuffle in (("stored", None), ("shuffled", np.random.default_rng(2)))
@@ -45,10 +46,10 @@ def test_the_order_of_rows_and_columns_changes_nothing(run, tmp_path):
         pd.testing.assert_frame_equal(first, second, check_exact=True)
 
 
-def test_without_labels_it_needs_the_number_of_clusters(run, tmp_path):
+def test_without_labels_the_number_of_clusters_is_chosen_or_given(run, tmp_path):
     line = save(tmp_path / "cohort", labels=None)
-    assert "data.clusters" in run(line).err
-    assert set(pd.read_csv(run(f"{line} data.clusters=3").folder / "clusters.csv")["cluster"]) == {1, 2, 3}
+    assert run(line).row["data.clusters"] == 3
+    assert set(pd.read_csv(run(f"{line} data.clusters=2").folder / "clusters.csv")["cluster"]) == {1, 2}
 
 
 def test_the_default_solver_ranks_genes(run):
@@ -56,10 +57,8 @@ def test_the_default_solver_ranks_genes(run):
 
 
 def test_a_restore_fills_empty_cells_and_keeps_the_rest(run, tmp_path):
-    gaps = np.random.default_rng(1).random(COHORT.values.shape) < 0.05
-    done = run(
-        save(tmp_path / "cohort", np.where(gaps, np.nan, COHORT.values)).replace("solver=mvetlc", "mode=restore")
-    )
+    gaps = np.random.default_rng(1).random(VALUES.shape) < 0.05
+    done = run(save(tmp_path / "cohort", np.where(gaps, np.nan, VALUES)).replace("solver=mvetlc", "mode=restore"))
     restored, given = (
         pd.read_csv(folder / "view0.csv", index_col=0) for folder in (done.folder / "restored", tmp_path / "cohort")
     )
@@ -70,14 +69,11 @@ def test_a_restore_fills_empty_cells_and_keeps_the_rest(run, tmp_path):
 def test_names_stay_text(run, tmp_path):
     names = ["=1+1", "<b>x</b>", "a_b&c%$"]
     labels = [names[int(label[-1]) - 1] for label in COHORT.labels]
-    done = run(save(tmp_path / "cohort", genes=names + COHORT.genes[3:], labels=labels), figures=True)
+    done = run(save(tmp_path / "cohort", genes=names + COHORT.rows[3:], labels=labels), figures=True)
     for table, column in (("genes.csv", "gene"), ("clusters.csv", "label")):
         assert {"'=1+1", *names[1:]} <= set(pd.read_csv(done.folder / table)[column])
 
 
-@pytest.mark.parametrize(("cohort", "code", "said"), [("tcga_acc", 0, "k-means ARI"), ("tcga_coread", 2, "no genes")])
-def test_real_cohorts(run, shared, cohort, code, said):
-    done = run(
-        "data=omics data.label=C1A.C1B" if code == 0 else "data=omics", f"data.path={shared}/data/omics/{cohort}"
-    )
-    assert done.code == code and said in done.out + done.err
+def test_a_real_cohort_clusters_as_in_the_first_release(run, shared):
+    row = run("data=omics solver=mvetlc data.label=C1A.C1B", f"data.path={shared}/data/omics/tcga_acc").row
+    assert (row["ari"], row["kmeans_ari"]) == pytest.approx((0.02, 0.145), abs=0.005)

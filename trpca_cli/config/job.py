@@ -73,6 +73,7 @@ class Job:
         settings = settings_of(cell)
         data, sampling, noise, transform, solver = (_typed(cell, group) for group in GROUPS)
         choice = transform.choice(cell.config["transform"]["name"])
+        data = data.suited_to(solver, settings.restoring)
         header = header or data.header(settings.restoring)
         job = cls(settings, data, sampling, noise, choice, solver, header)
         if isinstance(solver, Imported) and settings.restoring:

@@ -4,7 +4,7 @@ from abc import abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Annotated, ClassVar, Literal
+from typing import Annotated, ClassVar, Literal, Self
 
 import numpy as np
 from pydantic import Field, field_validator
@@ -14,6 +14,7 @@ from trpca_cli.data.cropping import AxisCrop, region_of
 from trpca_cli.errors import InputError
 from trpca_cli.formats.source import Region
 from trpca_cli.roles import MOST_AXES, Roles, parse_roles
+from trpca_cli.solvers.contract import Solver
 from trpca_cli.validation import Schema
 
 #: How slices are drawn: as stored, as one colour picture, turned upright as scans are, or as vertical sections.
@@ -109,6 +110,10 @@ class Data(Schema):
             is_flat = len(self.roles) == 2 and tuple(shape[2:]) == (1,)
             roles = parse_roles(self.roles, shape[:2] if is_flat else shape, "data.roles")
         return (*roles, None)[: max(3, len(shape))]
+
+    def suited_to(self, solver: Solver, restoring: bool) -> Self:
+        """The same data, arranged as this solver needs them."""
+        return self
 
     def solves_colours_apart(self, fits_whole: bool) -> bool:
         """Whether colour frames are solved one colour at a time, given whether the solver could take them whole."""

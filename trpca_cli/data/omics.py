@@ -1,29 +1,38 @@
-"""`data=omics`: a cohort from a folder of tables, or a generated one."""
+"""`data=omics`: a cohort from its files, or a generated one."""
 
 import functools
 from dataclasses import replace
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated, Literal, Self
 
 import numpy as np
 from pydantic import Field
 
 from trpca_cli.data.cohort.generator import generate_cohort
 from trpca_cli.data.cohort.model import Cohort
+from trpca_cli.data.cohort.selection import cropped, on_complete_samples, on_shared_genes
 from trpca_cli.data.dataset import Axis, Count, Data, Dataset, Header, Name, ShapeKey, as_shape
 from trpca_cli.data.opening import stamp
-from trpca_cli.errors import InputError
+from trpca_cli.errors import InputError, NotApplicableError
 from trpca_cli.formats.source import region_shape
 from trpca_cli.roles import Role
+from trpca_cli.solvers.contract import Solver
+from trpca_cli.solvers.joint.joint import Joint
+from trpca_cli.solvers.registry import name_of
 
-_ROLES = (Role.ITEM, Role.ITEM, Role.VARIABLE)
+if TYPE_CHECKING:
+    from trpca_cli.data.cohort.files import Reading
+
+_TENSOR, _STACK = (Role.ITEM, Role.ITEM, Role.VARIABLE), (Role.VARIABLE, Role.ITEM, None)
+#: Beside the matrix solvers, these need not find the same gene in every view.
+_TAKE_ANY_FEATURES = ("joint", "auto", "imported")
 
 
 @functools.lru_cache(1)
-def _read(folder: Path, label: str | None, _stamp: object) -> Cohort:
-    from trpca_cli.data.cohort.files import read_cohort  # The readers of tables are slow to import.
+def _read(path: Path, reading: "Reading", _stamp: object) -> Cohort:
+    from trpca_cli.data.cohort.files import read_cohort
 
-    return read_cohort(folder, label)
+    return read_cohort(path, reading)
 
 
 class Omics(Data):
@@ -31,45 +40,53 @@ class Omics(Data):
     defaults_file = "data/omics"
 
     path: str | None
+    labels: Name | None
     label: Name | None
+    survival: Annotated[tuple[Name, ...], Field(min_length=2, max_length=2)] | None
+    samples_in: Literal["auto", "rows", "columns"]
+    counts: tuple[Name, ...] | None
     clusters: Count | None
     gene_scores: str | None
     top_genes: Count
     shape: ShapeKey
     classes: Annotated[int, Field(ge=2)]
 
-    def _cropped(self, cohort: Cohort) -> Cohort:
-        genes, samples, views = region = self.region(cohort.values.shape)
-        return replace(
-            cohort,
-            values=cohort.values[region],
-            genes=cohort.genes[genes],
-            samples=cohort.samples[samples],
-            views=cohort.views[views],
-            labels=cohort.labels and cohort.labels[samples],
-            files=cohort.files[: len(cohort.views)][views] + cohort.files[len(cohort.views) :],
-        )
+    _solver: type[Solver] | None = None
 
-    def _cohort_in(self, folder: str) -> Cohort:
-        return self._cropped(_read(Path(folder), self.label, stamp(Path(folder))))
+    def suited_to(self, solver: Solver, restoring: bool) -> Self:
+        suited = self.model_copy()
+        suited._solver = type(solver)
+        if isinstance(solver, Joint) and self.axes != sorted(self.axes):
+            raise NotApplicableError("solver=joint needs the samples on the second axis, so leave out data.axes")
+        # A matrix solver joins the first two axes, which must be the genes and the views.
+        if solver.unfolds and self.axes == sorted(self.axes) and suited.header(restoring).shape[2] > 1:
+            return suited.model_copy(update={"axes": [0, 2, 1]})
+        return suited
 
-    def cluster_count(self, labels: list[str | None] | None) -> int:
-        count = self.clusters or len(set(labels or ()) - {None})
-        if not count:
-            raise InputError("the cohort has no labels, so give the number of clusters as data.clusters")
-        return count
+    def _cohort_in(self, path: str, restoring: bool) -> Cohort:
+        from trpca_cli.data.cohort.files import Reading  # The readers of tables are slow to import.
+
+        reading = Reading(self.labels, self.label, self.survival, self.samples_in, self.counts, restoring)
+        places = [Path(path), *([Path(path).parent / self.labels, Path(self.labels)] if self.labels else [])]
+        cohort = _read(Path(path), reading, tuple(map(stamp, places)))
+        if solver := self._solver:
+            if cohort.is_stacked and not (solver.unfolds or name_of(solver) in _TAKE_ANY_FEATURES):
+                cohort = on_shared_genes(cohort, name_of(solver))
+            if not solver.handles_gaps:
+                cohort = on_complete_samples(cohort, name_of(solver))
+        return cropped(cohort, self.region)
 
     def header(self, restoring: bool) -> Header:
         if self.roles is not None:
-            raise InputError("data.roles does not apply to a cohort, which is always genes × samples × views")
+            raise InputError("data.roles does not apply to a cohort, whose axes are always features, samples and views")
         if self.path is None:
-            header = Header(region_shape(self.region(self.shape)), _ROLES, "a generated cohort", is_random=True)
-            clusters = self.clusters or self.classes
+            header = Header(region_shape(self.region(self.shape)), _TENSOR, "a generated cohort", is_random=True)
         else:
-            cohort = self._cohort_in(self.path)
-            header = Header(cohort.values.shape, _ROLES, Path(self.path).name, files=cohort.files, is_users=True)
-            clusters = self.cluster_count(cohort.labels)
-        if clusters > header.shape[1]:
+            cohort = self._cohort_in(self.path, restoring)
+            roles = _STACK if cohort.is_stacked else _TENSOR
+            header = Header(cohort.shape, roles, Path(self.path).name, files=cohort.files, is_users=True)
+            header = replace(header, is_matrix=cohort.is_stacked)
+        if (clusters := self.clusters or (0 if self.path else self.classes)) > header.shape[1]:
             raise InputError(f"data.clusters={clusters} exceeds the {header.shape[1]} samples")
         if self.gene_scores:
             from trpca_cli.data.cohort.gene_scores import read_gene_scores
@@ -80,13 +97,32 @@ class Omics(Data):
         return replace(header, entry_bytes=12)
 
     def load(self, restoring: bool, dtype: np.dtype, rng: np.random.Generator) -> Dataset:
-        from trpca_cli.data.cohort.files import write_cohort
+        from trpca_cli.data.cohort.writing import write_cohort
 
         if self.path is None:
-            cohort = self._cropped(generate_cohort(as_shape(self.shape), self.classes, rng))
+            cohort = cropped(generate_cohort(as_shape(self.shape), self.classes, rng), self.region)
         else:
-            cohort = self._cohort_in(self.path)
-        write_back = functools.partial(write_cohort, cohort)
-        names = {"gene": cohort.genes, "sample": cohort.samples, "view": cohort.views}
-        axes = [Axis(name, np.array(labels)) for name, labels in names.items()]
-        return Dataset(cohort.values, axes=axes, write_back=write_back, cohort=cohort, notes=cohort.notes)
+            cohort = self._cohort_in(self.path, restoring)
+        values, pairs = cohort.array(), list(zip(cohort.views, cohort.parts, strict=True))
+        cohort = replace(cohort, views=[replace(view, values=values[part]) for view, part in pairs])  # Not held twice.
+        names = {"gene": cohort.rows, "sample": cohort.samples, "view": [view.name for view in cohort.views]}
+        if cohort.is_stacked:
+            rows = [f"{view.name}: {feature}" for view in cohort.views for feature in view.features]
+            names = {"feature": rows, "sample": cohort.samples}
+        return Dataset(
+            values,
+            domain=_cells_in_files(cohort) if restoring else None,
+            axes=[Axis(name, np.array(labels)) for name, labels in names.items()],
+            write_back=functools.partial(write_cohort, cohort),
+            cohort=cohort,
+            notes=cohort.notes,
+        )
+
+
+def _cells_in_files(cohort: Cohort) -> np.ndarray | None:
+    """A view that has no column for a sample has nowhere to write its fills."""
+    domain = np.ones(cohort.shape, bool)
+    for view, part in zip(cohort.views, cohort.parts, strict=True):
+        if view.origin:
+            domain[part] = view.origin.samples >= 0
+    return None if domain.all() else domain

@@ -123,7 +123,7 @@ def make_plan(cells: list[Cell], experiment: Experiment | None, notes: list[str]
     refusals: list[InputError] = []
     for cell in cells:
         settings, files, refusal, budget = settings_of(cell), [], None, None
-        source = _digest([cell.config["data"], settings.mode])
+        source = _digest([cell.config["data"], settings.mode, cell.config["solver"].get("name")])
         try:
             job = Job.of(cell, headers.get(source))
             headers[source] = job.header

@@ -30,7 +30,8 @@ class Loader:
 
     def load(self, job: Job, trial: Trial) -> Dataset:
         settings = job.settings
-        key = trial.identity.source, (trial.index, settings.precision) if job.header.is_random else None
+        draw = (trial.index, settings.precision) if job.header.is_random else None
+        key = trial.identity.source, job.header.shape, draw
         if key not in self._kept:
             self._kept.clear()
             rng = stream(settings.seed, trial.index, "data")

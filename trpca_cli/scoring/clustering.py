@@ -10,10 +10,13 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.manifold import TSNE
 from sklearn.metrics import adjusted_rand_score, normalized_mutual_info_score
 from sklearn.metrics.cluster import contingency_matrix, pair_confusion_matrix
+from sklearn.utils.extmath import randomized_svd
 
 from trpca_cli.errors import InputError
 
 _RESTARTS = 50
+#: With more samples and more features than this, all components take minutes, so only the leading ones are kept.
+_MOST_EXACT, _LEADING = 2000, 50
 _BLOCK_ENTRIES = 2**22
 #: Directions with less than this share of the leading variance are rounding error.
 _NEGLIGIBLE = 1e-10
@@ -30,13 +33,20 @@ def cluster_samples(tensor: np.ndarray, clusters: int, rng: np.random.Generator)
     points = _principal_components(tensor)
     # k-means draws its starts by position, so the samples are put in an order that their storage cannot affect.
     order = np.argsort(np.linalg.norm(points, axis=1), kind="stable")
-    model = KMeans(clusters, n_init=_RESTARTS, random_state=int(rng.integers(2**32)))
     found = np.empty(samples, np.intp)
+    found[order] = k_means(points[order], clusters, int(rng.integers(2**32)))
+    return by_size(found), points
+
+
+def k_means(points: np.ndarray, clusters: int, seed: int, starts: int = _RESTARTS) -> np.ndarray:
     # With fewer distinct samples than clusters, some clusters rightly stay empty.
     with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
-        found[order] = model.fit_predict(points[order] / (np.abs(points).max() or 1))
-    by_size = np.argsort(-np.bincount(found, minlength=clusters), kind="stable")
-    return np.argsort(by_size)[found], points
+        return KMeans(clusters, n_init=starts, random_state=seed).fit_predict(points / (np.abs(points).max() or 1))
+
+
+def by_size(clusters: np.ndarray) -> np.ndarray:
+    """Numbered from 0 by falling size."""
+    return np.argsort(np.argsort(-np.bincount(clusters), kind="stable"))[clusters]
 
 
 def embed(points: np.ndarray) -> np.ndarray:
@@ -48,9 +58,11 @@ def embed(points: np.ndarray) -> np.ndarray:
 
 
 def _principal_components(tensor: np.ndarray) -> np.ndarray:
-    """Coordinates with the samples' exact distances, in no more dimensions than there are samples or features."""
+    """Coordinates with the samples' distances, in no more dimensions than there are samples or features."""
     genes, samples, views = tensor.shape
-    if genes * views < samples:
+    if min(genes * views, samples) > _MOST_EXACT:
+        left, lengths, _ = randomized_svd(_centred_features(tensor).T, _LEADING, n_iter=3, random_state=0)
+    elif genes * views < samples:
         left, lengths, _ = np.linalg.svd(_centred_features(tensor).T, full_matrices=False)
     else:
         gram = np.zeros((samples, samples))

@@ -13,7 +13,7 @@ from trpca_cli.data.cohort.names import match
 def rank_genes(sparse: np.ndarray, genes: Sequence[str]) -> pd.DataFrame:
     """Columns rank (from 1), gene and score: the sum of |sparse| over samples and views. Ties go by name."""
     scores = [np.nansum(np.abs(gene), dtype=np.float64) for gene in sparse]
-    table = pd.DataFrame({"gene": list(genes), "score": scores})
+    table = pd.DataFrame({"gene": list(genes), "score": scores}).groupby("gene", as_index=False).sum()
     table = table.sort_values(["score", "gene"], ascending=[False, True], ignore_index=True)
     table.insert(0, "rank", np.arange(1, len(table) + 1))
     return table

@@ -11,6 +11,7 @@ from pydantic import Field
 from trpca_cli.errors import InputError
 from trpca_cli.roles import MOST_AXES
 from trpca_cli.solvers.driver import Driver
+from trpca_cli.solvers.joint.factors import Factors
 from trpca_cli.solvers.problem import Problem
 from trpca_cli.validation import Schema
 
@@ -41,6 +42,8 @@ class Estimate:
     doubts: np.ndarray | None = None
     #: Whether dense noise was removed too, so that `low_rank` replaces every observation.
     denoised: bool = False
+    #: The samples' factors in each view, from a solver whose cohorts are clustered on those.
+    factors: Factors | None = None
     #: What `auto` decided, for the other tiles of the same data.
     precedent: object = None
 

@@ -16,6 +16,7 @@ from trpca_cli.errors import InputError, NotApplicableError
 from trpca_cli.roles import Role, Roles
 from trpca_cli.solvers.contract import Estimate, Solver
 from trpca_cli.solvers.driver import Driver, History, Progress, Status
+from trpca_cli.solvers.joint.factors import Factors
 from trpca_cli.solvers.problem import Problem
 from trpca_cli.solvers.registry import name_of, solver_names, solvers_for_any_gaps
 from trpca_cli.solvers.transform_choice import TransformChoice
@@ -52,6 +53,7 @@ class Result:
 
     #: Whether dense noise was removed too. It is the observation minus `low_rank` and `sparse`.
     denoised: bool = False
+    factors: Factors | None = None
     precedent: object = field(default=None, repr=False)
 
 
@@ -178,6 +180,7 @@ def run_solver(
         transform_name=choice.name if choice else None,
         p=problem.transform.last_p if choice else None,
         denoised=estimate.denoised,
+        factors=estimate.factors,
         precedent=estimate.precedent,
     )
 

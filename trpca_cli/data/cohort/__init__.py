@@ -1,1 +1,1 @@
-"""An omics cohort: genes × samples × views, read from one table per view or generated."""
+"""An omics cohort: views of the same samples, read from files or generated."""

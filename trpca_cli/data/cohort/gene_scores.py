@@ -4,7 +4,7 @@ from pathlib import Path
 
 import numpy as np
 
-from trpca_cli.data.cohort.names import check_identifiers
+from trpca_cli.data.cohort.names import check_dates, check_identifiers
 from trpca_cli.formats.file_request import Request, listing
 from trpca_cli.formats.tables.cells import find_decimal_mark, is_number, is_text, name_in, parse_numbers
 from trpca_cli.formats.tables.records import read_records
@@ -30,6 +30,7 @@ def read_gene_scores(table: Path) -> tuple[list[str], np.ndarray]:
         raise request.error(f"it needs a column of genes, and one numeric column named score. Found: {listing(header)}")
     column = numeric[0]
     genes = [name_in(cells[first]) for _, cells in records]
+    check_dates(request, genes)
     check_identifiers(request, genes, "gene")
     mark = find_decimal_mark(sheet, ((number, [cells[column]]) for number, cells in records))
     scores = np.concatenate([parse_numbers(sheet, number, column, [cells[column]], mark) for number, cells in records])

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from trpca_cli.data.cohort.model import Cohort
+from trpca_cli.data.cohort.model import Cohort, View
 from trpca_cli.errors import InputError
 
 # In units of the noise's standard deviation.
@@ -29,26 +29,22 @@ def generate_cohort(shape: tuple[int, int, int], classes: int, rng: np.random.Ge
     ).astype(np.float32)
     markers = np.sort(rng.choice(genes, int(np.clip(_MARKER_SHARE * genes, 1, _MOST_MARKERS)), replace=False))
     hits = max(1, round(_SAMPLES_HIT * samples))
-    values = np.empty(shape, np.float32)
-    names = []
+    gene_names, made = _numbered("gene", genes), []
     for view in range(views):
         name, baseline, unit = _VIEWS[view % len(_VIEWS)]
-        names.append(name if view < len(_VIEWS) else f"{name}_{view // len(_VIEWS) + 1}")
+        name = name if view < len(_VIEWS) else f"{name}_{view // len(_VIEWS) + 1}"
         table = rng.standard_normal((genes, samples), np.float32)
         table += rng.standard_normal((genes, len(scores)), np.float32) @ scores
         table += rng.standard_normal((genes, 1), np.float32)
         for gene in markers:
             deviations = rng.choice([-1, 1], hits) * rng.uniform(*_MARKER_DEVIATION, hits)
             table[gene, rng.choice(samples, hits, replace=False)] += deviations
-        values[:, :, view] = baseline + unit * table
-    gene_names = _numbered("gene", genes)
+        made.append(View(name, gene_names, baseline + unit * table))
     return Cohort(
-        values=values,
-        genes=gene_names,
         samples=_numbered("sample", samples),
-        views=names,
+        views=made,
         labels=[f"class_{number + 1}" for number in membership],
-        markers=[gene_names[gene] for gene in markers],
+        outlying_genes=[gene_names[gene] for gene in markers],
     )
 
 

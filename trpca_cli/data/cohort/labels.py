@@ -1,50 +1,134 @@
-"""The classes of a cohort's samples, from labels.csv."""
+"""What is known of a cohort's samples: their classes and their survival."""
 
+from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Self
 
-from trpca_cli.data.cohort.names import check_identifiers, match
+import numpy as np
+
+from trpca_cli.data.cohort.annotated import ANNOTATED_EXTENSIONS, sample_records
+from trpca_cli.data.cohort.barcodes import BARCODE, match_samples
+from trpca_cli.data.cohort.model import Survival
+from trpca_cli.data.cohort.names import check_identifiers, match_key
 from trpca_cli.formats.file_request import Request, listing
-from trpca_cli.formats.tables.cells import is_gap, name_in
+from trpca_cli.formats.tables.cells import is_gap, name_in, numbers_in
 from trpca_cli.formats.tables.records import read_records
 from trpca_cli.formats.tables.sheets import open_sheet
 
-
-def read_labels(path: Path, label: str | None, samples: list[str]) -> list[str | None]:
-    """Each sample's class in the column `label`, which may be left out if there is only one."""
-    request = Request(path, can_pick=False)
-    with request.reading():
-        rows = [[name_in(cell) for cell in cells] for _, cells in read_records(open_sheet(request))]
-    header = rows[0]
-    found = [
-        sum(position is not None for position in match(samples, list(column))) for column in zip(*rows, strict=True)
-    ]
-    identifier = found.index(max(found))
-    if not found[identifier]:
-        raise request.error(f"it names none of the cohort's samples, such as {listing(samples, 3)}")
-    if header[identifier] in samples:
-        raise request.error(f"its first row is the sample {header[identifier]}. Add a header, such as sample,class")
-    records = [row for row in rows[1:] if row[identifier]]
-    identifiers = [row[identifier] for row in records]
-    check_identifiers(request, identifiers, "sample")
-    column = _class_column(request, header, identifier, label)
-    cells = ["" if position is None else records[position][column] for position in match(samples, identifiers)]
-    # "None" is a gap among numbers, but a common name for a class.
-    classes = [None if is_gap(cell) and cell.lower() not in ("none", "-") else cell for cell in cells]
-    if not any(classes):
-        raise request.error(f"its column {header[column]} gives no sample a class")
-    # Luminal and luminal are one class.
-    spellings = {name.casefold(): name for name in sorted(filter(None, classes), reverse=True)}
-    return [spellings[name.casefold()] if name else None for name in classes]
+_SURVIVAL = ("time", "event")
+_EVENTS = dict.fromkeys(("1", "true", "yes", "dead", "deceased", "event"), 1.0) | dict.fromkeys(
+    ("0", "false", "no", "alive", "living", "censored"), 0.0
+)
 
 
-def _class_column(request: Request, header: list[str], identifier: int, label: str | None) -> int:
-    candidates = [column for column, name in enumerate(header) if name and column != identifier]
-    choices = listing((header[column] for column in candidates), 30) or "none"
-    if label is not None:
-        same = [column for column in candidates if header[column] == str(label)]
-        candidates = same or [column for column in candidates if header[column].casefold() == str(label).casefold()]
-        if len(candidates) != 1:
-            raise request.error(f"data.label={label} does not name one of its columns: {choices}")
-    if len(candidates) != 1:
-        raise request.error(f"pick the column of classes with data.label: {choices}")
-    return candidates[0]
+@dataclass(frozen=True, eq=False)
+class SampleSheet:
+    request: Request
+    header: list[str]
+    records: list[list[str]]
+
+    @classmethod
+    def read(cls, path: Path) -> Self:
+        request = Request(path, can_pick=False)
+        with request.reading():
+            is_annotated = path.suffix.lower() in ANNOTATED_EXTENSIONS
+            cells = sample_records(request) if is_annotated else [row for _, row in read_records(open_sheet(request))]
+        header, *records = ([name_in(cell) for cell in row] for row in cells)
+        return cls(request, header, records)
+
+    def names(self) -> list[str]:
+        """The cells of each column that could name the samples."""
+        return [
+            cell for column in zip(*self.records, strict=True) if len(set(column)) == len(column) for cell in column
+        ]
+
+    def describes(self, samples: list[str]) -> bool:
+        """Unlike a view with samples in its rows and a stray word among its numbers."""
+        columns = list(zip(*self.records, strict=True))
+        texts = sum(len(numbers_in(column, ".")[1]) > len(column) / 2 for column in columns)
+        return max(self._hits(samples)) >= 2 and texts > max(1, len(columns) / 10)
+
+    def columns_named(self, title: str) -> list[int]:
+        exact = [column for column, name in enumerate(self.header) if name == title]
+        return exact or [column for column, name in enumerate(self.header) if name.casefold() == title.casefold()]
+
+    def _hits(self, samples: list[str]) -> list[int]:
+        """For each column, how many of the samples it names, or their patients."""
+        known = set(map(_person, samples))
+        return [
+            len(known.intersection(map(_person, set(column))))
+            for column in zip(self.header, *self.records, strict=True)
+        ]
+
+    def about(self, samples: list[str], notes: list[str]) -> Self:
+        """With one record for each of these samples, and without the column that names them."""
+        hits = self._hits(samples)
+        if not max(hits):
+            raise self.request.error(f"it names none of the cohort's samples, such as {listing(samples, 3)}")
+        # Of a patient's and a sample's barcode, the second is the one that tells the records apart.
+        identifier = max(range(len(hits)), key=lambda n: (hits[n], len({row[n] for row in self.records})))
+        if (first := self.header[identifier]) in samples:
+            raise self.request.error(f"its first row is the sample {first}. Add a header, such as sample,class")
+        records = [row for row in self.records if row[identifier]]
+        names = [row[identifier] for row in records]
+        check_identifiers(self.request, names, "sample")
+        found = match_samples(self.request, samples, names, notes)
+        rows = [self.header, *([""] * len(hits) if position is None else records[position] for position in found)]
+        header, *kept = (row[:identifier] + row[identifier + 1 :] for row in rows)
+        return replace(self, header=header, records=kept)
+
+    def classes(
+        self, label: str | None, survival: tuple[str, ...] | None, is_needed: bool, notes: list[str]
+    ) -> list[str | None] | None:
+        """From the column `label`, or the only one beside those of survival."""
+        if label is None:
+            taken = self._survival_columns(survival)
+            columns = [column for column, name in enumerate(self.header) if name and column not in taken]
+            if not columns or (len(columns) > 1 and (survival or not is_needed)):
+                return None
+            if len(columns) > 1:
+                choices = listing((self.header[column] for column in columns), 30)
+                raise self.request.error(f"pick the column of classes with data.label: {choices}")
+        column = columns[0] if label is None else self._column(label, f"data.label={label}")
+        cells = [row[column] for row in self.records]
+        # "None" is a gap among numbers, but a common name for a class.
+        classes = [None if is_gap(cell) and cell.lower() not in ("none", "-") else cell for cell in cells]
+        if not any(classes):
+            raise self.request.error(f"its column {self.header[column]} gives no sample a class")
+        if unlabelled := classes.count(None):
+            notes.append(f"{unlabelled} of {len(classes)} samples have no label, and are clustered but not scored.")
+        # Luminal and luminal are one class.
+        spellings = {name.casefold(): name for name in sorted(filter(None, classes), reverse=True)}
+        return [spellings[name.casefold()] if name else None for name in classes]
+
+    def survival(self, titles: tuple[str, ...] | None) -> Survival | None:
+        if not (columns := self._survival_columns(titles)):
+            return None
+        times, events = ([row[column] for row in self.records] for column in columns)
+        time, unread = numbers_in(times, "," if any("," in cell for cell in times) else ".")
+        if wrong := unread + np.flatnonzero((time < 0) | np.isinf(time)).tolist():
+            raise self.request.error(f"{times[wrong[0]]!r} in its column {self.header[columns[0]]} is no survival time")
+        # cBioPortal writes 1:DECEASED.
+        words = {cell: cell.lower().partition(":")[0].removesuffix(".0") for cell in events if not is_gap(cell)}
+        if odd := sorted(cell for cell, word in words.items() if word not in _EVENTS):
+            title = self.header[columns[1]]
+            raise self.request.error(
+                f"its column {title} must be 1 for an event and 0 if censored, not {listing(odd, 3)}"
+            )
+        return Survival(time, np.array([_EVENTS[words[cell]] if cell in words else np.nan for cell in events]))
+
+    def _survival_columns(self, titles: tuple[str, ...] | None) -> list[int]:
+        if titles is None and not all(map(self.columns_named, _SURVIVAL)):
+            return []
+        return [self._column(title, f"data.survival: {title}") for title in titles or _SURVIVAL]
+
+    def _column(self, title: str, key: str) -> int:
+        if len(columns := self.columns_named(title)) != 1:
+            choices = listing(filter(None, self.header), 30) or "none"
+            raise self.request.error(f"{key} does not name one of its columns: {choices}")
+        return columns[0]
+
+
+def _person(name: str) -> str:
+    parts = BARCODE.fullmatch(name)
+    return match_key(name[: parts.end(2)] if parts else name)

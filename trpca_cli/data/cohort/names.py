@@ -51,13 +51,16 @@ def _dates(genes: list[str]) -> list[str]:
     return sorted({name for name in genes if _DATE.fullmatch(name) or (symbols and _is_date_serial(name))})
 
 
-def check_identifiers(request: Request, names: list[str], kind: str) -> None:
-    """`kind` is "gene" or "sample"."""
-    if kind == "gene" and (dates := _dates(names)):
+def check_dates(request: Request, genes: list[str]) -> None:
+    if dates := _dates(genes):
         raise request.error(
             f"a spreadsheet has turned gene names into dates: {listing(dates)}. "
             "Restore their symbols (1-Mar was MARCH1 or MARC1, 2-Sep was SEPT2), or delete those rows"
         )
+
+
+def check_identifiers(request: Request, names: list[str], kind: str) -> None:
+    """`kind` is "gene" or "sample"."""
     if "" in names:
         raise request.error(f"{kind} number {names.index('') + 1} has no identifier")
     if repeated := [name for name, count in Counter(names).items() if count > 1]:

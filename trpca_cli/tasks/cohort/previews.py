@@ -1,4 +1,4 @@
-"""What a cohort's figures are drawn from."""
+"""What a cohort's figures are drawn from. Clusters are counted from 1."""
 
 from dataclasses import dataclass
 
@@ -11,6 +11,21 @@ from trpca_cli.store.previews import Preview
 class Samples(Preview):
     #: Samples × 2.
     embedding: np.ndarray
-    #: Counted from 1.
     clusters: np.ndarray
     labels: np.ndarray | None = None
+
+
+@dataclass(frozen=True)
+class MarkerMap(Preview):
+    #: Z-scores, markers × samples, both sorted by cluster.
+    marker_values: np.ndarray
+    marker_names: np.ndarray
+    marker_clusters: np.ndarray
+    column_clusters: np.ndarray
+
+
+@dataclass(frozen=True)
+class FollowUp(Preview):
+    survival_time: np.ndarray
+    survival_event: np.ndarray
+    survival_clusters: np.ndarray

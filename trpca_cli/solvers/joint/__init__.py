@@ -1,0 +1,1 @@
+"""A low-rank model of samples that were measured in several views."""
