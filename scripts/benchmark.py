@@ -11,6 +11,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import replace
 from pathlib import Path
 
+from benchmark_background import CLIPS, background
 from benchmark_inputs import PLANTED_RANK, Damage, Input
 from benchmark_runs import Bench, Contender, Run
 
@@ -168,6 +169,7 @@ TABLES: dict[tuple[str, ...], list[Callable[[Bench], Rows]]] = {
         itcurc,
     ],
     ("Check", "Input", "Measured", "Ratio"): [p, threads, frames, highway],
+    ("Subtractor", *CLIPS, "Mean F1", "Frames a second", "Peak memory, 500 / 5,000 frames"): [background],
 }
 
 

@@ -10,7 +10,7 @@ from trpca_cli.tasks.outcome import Outcome
 
 MASKS = "foreground"
 #: The frames from which the noise is first measured.
-FIRST_FRAMES = 50
+FIRST_FRAMES = 200
 
 
 class Watch:
