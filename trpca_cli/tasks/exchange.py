@@ -5,7 +5,6 @@ from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
-from scipy.io import savemat
 
 from trpca_cli.data.dataset import float_type, shape_text
 from trpca_cli.errors import InputError
@@ -20,6 +19,8 @@ _MOST_BYTES = 2**31
 
 def write_observations(bench: Workbench, file: Path) -> None:
     """In the input's units and order of axes, and in double precision, which MATLAB programs expect."""
+    from scipy.io import savemat  # Slow to import.
+
     if 8 * bench.observed.size >= _MOST_BYTES:
         raise InputError("export: these data exceed the 2 GB that a MATLAB variable holds; use data.crop")
     observed = bench.layout.to_input(bench.observed).astype(np.float64)

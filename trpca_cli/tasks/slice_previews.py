@@ -134,6 +134,8 @@ def slices_of(outcome: Outcome, header: Header, wanted: list[int] | None) -> Sli
             featured if wanted else changed[:3],
             np.union1d(changed, _spread(length, _SLIDER_SLICES // 2)),
         )
+    elif outcome.flags is not None and not wanted and not outcome.fit.result.denoised:
+        featured = _spread(length, 1)  # Nothing changed, and one slice shows that as well as three.
     # From the reference where there is one, so that all methods share a scale.
     low, high = _limits(outcome.recovered if outcome.reference is None else outcome.reference)
     low, high = (-max(-low, high), max(-low, high)) if camera.look == "survey" and low < 0 < high else (low, high)
