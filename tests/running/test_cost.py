@@ -41,4 +41,4 @@ def test_numpy_reads_arrays_that_are_mostly_holes(tmp_path_factory, places, dtyp
 def test_planning_imports_no_library_that_only_some_runs_need():
     code = "import sys, trpca_cli.running.sweep as s; s.all_tasks(); print(*sys.modules)"
     loaded = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout.split()
-    assert not {"scipy.stats", "sklearn", "openpyxl", "matplotlib"} & set(loaded)
+    assert not {"scipy.stats", "sklearn", "openpyxl", "matplotlib", "xarray"} & set(loaded)

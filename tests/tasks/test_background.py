@@ -38,7 +38,7 @@ def filmed(frames, noise=2):
 
 
 def found_in(frames, **keys):
-    detector = Detector(frames[:50], SINGLE)
+    detector = Detector(frames[:200], SINGLE)
     return np.array([detector.moving(*pair) for pair in Online(**keys).track(frames, SINGLE)])
 
 
@@ -66,6 +66,11 @@ def test_morphology_agrees_with_scipy(seed, reach, height):
 @pytest.mark.parametrize("noise", [0, 3, np.where(np.arange(64) < 32, 1, 14)])
 def test_nothing_moves_in_a_still_scene_whatever_each_pixels_noise(noise):
     assert not found_in(filmed(np.repeat(scene()[None], 60, axis=0), noise)).any()
+
+
+def test_noise_that_a_codec_holds_for_many_frames_is_still_noise():
+    held = np.repeat(filmed(np.repeat(scene()[None, :1], 15, axis=0), 3), 8, axis=0)
+    assert found_in(held).mean() < 0.001
 
 
 @pytest.mark.parametrize("change", ["fade", "switch", "sideways", "flicker", "glare"])

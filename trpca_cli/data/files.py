@@ -166,10 +166,10 @@ class File(Data):
 
     def labelled_axes(self) -> list[Axis]:
         region = self._own_region(source := self.source())
-        array = source.array[region]
+        coords = source.coords  # Not through `source.array`: xarray and Dask take a tenth of a small restore to import.
         return [
-            Axis(str(dim), array[dim].to_numpy() if dim in array.coords else np.array(indices(part)))
-            for dim, part in zip(array.dims, region, strict=True)
+            Axis(dim, np.asarray(coords[dim])[part] if dim in coords else np.array(indices(part)))
+            for dim, part in zip(source.dims, region, strict=True)
         ]
 
     def parts(self, in_pieces: bool) -> Iterator[Part]:

@@ -6,7 +6,13 @@ import numpy as np
 from scipy.ndimage import uniform_filter
 from scipy.special import gammaincinv
 
-_PAIRS, _SAMPLE = 24, 1000
+_FEWEST_FRAMES, _MOST_FRAMES, _SAMPLED_ENTRIES = 11, 32, 1 << 26
+_SAMPLE = 1000
+#: Slow noise is read from this quantile of the differences at this share of the frames, which traffic seldom reaches.
+#: On a road, it cut the share of the trees that moved from a third to under 1%.
+_SLOW_SHARE, _LAG = 0.3, 0.25
+#: Its variance is at most this many times the least, so that a crowd is not taken for noise.
+_MOST_SLOW = 25
 #: Noise changes slowly, so it is learned from one frame in three, at this rate.
 _EVERY, _RATE = 3, 0.04
 #: Compressed or 8-bit video may repeat a value exactly, and still be off by this share of its range.
@@ -40,21 +46,36 @@ def _change(before: np.ndarray, after: np.ndarray, step: int = 1) -> np.ndarray:
     return after - (gain if 0.1 < gain < 10 else 1) * before
 
 
+def sample_numbers(frames: Sequence[np.ndarray]) -> np.ndarray:
+    """An even spread of the frames, of which there are fewer if they are large."""
+    count = np.clip(_SAMPLED_ENTRIES // frames[0].size, _FEWEST_FRAMES, _MOST_FRAMES)
+    return np.unique(np.linspace(0, len(frames) - 1, count).astype(int))
+
+
+def _chi_square_quantile(share: float, degrees: int) -> float:
+    """Over the mean."""
+    return float(2 * gammaincinv(degrees / 2, share) / degrees)
+
+
 class PixelNoise:
     def __init__(self, frames: Sequence[np.ndarray], dtype: np.dtype) -> None:
-        """It starts from the differences of successive frames, which depend on no estimate of the background."""
-        firsts = np.unique(np.linspace(0, max(0, len(frames) - 2), _PAIRS).astype(int))
-        pairs = ((frames[first], frames[min(first + 1, len(frames) - 1)]) for first in firsts)
+        """It starts from the frames alone, and so depends on no solver's background."""
+        numbers = sample_numbers(frames)
         self._step = frames[0][0].size // _SAMPLE | 1
-        changes = (_change(before.astype(dtype), after.astype(dtype), self._step) for before, after in pairs)
-        squares = np.array([mean_square(change) / 2 for change in changes])
-        half = len(frames[0]) / 2
-        self._median_share = float(gammaincinv(half, 0.5) / half)  # Of a χ² variable, over its mean.
-        sample = np.concatenate([frames[first].ravel()[:: self._step] for first in firsts]).astype(dtype)
+        sample = np.concatenate([frames[number].ravel()[:: self._step] for number in numbers]).astype(dtype)
         low, high = (np.nan_to_num(known_quantile(sample, share)) for share in (0.01, 0.99))
         self._least = max(float(_LEAST * (high - low)) ** 2, float(1e-5 * high) ** 2, float(np.finfo(dtype).tiny))
-        own = np.nan_to_num(known_quantile(squares, 0.5)) / self._median_share
-        self._own = uniform_filter(own, 3)
+        self._median_share = _chi_square_quantile(0.5, len(frames[0]))
+
+        def spread(lag: int, share: float) -> np.ndarray:
+            pairs = ((frames[number], frames[(number + lag) % len(frames)]) for number in numbers)
+            changes = (_change(before.astype(dtype), after.astype(dtype), self._step) for before, after in pairs)
+            squares = np.array([mean_square(change) / 2 for change in changes])
+            return np.nan_to_num(known_quantile(squares, share)) / _chi_square_quantile(share, len(frames[0]))
+
+        # Leaves sway slowly, and codecs repeat a block for many frames, so successive frames understate the noise.
+        quick, slow = spread(1, 0.5), spread(max(1, int(len(frames) * _LAG)), _SLOW_SHARE)
+        self._own = np.maximum(uniform_filter(quick, 3), uniform_filter(np.minimum(slow, _MOST_SLOW * self._least), 5))
         self._previous, self._count = frames[0], 0
         self._common = float(np.median(self._own))
         self._variance = np.maximum(self._own, max(self._common, self._least))

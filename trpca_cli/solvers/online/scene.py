@@ -18,8 +18,8 @@ _OUTLYING = 3.5
 _LOST = 0.7
 #: Frames between searches for ghosts, for which a ghost must also have stood.
 _GHOST_FRAMES = 20
-#: The most entries that are read ahead, which is 21 frames of 1080p in colour.
-_MOST_AHEAD = 1 << 27
+#: The most entries that are read ahead, which is 86 frames of 1080p in colour.
+_MOST_AHEAD = 1 << 29
 
 
 def read_ahead(first: np.ndarray, frames: Iterator[np.ndarray], count: int) -> deque[np.ndarray]:

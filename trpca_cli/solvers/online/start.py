@@ -8,9 +8,8 @@ from scipy.ndimage import uniform_filter
 
 from trpca_cli.algebra.parallel import blocks
 from trpca_cli.solvers.online.light import Light
-from trpca_cli.solvers.online.noise import known_quantile, mean_square
+from trpca_cli.solvers.online.noise import known_quantile, mean_square, sample_numbers
 
-_MOST_FRAMES = 32
 #: Motion is averaged over a square of this side.
 _REACH = 5
 #: Frames vote if they have at most 1.25 times the motion of the calmest tenth. On slow walkers, a plain median
@@ -33,8 +32,7 @@ def first_scene(window: Sequence[np.ndarray], dtype: np.dtype) -> np.ndarray:
 
     A plain median keeps whoever covers a pixel for half of the time. NaN where a pixel is never seen.
     """
-    numbers = np.unique(np.linspace(0, len(window) - 1, _MOST_FRAMES).astype(int))
-    frames = np.array([window[number] for number in numbers], dtype)
+    frames = np.array([window[number] for number in sample_numbers(window)], dtype)
     rough = _median(frames)
     scene, light = np.nan_to_num(rough), Light(rough.shape, dtype)
     for frame in frames:
