@@ -1,5 +1,7 @@
 """What this process may use."""
 
+import ctypes
+import platform
 from pathlib import Path
 
 import psutil
@@ -25,6 +27,12 @@ def usable_memory() -> int:
         if path.is_file() and (text := path.read_text().strip()).isdigit():
             limits.append(int(text) - used.rss)
     return max(0, min(limits))
+
+
+def release_memory() -> None:
+    """Give back what has been freed. glibc keeps it, where neither a memory map nor another thread can use it."""
+    if platform.libc_ver()[0] == "glibc":
+        ctypes.CDLL(None).malloc_trim(0)
 
 
 def _control_group_limits() -> list[Path]:

@@ -2,7 +2,7 @@
 
 import math
 
-from trpca_cli.config.job import Job
+from trpca_cli.config.job import Job, peak_memory
 from trpca_cli.config.tiling import Tiling
 from trpca_cli.data.dataset import shape_text
 from trpca_cli.data.files import File
@@ -21,8 +21,11 @@ def size_text(size: float) -> str:
 
 def needs_tiles(job: Job, budget: float, workers: int) -> bool:
     """Raises InputError if the job fits neither way into the share of `budget` that one of `workers` has."""
-    if (needed := job.memory() * workers) <= budget:
+    if (needed := job.memory(workers)) <= budget:
         return False
+    limit = "memory allows" if budget == job.settings.memory else "what is available is"
+    if budget < peak_memory(0):
+        raise InputError(f"any job needs about {size_text(peak_memory(0))} of memory, and {limit} {size_text(budget)}")
     remedies = ["data.crop", "data.max_shape"] + ["precision=single"] * (job.settings.precision == "double")
     remedies += [f"fewer than jobs={workers}"] * (workers > 1)
     advice = f"Shrink it with {' or '.join(remedies)}"
@@ -34,7 +37,6 @@ def needs_tiles(job: Job, budget: float, workers: int) -> bool:
             return True
         elif (least := workers * _least_memory(job)) < needed:
             advice = f"Even in tiles it needs {size_text(least)}. {advice}"
-    limit = "memory allows" if budget == job.settings.memory else "what is available is"
     raise InputError(
         f"this job needs about {size_text(needed)} of memory for {shape_text(job.header.shape)} entries, and {limit} "
         f"{size_text(budget)}. {advice}"
@@ -47,7 +49,7 @@ def _tilings(job: Job) -> list[Tiling]:
 
 def _memory_in(tiling: Tiling, job: Job, at_once: int = 1) -> float:
     working = at_once * job.of_part(tiling.sides).working_memory()
-    return job.fixed_memory + max(working, job.header.piece_bytes or 0)
+    return peak_memory(max(working, job.header.piece_bytes or 0))
 
 
 def _least_memory(job: Job) -> float:

@@ -25,8 +25,8 @@ from trpca_cli.solvers.registry import name_of, solver_class, solvers_for_any_ga
 from trpca_cli.solvers.transform_choice import TransformChoice
 from trpca_cli.validation import validated
 
-#: Bytes for the libraries that scoring and drawing load, and for the kernels' small buffers.
-_FIXED_MEMORY = 200e6
+#: The measured bytes of a process that has loaded its libraries, and of one that draws a report.
+_LIBRARIES, _DRAWING = 190e6, 310e6
 #: What decomposing slices needs beside the tensors, which counts where there are few large ones.
 _WORKSPACE_SLICES = 24
 _CHOICES: dict[str, Mapping[str, type[BaseModel]]] = {
@@ -35,6 +35,11 @@ _CHOICES: dict[str, Mapping[str, type[BaseModel]]] = {
     "noise": NOISES,
     "transform": TRANSFORMS,
 }
+
+
+def peak_memory(working: float, processes: int = 1) -> float:
+    """The report is drawn once the arrays are gone."""
+    return max(_DRAWING, processes * _LIBRARIES + working)
 
 
 def schema_of(cell: Cell, group: str) -> Any:
@@ -145,13 +150,9 @@ class Job:
     def of_part(self, shape: tuple[int, ...]) -> "Job":
         return replace(self, header=replace(self.header, shape=shape))
 
-    def memory(self) -> float:
-        """An estimate of the process's peak, in bytes."""
-        return self.fixed_memory + self.working_memory()
-
-    @property
-    def fixed_memory(self) -> float:
-        return _FIXED_MEMORY
+    def memory(self, workers: int = 1) -> float:
+        """An estimate of the command's peak, in bytes."""
+        return peak_memory(workers * self.working_memory(), workers)
 
     def working_memory(self) -> float:
         """The input, the observations, their mask, the solver and its results."""

@@ -11,6 +11,8 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
+import psutil
+
 import trpca_cli
 from trpca_cli.config.budget import needs_tiles
 from trpca_cli.config.cell import GROUPS, PATH_KEYS, Cell
@@ -116,7 +118,7 @@ def identify(cell: Cell, files: list[Path]) -> Identity:
 def make_plan(cells: list[Cell], experiment: Experiment | None, notes: list[str], workers_here: int) -> Plan:
     """`workers_here` trials will share this machine's memory; 0 if they run elsewhere."""
     plan = Plan([], experiment, notes)
-    available = usable_memory()
+    available = usable_memory() + psutil.Process().memory_info().rss
     headers: dict[str, Header] = {}
     firsts: dict[str, Trial] = {}
     counts: dict[str, int] = {}

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import trpca_cli
 from trpca_cli.data.opening import stamp
+from trpca_cli.machine import release_memory
 from trpca_cli.store.folder import REPORTS, Folder
 from trpca_cli.tasks.registry import all_tasks, sheet_names
 
@@ -25,6 +26,7 @@ def current_report(folder: Folder) -> str:
         earlier = json.loads(memo.read_bytes())
         if (earlier["sources"], earlier["report"]) == (sources, _report(folder)):
             return str(earlier["summary"])
+    release_memory()
     summary = report_on(folder)
     folder.write_json(memo, {"sources": sources, "report": _report(folder), "summary": summary})
     return summary

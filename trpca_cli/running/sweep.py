@@ -114,6 +114,9 @@ def _run(
 ) -> list[Record]:
     records = {trial.key: folder.record(trial.key) for trial in plan.trials}
     pending = [trial for trial in plan.trials if not is_done(trial, records[trial.key], folder)]
+    # A command may have been killed between storing a trial and clearing up.
+    for key in (records.keys() - {trial.key for trial in pending}) & folder.keys_with_tiles():
+        folder.remove_tiles(key)
     if done := len(plan.trials) - len(pending):
         console.say(f"{done} of {len(plan.trials)} trials are already in {folder.path}.")
     if damaged := sum(folder.is_damaged(trial.key) for trial in pending):

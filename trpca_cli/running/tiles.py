@@ -13,6 +13,7 @@ from trpca_cli.config.cell import Cell
 from trpca_cli.config.job import Job
 from trpca_cli.data.dataset import Header
 from trpca_cli.errors import InputError
+from trpca_cli.machine import release_memory
 from trpca_cli.running.plan import Trial, code_digest
 from trpca_cli.solvers.driver import Progress
 from trpca_cli.tasks.tiled_run import Answer, Item
@@ -53,6 +54,7 @@ class DaskRun:
             for item in items:
                 yield item
                 advance()
+        release_memory()
 
     def spread(
         self,
@@ -79,8 +81,7 @@ class DaskRun:
                 raise InterruptedError
 
         def run(number: int) -> object:
-            with use_threads(threads):
-                return work(items[number], self._job, threads, stop_if_ended)
+            return _work_here(work, items[number], self._job, threads, stop_if_ended)
 
         tasks = [dask.delayed(run)(number, dask_key_name=("tile", number)) for number in range(len(items))]
         scheduler = "threads" if at_once > 1 else "synchronous"
@@ -129,6 +130,11 @@ def _work_there(work: Callable, cell: Cell, header: Header, folder: Path, code: 
         raise InputError(f"a Dask worker cannot see {folder}; put output_dir on a disk that the workers share")
     if code_digest(*cell.plug_ins.values()) != code:
         raise InputError("a Dask worker has another version of trpca-run; install this one there, and restart it")
-    job = Job.of(cell, header)
-    with use_threads(1):
-        return work(item, job, 1, None)
+    return _work_here(work, item, Job.of(cell, header), 1, None)
+
+
+def _work_here(work: Callable, item: object, job: Job, threads: int, progress: Progress | None) -> object:
+    with use_threads(threads):
+        answer = work(item, job, threads, progress)
+    release_memory()
+    return answer

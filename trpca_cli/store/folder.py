@@ -167,6 +167,9 @@ class Folder:
     def tiles_path(self, key: str) -> Path:
         return self.path / ".tiles" / key
 
+    def keys_with_tiles(self) -> set[str]:
+        return {path.name for path in self.path.glob(".tiles/*")}
+
     def has_tiles(self, key: str) -> bool:
         return any(self.tiles_path(key).glob("tile-*"))
 
@@ -174,14 +177,15 @@ class Folder:
     def keeping_tiles(self, key: str) -> Iterator[None]:
         """One command at a time works on a trial's tiles. They are removed once it has finished."""
         home = self.tiles_path(key)
-        home.parent.mkdir(exist_ok=True)
-        with FileLock(home.with_suffix(".lock")):
-            home.mkdir(exist_ok=True)
+        with FileLock(self.scratch.parent / f"{key}.lock"):
+            home.mkdir(parents=True, exist_ok=True)
             yield
-            if ((record := self.record(key)) and record.is_finished and record.run == self.run) or not self.has_tiles(
-                key
-            ):
-                remove(home)
+            record = self.record(key)
+            if (record and record.is_finished and record.run == self.run) or not self.has_tiles(key):
+                self.remove_tiles(key)
+
+    def remove_tiles(self, key: str) -> None:
+        remove(self.tiles_path(key))
 
     def write_record(self, record: Record) -> None:
         self.write_json(self.record_path(record.key), record.model_dump())

@@ -9,6 +9,9 @@ from trpca_cli.solvers.auto.decision import Decision, bounds_of, decide
 from trpca_cli.solvers.auto.diagnosis import Diagnosis
 from trpca_cli.solvers.axes import Axes
 
+#: A model with less is not worth its time in every tile.
+_LEAST_SHARE = 0.12
+
 
 @dataclass(frozen=True)
 class Precedent:
@@ -22,6 +25,13 @@ class Precedent:
         usual = {(type(one), one.name) for one in CANDIDATES}
         holds = was_fitted and all((type(one), one.name) in usual for one, _ in decision.blend)
         return cls(axes, decision.found, {one.name: share for one, share in decision.blend} if holds else {})
+
+    def joined_by(self, others: list[Self]) -> Self:
+        """With the mean of the shares, which varies less with the part that they were measured on."""
+        blends = [one.shares for one in (self, *others) if one.shares and one.axes == self.axes]
+        sums = {name: sum(blend.get(name, 0) for blend in blends) for blend in blends for name in blend}
+        kept = {name: share for name, share in sums.items() if share >= _LEAST_SHARE * len(blends)} or sums
+        return replace(self, shares={name: share / sum(kept.values()) for name, share in kept.items()})
 
     def diagnosis(self, seeks_outliers: bool) -> Diagnosis:
         return self.found if seeks_outliers else replace(self.found, judge=Judge.NOBODY)

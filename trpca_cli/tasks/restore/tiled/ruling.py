@@ -69,7 +69,7 @@ def rule(job: Job, site: Site, survey: Survey, run: TiledRun, at_once: int) -> R
     errors = [one.errors for one in evidence if one.errors]
     return Ruling(
         job.solver.settled_keys([one.parameters for one in findings]),
-        leader.precedent,
+        leader.precedent and leader.precedent.joined_by([one.precedent for one in agreeing[1:] if one.precedent]),
         leader.period,
         Intervals.calibrated(functools.reduce(operator.add, (one.misses for one in evidence))) if evidence else None,
         functools.reduce(operator.add, errors) if errors else None,

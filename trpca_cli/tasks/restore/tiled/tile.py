@@ -1,7 +1,8 @@
 """Restore one tile, and store what it changed: a list of entries for each core that it overlaps."""
 
 import functools
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 
@@ -28,6 +29,8 @@ class Summary:
     iterations: int = 0
     seconds: float = 0
     denoised: bool = False
+    #: The value really used for each of the solver's parameters.
+    parameters: dict[str, Any] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -91,7 +94,7 @@ def _solved(
     widths = half_widths(bench, outcome, flags, ruling.intervals) if ruling.intervals else assess(bench, outcome, flags)
     if seeds:
         widths[seeds.is_deep] = np.fmax(widths[seeds.is_deep], seeds.widths)
-    summary = Summary(result.status, result.iterations, result.runtime_s, result.denoised)
+    summary = Summary(result.status, result.iterations, result.runtime_s, result.denoised, result.solver_parameters)
     return _Restored(outcome.flags, expected_values(bench, outcome), widths, summary)
 
 
