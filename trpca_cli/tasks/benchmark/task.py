@@ -51,7 +51,8 @@ class Benchmark(Task):
         outcome.measure(pair, SCORES | bench.own_scores)
         outcome.slices |= {"psnr": pair.errors.psnr, "rse": pair.errors.rse}
         outcome.score(obvious_gain=(gain := gain_over_obvious(pair, bench.observations_key)))
-        if gain < 0.005:  # It prints as 0.00.
+        # A background is not meant as a fill. A gain under this prints as 0.00.
+        if gain < 0.005 and bench.job.settings.mode != "background":
             outcome.notes.append(NO_BETTER)
         if math.isnan(outcome.scores["ssim"]):
             outcome.notes.append(NO_SSIM)
