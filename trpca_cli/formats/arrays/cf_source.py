@@ -12,7 +12,7 @@ from trpca_cli.formats.arrays.array_source import ArraySource
 from trpca_cli.formats.arrays.cf_conventions import Variable, auxiliary, encoding_of, role_of
 from trpca_cli.formats.file_request import listing
 from trpca_cli.formats.regions import pieces, within
-from trpca_cli.formats.source import Region, region_shape, whole
+from trpca_cli.formats.source import Region, Source, region_shape, whole
 from trpca_cli.roles import Role, Roles
 
 _EXTENT_ATTRIBUTES = ("geospatial_", "time_coverage_", "GeoTransform", "multiscales")
@@ -75,6 +75,11 @@ class CfSource(ArraySource):
                 with self.request.reading():
                     found[name] = _labels(self.load_variable(dim, whole(coordinate.shape)), coordinate)
         return found
+
+    def aligned(self, companion: Source) -> Source:
+        from trpca_cli.formats.arrays.matching import matched  # pandas is not needed without a companion.
+
+        return matched(companion, self)
 
     def cuts(self, region: Region) -> dict[str, Region]:
         """For each variable that a crop shortens, the part that stays."""
