@@ -164,6 +164,11 @@ class File(Data):
     def _own_region(self, source: Source) -> Region:
         return self.region(source.shape)[: len(source.shape)]
 
+    def count_unwritten(self, is_filled: np.ndarray) -> int:
+        """How many of these entries, of the header's shape, the restored file has no place for."""
+        absent = (source := self.source()).unwritten(self._own_region(source))
+        return 0 if absent is None else int(np.count_nonzero(is_filled & np.atleast_3d(absent)))
+
     def labelled_axes(self) -> list[Axis]:
         region = self._own_region(source := self.source())
         coords = source.coords  # Not through `source.array`: xarray and Dask take a tenth of a small restore to import.
@@ -181,7 +186,7 @@ class File(Data):
         def part_at(place: Region) -> Part:
             region = within(crop, place)
             values = np.atleast_3d(source.read(region[: len(source.shape)]))
-            if has_fill := self.fill is not None and bool((filled := values == self.fill).any()):
+            if has_fill := source.fill is not None and bool((filled := values == source.fill).any()):
                 values = np.where(filled, float_type(values).type(np.nan), values)
             return Part(
                 place,
@@ -221,8 +226,10 @@ class File(Data):
 
         def marked(part: Region) -> np.ndarray:
             values = restored[part].reshape(region_shape(part))
-            if self.fill is not None and (empty := np.isnan(values)).any():  # They keep the file's own mark.
-                return np.where(empty & (source.read(within(region, part)) == self.fill), self.fill, values)
+            if (fill := source.fill) is not None and (
+                empty := np.isnan(values)
+            ).any():  # They keep the file's own mark.
+                return np.where(empty & (source.read(within(region, part)) == fill), fill, values)
             return values
 
         return source.write(Deferred(region_shape(region), restored.dtype, marked), region, folder)

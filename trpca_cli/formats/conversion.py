@@ -6,6 +6,8 @@ import numpy as np
 
 #: Entries converted at once, which bounds the temporary arrays.
 _BLOCK = 2**20
+#: In stored units. A scale in single precision moves a 16-bit number by under a tenth of this.
+_SAME_NUMBER = 0.1
 
 
 @dataclass(frozen=True)
@@ -67,13 +69,29 @@ class Encoding:
         """In stored units, but neither rounded nor clipped."""
         return (np.asarray(values, np.float64) - float(self.offset)) / float(self.scale)
 
+    def meant_by(self, fill: float) -> float:
+        """The value that a user's mark of gaps stands for, exactly as `decode` gives it.
+
+        Packed integers seldom unpack to the decimals that are typed. A mark past their range is a stored number.
+        """
+        if not self.is_scaled or self.stored.kind == "f":
+            return fill
+        (low, high), packed = self.limits, float(self.pack(fill))
+        number = packed if low - 0.5 < packed < high + 0.5 else fill
+        if not (low <= np.rint(number) <= high and abs(number - np.rint(number)) < _SAME_NUMBER):
+            return fill
+        return float(replace(self, gaps=()).decode(np.rint([number]).astype(self.stored))[0])
+
     def encode(self, values: np.ndarray, original: np.ndarray, fill: float | None = None) -> np.ndarray:
         """`original`, the input's stored numbers, with the entries replaced whose values differ.
 
         `fill` is one more value that means a gap. A NaN keeps the input's mark of a gap, or gets one if there is any.
         """
         stored = np.empty(values.shape, self.stored)
-        marks = self.gaps if fill is None else self.with_gaps(float(self.pack(fill))).gaps
+        marks = self.gaps
+        if fill is not None:
+            is_packed = self.is_scaled and self.stored.kind != "f"
+            marks = self.with_gaps(float(np.rint(self.pack(fill)) if is_packed else self.pack(fill))).gaps
         step = max(1, _BLOCK // values[0].size)
         for start in range(0, len(values), step):
             new, old, out = (array[start : start + step] for array in (values, original, stored))

@@ -89,12 +89,22 @@ class Source(ABC):
         """Before solving: raise InputError if the region cannot be written back, and name what its file will lose."""
         return []
 
+    def unwritten(self, region: Region) -> np.ndarray | None:
+        """True where the region's entries have no place in the file, so that a fill there is not saved."""
+        return None
+
     def declare_encoding(self, encoding: Encoding) -> None:
         self.encoding, self.dtype = encoding, encoding.dtype
 
     def declare_gap_value(self, value: float) -> None:
         """From now on `read` returns floats, with NaN for `value`. One that the type cannot hold marks nothing."""
         self.declare_encoding((self.encoding or Encoding(self.dtype)).with_gaps(value))
+
+    @property
+    def fill(self) -> float | None:
+        """`data.fill`, as `read` gives it."""
+        fill = self.request.hints.fill
+        return fill if fill is None or self.encoding is None else self.encoding.meant_by(fill)
 
     def written_dtype(self) -> np.dtype:
         return self.encoding.stored if self.encoding else self.dtype
@@ -142,7 +152,7 @@ class Source(ABC):
         encoding, region = self.encoding or Encoding(self.written_dtype()), self._bounded(region)
 
         def encoded(part: Region) -> np.ndarray:
-            return encoding.encode(values[part], self._load(within(region, part)), self.request.hints.fill)
+            return encoding.encode(values[part], self._load(within(region, part)), self.fill)
 
         stored = Deferred(values.shape, encoding.stored, encoded)
         with quiet():

@@ -120,3 +120,9 @@ def test_a_deleted_scale_and_an_odd_attribute_do_not_hide_the_values(tmp_path):
     with h5py.File(source.write(source.read((slice(None), CROP[1])), (slice(None), CROP[1]), tmp_path)) as file:
         np.testing.assert_array_equal(file["cube"], CUBE[:, CROP[1]])
         assert file["cube"].dims[0][0] == file["y"]
+
+
+def test_hdf4_is_named(tmp_path):
+    (tmp_path / "MOD11.hdf").write_bytes(b"\x0e\x03\x13\x01" + bytes(999))
+    with pytest.raises(InputError, match="Convert HDF4"):
+        open_source(tmp_path / "MOD11.hdf")

@@ -227,3 +227,14 @@ def test_the_alboran_sea(shared, tmp_path):
     np.testing.assert_array_equal(source.read(), expected.SST)
     expected.SST.values[expected.SST.isnull() & (expected["mask"] == 1)] = 18
     xarray.testing.assert_identical(xarray.load_dataset(source.write(expected.SST.values, (), tmp_path)), expected)
+
+
+@pytest.mark.parametrize("fill", [-9999, 185.01])
+def test_an_undeclared_mark_among_packed_integers_is_found_as_stored_or_as_shown(run, tmp_path, fill):
+    stored = np.arange(210, dtype="i2").reshape(SST.shape)
+    stored[2, 2, 2] = -9999
+    attrs = {"scale_factor": np.float32(0.01), "add_offset": 285.0}
+    xarray.Dataset({"sst": (DIMS, stored, attrs)}).to_netcdf(tmp_path / "a.nc")
+    result = run(f"mode=restore data=file data.path=a.nc data.fill={fill} solver.outliers=false")
+    assert "Gaps filled: 1." in result.out
+    assert xarray.load_dataset(result.folder / "restored.nc").sst[2, 2, 2] == pytest.approx(285.86, abs=0.2)

@@ -157,7 +157,7 @@ def test_a_grey_film_stored_as_yuv_changes_only_in_its_repaired_luma(
     tmp_path, load, rewrite, name, codec, pixel_format
 ):
     path = encode(tmp_path / name, GREYS // 2 + np.uint8([61, 63, 61]), codec, pixel_format)
-    np.testing.assert_allclose(load(path), decode(path, "gray"), atol=1)
+    np.testing.assert_array_equal(load(path), decode(path, "gray"))
     target = rewrite(path, speck(240))
     old, new = frames_of(path)[1], frames_of(target)[1]
     assert [np.argwhere(plane(old, n) != plane(new, n)).tolist() for n in range(3)] == [[[3, 5]], [], []]

@@ -89,3 +89,9 @@ def test_a_workbook_too_large_for_memory_is_refused(tmp_path, monkeypatch):
     monkeypatch.setattr("trpca_cli.formats.tables.storage.usable_memory", lambda: 10**4)
     with pytest.raises(InputError, match="GB of memory"):
         open_source(workbook(tmp_path / "a.xlsx", data=ROWS))
+
+
+def test_a_logical_column_stays_logical(tmp_path):
+    source = open_source(workbook(tmp_path / "a.xlsx", data=[["a", "ok"], [1.5, True], [2.5, None], [3.1, False]]))
+    target = source.write(np.nan_to_num(source.read(), nan=0.8), (), tmp_path / "out")
+    assert openpyxl.load_workbook(target)["data"]["B3"].value is True

@@ -29,6 +29,8 @@ TEXT = b"a,b\n1.5,2\n,4\n"
         ("a,b\n1.250e+01,2\n{},4\n", "", "3.100e+00"),
         ("a,b\n0.12345678901234567,2\n{},4\n5,6\n", "", "3.10012"),
         ("a,b\n1.2e-09,2\n{},4\n52,6\n", "", "3.1"),
+        ("a,b\nFALSE,2\n{},4\nTRUE,3\n", "NA", "TRUE"),
+        ("a,b\nfalse,2\n{},4\n", "", "true"),
         ("a,b,comment\n-,degC,-\n1.5,2,\n{},4,\n", "-", "3.1"),
     ],
 )
@@ -96,3 +98,22 @@ def test_a_table_too_large_for_memory_is_refused_before_it_is_parsed(tmp_path, m
     monkeypatch.setattr("trpca_cli.formats.tables.storage.usable_memory", lambda: 10**6)
     with pytest.raises(InputError, match="GB of memory"):
         open_source(tmp_path / f"a.csv{suffix}")
+
+
+@pytest.mark.parametrize("is_long", [False, True])
+def test_only_the_cells_that_the_file_gets_count_as_filled(run, tmp_path, is_long):
+    days = pd.date_range("2021-03-01", periods=20, name="day")
+    frame = pd.DataFrame(np.outer(np.arange(20.0), [1, 2, 3]), days, pd.Index(list("abc"), name="site"))
+    frame.iloc[9, 1] = np.nan
+    frame = frame.drop(days[[4, 13]])
+    (frame.melt(ignore_index=False) if is_long else frame).to_csv(tmp_path / "t.csv")
+    result = run("mode=restore data=file data.path=t.csv")
+    assert "Gaps filled: 1." in result.out
+    assert np.isfinite(result.array("recovered")).sum() == 60
+
+
+@pytest.mark.parametrize("name", ["tcga_acc/expression.csv", "tcga_coread/COREAD_CMS13_muts.csv"])
+def test_real_tables_read_as_in_pandas_and_write_back(shared, written, name):
+    source = open_source(path := shared / "data/omics" / name)
+    np.testing.assert_allclose(source.read(), pd.read_csv(path, index_col=0), rtol=1e-12)
+    assert written(source, source.read().astype(np.float32)) == path.read_bytes().decode()

@@ -74,7 +74,7 @@ class NiftiSource(ArraySource):
         floats, region = Encoding(np.promote_types(self.dtype, np.float32)), self._bounded(region)
 
         def encoded(part: Region) -> np.ndarray:
-            return floats.encode(values[part], self.read(within(region, part)), self.request.hints.fill)
+            return floats.encode(values[part], self.read(within(region, part)), self.fill)
 
         with quiet():
             self.save(Deferred(values.shape, floats.stored, encoded), region, target)

@@ -30,7 +30,7 @@ _TO_PYTHON = {
 #: A measurement in a form that cannot be used, such as 12%, $5 or <0.1.
 _DRESSED_NUMBER = re.compile(r"[-+<>≤≥~=$€£¥( ]*\d[\d.,' ]*(e[+-]?\d+)?[-%‰°$€£)* \u00a0]*", re.IGNORECASE)
 #: R and Excel save logical matrices, such as masks, in words.
-_LOGICAL = {"true": 1.0, "false": 0.0}
+LOGICAL = {"true": 1.0, "false": 0.0}
 
 
 def is_gap(cell: str) -> bool:
@@ -38,7 +38,7 @@ def is_gap(cell: str) -> bool:
 
 
 def is_number(cell: str) -> bool:
-    return cell.strip().lower() in _LOGICAL or any(pattern.fullmatch(cell.strip()) for pattern in _NUMBER.values())
+    return cell.strip().lower() in LOGICAL or any(pattern.fullmatch(cell.strip()) for pattern in _NUMBER.values())
 
 
 def is_text(cell: str) -> bool:
@@ -93,8 +93,8 @@ def numbers_in(cells: Sequence[str], mark: str) -> tuple[np.ndarray, list[int]]:
         text = cell.strip().lower()
         if _NUMBER[mark].fullmatch(text):
             numbers[position] = float(text.translate(_TO_PYTHON[mark]))
-        elif text in _LOGICAL:
-            numbers[position] = _LOGICAL[text]
+        elif text in LOGICAL:
+            numbers[position] = LOGICAL[text]
         elif text not in _GAPS:
             unread.append(position)
     return numbers, unread

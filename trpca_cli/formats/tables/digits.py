@@ -7,6 +7,8 @@ from typing import Self
 
 import numpy as np
 
+from trpca_cli.formats.tables.cells import LOGICAL
+
 _MOST_DIGITS = 14
 
 
@@ -17,10 +19,15 @@ class Digits:
     significant: int | None = None
     #: A format such as ".2f", if all of the column's cells have it.
     fixed: str | None = None
+    #: How a logical column spells 0 and 1.
+    words: tuple[str, str] | None = None
 
     @classmethod
     def of(cls, values: np.ndarray, cells: Collection[str], mark: str) -> Self:
         """`values` are the column's observations, and `cells` the spelling of some."""
+        if (words := [cell.strip() for cell in cells]) and all(word.lower() in LOGICAL for word in words):
+            case = str.upper if words[0].isupper() else str.lower if words[0].islower() else str.title
+            return cls(words=(case("false"), case("true")))
         values = np.abs(values[np.isfinite(values) & (np.abs(values) > 1e-300)])
         if not values.size:
             return cls()
@@ -37,6 +44,8 @@ class Digits:
 
     def spell(self, value: np.floating) -> str:
         number = float(str(value))
+        if self.words:
+            return self.words[number >= 0.5]
         # Many decimals are the sign of a column that was rounded to significant digits.
         if self.significant is not None and (self.decimals is None or self.decimals > self.significant):
             number = float(f"{number:.{self.significant}g}")

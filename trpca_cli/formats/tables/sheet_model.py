@@ -13,7 +13,7 @@ Row = tuple[int, list[str]]
 
 @dataclass(frozen=True)
 class Edit:
-    #: The new numbers of a row, by column, spelled with a decimal point. "NaN" makes a gap.
+    #: The new numbers of a row, by column, spelled with a decimal point or as true and false. "NaN" makes a gap.
     numbers: Callable[[int], Mapping[int, str]]
     data_rows: frozenset[int]
     dropped_rows: frozenset[int]

@@ -192,7 +192,8 @@ class Table:
                 n: gap if np.isnan(values[row, n]) else digits[columns[n]].spell(values[row, n])
                 for n in np.flatnonzero(is_changed[row]).tolist()
             }
-            return {self.columns[columns[n]]: text for n, text in spelled.items() if float(text) != old[row, n]}
+            read = dict(zip(spelled, numbers_in(list(spelled.values()), ".")[0], strict=True))
+            return {self.columns[columns[n]]: text for n, text in spelled.items() if read[n] != old[row, n]}
 
         edit = Edit(
             numbers=numbers,
@@ -222,6 +223,7 @@ class Table:
                 spellings[column].append(cell_at(cells, self.columns[column]))
         digits = {n: Digits.of(self.values[observed[:, n], n], spellings[n], self.decimal_mark) for n in columns}
         # A few values may be round by chance, so their columns go by the whole table.
-        if scarce := [n for n in columns if observed[:, n].sum() < _FEWEST_EXAMPLES and not digits[n].fixed]:
+        free = [n for n in columns if not (digits[n].fixed or digits[n].words)]
+        if scarce := [n for n in free if observed[:, n].sum() < _FEWEST_EXAMPLES]:
             digits |= dict.fromkeys(scarce, Digits.of(self.values[observed], (), self.decimal_mark))
         return digits

@@ -85,6 +85,10 @@ class TableSource(Source):
         mine, theirs = self.arrangement.rows, other.arrangement.rows
         return other.dims[0] not in other.coords or np.array_equal(mine, theirs)
 
+    def unwritten(self, region: Region) -> np.ndarray:
+        rows, columns = self._places(region)
+        return np.logical_or.outer(rows < 0, columns < 0).reshape(region_shape(region))
+
     def check_writable(self, region: Region) -> list[str]:
         region = self._bounded(region)
         rows, columns = self._places(region)
@@ -92,7 +96,7 @@ class TableSource(Source):
         if absent := int((rows < 0).sum()):
             what = "combinations of its labels" if self.arrangement.rows.ndim > 1 else "time steps"
             notes.append(
-                f"The table has no row for some {what} ({absent:,}). None is added; their fills are in the arrays."
+                f"The table has no row for some {what} ({absent:,}). None is added; their fills are only in the arrays."
             )
         if absent := int((columns < 0).sum()):
             notes.append(

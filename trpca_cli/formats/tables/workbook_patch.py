@@ -11,6 +11,7 @@ from openpyxl import load_workbook
 from openpyxl.formula.translate import Translator
 from openpyxl.utils.cell import coordinate_to_tuple, get_column_letter
 
+from trpca_cli.formats.tables.cells import LOGICAL
 from trpca_cli.formats.tables.storage import copy_archive
 
 #: Excel's list of the cells with formulas. It calls a stale one damage, and rebuilds a missing one.
@@ -71,6 +72,9 @@ def _set_number(grid: Any, cell: Any, text: str) -> None:
             other.text = translator.translate_formula(other.getparent().get("r"))[1:]
     cell[:] = []
     cell.attrib.pop("t", None)
+    if text.lower() in LOGICAL:
+        cell.set("t", "b")
+        text = f"{LOGICAL[text.lower()]:.0f}"
     if text != "NaN":
         etree.SubElement(cell, _named_like(cell, "v")).text = text
 

@@ -70,11 +70,14 @@ def count_flags(flags: np.ndarray) -> np.ndarray:
     return np.array([np.count_nonzero(flags == flag) for flag in Flag])
 
 
-def describe_changes(outcome: Outcome, counts: np.ndarray, outside: float | None) -> None:
-    """`outside` is the share of the entries that were found to lie outside the domain; 0 if the user gave that."""
+def describe_changes(outcome: Outcome, counts: np.ndarray, outside: float | None, unwritten: int = 0) -> None:
+    """`outside` is the share of the entries that were found to lie outside the domain; 0 if the user gave that.
+
+    `unwritten` counts the fills that the restored file has no place for.
+    """
     trusted, filled, replaced, suspects, empty = counts.tolist()
     rest = "the other values were denoised" if outcome.fit.result.denoised else "all other values are as they were"
-    notes = [f"Gaps filled: {filled:,}. Values replaced: {replaced:,}; {rest}."]
+    notes = [f"Gaps filled: {filled - unwritten:,}. Values replaced: {replaced:,}; {rest}."]
     if suspects:
         outcome.score(suspects=suspects)
         notes.append(f"Values that look wrong but were kept: {suspects:,}. suspects.csv lists them, worst first.")

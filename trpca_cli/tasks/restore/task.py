@@ -5,6 +5,7 @@ import numpy as np
 from trpca_cli.config.applicable_keys import replace_choice
 from trpca_cli.config.cell import Cell
 from trpca_cli.config.job import Job
+from trpca_cli.data.files import File
 from trpca_cli.reporting.drawing import Plot
 from trpca_cli.store.flags import Flag
 from trpca_cli.tasks.outcome import Outcome
@@ -41,7 +42,9 @@ class Restore(Task):
         suspects.report(outcome, bench.dataset.axes, header, total)
         repair.keep_what_was_sound(bench, outcome)
         outside = None if bench.domain is None else (1 - bench.domain.mean()) * (bench.dataset.domain is None)
-        repair.describe_changes(outcome, counts, outside)
+        data = bench.job.data
+        unwritten = data.count_unwritten(outcome.flags == Flag.FILLED) if isinstance(data, File) else 0
+        repair.describe_changes(outcome, counts, outside, unwritten)
         outcome.uncertainty = assess(bench, outcome, flags)
         if bench.folding:
             outcome.used["data.period"] = bench.folding.period
