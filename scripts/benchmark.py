@@ -12,6 +12,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from benchmark_background import CLIPS, background
+from benchmark_denoising import HEADERS, denoisers, denoising_quality, denoising_size
 from benchmark_inputs import PLANTED_RANK, Damage, Input
 from benchmark_runs import Bench, Contender, Run
 
@@ -170,6 +171,9 @@ TABLES: dict[tuple[str, ...], list[Callable[[Bench], Rows]]] = {
     ],
     ("Check", "Input", "Measured", "Ratio"): [p, threads, frames, highway],
     ("Subtractor", *CLIPS, "Mean F1", "Frames a second", "Peak memory, 500 / 5,000 frames"): [background],
+    HEADERS["peers"]: [denoisers],
+    HEADERS["scaling"]: [denoising_size],
+    HEADERS["quality"]: [denoising_quality],
 }
 
 

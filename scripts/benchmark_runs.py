@@ -65,15 +65,15 @@ class Bench:
     def run(self, contender: Contender, given: Input, threads: int | None = None) -> Run:
         folder, threads = given.folder(self.root), threads or self.threads
         if not (folder / "observed.npy").exists():
-            _apart(given.write, self.root)
+            apart(given.write, self.root)
         record = folder / f"{hashlib.sha256(f'{contender} {threads}'.encode()).hexdigest()[:12]}.json"
         if contender.name not in PEERS or not record.exists():
-            record.write_text(json.dumps(asdict(_apart(_measure, contender, record.with_suffix(".npy"), threads))))
+            record.write_text(json.dumps(asdict(apart(_measure, contender, record.with_suffix(".npy"), threads))))
         return Run(**json.loads(record.read_text()))
 
     def distance(self, ours: Run, peer: Run) -> float:
         """‖ours − peer‖/‖peer‖."""
-        return _apart(_errors, Path(ours.estimate_path), Path(peer.estimate_path))[1]
+        return apart(_errors, Path(ours.estimate_path), Path(peer.estimate_path))[1]
 
     def kernel_share(self, contender: Contender, given: Input) -> float | None:
         """The share of a further run on one thread that py-spy finds in BLAS, LAPACK or the FFT; None without it."""
@@ -93,7 +93,7 @@ class Bench:
         return inside / sum(int(count) for _, count in samples) if samples else None
 
 
-def _apart(function: Callable[..., Outcome], *arguments: Any) -> Outcome:
+def apart(function: Callable[..., Outcome], *arguments: Any) -> Outcome:
     # A child starts with its parent's peak memory, so the parent must never hold a tensor.
     with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
         return pool.submit(function, *arguments).result()

@@ -17,6 +17,8 @@ cases:
   Both: >-
     sampling=bernoulli sampling.rate=0.7 noise=impulse solver.outliers=true
     solver=auto,patches,gp,tctv,trpca,mvetlc,epstnn,pstnn,irtpca,ortpca,snn,pcp,spcp,lrmf,median
+  Gaussian 5%: sampling=full noise=gaussian solver=auto,groups,rctv,tctv,trpca,mvetlc,epstnn,spcp
+  Mixed: sampling=full noise=mixed solver=auto,groups,rctv,tctv,trpca,mvetlc,epstnn,spcp
 scores: [psnr, runtime_s]
 columns: data
 pictured: {data: mri}

@@ -183,3 +183,36 @@ def test_any_small_array_comes_back_finite(data, shape, missing):
     result = denoise(array, roles)
     assert np.isfinite(result.low_rank).all()
     assert np.abs(result.low_rank).max() <= 2 * np.nanmax(np.abs(array))
+
+
+def test_keeps_a_pole_and_what_one_band_alone_shows():
+    picture, bands = scene((64, 64)), cube(48, 80)
+    picture[:, 20] -= 0.3
+    bands[10:30, 10:20, 7] += 0.1
+    for truth, roles in ((picture, VOLUME[:2]), (bands, CUBE)):
+        result = denoise(truth + 0.01 * normal(truth.shape), roles, outliers="auto" if roles is CUBE else False)
+        assert np.abs(result.low_rank - truth).max() < 0.05
+        assert np.max(result.parameters["noise_level"]) < 0.015
+
+
+def test_a_dimmed_background_is_not_taken_for_photon_noise():
+    truth = scene((40, 40, 16)) ** 2
+    result = denoise(np.abs(truth + 0.02 * np.tanh(truth / 0.07) * normal(truth.shape)), VOLUME)
+    assert result.parameters["noise_kind"] == "gaussian"
+    assert result.parameters["noise_level"] == pytest.approx(0.02, rel=0.15)
+
+
+def test_removes_the_bias_of_clipping():
+    truth = scene((96, 96))
+    result = denoise((truth + 0.15 * normal(truth.shape)).clip(0, 1), VOLUME[:2])
+    assert result.parameters["noise_level"] == pytest.approx(0.15, rel=0.1)
+    assert abs(np.mean((result.low_rank - truth)[truth < 0.1])) < 0.02
+
+
+def test_groups_fill_repeated_patterns_better_than_fixed_classes():
+    truth = np.tile(scene((96, 96))[::6, ::6], (5, 5))
+    holed = np.where(np.random.default_rng(0).random(truth.shape) < 0.4, truth, np.nan)
+    groups, patches = (recover(holed, name, threads=1).low_rank for name in ("groups", "patches"))
+    assert np.array_equal(groups[holed == holed], truth[holed == holed])
+    assert rmse(groups, truth) < 0.8 * rmse(patches, truth)
+    assert rmse(recover(truth + 0.05 * normal(truth.shape), "groups", threads=1).low_rank, truth) < 0.03

@@ -18,6 +18,8 @@ _SURE = 4.5
 _CORRELATED = 1.3
 #: Up to 0.6% of the lines of sound scans, surveys and cubes pass those tests. So few must stand out by this much more.
 _POPULATION, _ALONE = 0.008, 15
+#: Stripes lie in at least this many places. A line or two may be a door frame or a pole.
+_PLACES = 4
 #: The standard error of the median of n normal values is this many of their median deviations, over √n.
 _MEDIAN_ERROR = 1.858
 
@@ -80,7 +82,9 @@ def stripes(values: np.ndarray, seen: np.ndarray, along: int, across: int, bande
         flags = scores > _SURE
         share, bands = flags.mean(), flags.shape[-3]
         scores = scores * (flags.mean(axis=-3, keepdims=True) <= share + _SURE * math.sqrt(share / bands) + 2 / bands)
-    return np.moveaxis(offsets * _are_faults(scores), (-2, -1), (across, along)).astype(values.dtype)
+    faults = _are_faults(scores)
+    places = ndimage.label(faults.reshape(-1, width).any(axis=0))[1]
+    return np.moveaxis(offsets * (faults & (places >= _PLACES)), (-2, -1), (across, along)).astype(values.dtype)
 
 
 def _sparse_profiles(bends: np.ndarray, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
