@@ -142,7 +142,10 @@ def test_keeps_a_rare_spectrum():
     assert rmse(denoise(truth + 0.03 * normal(truth.shape), CUBE).low_rank[50, 50], truth[50, 50]) < 0.05
 
 
-@pytest.mark.parametrize(("truth", "roles"), [(scene((32, 32, 16)), VOLUME), (cube(), CUBE), (scene((64, 64)), None)])
+CLEAN = [(scene((32, 32, 16)), VOLUME), (cube(), CUBE), (scene((64, 64)), None), (np.round(4 * scene((64, 64))), None)]
+
+
+@pytest.mark.parametrize(("truth", "roles"), CLEAN)
 def test_clean_data_lose_almost_nothing_and_get_no_note(truth, roles):
     assert rmse(denoise(truth, roles).low_rank, truth) < 1e-3
     assert not any("denoise" in note for note in denoise(truth, roles, denoise="auto").notes)

@@ -80,7 +80,7 @@ class _Denoising:
             noise = self._measure()
         notes, chosen = seen.all_notes(), {}
         if noise is None:
-            notes.append("There are too few observations to measure noise by, so none was removed.")
+            notes.append("No noise was removed: the data are flat in many places, or too few to measure it by.")
         else:
             noise.remove(seen.values, seen.trusted, self._driver)
             notes, chosen = notes + noise.notes(layout.units(problem)), noise.chosen(layout.units(problem))

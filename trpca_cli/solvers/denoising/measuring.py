@@ -8,6 +8,7 @@ from scipy import special
 
 from trpca_cli.solvers.denoising.extremes import Extremes
 from trpca_cli.solvers.denoising.laws import Kind, Law
+from trpca_cli.solvers.denoising.layout import Layout
 from trpca_cli.solvers.denoising.probes import Probes
 from trpca_cli.solvers.denoising.stated import Stated
 
@@ -28,10 +29,10 @@ _COUNTED = 0.85, 1.25
 _FADES = 0.05, 0.12, 0.25
 
 
-def find_law(probes: Probes, own_levels: bool, extremes: Extremes, stated: Stated) -> Law:
+def find_law(probes: Probes, layout: Layout, extremes: Extremes, stated: Stated) -> Law:
     def fitted(kind: Kind, dark: float = 0, fade: float = 0) -> Law:
         clips = (-np.inf, np.inf) if fade else extremes.clips
-        return _fitted(probes, Law(kind, np.ones(1), dark, clips, fade), own_levels)
+        return _fitted(probes, Law(kind, np.ones(1), dark, clips, fade), layout.own_levels)
 
     margin = _MARGIN + _CHANCE / max(probes.freedom.sum(), 1)
     plain, is_positive = fitted("gaussian"), extremes.lowest >= 0
@@ -39,7 +40,7 @@ def find_law(probes: Probes, own_levels: bool, extremes: Extremes, stated: State
     options = [(plain, 0.0)]
     if is_positive and (brightness := float(probes.means.mean())) > 0:
         options += [(fitted("gaussian", fade=share * brightness), margin) for share in _FADES]
-    if stated.kind == "rician" or (is_positive and not extremes.floored):
+    if stated.kind == "rician" or (layout.is_imagery and is_positive and not extremes.floored):
         negatives = extremes.count * special.ndtr(-probes.means / plain.levels).mean()
         options.append((fitted("rician"), -margin if negatives > _NEGATIVES else margin - _MARGIN + _RICIAN_MARGIN))
     # A level that is stated alone is a standard deviation.

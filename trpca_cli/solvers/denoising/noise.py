@@ -73,9 +73,7 @@ class Noise:
                 laws.append(Law("gaussian" if stated.kind == "auto" else stated.kind, levels))
                 sizes.append(levels)
                 continue
-            laws.append(
-                find_law(probes, layout.own_levels, extremes, Stated(laws[0].kind if laws else stated.kind, levels))
-            )
+            laws.append(find_law(probes, layout, extremes, Stated(laws[0].kind if laws else stated.kind, levels)))
             sizes.append(np.broadcast_to(deviations(probes, laws[-1]), width))
             spikes = max(spikes, probes.spikes)
         sample = values.reshape(-1, channels)[:: values.size // channels // max(500, 100_000 // channels) | 1]

@@ -18,6 +18,9 @@ _ENTRIES, _PATCHES, _GAPPY = 600_000, 4000, 2000
 _FITTED, _GAPPY_RANK = 0.75, 36
 #: The calmest share of each of this many classes of brightness is kept.
 _CALM, _CLASSES = 0.1, 8
+#: If this share of the patches, of more than this many places, are flat at three levels or more, these are labels or a
+#: drawing. A mask or a saturated sky is flat at one.
+_FLAT, _FLAT_PLACES = 0.02, 8
 #: Rounds of the factor analysis. Each moves a level most of the way, unless it is far below its neighbours'.
 _ROUNDS = 12
 
@@ -43,7 +46,7 @@ def probe(
     share: float = 1,
     paired: bool = False,
 ) -> Probes | None:
-    """`values` has its channels last, and estimates where it is not `trusted`. None if there are too few patches.
+    """`values` has its channels last, and estimates where it is not `trusted`. None if no noise can be measured.
 
     A `paired` patch is two neighbouring spectra, and their difference is probed: what one band alone shows of the
     scene is then not taken for its noise.
@@ -67,6 +70,7 @@ def probe(
     residuals = np.where(seen, rows - fits * levels, 0)
     freedom = np.maximum(seen - leverages, 0) * (1 - (len(axes) + 1) / count)
     shape = patches.shape
+    freedom *= np.tile(np.ptp(patches, axis=(0, 1)) > 0, shape[1])  # A constant channel says nothing of the kind.
     means = brightness[: len(patches)] - (0 if paired else residuals.reshape(shape).mean(axis=1))
     calm = _calmest(fits.reshape(shape), seen.reshape(shape), means)
     energies, total = (part.reshape(shape)[calm].sum(axis=1) for part in (np.square(residuals), freedom))
@@ -89,6 +93,12 @@ def _draw(
     extreme = ((patches == patches[seen].min()) | (patches == patches[seen].max())) & seen
     clipped = extreme.sum(axis=(1, 2)) / np.maximum(counts, 1)
     lively = np.where(seen, patches, -np.inf).max(axis=1) > np.where(seen, patches, np.inf).min(axis=1)
+    flat = ~lively.any(axis=1) & (seen.sum(axis=1).max(axis=1) > _FLAT_PLACES)
+    if (
+        flat.mean() > _FLAT
+        and len(np.unique(patches[flat, :, 0].max(axis=1, where=seen[flat, :, 0], initial=-np.inf))) > 2
+    ):
+        return patches[:0], seen[:0]
     usable = (lively.any(axis=1) | (patches.shape[1] == 1)) & (clipped < 1) & (counts >= 0.5 * counts.mean())
     if usable.any():
         usable &= clipped <= max(0.1, np.median(clipped[usable]))
