@@ -38,6 +38,12 @@ def test_numpy_reads_arrays_that_are_mostly_holes(tmp_path_factory, places, dtyp
     assert saved.dtype == array.dtype and np.array_equal(saved, array.T)
 
 
+def test_reporting_imports_no_library_that_only_some_figures_need():
+    code = "import sys, trpca_cli.tasks.registry as r; [task.plots() for task in r.all_tasks()]; print(*sys.modules)"
+    loaded = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout.split()
+    assert not {"scipy.stats", "sklearn"} & set(loaded)
+
+
 def test_planning_imports_no_library_that_only_some_runs_need():
     code = "import sys, trpca_cli.running.sweep as s; s.all_tasks(); print(*sys.modules)"
     loaded = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout.split()

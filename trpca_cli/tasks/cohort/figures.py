@@ -5,7 +5,6 @@ from collections.abc import Iterator
 import numpy as np
 import pandas as pd
 from matplotlib.lines import Line2D
-from scipy import stats
 
 from trpca_cli.reporting.drawing import Drawing
 from trpca_cli.reporting.results import Results
@@ -76,6 +75,8 @@ def survival(results: Results) -> Iterator[Drawing]:
     shown = {each: results.preview(each, FollowUp) for each in results.pictured(FollowUp)[:_MOST_PANELS]}
     if not shown:
         return
+    from scipy import stats  # Slow to import, and every report loads this file.
+
     figure, grid = panels(*_grid(len(shown)), (4.2, 3.2))
     for axes in grid.flat[len(shown) :]:
         axes.remove()
