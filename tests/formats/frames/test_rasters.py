@@ -242,6 +242,29 @@ def test_a_folder_of_scenes_is_a_time_series(tmp_path, rewrite, count):
         open_source(folder)
 
 
+@pytest.mark.parametrize(
+    "names",
+    [
+        ["ndvi_15-11-2019", "ndvi_05-01-2020", "ndvi_1-2-2020"],
+        ["11.15.2019", "01.05.2020", "02.01.2020"],
+        ["MYD13.A2019361.061", "MOD13.A2020001.061", "MYD13.A2020009.061"],
+        ["b_2019-12-30", "a_2020-01-04", "b_2020-01-09"],
+        ["tile_2", "tile_10", "tile_20200101"],
+    ],
+)
+def test_scenes_follow_the_dates_in_their_names(tmp_path, names):
+    for name in names:
+        save(tmp_path / f"{name}.tif", BANDS[:1])
+    assert open_source(tmp_path).coords["scene"] == [f"{name}.tif" for name in names]
+
+
+def test_scenes_that_could_be_in_two_orders_are_refused(tmp_path):
+    for name in ("01-02-2020", "02-01-2020"):
+        save(tmp_path / f"{name}.tif", BANDS[:1])
+    with pytest.raises(InputError, match="day or the month first"):
+        open_source(tmp_path)
+
+
 def test_a_folder_of_envi_cubes(tmp_path, load, rewrite):
     (tmp_path / "cubes").mkdir()
     for name in ("1.img", "2.img"):

@@ -3,6 +3,8 @@
 import functools
 import re
 from collections.abc import Mapping
+from contextlib import suppress
+from datetime import datetime
 from pathlib import Path
 from typing import Any
 
@@ -17,14 +19,34 @@ from trpca_cli.formats.regions import Deferred, Values
 from trpca_cli.formats.source import Region, Source, region_shape, whole
 from trpca_cli.roles import Role, Roles
 
-_DATE = re.compile(r"(?<!\d)((?:19|20)\d\d)([-_.]?)(0[1-9]|1[0-2])\2(0[1-9]|[12]\d|3[01])(?!\d)")
+_YEAR = r"((?:19|20)\d\d)"
+#: Dates in names, the surest first, each with the ways to read its parts. MODIS and VIIRS count the days of the year.
+_DATES = {
+    rf"{_YEAR}[-_.]?(0[1-9]|1[0-2])[-_.]?([0-3]\d)": ["%Y %m %d"],
+    rf"(\d\d?)[-_.](\d\d?)[-_.]{_YEAR}": ["%d %m %Y", "%m %d %Y"],
+    rf"{_YEAR}([0-3]\d\d)": ["%Y %j"],
+}
 #: In pixels. Programs round the corners that they write.
 _SAME_PLACE = 0.01
 
 
-def _date(path: Path) -> str | None:
-    found = _DATE.search(path.name)
-    return f"{found[1]}-{found[3]}-{found[4]}" if found else None
+def _in_order_of_dates(request: Request, paths: list[Path]) -> list[Path]:
+    """Names such as S2A_20200105 and S2B_20191231 start with the satellite. Unless all have dates, nothing moves."""
+    for pattern, spellings in _DATES.items():
+        found = [match for path in paths if (match := re.search(rf"(?<!\d){pattern}(?!\d)", path.name))]
+        orders = []
+        for spelling in spellings * (len(found) == len(paths)):
+            with suppress(ValueError):
+                dates = {
+                    path: datetime.strptime(" ".join(m.groups()), spelling)
+                    for path, m in zip(paths, found, strict=True)
+                }
+                orders.append(sorted(paths, key=dates.__getitem__))
+        if orders and orders[0] != orders[-1]:
+            raise request.error("the dates in its names may have the day or the month first. Write them as 2024-01-31")
+        if orders:
+            return orders[0]
+    return paths
 
 
 def _open_scene(request: Request) -> Raster:
@@ -40,8 +62,7 @@ class SceneFolder(Source):
 
     def __init__(self, request: Request, paths: list[Path], left_out: list[str]) -> None:
         super().__init__(request)
-        # Names such as S2A_20200105 and S2B_20191231 start with the satellite.
-        in_time = sorted(paths, key=lambda path: _date(path) or "") if all(map(_date, paths)) else paths
+        in_time = _in_order_of_dates(request, paths)
         if in_time != paths:
             self.notes.append("The scenes are in the order of the dates in their names.")
         if left_out:
