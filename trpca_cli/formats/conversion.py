@@ -129,8 +129,3 @@ class Encoding:
             if number not in marks:
                 break
         return number if self.limits[0] <= number <= self.limits[1] else None
-
-
-def to_stored(values: np.ndarray, original: np.ndarray, dtype: np.dtype) -> np.ndarray:
-    """`values` as `dtype`, rounded and clipped. An integer type has no NaN, so such entries keep the input's value."""
-    return Encoding(dtype).encode(values, original)

@@ -24,9 +24,8 @@ def holds_dicom(folder: Path) -> bool:
     """An export may come with a few previews, and a folder of frames with the scan that they were made from."""
     paths = list(folder.iterdir()) if folder.is_dir() else []
     others = [path for path in paths if path.suffix.lower() not in PICTURE_EXTENSIONS]
-    return any(path.name.upper() == "DICOMDIR" for path in others) or sum(map(is_dicom, others)) > len(paths) - len(
-        others
-    )
+    pictures = len(paths) - len(others)
+    return any(path.name.upper() == "DICOMDIR" for path in others) or sum(map(is_dicom, others)) > pictures
 
 
 def has_envi_header(path: Path) -> bool:

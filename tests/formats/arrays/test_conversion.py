@@ -4,13 +4,13 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from trpca_cli.formats import Hints, open_source
-from trpca_cli.formats.conversion import Encoding, to_stored
+from trpca_cli.formats.conversion import Encoding
 
 
 @given(st.sampled_from(["u1", "i1", "i2", "u2", "i4", "i8", "u8"]), st.floats(allow_nan=False))
 def test_integers_are_rounded_and_clipped(dtype, value):
     limits = np.iinfo(dtype)
-    stored = to_stored(np.array([[value, np.nan]]), np.array([[5, 9]], dtype), np.dtype(dtype))
+    stored = Encoding(np.dtype(dtype)).encode(np.array([[value, np.nan]]), np.array([[5, 9]], dtype))
     expected = round(min(max(value, limits.min), limits.max))
     assert abs(int(stored[0, 0]) - expected) <= abs(expected) // 2**52
     assert stored[0, 1] == 9

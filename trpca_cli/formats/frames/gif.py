@@ -21,9 +21,9 @@ _FEW_COLOURS = f"A GIF frame holds 256 colours. If a repair needs more, it is al
 
 def open_gif(request: Request) -> Source:
     with open_picture(request) as image:
-        if image.format != "GIF":
+        if not isinstance(image, GifImagePlugin.GifImageFile):
             return PictureSource(request)
-        shape = (image.height, image.width, getattr(image, "n_frames", 1))
+        shape = (image.height, image.width, image.n_frames)
     with request.path.open("rb") as file:
         # Pillow takes a file that is cut between frames for a shorter animation.
         file.seek(max(0, request.path.stat().st_size - 1024))

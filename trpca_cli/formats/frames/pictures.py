@@ -7,7 +7,7 @@ from typing import Any
 import imagecodecs
 import numpy as np
 import png
-from PIL import ExifTags, Image
+from PIL import ExifTags, GifImagePlugin, Image, PngImagePlugin, WebPImagePlugin
 
 from trpca_cli.formats.file_request import Request
 from trpca_cli.formats.frames.frame_stack import OTHER_COLOURS, is_untouched
@@ -19,6 +19,7 @@ _SAVE_OPTIONS: dict[str, dict[str, Any]] = {
     "JPEG": {"quality": 100, "subsampling": 0},
     "WEBP": {"lossless": True, "exact": True},
 }
+_ANIMATIONS = (GifImagePlugin.GifImageFile, PngImagePlugin.PngImageFile, WebPImagePlugin.WebPImageFile)
 #: PNG chunks that hold the pixels, or that mean something only under the input's type of pixel.
 _PIXEL_CHUNKS = (b"IHDR", b"PLTE", b"IDAT", b"IEND", b"tRNS", b"bKGD", b"sBIT", b"hIST", b"iDOT")
 
@@ -43,7 +44,7 @@ class PictureSource(Source):
             # Phones append previews to a JPEG, which Pillow then calls MPO.
             self.has_previews = image.format == "MPO"
             self.format = "JPEG" if self.has_previews else str(image.format)
-            if self.format != "JPEG" and getattr(image, "is_animated", False):
+            if isinstance(image, _ANIMATIONS) and image.is_animated:
                 raise request.error("it is animated. Save it as a GIF, a TIFF stack or a folder of frames")
             self.mode, self.has_alpha = image.mode, image.has_transparency_data
             # PNG's own getexif decodes the whole picture in search of a late chunk.

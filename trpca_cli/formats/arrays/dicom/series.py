@@ -84,8 +84,7 @@ def affine_of(slices: Sequence[Frame]) -> np.ndarray | None:
         return None
     positions = np.array([frame.position for frame in slices])
     step = (positions[-1] - positions[0]) / (len(slices) - 1) if len(slices) > 1 else _normal(first) * first.thickness
-    if np.abs(positions[0] + np.outer(range(len(slices)), step) - positions).max() > _EVEN_SPACING * np.linalg.norm(
-        step
-    ):
+    even = positions[0] + np.outer(range(len(slices)), step)
+    if np.abs(even - positions).max() > _EVEN_SPACING * np.linalg.norm(step):
         return None
     return np.diag([-1, -1, 1, 1]) @ np.vstack([np.column_stack([*first.steps, step, positions[0]]), [0, 0, 0, 1]])

@@ -14,7 +14,7 @@ from segyio import BinField, TraceField
 from trpca_cli.formats.arrays.segy import new_traces, timing
 from trpca_cli.formats.arrays.segy.headers import DEAD, TRACE_HEADER_BYTES, Headers, PackedHeaders
 from trpca_cli.formats.arrays.segy.layout import STANDARD_LINES, find_layout
-from trpca_cli.formats.conversion import to_stored
+from trpca_cli.formats.conversion import Encoding
 from trpca_cli.formats.file_request import Request, listing
 from trpca_cli.formats.mapped import MappedArray
 from trpca_cli.formats.regions import Deferred, pieces, within
@@ -210,7 +210,7 @@ class SegySource(Source):
                     continue
                 # Seismic programs do not expect NaN, whatever the sample format.
                 samples = np.nan_to_num(after[wanted], copy=False, posinf=np.inf, neginf=-np.inf)
-                samples = to_stored(samples, np.zeros(samples.shape, self.sample_dtype), self.sample_dtype)
+                samples = Encoding(self.sample_dtype).encode(samples, np.zeros(samples.shape, self.sample_dtype))
                 for position, trace in zip(positions[own[wanted]].tolist(), samples, strict=True):
                     file.trace[position] = trace
 
