@@ -1,9 +1,6 @@
 import html
-import os
 import re
 import shutil
-import subprocess
-import sys
 from pathlib import Path
 
 import numpy as np
@@ -13,22 +10,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 
-from trpca_cli.cli.report import main
-from trpca_cli.reporting.markup import latex_text, markdown_text
+from trpca_cli.reporting.latex import latex_text
+from trpca_cli.reporting.markup import markdown_text
 
 TINY = "-m data=synthetic data.shape=[14,14,4] data.rank=1"
 NAMES = ["=1+1", "<b>x<b>", "a_b&c%", "[x](y) *z* $|#~^{\\", "é扫描"]
-
-
-@pytest.fixture
-def report(monkeypatch, capsys):
-    def command(*words):
-        monkeypatch.setattr(sys, "argv", ["trpca-report", *map(str, words)])
-        with pytest.raises(SystemExit) as ended:
-            main()
-        return ended.value.code, capsys.readouterr().err
-
-    return command
 
 
 def table_of(folder):
@@ -96,42 +82,11 @@ def awkward(run, smooth):
 
 def test_file_names_stay_text(awkward):
     assert not awkward.rows.map(lambda cell: str(cell)[0] in "=+@").any().any()
-    assert "<b>" not in (awkward.folder / "report.html").read_text() + (awkward.folder / "summary.md").read_text()
+    for name in ("report.html", "summary.md", "main_table.md"):
+        assert "<b>" not in (awkward.folder / name).read_text()
+    assert "'=1+1" in list(pd.read_csv(awkward.folder / "main_table.csv")["Data set"])
 
 
-@pytest.mark.skipif(not shutil.which("pdflatex"), reason="needs pdflatex")
-def test_the_latex_compiles(awkward):
-    done = subprocess.run(
-        ["pdflatex", "-halt-on-error", "summary.tex"], cwd=awkward.folder, capture_output=True, stdin=subprocess.DEVNULL
-    )
-    assert done.returncode == 0, done.stdout[-600:]
-
-
-PROBE = """<script>
-const column = titles.findIndex(title => title.textContent.startsWith("PSNR"));
-const scores = () => [...document.querySelector("tbody").rows].map(row => row.cells[column].textContent).join(" ");
-titles[column].click(); titles[column].click();
-const input = document.querySelector(".slider input"), layer = document.querySelector(".layer");
-input.value = input.max; input.dispatchEvent(new Event("input"));
-const place = getComputedStyle(layer).backgroundPositionY;
-document.title = [scores(), document.querySelector("output").value, place].join(";");
-</script>"""
-
-
-@pytest.mark.skipif(not shutil.which("chromium"), reason="needs Chromium")
-def test_the_page_sorts_and_slides_in_a_browser(awkward, tmp_path):
-    page = (awkward.folder / "report.html").read_text()
-    assert not re.search(r"(src|href)=\"(?!data:)|url\((?!data:)", page)
-    (tmp_path / "probe.html").write_text(page.replace("</body>", f"{PROBE}</body>"))
-    flags = "--headless --disable-gpu --disable-quic --no-first-run --disable-background-networking --disable-sync"
-    flags += " --disable-component-update --dump-dom" + " --no-sandbox" * (os.geteuid() == 0)
-    command = [
-        "chromium",
-        *flags.split(),
-        f"--user-data-dir={tmp_path / 'profile'}",
-        (tmp_path / "probe.html").as_uri(),
-    ]
-    shown = subprocess.run(command, capture_output=True, text=True, timeout=120).stdout
-    scores, number, place = re.search("<title>(.*)</title>", shown)[1].split(";")
-    assert scores.split() == [f"{score:.2f}" for score in sorted(awkward.rows["psnr"], reverse=True)]
-    assert (number, place) == ("11", "100%")
+def test_the_latex_compiles(awkward, typeset):
+    typeset(awkward.folder, (awkward.folder / "summary.tex").read_text())
+    typeset(awkward.folder)

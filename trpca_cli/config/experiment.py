@@ -1,10 +1,12 @@
 """The keys of a preset."""
 
-from typing import Annotated, Any
+from typing import Annotated, Any, Self
 
-from pydantic import Field
+from pydantic import Field, model_validator
 
 from trpca_cli.validation import Schema
+
+_Share = Annotated[float, Field(ge=0, le=1)]
 
 
 class Experiment(Schema):
@@ -31,5 +33,15 @@ class Experiment(Schema):
     slices: list[Annotated[int, Field(ge=0)]] | None = None
     pictured: dict[str, Any] = Field(default_factory=dict)
     zoom: Annotated[float, Field(gt=1)] | None = None
+    #: The centre of the region that the inset shows, as shares of the height and the width. None finds it.
+    inset: tuple[_Share, _Share] | None = None
+    #: The method against which the main table tests the others. None is the last.
+    against: Annotated[str, Field(coerce_numbers_to_str=True)] | None = None
     #: The RSE up to which a trial counts as a success, for a phase transition.
     success: float | None = None
+
+    @model_validator(mode="after")
+    def _is_against_a_method(self) -> Self:
+        if self.against and self.methods and self.against not in self.methods:
+            raise ValueError(f"against: {self.against} is not among the methods: {', '.join(self.methods)}")
+        return self

@@ -1,7 +1,8 @@
 """`report.html`, which holds all its pictures, and links to the files that lie beside it."""
 
 import base64
-from dataclasses import dataclass
+from collections.abc import Iterator
+from dataclasses import asdict, dataclass
 from urllib.parse import quote
 
 import imageio.v3 as iio
@@ -9,17 +10,28 @@ import numpy as np
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from trpca_cli.reporting import palettes
-from trpca_cli.reporting.results import Configuration, Results
-from trpca_cli.reporting.summary import Table
+from trpca_cli.reporting.pictures import case_title, cases
+from trpca_cli.reporting.results import Configuration, Results, distinguishing_keys
+from trpca_cli.reporting.table import Table
 from trpca_cli.store.folder import ARRAYS
-from trpca_cli.store.previews import Slices
+from trpca_cli.store.previews import Layers, Slices
 
-_MOST_SLIDERS = 16
+_MOST_METHODS, _MOST_OWNERS = 24, 16
+#: Once the slices take this much of the page, further cases are left to the figures.
+_MOST_BYTES = 16_000_000
 
 
 @dataclass(frozen=True)
-class _Slider:
+class SavedFigure:
     name: str
+    caption: str
+    png: bytes
+
+
+@dataclass(frozen=True)
+class _Film:
+    """One result's slices."""
+
     #: Each layer's title, and the number of its strip.
     layers: list[tuple[str, int]]
     slices: list[str]
@@ -50,8 +62,7 @@ def _film_strip(pictures: np.ndarray, is_exact: bool) -> str:
     return _data_address(iio.imwrite("<bytes>", strip, extension=".jpeg", quality=88, subsampling=0), "jpeg")
 
 
-def _layers(preview: Slices) -> dict[str, np.ndarray]:
-    layers = preview.slider
+def _layers(preview: Slices, layers: Layers) -> dict[str, np.ndarray]:
     values = {
         "Reference": layers.reference,
         "Observed": layers.observed,
@@ -70,18 +81,36 @@ def _layers(preview: Slices) -> dict[str, np.ndarray]:
     return shown
 
 
-def _slider(name: str, preview: Slices, strips: dict[str, int]) -> _Slider:
-    """Adds its pictures to `strips`, which the sliders share."""
-    numbers, flags = preview.slider.numbers.tolist(), preview.slider.flags
+def _film(preview: Slices, strips: dict[str, int], is_compared: bool) -> _Film:
+    """Adds its pictures to `strips`, which the films share."""
+    # A photograph's one slice is also kept large, and zooming in on two methods needs that.
+    is_large = is_compared and np.array_equal(preview.featured.numbers, preview.slider.numbers)
+    shown = preview.featured if is_large else preview.slider
+    numbers, flags = shown.numbers.tolist(), shown.flags
     layers = [
         (title, strips.setdefault(_film_strip(pictures, is_exact=title == "Change"), len(strips)))
-        for title, pictures in _layers(preview).items()
+        for title, pictures in _layers(preview, shown).items()
     ]
-    height, width = preview.slider.observed.shape[1:3]
+    height, width = shown.observed.shape[1:3]
     most_changed = int(preview.featured.numbers[0])
     start = numbers.index(most_changed) if flags is not None and most_changed in numbers else len(numbers) // 2
     legend = [entry for flag, entry in palettes.FLAG_LEGEND.items() if flags is not None and (flags == flag).any()]
-    return _Slider(name, layers, preview.slider.names(), start, float(np.clip(width / height, 0.5, 2.5)), legend)
+    return _Film(layers, shown.names(), start, float(np.clip(width / height, 0.5, 2.5)), legend)
+
+
+def _cases(results: Results, strips: dict[str, int]) -> Iterator[dict[str, object]]:
+    """For the page's script."""
+    for case in cases(results):
+        if sum(map(len, strips)) > _MOST_BYTES:
+            return
+        members = case[:_MOST_METHODS]
+        keys = distinguishing_keys(members)
+        films = [
+            asdict(_film(results.preview(each, Slices), strips, len(members) > 1))
+            | {"name": each.name(keys) or each.method, "isChosen": each.method == results.against}
+            for each in members
+        ]
+        yield {"name": case_title(results, members), "films": films}
 
 
 def _files(each: Configuration, results: Results) -> _Files:
@@ -91,19 +120,20 @@ def _files(each: Configuration, results: Results) -> _Files:
     return _Files(each.name(results.keys), record.part, links if results.folder.is_whole(record) else [])
 
 
-def to_html(results: Results, table: Table, figures: list[tuple[str, bytes]]) -> str:
-    """`figures` are captions and PNG files."""
+def to_html(results: Results, main: Table | None, summary: Table, figures: list[SavedFigure], sheets: list[str]) -> str:
+    """`sheets` are the names of the tables' files."""
     environment = Environment(loader=PackageLoader(__package__), autoescape=True, undefined=StrictUndefined)
     strips: dict[str, int] = {}
-    sliders = [
-        _slider(each.name(results.keys) or each.texts["solver"], results.preview(each, Slices), strips)
-        for each in results.pictured(Slices)[:_MOST_SLIDERS]
-    ]
+    shown = list(_cases(results, strips))
     return environment.get_template("report.html").render(
-        table=table,
-        files=[files for each in results.with_previews[:_MOST_SLIDERS] if (files := _files(each, results)).links],
-        figures=[(caption, _data_address(content, "png")) for caption, content in figures],
-        sliders=sliders,
+        main=main,
+        # An experiment that lays out its summary, as a paper did, has come for that.
+        main_leads=main and not (results.experiment.get("columns") or results.experiment.get("published")),
+        summary=summary,
+        sheets=sheets,
+        files=[files for each in results.with_previews[:_MOST_OWNERS] if (files := _files(each, results)).links],
+        figures=[(figure, _data_address(figure.png, "png")) for figure in figures],
+        cases=shown,
         strips=list(strips),
         runs=list({run.command: run for run in results.runs}.values()),
     )

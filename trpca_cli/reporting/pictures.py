@@ -1,28 +1,29 @@
 """Pictures of slices: the reference, what was observed, each result, and its error or what it changed."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 from matplotlib import colormaps
-from matplotlib.axes import Axes
 from matplotlib.cm import ScalarMappable
 from matplotlib.colors import Normalize
 from matplotlib.figure import Figure
-from matplotlib.patches import Patch, Rectangle
+from matplotlib.patches import Patch
 from scipy.ndimage import maximum_filter
 
 from trpca_cli.reporting import palettes
 from trpca_cli.reporting.drawing import Drawing
+from trpca_cli.reporting.insets import Inset, insets_for
 from trpca_cli.reporting.palettes import in_colour
 from trpca_cli.reporting.results import Configuration, Results, distinguishing_keys, grouped
 from trpca_cli.reporting.style import panels
+from trpca_cli.reporting.wording import case_name
 from trpca_cli.scoring.table import number_text
 from trpca_cli.store.flags import Flag
-from trpca_cli.store.previews import Slices
+from trpca_cli.store.previews import FalseColour, Slices
 
-_MOST_FIGURES, _MOST_METHODS = 6, 12
-_INSET_SHARE = 0.4
+#: A collection may have a figure for each of more cases than a sweep has.
+_MOST_FIGURES, _MOST_FILES, _MOST_METHODS = 6, 12, 12
 #: About the pixels that a panel has in the PNG file.
 _PANEL_SIDE = 250
 
@@ -57,35 +58,61 @@ class Group:
 
     members: list[Configuration]
     previews: list[Slices]
-    names: list[str]
-    #: What sets the figure's file and its caption apart from those of other groups.
+    #: The keys that tell the members apart.
+    keys: list[str]
+    #: What sets the figure's file apart from those of other groups.
     suffix: str
+    #: For a caption: the case and the trial, in brackets.
     title: str
+
+    @property
+    def names(self) -> list[str]:
+        return [each.name(self.keys).replace(", ", "\n") for each in self.members]
+
+
+def cases(results: Results, having: str | None = None) -> list[list[Configuration]]:
+    """The configurations that have pictures, by their data and damage."""
+    damage = [key for key in results.keys if key == "case" or key.startswith(("sampling.", "noise."))]
+    pictured = results.pictured(Slices, having)
+    return list(grouped(pictured, lambda each: (each.identity.source, each.text(damage))).values())
+
+
+def case_title(results: Results, members: list[Configuration]) -> str:
+    first = members[0]
+    shared = [key for key in results.keys if len({each.texts.get(key) for each in members}) == 1]
+    trial = "" if first.settings["mode"] == "restore" else f", trial {first.records[0].trial}"
+    return case_name(first, shared) + trial
 
 
 def pictured_groups(results: Results, having: str | None = None) -> Iterator[Group]:
-    damage = [key for key in results.keys if key == "case" or key.startswith(("sampling.", "noise."))]
-    pictured = results.pictured(Slices, having)
-    groups = list(grouped(pictured, lambda each: (each.identity.source, each.text(damage))).values())
-    if len(groups) > _MOST_FIGURES:
-        groups = [groups[round(place)] for place in np.linspace(0, len(groups) - 1, _MOST_FIGURES)]
-    titles = [key for key in distinguishing_keys([group[0] for group in groups]) if key in results.keys]
+    groups = cases(results, having)
+    most = _MOST_FIGURES if len({group[0].identity.source for group in groups}) <= _MOST_FIGURES else _MOST_FILES
+    if len(groups) > most:
+        groups = [groups[round(place)] for place in np.linspace(0, len(groups) - 1, most)]
     for number, group in enumerate(groups, 1):
-        suffix, title = (f"_{number}", f" ({group[0].name(titles)})") if len(groups) > 1 else ("", "")
         members = group[:_MOST_METHODS]
-        keys = distinguishing_keys(members)
-        names = [each.name(keys).replace(", ", "\n") for each in members]
-        yield Group(members, [results.preview(each, Slices) for each in members], names, suffix, title)
+        previews, title = [results.preview(each, Slices) for each in members], f" ({case_title(results, members)})"
+        yield Group(members, previews, distinguishing_keys(members), f"_{number}" * (len(groups) > 1), title)
 
 
 def slices(results: Results) -> Iterator[Drawing]:
     for group in pictured_groups(results):
+        insets = insets_for(results, [preview.featured for preview in group.previews])
         for name, caption, columns in _figures(results, group):
-            figure = draw(columns, group.previews[0], results.experiment.get("zoom"))
-            yield Drawing(name + group.suffix, f"{caption}{group.title}.", figure)
+            yield Drawing(name + group.suffix, f"{caption}{group.title}.", draw(columns, group.previews[0], insets))
 
 
-def _figures(results: Results, group: Group) -> Iterator[tuple[str, str, list[Panel]]]:
+def false_colour(results: Results) -> Iterator[Drawing]:
+    for group in pictured_groups(results, having="false_colour_bands"):
+        cubes = [results.preview(each, FalseColour) for each in group.members]
+        previews = [cube.false_colour for cube in cubes]
+        columns = _data_and_results(results, replace(group, previews=previews))
+        figure = draw(columns, previews[0], insets_for(results, [preview.featured for preview in previews]))
+        caption = "Bands {}, {} and {} as red, green and blue".format(*cubes[0].false_colour_bands)
+        yield Drawing(f"false_colour{group.suffix}", f"{caption}{group.title}.", figure)
+
+
+def _data_and_results(results: Results, group: Group) -> list[Panel]:
     first, previews = group.previews[0], dict(zip(group.members, group.previews, strict=True))
     reference, quality = first.featured.reference, results.quality
     given = [] if reference is None else [Panel("Reference", in_colour(first, reference))]
@@ -95,21 +122,27 @@ def _figures(results: Results, group: Group) -> Iterator[tuple[str, str, list[Pa
         given.append(Panel(title, in_colour(first, previews[members[0]].featured.observed)))
     recovered = []
     for name, (each, preview) in zip(group.names, previews.items(), strict=True):
-        score = each.records[0].row.get(quality) if quality in ("psnr", "background_psnr") else None
+        score = each.records[0].row.get(quality) if quality in ("psnr", "mpsnr", "snr", "background_psnr") else None
         title = name or ("After" if reference is None else "Recovered")
         title += "" if score is None else f"\n{number_text('psnr', score)} dB"
         recovered.append(Panel(title, in_colour(preview, preview.featured.recovered)))
+    return given + recovered
+
+
+def _figures(results: Results, group: Group) -> Iterator[tuple[str, str, list[Panel]]]:
+    first, values = group.previews[0], _data_and_results(results, group)
+    reference = first.featured.reference
     if reference is None and first.featured.flags is not None:
         differences = [_changes(name, preview) for name, preview in zip(group.names, group.previews, strict=True)]
     else:
         differences = _errors(group)
     if len(group.members) > 1:
-        yield "slices", "The data and each result", given + recovered
+        yield "slices", "The data and each result", values
         yield "errors", "What each solver changed" if reference is None else "Absolute errors", differences
     elif first.featured.flags is None:
-        yield "slices", "The data, the result and their difference", given + recovered + differences
+        yield "slices", "The data, the result and their difference", values + differences
     else:
-        yield "slices", "The most changed slices, before and after", given + recovered + differences + _doubts(first)
+        yield "slices", "The most changed slices, before and after", values + differences + _doubts(first)
 
 
 def _errors(group: Group) -> list[Panel]:
@@ -148,7 +181,7 @@ def _doubts(preview: Slices) -> list[Panel]:
     return columns
 
 
-def draw(columns: list[Panel], preview: Slices, zoom: float | None) -> Figure:
+def draw(columns: list[Panel], preview: Slices, insets: Sequence[Inset] = ()) -> Figure:
     """A row for each slice and a column for each panel; panels of a single slice wrap instead."""
     count, height, width = columns[0].pictures.shape[:3]
     shape = float(np.clip(height / width, 0.45, 1.6))
@@ -170,8 +203,8 @@ def draw(columns: list[Panel], preview: Slices, zoom: float | None) -> Figure:
             axes.yaxis.set_visible(number == 0)
             if number == 0 and len(preview.slider.numbers) > 1:
                 axes.set_ylabel(f"{'Inline' if preview.look == 'survey' else 'Slice'} {names[row]}")
-            if zoom and panel.shows_values:
-                _magnify(axes, picture, zoom)
+            if insets and panel.shows_values:
+                insets[row].draw(axes, picture)
     for axes in grid.flat[len(columns) * count :]:
         axes.remove()
     bars = list(dict.fromkeys(panel.bar for panel in reversed(columns) if panel.bar))
@@ -190,13 +223,3 @@ def draw(columns: list[Panel], preview: Slices, zoom: float | None) -> Figure:
         handles = [Patch(color=tuple(np.divide(colour, 255)), label=label) for label, colour in legend]
         figure.legend(handles=handles, loc="outside lower center", ncols=len(handles))
     return figure
-
-
-def _magnify(axes: Axes, picture: np.ndarray, zoom: float) -> None:
-    """Frame a region above and right of the centre, and show it enlarged in the bottom left corner."""
-    size = np.maximum(1, np.array(picture.shape[:2]) * _INSET_SHARE / zoom).astype(int)
-    top, left = np.maximum(0, np.array(picture.shape[:2]) * (0.42, 0.58) - size / 2).astype(int)
-    axes.add_patch(Rectangle((left - 0.5, top - 0.5), size[1], size[0], fill=False, color="gold", linewidth=0.8))
-    inset = axes.inset_axes((0, 0, _INSET_SHARE, _INSET_SHARE), xticks=[], yticks=[])
-    inset.imshow(picture[top : top + size[0], left : left + size[1]], aspect="auto")
-    inset.spines[:].set(visible=True, color="gold", linewidth=0.8)

@@ -3,7 +3,7 @@
 import functools
 import json
 import statistics
-from collections.abc import Callable, Hashable, Iterable
+from collections.abc import Callable, Container, Hashable, Iterable
 from dataclasses import dataclass, field
 from pathlib import PurePath
 from typing import Any, TypeVar
@@ -23,6 +23,9 @@ Kind = TypeVar("Kind", bound=Preview)
 
 #: When several keys change together, the earliest of these names the difference.
 _LEADING_KEYS = ("case", "method", "data", "data.path", "solver", "sampling", "noise", "transform")
+#: Not a setting: it counts from 1 where a folder holds a method's results from more than one state of its code.
+VERSION = "version"
+_UNDAMAGED = {"sampling": "full", "noise": "none", "data.truth": ""}
 _DIGESTS = ("data_digest", "code_digest")
 
 
@@ -61,6 +64,19 @@ class Configuration:
     def identity(self) -> Identity:
         return self.records[0].identity
 
+    @property
+    def method(self) -> str:
+        return self.texts.get("method") or self.texts["solver"]
+
+    @property
+    def data_set(self) -> Hashable:
+        """The same for all damage to the same data, and for all seeds."""
+        return tuple(as_text(value) for key, value in self.settings.items() if key.partition(".")[0] == "data")
+
+    def basis(self, score: str) -> Hashable:
+        """Equal for configurations whose means of this score were taken over the very same observations."""
+        return self.identity.observations, *(r.trial for r in self.records if r.row.get(score) is not None)
+
     def values(self, score: str) -> list[Any]:
         return [value for record in self.records if (value := record.row.get(score)) is not None]
 
@@ -87,7 +103,8 @@ class Configuration:
 
 
 class Results:
-    def __init__(self, folder: Folder) -> None:
+    def __init__(self, folder: Folder, only: Container[str] | None = None) -> None:
+        """`only` holds the digests of the configurations to show, if not all."""
         self.folder, self.runs = folder, folder.commands()
         started = {run.name: run.started for run in self.runs}
         keys = folder.trial_keys()
@@ -100,10 +117,18 @@ class Results:
         planned = dict.fromkeys(name for run in self.runs for name in run.configurations)
         place = {name: number for number, name in enumerate(planned)}
         records.sort(key=lambda record: (place.get(record.identity.configuration, len(place)), record.trial))
-        self.records = records
         by_configuration = grouped(records, lambda record: record.identity.configuration)
         self.configurations = [Configuration(group) for group in by_configuration.values()]
+        #: With those that are not shown, so that each keeps its place and its colour.
+        self.methods = list(dict.fromkeys(each.method for each in self.configurations))
+        if only is not None:
+            self.configurations = [each for each in self.configurations if each.identity.configuration in only]
+        self.records = records = [record for each in self.configurations for record in each.records]
+        self._last_asked = {name: run.started for run in self.runs for name in run.configurations}
+        #: What a reader of any table must know.
+        self.caveats: list[str] = []
         self._shorten_paths()
+        self._number_versions()
         self.keys = distinguishing_keys(self.configurations)
         self.scores = {key for record in records for key, value in record.row.items() if value is not None}
 
@@ -113,6 +138,23 @@ class Results:
             if paths and len({PurePath(path).name for path in paths}) == len(paths):
                 for each in self.configurations:
                     each.texts[key] = PurePath(each.texts.get(key, "")).name
+
+    def last_asked(self, each: Configuration) -> float:
+        """When a command last called for it, though it may have found the trials done."""
+        return self._last_asked.get(each.identity.configuration, 0)
+
+    def _number_versions(self) -> None:
+        for own in grouped(self.configurations, lambda each: each.method).values():
+            # An imported result's digest is that of its own files, so it says nothing of the other cases.
+            lineages = grouped(own, lambda each: each.settings["solver"] == "imported" and each.identity.observations)
+            ages: dict[Configuration, int] = {}
+            for lineage in lineages.values():
+                newest_first = sorted(lineage, key=self.last_asked, reverse=True)
+                digests = list(dict.fromkeys(each.identity.code_digest for each in newest_first))
+                ages |= {each: digests.index(each.identity.code_digest) for each in lineage}
+            if oldest := max(ages.values()):
+                for each, age in ages.items():
+                    each.texts[VERSION] = str(1 + oldest - age)
 
     @functools.cached_property
     def experiment(self) -> dict[str, Any]:
@@ -140,6 +182,23 @@ class Results:
         return [
             name for name, score in self.declared.items() if name in self.scores and any(map(score.is_usual_for, kinds))
         ]
+
+    @functools.cached_property
+    def shown_scores(self) -> list[str]:
+        """Those that were asked for, or else the usual ones that say something here."""
+        if self.wanted_scores:
+            return [score for score in [*self.wanted_scores, "unrecovered_fraction"] if score in self.scores]
+        dull = set() if "psnr_ceiling" in self.scores else {"energy_ratio"}
+        dull |= {name for name, score in SCORES.items() if score.gives_way_to in self.scores}
+        undamaged = all(each.text(_UNDAMAGED) == tuple(_UNDAMAGED.values()) for each in self.configurations)
+        if undamaged and self.scores & {"background_psnr", "data.clusters"}:
+            dull |= {"psnr", "rse", "ssim", "snr", "psnr_input"}  # They would reward a solver for doing nothing.
+        return [score for score in self.usual_scores if score not in dull]
+
+    @functools.cached_property
+    def against(self) -> str | None:
+        """The method against which the others are tested, if one was chosen."""
+        return self.experiment.get("against")
 
     @functools.cached_property
     def quality(self) -> str | None:

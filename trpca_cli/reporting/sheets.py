@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from trpca_cli.reporting.results import Results, as_text
+from trpca_cli.reporting.table import Table
 from trpca_cli.spreadsheet import spreadsheet_text
 
 _ALWAYS = (
@@ -36,6 +37,12 @@ def results_sheet(results: Results) -> pd.DataFrame:
     return sheet.reindex(
         columns=list(dict.fromkeys(leading + sorted(sheet.columns, key=lambda key: ("." in key, key))))
     )
+
+
+def table_sheet(table: Table) -> pd.DataFrame:
+    """With unrounded numbers."""
+    rows = [[_cell(entry.text if entry.value is None else entry.value) for entry in row] for row in table.rows]
+    return pd.DataFrame(rows, columns=[spreadsheet_text(column.full_title) for column in table.columns])
 
 
 def _labelled(results: Results, owners: list[tuple[Any, Any]], counts: list[int]) -> dict[str, np.ndarray]:

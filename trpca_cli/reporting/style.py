@@ -28,11 +28,13 @@ RC: Any = {
 }
 #: More lines than this cannot be told apart.
 MOST_LINES = 16
-_COLOURS = colormaps["tab10"].colors  # type: ignore[attr-defined]
+DASHES = ("-", "--", ":", "-.")
+#: The ten usual colours, and then darker and lighter ones.
+_COLOURS = [*colormaps["tab10"](range(10)), *colormaps["tab20b"](range(0, 20, 4)), *colormaps["tab20"](range(1, 20, 2))]
 
 
 def line_style(number: int) -> dict[str, Any]:
-    return {"color": _COLOURS[number % 10], "linestyle": ("-", "--", ":")[number // 10 % 3]}
+    return {"color": tuple(_COLOURS[number % len(_COLOURS)]), "linestyle": DASHES[number // 10 % 3]}
 
 
 def marker(number: int) -> str:

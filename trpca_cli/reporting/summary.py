@@ -1,53 +1,19 @@
-"""The summary table, as cells that Markdown, LaTeX, HTML and the terminal all print."""
+"""The summary table: every configuration, with the spread of its scores and what the solver said."""
 
 import csv
 from collections import Counter
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from importlib.resources import files
-from itertools import groupby
 
 from trpca_cli.reporting.results import Configuration, Results, as_text, grouped
-from trpca_cli.scoring.table import SCORES, deviation, number_text
+from trpca_cli.reporting.table import Column, Entry, Row, Table, places
+from trpca_cli.scoring.table import deviation, number_text
 
 _MOST_NOTES = 24
-_UNDAMAGED = {"sampling": "full", "noise": "none", "data.truth": ""}
 #: With more configurations, what a solver said about just one of them is left to results.csv.
 _FEW = 4
 #: Choices left to the solver that are worth a column.
 _CHOICES = ("solver.model", "solver.outliers", "solver.rank", "solver.lam", "transform.p")
-
-
-@dataclass(frozen=True)
-class Entry:
-    text: str
-    #: What a number sorts by.
-    value: float | None = None
-    is_best: bool = False
-
-
-@dataclass(frozen=True)
-class Column:
-    title: str
-    group: str = ""
-    is_numeric: bool = False
-
-    @property
-    def full_title(self) -> str:
-        return f"{self.group}: {self.title}" if self.group else self.title
-
-
-@dataclass
-class Table:
-    title: str
-    columns: list[Column]
-    rows: list[list[Entry]]
-    notes: list[str]
-
-    @property
-    def groups(self) -> list[tuple[str, int]]:
-        """The headings over the columns, with their widths; empty if there are none."""
-        spans = [(group, len(list(run))) for group, run in groupby(column.group for column in self.columns)]
-        return spans if any(group for group, _ in spans) else []
 
 
 def summarise(results: Results) -> Table:
@@ -57,47 +23,31 @@ def summarise(results: Results) -> Table:
 class _Summary:
     def __init__(self, results: Results) -> None:
         self.results, self.configurations, self.experiment = results, results.configurations, results.experiment
-        self.declared, self.scores = results.declared, self._scores()
+        self.declared, self.scores = results.declared, results.shown_scores
         self.best = self._best()
         self.published = _published(self.experiment.get("published"))
 
     def table(self) -> Table:
         across = self.experiment.get("columns")
-        columns, rows = self._pivoted(across) if across in self.results.keys else self._flat()
-        return Table(self.experiment.get("title", "Results"), columns, rows, self._notes())
-
-    def _scores(self) -> list[str]:
-        present = self.results.scores
-        if wanted := self.results.wanted_scores:
-            return [score for score in [*wanted, "unrecovered_fraction"] if score in present]
-        dull = set() if "psnr_ceiling" in present else {"energy_ratio"}
-        dull |= {name for name, score in SCORES.items() if score.gives_way_to in present}
-        undamaged = all(each.text(_UNDAMAGED) == tuple(_UNDAMAGED.values()) for each in self.configurations)
-        if undamaged and present & {"background_psnr", "data.clusters"}:
-            dull |= {"psnr", "rse", "ssim", "snr", "psnr_input"}  # They would reward a solver for doing nothing.
-        return [score for score in self.results.usual_scores if score not in dull]
+        columns, blocks, labels = self._pivoted(across) if across in self.results.keys else self._flat()
+        return Table(self.experiment.get("title", "Results"), columns, blocks, self._notes(), labels)
 
     def _best(self) -> set[tuple[Configuration, str]]:
         """The winners, only among configurations that were scored on the very same observations."""
         best = set()
         for score in (score for score in self.scores if self.declared[score].direction):
-            rivals = grouped(
-                (each for each in self.configurations if each.values(score)),
-                lambda each: (
-                    each.identity.observations,
-                    *(record.trial for record in each.records if record.row.get(score) is not None),  # noqa: B023
-                ),
-            )
-            for group in rivals.values():
-                merits = [self.declared[score].direction * (each.mean(score) or 0) for each in group]
-                if (top := max(merits)) > min(merits):
-                    best |= {(each, score) for each, merit in zip(group, merits, strict=True) if merit == top}
+            sign = self.declared[score].direction
+            scored = [each for each in self.configurations if each.values(score)]
+            won = places({each: (each.basis(score), sign * (each.mean(score) or 0)) for each in scored})
+            best |= {(each, score) for each, place in won.items() if place == 1}
         return best
 
     def _entry(self, each: Configuration, score: str) -> Entry:
         mean = each.mean(score)
         return Entry(
-            number_text(self.declared[score], mean, deviation(each.values(score))), mean, (each, score) in self.best
+            number_text(self.declared[score], mean, deviation(each.values(score))),
+            mean,
+            int((each, score) in self.best),
         )
 
     def _published_entry(self, dataset: str, method: str, score: str, where: dict[str, str]) -> Entry:
@@ -125,7 +75,7 @@ class _Summary:
         ]
         return list(dict.fromkeys(leading + shown))
 
-    def _flat(self) -> tuple[list[Column], list[list[Entry]]]:
+    def _flat(self) -> tuple[list[Column], list[list[Row]], int]:
         keys = self._row_keys()
         extra = [
             (dataset, score) for dataset, rows in self.published.items() for score in self.scores if score in rows[0]
@@ -145,9 +95,9 @@ class _Summary:
             row = [_setting(each, key) for key in keys] + [self._entry(each, score) for score in self.scores]
             row += [self._published_entry(dataset, each.texts.get("method", ""), s, where) for dataset, s in extra]
             rows.append(row + [Entry(chosen[each])] * has_choices + [Entry(_status(each))])
-        return columns, rows
+        return columns, [rows], len(keys)
 
-    def _pivoted(self, across: str) -> tuple[list[Column], list[list[Entry]]]:
+    def _pivoted(self, across: str) -> tuple[list[Column], list[list[Row]], int]:
         """The papers' layout: a block of rows for each score, and a column for each value of one key."""
         keys = [key for key in self._row_keys() if key != across]
         values = list(dict.fromkeys(each.texts.get(across, "") for each in self.configurations))
@@ -156,7 +106,7 @@ class _Summary:
         columns = [Column("Score"), *map(Column, keys)]
         columns += [Column(title, "ours" if self.published else "", True) for title in titles]
         columns += [Column(title, self._published_group(name), True) for name in self.published for title in titles]
-        rows = []
+        blocks: dict[str, list[Row]] = {}
         lines = grouped(self.configurations, lambda each: each.text(keys))
         for score in self.scores:
             for line in lines.values():
@@ -169,8 +119,8 @@ class _Summary:
                 row += [
                     self._published_entry(name, method, score, {across: v}) for name in self.published for v in values
                 ]
-                rows.append(row)
-        return columns, rows
+                blocks.setdefault(score, []).append(row)
+        return columns, list(blocks.values()), 1 + len(keys)
 
     def _entry_or_status(self, each: Configuration, score: str) -> Entry:
         """Without a status column, a trial that did not converge is flagged in its own entries."""
@@ -179,7 +129,7 @@ class _Summary:
             entry = replace(entry, text=f"{entry.text} ‡")
         if not statuses:
             return entry
-        return Entry(f"{entry.text} †" if entry.text else min(statuses), entry.value, entry.is_best)
+        return Entry(f"{entry.text} †" if entry.text else min(statuses), entry.value, entry.place)
 
     def _notes(self) -> list[str]:
         results = self.results
@@ -200,31 +150,33 @@ class _Summary:
             scale = " and ".join(dict.fromkeys(run.scale for run in results.runs))
             notes.append(f"{source} Ours ran at scale={scale} on the data named above, and on other hardware.")
         notes += dict.fromkeys(note for run in results.runs for note in run.notes)
+        notes += results.caveats
         if damaged := results.damaged_files:
             notes.append(
                 f"Damaged files under trials/ and runs/ are left out: {damaged}. The same command makes a trial again."
             )
-        return [note for note in notes if note] + self._remarks()
+        return [note for note in notes if note] + remarks(results)
 
-    def _remarks(self) -> list[str]:
-        """Why trials failed, and what the solvers said; each sentence once, with whom it concerns."""
-        keys, many = self.results.keys, len(self.configurations) > 1
-        reasons: dict[str, list[Configuration]] = {}
-        notes: dict[str, list[Configuration]] = {}
-        for each in self.configurations:
-            for row in {record.row.get("reason"): record.row for record in each.records}.values():
-                if row.get("reason"):
-                    reasons.setdefault(f"{row['status'].capitalize()}: {row['reason']}", []).append(each)
-            for note in each.records[0].notes:
-                notes.setdefault(note, []).append(each)
-        remarks = []
-        for text, concerned in (reasons | notes).items():
-            if not many or len(concerned) == len(self.configurations):
-                remarks.append(text)
-            elif text in reasons or len(self.configurations) <= _FEW:
-                others = f" and {len(concerned) - 1} more" if len(concerned) > 1 else ""
-                remarks.append(f"{concerned[0].name(keys)}{others}: {text}")
-        return remarks[:_MOST_NOTES] + ["results.csv gives the other reasons."] * (len(remarks) > _MOST_NOTES)
+
+def remarks(results: Results) -> list[str]:
+    """Why trials failed, and what the solvers said; each sentence once, with whom it concerns."""
+    keys, many = results.keys, len(results.configurations) > 1
+    reasons: dict[str, list[Configuration]] = {}
+    notes: dict[str, list[Configuration]] = {}
+    for each in results.configurations:
+        for row in {record.row.get("reason"): record.row for record in each.records}.values():
+            if row.get("reason"):
+                reasons.setdefault(f"{row['status'].capitalize()}: {row['reason']}", []).append(each)
+        for note in each.records[0].notes:
+            notes.setdefault(note, []).append(each)
+    remarks = []
+    for text, concerned in (reasons | notes).items():
+        if not many or len(concerned) == len(results.configurations):
+            remarks.append(text)
+        elif text in reasons or len(results.configurations) <= _FEW:
+            others = f" and {len(concerned) - 1} more" if len(concerned) > 1 else ""
+            remarks.append(f"{concerned[0].name(keys)}{others}: {text}")
+    return remarks[:_MOST_NOTES] + ["results.csv gives the other reasons."] * (len(remarks) > _MOST_NOTES)
 
 
 def _differences_in_observations(configurations: list[Configuration]) -> list[str]:

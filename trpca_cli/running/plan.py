@@ -28,7 +28,7 @@ from trpca_cli.scoring.table import SCORES
 from trpca_cli.store.records import Identity
 from trpca_cli.tasks.registry import streaming_task
 
-#: Past this many configurations no pictures are kept: nobody looks at them, and they would cost more than small trials.
+#: No more configurations keep pictures: nobody looks at them all, and they would cost more than small trials.
 _MOST_PICTURED = 64
 _RESULT_KEYS = ("mode", "seed", "precision", "track_error")
 
@@ -181,6 +181,19 @@ def _budget_for_tiles(job: Job, workers: int, available: int) -> float | None:
     return budget / (workers or 1) if needs_tiles(job, budget, workers or 1) else None
 
 
+def _one_case_of_each_file(trials: list[Trial]) -> list[Trial]:
+    """Of a large sweep over the user's files, every method on each file's last damage, for as many files as fit."""
+    files = [trial for trial in trials if trial.cell.config["data"].get("path")]
+    last = {trial.identity.source: trial.identity.observations for trial in files}
+    chosen: list[Trial] = []
+    for observations in last.values():
+        case = [trial for trial in files if trial.identity.observations == observations]
+        if len(chosen) + len(case) > _MOST_PICTURED:
+            break
+        chosen += case
+    return chosen
+
+
 def _choose_pictures(trials: list[Trial], experiment: Experiment | None) -> None:
     chosen = trials
     for key, value in experiment.pictured.items() if experiment else ():
@@ -191,5 +204,5 @@ def _choose_pictures(trials: list[Trial], experiment: Experiment | None) -> None
             raise InputError(f"experiment.pictured: no cell has {key}={value}; {found}")
         chosen = matching or chosen
     chosen = [trial for trial in chosen if not trial.refusal]
-    for trial in chosen if len(chosen) <= _MOST_PICTURED else ():
+    for trial in chosen if len(chosen) <= _MOST_PICTURED else _one_case_of_each_file(chosen):
         trial.is_pictured, trial.slices = True, experiment.slices if experiment else None

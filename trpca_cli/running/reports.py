@@ -8,15 +8,17 @@ from pathlib import Path
 import trpca_cli
 from trpca_cli.data.opening import stamp
 from trpca_cli.machine import release_memory
+from trpca_cli.reporting.selection import Selection
 from trpca_cli.store.folder import REPORTS, Folder
 from trpca_cli.tasks.registry import all_tasks, sheet_names
 
 
-def report_on(folder: Folder) -> str:
+def report_on(folder: Folder, selection: Selection | None = None) -> str:
     """Write the tables and figures of every task, and return the summary."""
     from trpca_cli.reporting.report import write_report  # Drawing's libraries are not needed to refuse a job.
 
-    return write_report(folder, [plot for task in all_tasks() for plot in task.plots()], sheet_names())
+    plots = [plot for task in all_tasks() for plot in task.plots()]
+    return write_report(folder, plots, sheet_names(), selection or Selection())
 
 
 def current_report(folder: Folder) -> str:
@@ -37,8 +39,8 @@ def _digest(value: object) -> str:
 
 
 def _sources(folder: Folder) -> str:
-    """Everything that a report is made from. A command that is only repeated adds nothing."""
-    commands = dict.fromkeys(run.model_dump_json(exclude={"name", "started"}) for run in folder.commands())
+    """Everything that a report is made from. The latest command counts most, and repeating it adds nothing."""
+    commands = dict.fromkeys(run.model_dump_json(exclude={"name", "started"}) for run in folder.commands()[::-1])
     drawing = Path(trpca_cli.__file__).parent / "reporting"
     code = [stamp(path) for path in sorted(drawing.rglob("*.*")) if path.suffix != ".pyc"]
     files = [sorted(folder.file_sizes(path.name).items()) for path in sorted(folder.path.glob("files/*/"))]

@@ -30,7 +30,10 @@ _Model = TypeVar("_Model", Record, Command)
 
 #: What every trial may leave under `files/`, and what every report writes. Tasks name their own files.
 ARRAYS = ("observed.npy", "recovered.npy", "sparse.npy", "reference.npy")
-REPORTS = ("results.csv", "slices.csv", "summary.md", "summary.tex", "report.html", "figures")
+REPORTS = (
+    *("results.csv", "slices.csv", "summary.md", "summary.tex", "report.html", "figures"),
+    *("main_table.csv", "main_table.md", "main_table.tex"),
+)
 _OURS = (*ARRAYS, *REPORTS, "trials", "files", "runs")
 
 

@@ -74,3 +74,26 @@ class Slices(Preview):
     slider: Layers
     largest_uncertainty: np.ndarray | None = None
     largest_removed: np.ndarray | None = None
+
+
+@dataclass(frozen=True)
+class FalseColour(Preview):
+    """Three bands of a cube as the red, green and blue of a picture."""
+
+    false_colour: Slices
+    false_colour_bands: np.ndarray
+
+
+@dataclass(frozen=True)
+class Profiles(Preview):
+    """A few lines along the bands or along time, each array as lines × steps, in the input's units."""
+
+    profile_role: np.ndarray
+    #: Whether the data form no pictures, so that even a lone result is best seen this way.
+    profile_stands_alone: np.ndarray
+    #: Where each line lies, as an index such as [3, 5, :].
+    profile_names: np.ndarray
+    profile_steps: np.ndarray
+    profile_observed: np.ndarray
+    profile_recovered: np.ndarray
+    profile_reference: np.ndarray | None = None

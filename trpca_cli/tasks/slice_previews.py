@@ -91,7 +91,7 @@ def _most_changed(flags: np.ndarray, count: int) -> np.ndarray:
     return np.array(chosen, int)
 
 
-def _limits(values: np.ndarray) -> tuple[float, float]:
+def limits(values: np.ndarray) -> tuple[float, float]:
     sample = values[np.unravel_index(np.arange(0, values.size, values.size // _SAMPLE + 1), values.shape)]
     sample = sample[np.isfinite(sample)].astype(np.float64)
     if not sample.size:
@@ -137,11 +137,11 @@ def slices_of(outcome: Outcome, header: Header, wanted: list[int] | None) -> Sli
     elif outcome.flags is not None and not wanted and not outcome.fit.result.denoised:
         featured = _spread(length, 1)  # Nothing changed, and one slice shows that as well as three.
     # From the reference where there is one, so that all methods share a scale.
-    low, high = _limits(outcome.recovered if outcome.reference is None else outcome.reference)
+    low, high = limits(outcome.recovered if outcome.reference is None else outcome.reference)
     low, high = (-max(-low, high), max(-low, high)) if camera.look == "survey" and low < 0 < high else (low, high)
     unsure = removed = None
     if outcome.uncertainty is not None and (widths := outcome.uncertainty[outcome.uncertainty > 0]).size:
-        unsure = _limits(widths)[1]
+        unsure = limits(widths)[1]
     if outcome.fit.result.denoised:
         removed = 3 * float(np.nanmedian(np.abs(outcome.observed - outcome.recovered))) / 0.6745 or high - low
 

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from trpca_cli.reporting.drawing import Drawing, Film
+from trpca_cli.reporting.insets import insets_for
 from trpca_cli.reporting.palettes import in_colour
 from trpca_cli.reporting.pictures import Panel, draw, pictured_groups
 from trpca_cli.reporting.results import Results
@@ -27,7 +28,8 @@ def foreground(results: Results) -> Iterator[Drawing]:
             assert preview.featured.foreground is not None
             columns.append(Panel(name or "Foreground", in_colour(preview, preview.featured.foreground)))
         caption = f"What moves in front of the background{group.title}."
-        yield Drawing(f"foreground{group.suffix}", caption, draw(columns, first, results.experiment.get("zoom")))
+        insets = insets_for(results, [preview.featured for preview in group.previews])
+        yield Drawing(f"foreground{group.suffix}", caption, draw(columns, first, insets))
 
 
 def film(results: Results) -> Iterator[Film]:

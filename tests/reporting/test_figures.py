@@ -1,0 +1,91 @@
+import itertools
+
+import numpy as np
+import pytest
+
+from trpca_cli.reporting import curves, pictures, profiles, sweeps
+from trpca_cli.reporting.insets import insets_for
+from trpca_cli.reporting.results import Results
+from trpca_cli.reporting.selection import Selection
+from trpca_cli.store.folder import Folder
+from trpca_cli.store.previews import Layers
+
+SAMPLED = "data=file data.path=smooth.npy sampling=bernoulli sampling.rate=0.5 noise=none"
+
+
+def drawn(plot, results):
+    return {drawing.name: drawing for drawing in plot(results)}
+
+
+def legend_colours(drawing):
+    (legend,) = drawing.figure.legends
+    return {
+        text.get_text().strip(): line.get_color() for text, line in zip(legend.texts, legend.get_lines(), strict=True)
+    }
+
+
+@pytest.fixture
+def grid(planted):
+    """Scores of 10 × method + file + 10 × rate."""
+    keys = itertools.product(enumerate("ABC"), range(5), (0.1, 0.2))
+    trials = {(name, f"photo{file}", rate): [10 * n + file + 10 * rate] for (n, name), file, rate in keys}
+    return Results(Folder(planted(trials | {("C", "photo0", 0.1): [None]})))
+
+
+def test_the_mean_over_a_collection_needs_every_file(grid):
+    lines = drawn(sweeps.sweeps, grid)["mean_sampling_rate"].figure.axes[0].lines
+    np.testing.assert_allclose([line.get_ydata() for line in lines], [[3, 4], [13, 14], [np.nan, 24]])
+
+
+def test_a_method_keeps_its_colour_in_other_figures_and_under_a_filter(grid):
+    colours = legend_colours(drawn(sweeps.sweeps, grid)["mean_sampling_rate"])
+    fewer = legend_colours(drawn(sweeps.collection, Selection(without=["method=A"]).of(grid))["collection"])
+    assert len(set(colours.values())) == 3 and fewer == {name: colours[name] for name in "BC"}
+
+
+def test_a_heat_map_has_each_score_at_its_two_values(planted):
+    trials = {("A", "cat", rate, ("solver.rank", rank)): [rank + rate] for rate in (0.2, 0.1) for rank in (9, 3, 5)}
+    axes = drawn(sweeps.heat_map, Results(Folder(planted(trials))))["heat_map"].figure.axes[0]
+    assert [label.get_text() for label in axes.get_xticklabels()] == ["10%", "20%"] and axes.get_ylabel() == "Rank"
+    np.testing.assert_allclose(axes.images[0].get_array(), [[3.1, 3.2], [5.1, 5.2], [9.1, 9.2]])
+
+
+def test_an_inset_goes_where_methods_differ_unless_it_is_placed(planted):
+    pictures = np.full((4, 1, 100, 100, 1), 100, np.uint8)
+    pictures[:2, :, 70:90, 10:30] = 130
+    pictures[3, :, :50] = 255  # A method that has failed does not decide.
+    layers = [Layers(np.array([0]), picture, picture) for picture in pictures]
+    trials = {("A", "cat", 0.1): [20]}
+    (found,) = insets_for(Results(Folder(planted(trials, zoom=2))), layers)
+    (placed,) = insets_for(Results(Folder(planted(trials, zoom=4, inset=[0.3, 1]))), layers)
+    assert (found.top, found.left, found.height) == (70, 10, 20) and (placed.top, placed.left) == (25, 90)
+
+
+def test_a_cube_has_false_colour_and_spectra(run, smooth):
+    results = Results(Folder(run(f"-m {SAMPLED} data.roles=[space,band,space] solver=tnn,median").folder))
+    picture = drawn(pictures.false_colour, results)["false_colour"]
+    assert picture.caption == "Bands 16, 10 and 3 as red, green and blue (smooth.npy, trial 0)."
+    red = picture.figure.axes[0].images[0].get_array()[..., 0]
+    assert np.corrcoef(red.ravel(), smooth[:, 16].ravel())[0, 1] > 0.999
+    spectra = drawn(profiles.profiles, results)["spectra"]
+    axes = spectra.figure.axes[0]
+    row, _, column = axes.get_title("left").removeprefix("At [").removesuffix("]").split(", ")
+    np.testing.assert_allclose(axes.lines[0].get_ydata(), smooth[int(row), :, int(column)], rtol=1e-6)
+    assert (
+        legend_colours(drawn(curves.per_slice, results)["scores_per_slice"]).items() < legend_colours(spectra).items()
+    )
+
+
+def test_series_run_through_all_axes_of_time(run, smooth):
+    results = Results(Folder(run(f"{SAMPLED} data.roles=[item,time,time] solver=tnn").folder))
+    axes = drawn(profiles.profiles, results)["time_series"].figure.axes[0]
+    sensor = int(axes.get_title("left").removeprefix("At [").removesuffix(", :, :]"))
+    np.testing.assert_allclose(axes.lines[0].get_ydata(), smooth[sensor].ravel(), rtol=1e-6)
+
+
+def test_a_large_collection_keeps_pictures_of_each_file(run, smooth, monkeypatch):
+    monkeypatch.setattr("trpca_cli.running.plan._MOST_PICTURED", 4)
+    np.save("second.npy", smooth[::-1])
+    done = run("-m data=file data.path=*.npy solver=tnn,median sampling=bernoulli sampling.rate=0.4,0.6 noise=none")
+    titles = [group.title for group in pictures.pictured_groups(Results(Folder(done.folder)))]
+    assert titles == [f" ({name}.npy, sampling rate 60%, trial 0)" for name in ("second", "smooth")]

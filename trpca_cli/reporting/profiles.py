@@ -1,0 +1,65 @@
+"""Along the axis that pictures leave out: the spectra of a few pixels, and a few series in time."""
+
+from collections.abc import Iterator
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.ticker import MaxNLocator
+
+from trpca_cli.reporting.drawing import Drawing
+from trpca_cli.reporting.facets import line_styles
+from trpca_cli.reporting.pictures import pictured_groups
+from trpca_cli.reporting.results import Results
+from trpca_cli.reporting.style import add_legend, legend_room, panels
+from trpca_cli.store.previews import Profiles
+
+#: With more steps, large dots for the observations would hide the lines.
+_FEW_STEPS = 120
+
+
+def profiles(results: Results) -> Iterator[Drawing]:
+    for group in pictured_groups(results, "profile_recovered"):
+        previews = [results.preview(each, Profiles) for each in group.members]
+        first, is_comparison = previews[0], len(previews) > 1
+        is_spectral = first.profile_role == "band"
+        if not (is_spectral or is_comparison or first.profile_stands_alone):
+            continue
+        styles = line_styles(results, group.members, group.keys)
+        # Each result's distance from the reference has its own panel, as good results all lie on top of it.
+        shows_errors = is_comparison and first.profile_reference is not None
+        size = (4.4, 1.9) if is_spectral else (6.0, 1.7)
+        figure, grid = panels(len(first.profile_names), 1 + shows_errors, size, legend_room([*styles, "Reference"]))
+        steps, handles = first.profile_steps, {}
+        for row, (axes, *others) in enumerate(grid):
+            if first.profile_reference is not None:
+                handles["Reference"] = axes.plot(steps, first.profile_reference[row], color="black", lw=1.6)[0]
+            dots = {
+                "color": "black",
+                "mfc": "white",
+                "mew": 0.7,
+                "ms": 4 if len(steps) <= _FEW_STEPS else 1.5,
+                "zorder": 3,
+            }
+            (handles["Observed"],) = axes.plot(steps, first.profile_observed[row], "o", **dots)
+            for each, preview in zip(group.members, previews, strict=True):
+                name, line = each.name(group.keys), preview.profile_recovered[row]
+                style = styles[name] | {"marker": None, "linewidth": 0.9}
+                handles[name or "Result"] = axes.plot(steps, line, **style)[0]
+                if others and first.profile_reference is not None:
+                    others[0].plot(steps, line - first.profile_reference[row], **style)
+            _fit_view(axes, [own.profile_recovered[row] for own in previews], first, row)
+            for own, label in zip((axes, *others), ("Value", "Error"), strict=False):
+                own.set(ylabel=label, xlabel=("Band" if is_spectral else "Time step") * (row == len(grid) - 1))
+                own.xaxis.set_major_locator(MaxNLocator("auto", integer=True))
+                own.margins(x=0.01)
+            axes.set_title(f"At {first.profile_names[row]}", loc="left")
+        add_legend(figure, handles)
+        name, caption = ("spectra", "Spectra of a few pixels") if is_spectral else ("time_series", "A few series")
+        yield Drawing(name + group.suffix, f"{caption}{group.title}.", figure)
+
+
+def _fit_view(axes: Axes, lines: list[np.ndarray], first: Profiles, row: int) -> None:
+    """To the results and the reference, which an outlier among the observations would flatten."""
+    values = np.concatenate(lines + ([] if first.profile_reference is None else [first.profile_reference[row]]))
+    if (values := values[np.isfinite(values)]).size and (margin := 0.06 * np.ptp(values)):
+        axes.set_ylim(values.min() - margin, values.max() + margin)
