@@ -22,7 +22,7 @@ from trpca_cli.reporting.style import RC
 from trpca_cli.reporting.summary import remarks, summarise
 from trpca_cli.store.folder import Folder
 
-_PICTURES = (pictures.false_colour, pictures.slices, profiles.profiles)
+_PICTURES = (pictures.slices, pictures.false_colour, profiles.profiles)
 _OVERVIEWS = (sweeps.sweeps, sweeps.collection, sweeps.heat_map)
 _CURVES = (curves.quality_against_time, curves.convergence, curves.per_slice)
 

@@ -17,8 +17,9 @@ function sortBy(table, title) {
 
 // A label that is the same in every row scrolls away; the others stay, each beside the one before.
 function pinLabels(table) {
-  const titles = [...table.querySelector(".titles").cells], rows = [...table.rows].filter(row => !row.matches(".groups"));
-  const varies = title => new Set(rows.slice(1).map(row => row.cells[title.cellIndex].textContent)).size > 1;
+  const titles = [...table.querySelector(".titles").cells], rows = [...table.rows];
+  const below = rows.slice(table.tHead.rows.length);
+  const varies = title => new Set(below.map(row => row.cells[title.cellIndex].textContent)).size > 1;
   const pinned = titles.filter(title => title.matches(".name") && varies(title));
   table.style.setProperty("--labels", pinned.length);
   for (const title of pinned) rows.forEach(row => row.cells[title.cellIndex].classList.add("label"));
