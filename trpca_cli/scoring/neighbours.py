@@ -6,9 +6,10 @@ from scipy.linalg import eigh
 from trpca_cli.scoring.clustering import k_means
 from trpca_cli.solvers.joint.factors import Factors
 
-#: The graph favours clusters of one size, so k-means wins where its scatter is under this share of the graph's.
-#: On four real cohorts the share was 0.86 to 1; with a planted class of a tenth of the samples, 0.67 to 0.76.
-_FAR_TIGHTER = 0.8
+#: The graph favours clusters of one size, and sees few factors. So k-means on some more wins if it leaves under this
+#: share of the graph's scatter. On four real cohorts it left 0.54 to 1.09; where it found planted classes that the
+#: graph had missed for being small or weaker than other factors, mostly under 0.4.
+_FAR_TIGHTER, SPARE_FACTORS = 0.5, 4
 #: Samples that lack a view take part in the clustering only if fewer than this share have all views.
 _ENOUGH_COMPLETE = 0.5
 
@@ -28,8 +29,10 @@ def cluster_factors(factors: Factors, count: int, seed: int, starts: int) -> np.
     graph = _graph(joint, count) + graphs / weights.clip(1e-12)
     scale = graph.sum(axis=1).clip(1e-12) ** -0.5
     vectors = eigh(graph * scale * scale[:, None], subset_by_index=(samples - count, samples - 1))[1]
-    by_graph, by_means = (k_means(points, count, seed, starts) for points in (_directions(vectors), joint))
-    return by_means if scatter(joint, by_means) < _FAR_TIGHTER * scatter(joint, by_graph) else by_graph
+    wider = leading_factors(factors, count + SPARE_FACTORS)
+    by_graph, by_means = (k_means(points, count, seed, starts) for points in (_directions(vectors), wider))
+    gain = (log_scatter(wider, by_means) - log_scatter(wider, by_graph)) / (count - 1)
+    return by_means if gain < np.log(_FAR_TIGHTER) and samples > 2 * wider.shape[1] else by_graph
 
 
 def leading_factors(factors: Factors, count: int) -> np.ndarray:
@@ -41,9 +44,12 @@ def principal(points: np.ndarray, count: int) -> np.ndarray:
     return centred @ np.linalg.eigh(centred.T @ centred)[1][:, ::-1][:, :count]
 
 
-def scatter(points: np.ndarray, clusters: np.ndarray) -> float:
-    """The sum of squared distances to the clusters' centres."""
-    return float(sum(points[clusters == c].var(axis=0).sum() * np.sum(clusters == c) for c in np.unique(clusters)))
+def log_scatter(points: np.ndarray, clusters: np.ndarray) -> float:
+    """The log determinant of the scatter within clusters, as in Wilks' lambda: strong factors count as weak ones do."""
+    members = np.eye(clusters.max() + 1)[clusters]
+    rest = points - members @ (members.T @ points / members.sum(axis=0).clip(1)[:, None])
+    ridge = 1e-6 * (np.sum(points**2) or 1.0)
+    return float(np.linalg.slogdet(rest.T @ rest + ridge * np.eye(points.shape[1]))[1])
 
 
 def _directions(points: np.ndarray) -> np.ndarray:

@@ -7,12 +7,19 @@ import numpy as np
 from scipy.optimize import linear_sum_assignment
 
 from trpca_cli.scoring.clustering import k_means
-from trpca_cli.scoring.neighbours import cluster_factors, core_samples, leading_factors, place, scatter
+from trpca_cli.scoring.neighbours import (
+    SPARE_FACTORS,
+    cluster_factors,
+    core_samples,
+    leading_factors,
+    log_scatter,
+    place,
+)
 from trpca_cli.solvers.joint.factors import Factors
 
 _RESAMPLES, _DRAWN_SHARE, _STARTS = 20, 0.8, 3
 #: The samples that one graph holds, in a resample and otherwise. The others are placed by the clusters' centres.
-_MOST_DRAWN, _MOST_IN_GRAPH = 300, 1500
+_MOST_DRAWN, _MOST_IN_GRAPH = 300, 600
 #: The numbers of clusters that are tried leave at least five samples to an average one.
 _MOST_CLUSTERS, _LEAST_SIZE = 10, 5
 #: Merging true clusters can be as stable as keeping them, so the largest number within this of the best is taken.
@@ -72,13 +79,12 @@ def choose_count(factors: Factors, seed: int) -> tuple[int, dict[int, float]]:
 def is_one_cloud(factors: Factors, count: int, seed: int) -> bool:
     """Whether k-means cuts any of 19 Gaussian clouds with the factors' covariance as tightly: a test at 5%."""
     rng = np.random.default_rng(seed)
-    points = leading_factors(factors.among(rng.permutation(core_samples(factors, count))[:_MOST_IN_GRAPH]), count)
-    if len(points) <= count + 1:
-        return True
-    lengths, ours = np.linalg.norm(points, axis=0), scatter(points, k_means(points, count, seed, _STARTS))
-    for _ in range(_CLOUDS):
-        draw = rng.standard_normal(points.shape)
-        cloud = np.linalg.qr(draw - draw.mean(axis=0))[0] * lengths
-        if scatter(cloud, k_means(cloud, count, seed, _STARTS)) <= ours:
-            return True
-    return False
+    drawn = rng.permutation(core_samples(factors, count))[:_MOST_IN_GRAPH]
+    points = leading_factors(factors.among(drawn), min(count + SPARE_FACTORS, max(1, len(drawn) // 2)))
+
+    def tightness(cloud: np.ndarray) -> float:
+        return log_scatter(cloud, k_means(cloud, count, seed, _STARTS))
+
+    lengths, ours = np.linalg.norm(points, axis=0), tightness(points)
+    draws = (rng.standard_normal(points.shape) for _ in range(_CLOUDS))
+    return any(tightness(np.linalg.qr(draw - draw.mean(axis=0))[0] * lengths) <= ours for draw in draws)

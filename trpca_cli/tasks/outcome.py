@@ -44,8 +44,10 @@ class Outcome:
 
     @classmethod
     def of(cls, bench: Workbench, fit: Fit) -> Self:
-        arrays = bench.observed, fit.result.low_rank, fit.result.sparse
-        observed, recovered, sparse = map(bench.layout.to_input, arrays)
+        observed, recovered = map(bench.layout.to_input, (bench.observed, fit.result.low_rank))
+        # Zeros that were never written take no memory, but a reordered copy of them would.
+        sparse = fit.result.sparse
+        sparse = bench.layout.to_input(sparse) if sparse.any() else np.zeros(recovered.shape, sparse.dtype)
         outcome = cls(fit, observed, recovered, sparse, bench.reference)
         outcome.notes += bench.dataset.notes + bench.notes + fit.result.notes
         return outcome

@@ -92,7 +92,9 @@ class Workbench:
         raw = self._solve_folded(seen, solver, None if tracked is None else scaling.apply(tracked))
         low_rank = scaling.undo(raw.low_rank)
         # A scaling need not be linear.
-        sparse = np.where(raw.sparse == 0, 0, scaling.undo(raw.low_rank + raw.sparse) - low_rank)
+        sparse = raw.sparse
+        if raw.separated:
+            sparse = np.where(sparse == 0, 0, scaling.undo(raw.low_rank + sparse) - low_rank)
         doubts = raw.doubts
         if doubts is not None:
             doubts = np.where(doubts == 0, 0, low_rank - scaling.undo(raw.low_rank - doubts))

@@ -3,7 +3,7 @@
 import re
 from collections import defaultdict
 
-from trpca_cli.data.cohort.names import match
+from trpca_cli.data.cohort.names import match, match_key
 from trpca_cli.formats.file_request import Request, listing
 
 BARCODE = re.compile(r"TCGA[-._](\w\w)[-._]([a-z\d]{4})(?:[-._](\d\d)[a-z]?(?:[-._][a-z\d]+)*)?", re.IGNORECASE)
@@ -12,6 +12,12 @@ _FIRST_NORMAL = 10
 
 #: For each patient, and each type of sample or None, the positions of their barcodes.
 _Patients = dict[str, dict[int | None, list[int]]]
+
+
+def patient_key(name: str) -> str:
+    """As `match_key`, and the same for all the barcodes of one patient."""
+    parts = BARCODE.fullmatch(name)
+    return match_key(name[: parts.end(2)].replace("_", "-") if parts else name)
 
 
 def match_samples(request: Request, wanted: list[str], offered: list[str], notes: list[str]) -> list[int | None]:

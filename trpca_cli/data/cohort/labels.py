@@ -7,9 +7,9 @@ from typing import Self
 import numpy as np
 
 from trpca_cli.data.cohort.annotated import ANNOTATED_EXTENSIONS, sample_records
-from trpca_cli.data.cohort.barcodes import BARCODE, match_samples
+from trpca_cli.data.cohort.barcodes import match_samples, patient_key
 from trpca_cli.data.cohort.model import Survival
-from trpca_cli.data.cohort.names import check_identifiers, match_key
+from trpca_cli.data.cohort.names import check_identifiers
 from trpca_cli.formats.file_request import Request, listing
 from trpca_cli.formats.tables.cells import is_gap, name_in, numbers_in
 from trpca_cli.formats.tables.records import read_records
@@ -54,9 +54,9 @@ class SampleSheet:
 
     def _hits(self, samples: list[str]) -> list[int]:
         """For each column, how many of the samples it names, or their patients."""
-        known = set(map(_person, samples))
+        known = set(map(patient_key, samples))
         return [
-            len(known.intersection(map(_person, set(column))))
+            len(known.intersection(map(patient_key, set(column))))
             for column in zip(self.header, *self.records, strict=True)
         ]
 
@@ -127,8 +127,3 @@ class SampleSheet:
             choices = listing(filter(None, self.header), 30) or "none"
             raise self.request.error(f"{key} does not name one of its columns: {choices}")
         return columns[0]
-
-
-def _person(name: str) -> str:
-    parts = BARCODE.fullmatch(name)
-    return match_key(name[: parts.end(2)] if parts else name)

@@ -9,9 +9,9 @@ from typing import Literal, Self
 import numpy as np
 
 from trpca_cli.data.cohort.annotated import ANNOTATED_EXTENSIONS, read_group, view_groups
-from trpca_cli.data.cohort.barcodes import BARCODE
+from trpca_cli.data.cohort.barcodes import BARCODE, patient_key
 from trpca_cli.data.cohort.model import Origin, View
-from trpca_cli.data.cohort.names import check_dates, match_key
+from trpca_cli.data.cohort.names import check_dates
 from trpca_cli.data.cohort.scaling import MOST_CALLS
 from trpca_cli.data.cohort.selection import with_features
 from trpca_cli.formats.file_request import Request, listing
@@ -36,12 +36,9 @@ class Matrix:
     corner: str = ""
     annotations: list[str] = field(default_factory=list)
     is_transposed: bool = False
-    #: The leading rows and columns of the file's numbers that describe the others, as in GCT 1.3.
-    skipped: tuple[int, int] = (0, 0)
 
     def transposed(self) -> Self:
-        turned = replace(self, values=self.values.T, rows=self.columns, columns=self.rows, skipped=self.skipped[::-1])
-        return replace(turned, is_transposed=True)
+        return replace(self, values=self.values.T, rows=self.columns, columns=self.rows, is_transposed=True)
 
 
 def view_name(path: Path) -> str:
@@ -52,42 +49,28 @@ def read_matrices(path: Path) -> list[Matrix]:
     """An annotated file states where its samples are, so it is turned at once."""
     request = Request(path, can_pick=False)
     if path.suffix.lower() in ANNOTATED_EXTENSIONS:
+        groups = {group.rpartition("/")[2] or view_name(path): group for group in view_groups(request)}
         return [
-            Matrix(
-                request, group.rpartition("/")[2] or view_name(path), *read_group(request, group), group
-            ).transposed()
-            for group in view_groups(request)
+            Matrix(request, name, *read_group(request, group), group).transposed() for name, group in groups.items()
         ]
     table = Table(request, named=True)
-    top, left = _gct_margins(table) if request.extension.lower().startswith(".gct") else (0, 0)
     with np.errstate(over="ignore"):
-        values = table.values[top:, left:].astype(np.float32)
-    names, corner = (table.row_names[top:], table.column_names[left:]), table.layout.title(table.layout.left)
-    return [Matrix(request, view_name(path), values, *names, None, corner, table.annotations(), False, (top, left))]
+        values = table.values.astype(np.float32)
+    corner = table.layout.title(table.layout.left)
+    return [
+        Matrix(request, view_name(path), values, table.row_names, table.column_names, None, corner, table.annotations())
+    ]
 
 
-def _gct_margins(table: Table) -> tuple[int, int]:
-    """Its second line counts the rows and columns of data, which come last."""
-    sizes = next((cells[:2] for number, cells in enumerate(table.sheet.rows()) if number == 1), [])
-    if len(sizes) < 2 or not all(size.strip().isdecimal() for size in sizes):
-        return 0, 0
-    top, left = (found - int(size) for found, size in zip(table.values.shape, sizes, strict=True))
-    is_plain = "1.3" not in next(iter(table.sheet.rows()))[0]
-    if min(top, left) < 0 or (is_plain and top):
-        raise table.request.error(f"it states {sizes[0]} rows and {sizes[1]} samples, but holds {table.values.shape}")
-    return top, left
-
-
-def _known_among(names: list[str], known: set[str]) -> int:
-    return sum(match_key(name) in known for name in names)
+def _known_among(names: list[str], known: list[str]) -> int:
+    return len(set(map(patient_key, names)).intersection(map(patient_key, known)))
 
 
 def evident_axis(matrix: Matrix, samples: list[str]) -> Literal["rows", "columns"] | None:
     """Where the samples are: by names that are known to be samples, or else by the look of the names."""
     if matrix.is_transposed:
         return "columns"
-    known = set(map(match_key, samples))
-    in_rows, in_columns = (_known_among(names, known) for names in (matrix.rows, matrix.columns))
+    in_rows, in_columns = (_known_among(names, samples) for names in (matrix.rows, matrix.columns))
     # Numbers that name samples may name genes too.
     if in_columns >= 2 or in_rows >= 2:
         return "columns" if in_columns >= in_rows / 2 else "rows"
@@ -112,7 +95,7 @@ def oriented(matrices: list[Matrix], samples: list[str], samples_in: str, notes:
     ]
     turned = []
     for matrix, axis in zip(matrices, axes, strict=True):
-        axis = axis or evident_axis(matrix, known)
+        axis = axis or evident_axis(matrix, known) or _axis_across(matrix, matrices)
         if axis is None and _SAMPLE_TITLE.fullmatch(matrix.corner):
             raise matrix.request.error(
                 f"its first column is titled {matrix.corner}, so its rows may be samples, such as {matrix.rows[0]}. "
@@ -122,6 +105,14 @@ def oriented(matrices: list[Matrix], samples: list[str], samples_in: str, notes:
             notes.append(f"{matrix.request.path.name} has its samples in rows, and was turned.")
         turned.append(matrix.transposed() if axis == "rows" else matrix)
     return turned
+
+
+def _axis_across(matrix: Matrix, matrices: list[Matrix]) -> Literal["rows"] | None:
+    """Where its rows are another view's columns and nothing else is shared, those can only be the samples."""
+    for other in matrices:
+        if other is not matrix and _known_among(matrix.rows, other.columns) > len(matrix.rows) / 2:
+            return None if _known_among(matrix.columns, other.rows + other.columns) else "rows"
+    return None
 
 
 def view_of(matrix: Matrix, counts: list[str] | None, merges: bool, notes: list[str]) -> View:
@@ -134,10 +125,8 @@ def view_of(matrix: Matrix, counts: list[str] | None, merges: bool, notes: list[
         row, column = np.argwhere(np.isinf(values))[0]
         cell = f"gene {matrix.rows[row]} in sample {matrix.columns[column]}"
         raise request.error(f"{cell} is infinite, or too large for single precision. Empty such cells to mark gaps")
-    features, samples = (np.arange(length) + first for length, first in zip(values.shape, matrix.skipped, strict=True))
-    view = View(
-        matrix.name, matrix.rows, values, Origin(request.path, matrix.group, matrix.is_transposed, features, samples)
-    )
+    origin = Origin(request.path, matrix.group, matrix.is_transposed, *map(np.arange, values.shape))
+    view = View(matrix.name, matrix.rows, values, origin)
     # HTSeq ends its counts with tallies such as __no_feature.
     is_named = np.array([bool(name) and not name.startswith("__") for name in view.features])
     if not is_named.all():

@@ -24,7 +24,7 @@ from trpca_cli.tasks.outcome import Outcome
 from trpca_cli.tasks.workbench import Workbench
 
 #: What the figures can show.
-_MOST_SAMPLES_DRAWN, _MARKERS_DRAWN = 1500, 40
+_MOST_SAMPLES_DRAWN, _MARKERS_DRAWN = 1000, 40
 
 
 def analyse_cohort(bench: Workbench, outcome: Outcome) -> None:
@@ -33,13 +33,11 @@ def analyse_cohort(bench: Workbench, outcome: Outcome) -> None:
     assert isinstance(data, Omics) and cohort and layout.order
     (row_order, order), upright, result = layout.order, Layout(layout.axes).to_input, outcome.fit.raw
     scaled, low_rank = upright(outcome.fit.seen), upright(result.low_rank)
-    deviations = upright(result.sparse) if result.separated else scaled - low_rank
-    _rank_genes(data, cohort, deviations, row_order, outcome)
-    del deviations
     labels = cohort.labels and [cohort.labels[sample] for sample in order]
     given = data.clusters or len(set(labels or ()) - {None})
     if bench.job.settings.restoring and not given:
         return
+    _rank_genes(data, cohort, upright(result.sparse) if result.separated else scaled - low_rank, row_order, outcome)
 
     seed, views = int(bench.stream("clusters").integers(2**32)), len(cohort.views)
     features = Features.of(cohort, scaled, row_order, bench.job.settings.seed)
