@@ -167,7 +167,8 @@ def test_a_copy_of_the_first_releases_config_still_runs(run, tmp_path):
     (tmp_path / "mine/data/lab.yaml").write_text(
         "defaults:\n  - override /solver@_global_.solver: mvetlc\n  - override /sampling@_global_.sampling: full\n"
         "  - override /noise@_global_.noise: none\nname: omics\npath: null\nlabel: null\nclusters: null\n"
-        "gene_scores: null\ntop_genes: 500\nshape: [80, 20, 2]\nclasses: 2\ncrop: null\nmax_shape: null\naxes: [0, 1, 2]\n"
+        "gene_scores: null\ntop_genes: 500\nshape: [80, 20, 2]\nclasses: 2\n"
+        "crop: null\nmax_shape: null\naxes: [0, 1, 2]\n"
     )
     row = run("--config-dir mine data=lab").row
     assert (row["solver"], row["data.clusters"]) == ("mvetlc", 2)
