@@ -18,9 +18,8 @@ _ENTRIES, _PATCHES, _GAPPY = 600_000, 4000, 2000
 _FITTED, _GAPPY_RANK = 0.75, 36
 #: The calmest share of each of this many classes of brightness is kept.
 _CALM, _CLASSES = 0.1, 8
-#: If this share of the patches, of more than this many places, are flat at three levels or more, these are labels or a
-#: drawing. A mask or a saturated sky is flat at one.
-_FLAT, _FLAT_PLACES = 0.02, 8
+#: Where more neighbours than this share are equal, as in labels, any noise is under half a step between values.
+_FLAT = 0.55
 #: Rounds of the factor analysis. Each moves a level most of the way, unless it is far below its neighbours'.
 _ROUNDS = 12
 
@@ -93,11 +92,8 @@ def _draw(
     extreme = ((patches == patches[seen].min()) | (patches == patches[seen].max())) & seen
     clipped = extreme.sum(axis=(1, 2)) / np.maximum(counts, 1)
     lively = np.where(seen, patches, -np.inf).max(axis=1) > np.where(seen, patches, np.inf).min(axis=1)
-    flat = ~lively.any(axis=1) & (seen.sum(axis=1).max(axis=1) > _FLAT_PLACES)
-    if (
-        flat.mean() > _FLAT
-        and len(np.unique(patches[flat, :, 0].max(axis=1, where=seen[flat, :, 0], initial=-np.inf))) > 2
-    ):
+    pairs = (seen & ~extreme & lively[:, None])[:, 1:] & seen[:, :-1]
+    if np.count_nonzero(pairs & (patches[:, 1:] == patches[:, :-1])) > _FLAT * np.count_nonzero(pairs):
         return patches[:0], seen[:0]
     usable = (lively.any(axis=1) | (patches.shape[1] == 1)) & (clipped < 1) & (counts >= 0.5 * counts.mean())
     if usable.any():
