@@ -1,16 +1,16 @@
 """The solvers, for Python programs."""
 
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from dataclasses import replace
 from numbers import Integral
-from typing import Any, Literal
+from typing import Any, Literal, Protocol, runtime_checkable
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from trpca_cli.errors import InputError
 from trpca_cli.machine import usable_cores
-from trpca_cli.roles import MOST_AXES, parse_roles
+from trpca_cli.roles import MOST_AXES, Roles, parse_roles
 from trpca_cli.solvers.contract import Solver
 from trpca_cli.solvers.engine import Result, run_solver
 from trpca_cli.solvers.registry import name_of, solver_class
@@ -70,7 +70,7 @@ def recover(
     if not method.transforms and (transform is not None or p is not None):
         raise InputError(f"solver={name_of(type(method))} uses no transform")
     rng = stream(seed, 0, "solver")
-    declared = None if roles is None else (*parse_roles(roles, observed.shape, "roles"), None)[: max(3, observed.ndim)]
+    declared = _roles(array, roles, observed.shape)
     dtype, threads = PRECISIONS[precision], threads or usable_cores()
     result = run_solver(method, np.atleast_3d(observed), choice, dtype, rng, threads, roles=declared)
     if result.doubts is not None:
@@ -81,6 +81,24 @@ def recover(
     return replace(
         result, low_rank=result.low_rank.reshape(observed.shape), sparse=result.sparse.reshape(observed.shape)
     )
+
+
+@runtime_checkable
+class _Labelled(Protocol):
+    """An xarray.DataArray, which is slow to import."""
+
+    dims: tuple[Hashable, ...]
+    attrs: dict[str, Any]
+
+
+def _roles(array: ArrayLike, names: Sequence[str] | None, shape: tuple[int, ...]) -> Roles:
+    """For at least three axes. Those of a labelled array go by name, so they follow its cuts and turns."""
+    roles: Roles = (None,) * len(shape)
+    if names is not None:
+        roles = parse_roles(names, shape, "roles")
+    elif isinstance(array, _Labelled) and isinstance(by_name := array.attrs.get("roles"), dict):
+        roles = tuple(map(by_name.get, array.dims))
+    return (*roles, None)[: max(3, len(shape))]
 
 
 def _observed(array: ArrayLike, mask: ArrayLike | None) -> np.ndarray:

@@ -5,6 +5,7 @@ import pytest
 
 from trpca_cli import recover
 from trpca_cli.errors import InputError
+from trpca_cli.formats import open_source
 from trpca_cli.solvers.contract import Estimate, Solver
 from trpca_cli.solvers.driver import Status
 
@@ -110,3 +111,14 @@ def test_results_have_a_column_for_each_p(run, tmp_path):
     (folder / "schatten.yaml").write_text("name: schatten\np: 0.25\n")
     row = run(f"--config-dir {folder.parent} data=synthetic solver=schatten transform=dct transform.p=3").row
     assert (row["solver.p"], row["solver.transform"], row["transform.p"]) == (0.25, "own", 3)
+
+
+def test_a_labelled_array_brings_its_roles(tmp_path):
+    hours = np.arange(200)
+    table = np.column_stack([np.sin(hours / 9), 1e6 + 1e4 * np.cos(hours / 7), np.cos(hours / 5)])
+    table[50, 0] = np.nan
+    np.savetxt(tmp_path / "table.csv", table, delimiter=",", header="a,b,c", comments="")
+    turned = open_source(tmp_path / "table.csv").array[:120].T
+    expected = recover(table[:120, :].T, "tnn", roles=["variable", "item"]).low_rank
+    assert np.allclose(recover(turned, "tnn").low_rank, expected)
+    assert not np.allclose(recover(table[:120].T, "tnn").low_rank, expected)

@@ -30,7 +30,7 @@ _READERS = {
 
 
 def open_source(
-    path: Path,
+    path: Path | str,
     variable: str | None = None,
     volume: int | None = None,
     key: str = "data.path",

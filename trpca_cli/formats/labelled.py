@@ -23,4 +23,8 @@ class _SourceArray(BackendArray):
 def labelled(source: Source) -> xarray.DataArray:
     values = xarray.Variable(source.dims, indexing.LazilyIndexedArray(_SourceArray(source)))
     coords = {dim: (dim, np.asarray(labels)) for dim, labels in source.coords.items()}
-    return xarray.DataArray(values, xarray.Coordinates(coords, indexes={}), attrs={"roles": source.roles})
+    return xarray.DataArray(
+        values,
+        xarray.Coordinates(coords, indexes={}),
+        attrs={"roles": dict(zip(source.dims, source.roles, strict=True))},
+    )

@@ -72,7 +72,7 @@ class Source(ABC):
 
     @property
     def array(self) -> "xarray.DataArray":
-        """Reads only the part that is asked for. `attrs["roles"]` has the roles."""
+        """Reads only the part that is asked for. `attrs["roles"]` has the role of each dimension."""
         from trpca_cli.formats.labelled import labelled  # xarray is not needed to refuse a job.
 
         return labelled(self)

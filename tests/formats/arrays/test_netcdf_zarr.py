@@ -176,7 +176,7 @@ def test_a_crop_keeps_compression_and_types_of_the_files_own(tmp_path):
 def test_names_and_attributes_give_the_roles(tmp_path, attrs, roles):
     coords = {dim: (dim, [1, 2], each) for dim, each in attrs.items()}
     xarray.Dataset({"v": (list(attrs), np.ones([2] * len(attrs)))}, coords).to_netcdf(tmp_path / "a.nc")
-    assert open_source(tmp_path / "a.nc").array.attrs["roles"] == roles
+    assert tuple(open_source(tmp_path / "a.nc").array.attrs["roles"].values()) == roles
 
 
 def test_two_axes_of_one_dimension_are_cut_alike(tmp_path):
