@@ -1,14 +1,21 @@
 import itertools
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
+from hypothesis import example, given
+from hypothesis import strategies as st
 
+from trpca_cli.data.dataset import Header
 from trpca_cli.reporting import curves, pictures, profiles, sweeps
 from trpca_cli.reporting.insets import insets_for
 from trpca_cli.reporting.results import Results
 from trpca_cli.reporting.selection import Selection
+from trpca_cli.roles import Role
 from trpca_cli.store.folder import Folder
 from trpca_cli.store.previews import Layers
+from trpca_cli.tasks.axis_previews import along_axes
+from trpca_cli.tasks.outcome import Outcome
 
 SAMPLED = "data=file data.path=smooth.npy sampling=bernoulli sampling.rate=0.5 noise=none"
 
@@ -81,6 +88,29 @@ def test_series_run_through_all_axes_of_time(run, smooth):
     axes = drawn(profiles.profiles, results)["time_series"].figure.axes[0]
     sensor = int(axes.get_title("left").removeprefix("At [").removesuffix(", :, :]"))
     np.testing.assert_allclose(axes.lines[0].get_ydata(), smooth[sensor].ravel(), rtol=1e-6)
+
+
+@given(
+    st.lists(
+        st.tuples(st.sampled_from([Role.SPACE, Role.TIME, *Role, None]), st.integers(1, 4)), min_size=3, max_size=5
+    ),
+    st.booleans(),
+)
+@example([(Role.TIME, 2)] * 3, True)
+@example([(Role.SPACE, 2), (Role.BAND, 3), (Role.TIME, 2), (Role.SPACE, 4)], False)
+def test_lines_are_where_their_names_say_for_any_roles(axes, has_reference):
+    roles, shape = zip(*axes, strict=True)
+    values = np.random.default_rng(0).random(shape)
+    fit = SimpleNamespace(result=SimpleNamespace(denoised=False))
+    outcome = Outcome(
+        fit, np.where(values > 0.5, values, np.nan), values, 0 * values, values if has_reference else None
+    )
+    previews = along_axes(outcome, Header(shape, roles, ""))
+    assert bool(previews) == (Role.BAND in roles or (Role.TIME in roles and has_reference))
+    for preview in previews[-1:]:
+        for name, line in zip(preview.profile_names, preview.profile_recovered, strict=True):
+            place = tuple(slice(None) if part == ":" else int(part) for part in name[1:-1].split(", "))
+            np.testing.assert_array_equal(line, values[place].ravel()[preview.profile_steps])
 
 
 def test_a_large_collection_keeps_pictures_of_each_file(run, smooth, monkeypatch):

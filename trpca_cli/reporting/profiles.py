@@ -40,7 +40,8 @@ def profiles(results: Results) -> Iterator[Drawing]:
                 "ms": 4 if len(steps) <= _FEW_STEPS else 1.5,
                 "zorder": 3,
             }
-            (handles["Observed"],) = axes.plot(steps, first.profile_observed[row], "o", **dots)
+            if len({each.identity.observations for each in group.members}) == 1:
+                (handles["Observed"],) = axes.plot(steps, first.profile_observed[row], "o", **dots)
             for each, preview in zip(group.members, previews, strict=True):
                 name, line = each.name(group.keys), preview.profile_recovered[row]
                 style = styles[name] | {"marker": None, "linewidth": 0.9}

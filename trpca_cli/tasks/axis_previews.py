@@ -23,7 +23,7 @@ def along_axes(outcome: Outcome, header: Header) -> list[Preview]:
     if bands and header.shape[bands[0]] >= 3 and header.roles.count(Role.SPACE) > 1 and Role.COLOUR not in header.roles:
         previews.append(_false_colour(outcome, header, bands[0]))
     if bands or (times and outcome.reference is not None):  # A restore draws its own series.
-        previews.append(_profiles(outcome, header, bands or times))
+        previews.append(_profiles(outcome, header, bands or times[1 - len(header.shape) :]))
     return previews
 
 
@@ -49,7 +49,7 @@ def _false_colour(outcome: Outcome, header: Header, axis: int) -> FalseColour:
 
 
 def _profiles(outcome: Outcome, header: Header, along: list[int]) -> Profiles:
-    """Several axes of time are read as one, such as the day and then the time of day."""
+    """Several axes of time are read as one, such as the day and then the time of day. One axis must be left."""
     shape = outcome.observed.shape
     across = [axis for axis in range(len(shape)) if axis not in along]
     counts, lengths = ([shape[axis] for axis in axes] for axes in (across, along))
