@@ -39,6 +39,8 @@ class Pass:
     thinned: int = 0
     #: Its share of the result, beside that of the pass before.
     share: float = 1
+    #: Whether it is the Wiener filter of the result so far. Otherwise it shrinks singular values.
+    is_guided: bool = True
 
     def grouping(self, layout: Layout, channels: int, missing: float = 0) -> Grouping:
         """Guessed entries teach a group little, so it is larger where many are `missing`."""
@@ -48,10 +50,14 @@ class Pass:
         )
 
 
-#: One pass that shrinks singular values, then Wiener filters. Volumes have more patches alike than pictures do: each
-#: loses 0.3 dB under the other's passes. Larger groups gain 0.2 dB on scans and surveys, and lose it on video.
-_PICTURE = Pass(70, 1.2, 220), Pass(110, 2, 130), Pass(48, 1.5, 40, share=0.5)
-_VOLUME = Pass(96, 1.5, 220, thinned=1), Pass(128, 2, 120)
+#: Volumes have more patches alike than pictures do: each loses 0.3 dB under the other's passes. Larger groups gain
+#: 0.2 dB on scans and surveys, and lose it on video.
+_PICTURE = Pass(70, 1.2, 220, is_guided=False), Pass(110, 2, 130), Pass(48, 1.5, 40, share=0.5)
+_VOLUME = Pass(96, 1.5, 220, thinned=1, is_guided=False), Pass(128, 2, 120)
+#: Long, thin patches gain 1.5 dB where a scene stands still, and lose 0.1 dB where it moves.
+_STILL = _VOLUME[0], Pass(96, 12, 200, 1, share=0.5, is_guided=False), _VOLUME[1], Pass(96, 12, 80, 1, share=0.25)
+#: A scene is still if it changes less over this many frames than over as many rows or columns.
+_FAR = 8
 
 
 class Components:
@@ -101,14 +107,14 @@ def filtered(noisy: np.ndarray, trusted: np.ndarray, layout: Layout, driver: Dri
     scores = components.of(noisy)
 
     def passes() -> Iterator[float]:
-        for number, how in enumerate(_VOLUME if len(layout.places) > 2 else _PICTURE):
-            if number and missing:
+        for number, how in enumerate(_passes(scores[..., 0])):
+            if how.is_guided and missing:
                 _relax_gaps(noisy, trusted, components.joined(scores, noisy))
-            # The first pass has no guide, and starts from the scores themselves.
-            source, level, change = components.of(noisy) if number else scores, 1.0 if number else _QUIET**missing, 0.0
+            source, change = components.of(noisy) if number else scores, 0.0
+            level = 1.0 if how.is_guided else _QUIET**missing
             for run in components.runs:
                 grouping = how.grouping(layout, run.stop - run.start, missing)
-                step = filter_groups(source[..., run], grouping, level, scores[..., run] if number else None)
+                step = filter_groups(source[..., run], grouping, level, scores[..., run] if how.is_guided else None)
                 step -= scores[..., run]
                 step *= how.share
                 scores[..., run] += step
@@ -122,6 +128,17 @@ def filtered(noisy: np.ndarray, trusted: np.ndarray, layout: Layout, driver: Dri
     else:
         scores *= components.gains
     return components.joined(scores, noisy)
+
+
+def _passes(leading: np.ndarray) -> tuple[Pass, ...]:
+    """For an array with this first principal component."""
+    if leading.ndim < 3:
+        return _PICTURE
+    if leading.shape[-1] <= _FAR or max(leading.shape[:-1]) <= _FAR:
+        return _VOLUME
+    lines = (np.moveaxis(leading, axis, 0) for axis, length in enumerate(leading.shape) if length > _FAR)
+    *across, along = (float(np.abs(one[_FAR::3] - one[:-_FAR:3]).mean()) for one in lines)
+    return _STILL if along < min(across) else _VOLUME
 
 
 def _smoothest(noisy: np.ndarray, axes: np.ndarray) -> list[int]:

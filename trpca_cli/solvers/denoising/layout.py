@@ -91,8 +91,9 @@ class Layout:
         """The sides of a patch of about this many places, `depth` times as long along time or a third axis of space."""
         ordered = [at for at, role in enumerate(self.roles) if role.is_ordered]
         deep = [at for at in ordered[-1:] if len(ordered) != 2 or self.roles[at] is Role.TIME]
+        lengths = [self.lengths[axis] for axis in self.places]
         limits = [
-            min(_DEEPEST if at in deep else _WIDEST, -(-self.lengths[axis] // 2)) for at, axis in enumerate(self.places)
+            min(_DEEPEST, -(-3 * n // 4)) if at in deep else min(_WIDEST, -(-n // 2)) for at, n in enumerate(lengths)
         ]
         sides = [1] * len(self.places)
         while growing := [at for at in reversed(ordered) if sides[at] < limits[at]]:
