@@ -108,9 +108,12 @@ def _try_window(site: Site, number: int, job: Job, threads: int, progress: Progr
     bench = site.bench(job, dataset, threads, progress)
     outcome = Outcome.of(bench, bench.solve(bench.observed, bench.solver))
     flags, result = flags_of(bench, outcome), outcome.fit.result
+    precedent = result.precedent if isinstance(result.precedent, Precedent) else None
+    if isinstance(bench.solver, Automatic):  # The rehearsal need not compare the models again.
+        bench.solver = bench.solver.following(precedent)
     return _Finding(
         result.solver_parameters,
-        result.precedent if isinstance(result.precedent, Precedent) else None,
+        precedent,
         bench.folding.period if bench.folding else None,
         gather_evidence(bench, outcome, flags),
         int(np.count_nonzero((flags == Flag.FILLED) | (flags == Flag.REPLACED))),
