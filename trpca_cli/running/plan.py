@@ -149,7 +149,7 @@ def make_plan(cells: list[Cell], experiment: Experiment | None, notes: list[str]
                 saves = len(firsts) == 1 and index == 0 and not first.budget if wanted is None else bool(wanted)
                 pictured = first.is_pictured and index == 0
                 plan.trials.append(replace(first, index=index, saves_arrays=saves, is_pictured=pictured))
-    if cells[0].config["scheduler"] and not any(trial.budget for trial in plan.trials):
+    if settings_of(cells[0]).scheduler and not any(trial.budget for trial in plan.trials):
         notes.append("scheduler is ignored, since it runs only the tiles of a restore that exceeds memory.")
     _require_known(plan.scores or [], [*SCORES, *own_scores(cells[0].plug_ins)])
     return plan
