@@ -7,7 +7,7 @@ from trpca_cli.algebra import tubal_rank
 from trpca_cli.data.cropping import region_of
 from trpca_cli.data.generators import low_tubal_rank, moving_objects
 from trpca_cli.errors import InputError
-from trpca_cli.formats.source import region_shape
+from trpca_cli.formats.regions import region_shape
 
 
 @pytest.mark.parametrize("crop", [["2:8", None, "::2"], "2:8,:,::2", [[2, 8], 9, "0:99:2"], ["-8:-2", ":", "::2"]])

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from trpca_cli.errors import InputError
-from trpca_cli.formats.source import Region
+from trpca_cli.formats.regions import Region
 
 #: For one axis: "start:stop:step", [start, stop], a count from the start, or None for everything.
 AxisCrop = int | str | list[int | None] | None

@@ -12,7 +12,7 @@ from pydantic import Field, field_validator
 from trpca_cli.data.cohort.model import Cohort
 from trpca_cli.data.cropping import AxisCrop, region_of
 from trpca_cli.errors import InputError
-from trpca_cli.formats.source import Region
+from trpca_cli.formats.regions import Region
 from trpca_cli.roles import MOST_AXES, Roles, parse_roles
 from trpca_cli.solvers.contract import Solver
 from trpca_cli.validation import Schema

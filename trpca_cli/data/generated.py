@@ -5,7 +5,7 @@ import numpy as np
 from trpca_cli.data.dataset import AnyShapeKey, Count, Data, Dataset, Header
 from trpca_cli.data.generators import low_tubal_rank
 from trpca_cli.errors import InputError
-from trpca_cli.formats.source import region_shape
+from trpca_cli.formats.regions import region_shape
 
 
 def _header(data: Data, shape: list[int], description: str) -> Header:

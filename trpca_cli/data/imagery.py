@@ -10,7 +10,7 @@ from trpca_cli.data.dataset import Data, Dataset, Header, ShapeKey, as_shape, fl
 from trpca_cli.data.files import File
 from trpca_cli.data.generators import reflectors
 from trpca_cli.errors import InputError
-from trpca_cli.formats.source import region_shape
+from trpca_cli.formats.regions import region_shape
 from trpca_cli.roles import Role, Roles
 
 #: Red, green, blue and one more.

@@ -14,7 +14,7 @@ from trpca_cli.data.cohort.selection import cropped, on_complete_samples, on_sha
 from trpca_cli.data.dataset import Axis, Count, Data, Dataset, Header, Name, ShapeKey, as_shape
 from trpca_cli.data.opening import stamp
 from trpca_cli.errors import InputError, NotApplicableError
-from trpca_cli.formats.source import region_shape
+from trpca_cli.formats.regions import region_shape
 from trpca_cli.roles import Role
 from trpca_cli.solvers.contract import Solver
 from trpca_cli.solvers.joint.joint import Joint

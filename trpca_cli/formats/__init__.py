@@ -5,7 +5,8 @@ from pathlib import Path
 
 from trpca_cli.formats.file_request import Hints, Request
 from trpca_cli.formats.recognition import DICOM_EXTENSIONS, has_envi_header, holds_dicom, is_dicom, is_zarr
-from trpca_cli.formats.source import Region, Source
+from trpca_cli.formats.regions import Region
+from trpca_cli.formats.source import Source
 
 __all__ = ["Hints", "Region", "Source", "open_source"]
 

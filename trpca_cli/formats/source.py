@@ -12,7 +12,6 @@ import numpy as np
 from trpca_cli.formats.conversion import Encoding
 from trpca_cli.formats.file_request import Request, quiet, size_text
 from trpca_cli.formats.regions import Deferred, Region, Values, pieces, region_shape, whole, within
-from trpca_cli.formats.regions import indices as indices
 from trpca_cli.roles import Roles
 
 if TYPE_CHECKING:

@@ -8,7 +8,7 @@ from hypothesis.extra.numpy import array_shapes, arrays
 from trpca_cli.errors import InputError
 from trpca_cli.formats import open_source
 from trpca_cli.formats.file_request import Request
-from trpca_cli.formats.source import whole
+from trpca_cli.formats.regions import whole
 from trpca_cli.formats.tables.table import Table
 
 MATRIX = np.array([[1.5, -2, 1234.5], [4, np.nan, 6], [7, 8, 0.25]])

@@ -9,7 +9,7 @@ from trpca_cli.data.cohort.model import Cohort, Survival, View
 from trpca_cli.data.cohort.names import match
 from trpca_cli.errors import NotApplicableError
 from trpca_cli.formats.file_request import listing
-from trpca_cli.formats.source import Region
+from trpca_cli.formats.regions import Region
 
 #: Views that share less of the smallest one's features describe different things, and overlap by chance.
 _LEAST_SHARED = 0.25

@@ -6,8 +6,8 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from trpca_cli.formats.file_request import size_text
-from trpca_cli.formats.regions import Deferred
-from trpca_cli.formats.source import Kind, Region, Source, region_shape, whole
+from trpca_cli.formats.regions import Deferred, Region, region_shape, whole
+from trpca_cli.formats.source import Kind, Source
 from trpca_cli.roles import MOST_AXES
 
 

@@ -11,8 +11,8 @@ import numpy as np
 from trpca_cli.formats.arrays.array_source import ArraySource
 from trpca_cli.formats.arrays.cf_conventions import Variable, auxiliary, encoding_of, role_of
 from trpca_cli.formats.file_request import listing
-from trpca_cli.formats.regions import pieces, within
-from trpca_cli.formats.source import Region, Source, region_shape, whole
+from trpca_cli.formats.regions import Region, pieces, region_shape, whole, within
+from trpca_cli.formats.source import Source
 from trpca_cli.roles import Role, Roles
 
 _EXTENT_ATTRIBUTES = ("geospatial_", "time_coverage_", "GeoTransform", "multiscales")

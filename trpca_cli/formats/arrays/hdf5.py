@@ -12,8 +12,8 @@ import numpy as np
 from trpca_cli.formats.arrays.cf_conventions import Variable, telling_fill
 from trpca_cli.formats.arrays.cf_source import CfSource, blocks
 from trpca_cli.formats.file_request import Request, listing
-from trpca_cli.formats.regions import Deferred
-from trpca_cli.formats.source import Region, Source, region_shape
+from trpca_cli.formats.regions import Deferred, Region, region_shape
+from trpca_cli.formats.source import Source
 
 # netCDF4 points HDF5 at its own filters, which are built for another copy of the library and fail in h5py's.
 hdf5plugin.register(force=True)

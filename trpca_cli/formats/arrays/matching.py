@@ -5,7 +5,8 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from trpca_cli.formats.source import Region, Source
+from trpca_cli.formats.regions import Region
+from trpca_cli.formats.source import Source
 from trpca_cli.roles import Role
 
 #: In steps of the grid. Coordinates are often saved in single precision, or rounded.

@@ -10,7 +10,8 @@ from scipy.io import matlab
 
 from trpca_cli.formats.arrays.array_source import ArraySource
 from trpca_cli.formats.file_request import Request
-from trpca_cli.formats.source import Region, Source
+from trpca_cli.formats.regions import Region
+from trpca_cli.formats.source import Source
 
 _DTYPES = {"double": "float64", "single": "float32", "logical": "bool", "sparse": "float64"} | {
     f"{u}int{bits}": f"{u}int{bits}" for u in ("", "u") for bits in (8, 16, 32, 64)

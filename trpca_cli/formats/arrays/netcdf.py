@@ -12,8 +12,7 @@ import numpy as np
 from trpca_cli.formats.arrays.cf_conventions import Variable
 from trpca_cli.formats.arrays.cf_source import CfSource, blocks
 from trpca_cli.formats.file_request import Request
-from trpca_cli.formats.regions import Deferred
-from trpca_cli.formats.source import Region, region_shape, whole
+from trpca_cli.formats.regions import Deferred, Region, region_shape, whole
 
 
 def _open(path: Path, mode: Any = "r") -> netCDF4.Dataset:

@@ -12,8 +12,7 @@ from nibabel.openers import ImageOpener
 from trpca_cli.formats.arrays.array_source import ArraySource
 from trpca_cli.formats.conversion import Encoding
 from trpca_cli.formats.file_request import Request, quiet
-from trpca_cli.formats.regions import Deferred, Values, within
-from trpca_cli.formats.source import Region, indices
+from trpca_cli.formats.regions import Deferred, Region, Values, indices, within
 from trpca_cli.roles import Role, Roles
 
 #: Deflate cannot shrink anything by more.

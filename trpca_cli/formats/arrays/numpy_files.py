@@ -16,8 +16,7 @@ from numpy.lib import format as npy
 from trpca_cli.formats.arrays.array_source import ArraySource
 from trpca_cli.formats.file_request import Request
 from trpca_cli.formats.mapped import MappedArray
-from trpca_cli.formats.regions import Deferred
-from trpca_cli.formats.source import Region
+from trpca_cli.formats.regions import Deferred, Region
 
 
 @dataclass(frozen=True)

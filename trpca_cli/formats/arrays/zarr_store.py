@@ -14,8 +14,7 @@ from zarr.core.metadata import ArrayV2Metadata
 from trpca_cli.formats.arrays.cf_conventions import Variable, telling_fill
 from trpca_cli.formats.arrays.cf_source import CfSource, blocks
 from trpca_cli.formats.file_request import Request
-from trpca_cli.formats.regions import Deferred
-from trpca_cli.formats.source import Region, region_shape
+from trpca_cli.formats.regions import Deferred, Region, region_shape
 
 _METADATA = ("zarr.json", ".zarray", ".zattrs")
 #: Stands for the path of an array that is the whole store.

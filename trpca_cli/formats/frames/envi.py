@@ -12,7 +12,7 @@ import numpy as np
 from trpca_cli.formats.file_request import Request, listing
 from trpca_cli.formats.frames.rasters import Raster
 from trpca_cli.formats.recognition import has_envi_header
-from trpca_cli.formats.source import Region, whole
+from trpca_cli.formats.regions import Region, whole
 
 _DATA_ENDINGS = ("", ".img", ".dat", ".raw", ".bin", ".bsq", ".bil", ".bip", ".envi")
 #: GDAL's spelling of the fields that list something for each band.

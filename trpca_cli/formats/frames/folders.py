@@ -11,8 +11,8 @@ from trpca_cli.formats.folder_listing import visible_files
 from trpca_cli.formats.frames.frame_stack import FrameStack
 from trpca_cli.formats.frames.members import open_member, require_alike
 from trpca_cli.formats.frames.pixels import count_channels, has_colour, sample
-from trpca_cli.formats.regions import Deferred
-from trpca_cli.formats.source import Region, Source, indices, whole
+from trpca_cli.formats.regions import Deferred, Region, indices, whole
+from trpca_cli.formats.source import Source
 
 _TIFF = (".tif", ".tiff")
 _PICTURES = (".png", ".jpg", ".jpeg", ".bmp", ".webp", *_TIFF)

@@ -7,8 +7,8 @@ import numpy as np
 
 from trpca_cli.formats.file_request import size_text
 from trpca_cli.formats.frames.pixels import has_colour
-from trpca_cli.formats.regions import Values
-from trpca_cli.formats.source import Kind, Region, Source, indices, whole
+from trpca_cli.formats.regions import Region, Values, indices, whole
+from trpca_cli.formats.source import Kind, Source
 from trpca_cli.roles import Role, Roles
 
 OTHER_COLOURS = "The format needs all three colours, so those outside the crop are written as they were."

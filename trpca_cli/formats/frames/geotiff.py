@@ -10,7 +10,7 @@ from rasterio.enums import ColorInterp, Resampling
 
 from trpca_cli.formats.file_request import Request
 from trpca_cli.formats.frames.rasters import RGB, Raster
-from trpca_cli.formats.source import Region, whole
+from trpca_cli.formats.regions import Region, whole
 
 _LOSSLESS = ("NONE", "LZW", "DEFLATE", "PACKBITS", "ZSTD", "LZMA")
 

@@ -12,7 +12,8 @@ from trpca_cli.formats.file_request import Request
 from trpca_cli.formats.frames.frame_stack import FrameStack, is_untouched
 from trpca_cli.formats.frames.pictures import PictureSource, open_picture
 from trpca_cli.formats.frames.pixels import count_channels, nearest, sample
-from trpca_cli.formats.source import LOSSLESS_NAME, Region, Source, indices
+from trpca_cli.formats.regions import Region, indices
+from trpca_cli.formats.source import LOSSLESS_NAME, Source
 
 _TRAILER = b";"
 _CLEAR_AFTERWARDS = 2

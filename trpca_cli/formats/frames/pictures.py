@@ -12,7 +12,8 @@ from PIL import ExifTags, GifImagePlugin, Image, PngImagePlugin, WebPImagePlugin
 from trpca_cli.formats.file_request import Request
 from trpca_cli.formats.frames.frame_stack import OTHER_COLOURS, is_untouched
 from trpca_cli.formats.frames.pixels import as_stored, count_channels, upright
-from trpca_cli.formats.source import LOSSLESS_NAME, Region, Source, indices
+from trpca_cli.formats.regions import Region, indices
+from trpca_cli.formats.source import LOSSLESS_NAME, Source
 from trpca_cli.roles import Role
 
 _SAVE_OPTIONS: dict[str, dict[str, Any]] = {

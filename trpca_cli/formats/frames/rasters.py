@@ -20,8 +20,8 @@ from trpca_cli.formats.conversion import Encoding
 from trpca_cli.formats.file_request import Request, quiet
 from trpca_cli.formats.frames.frame_stack import OTHER_COLOURS
 from trpca_cli.formats.frames.pixels import NEAREST_COLOUR, has_colour, nearest
-from trpca_cli.formats.regions import Values, within
-from trpca_cli.formats.source import Region, Source, indices, region_shape, whole
+from trpca_cli.formats.regions import Region, Values, indices, region_shape, whole, within
+from trpca_cli.formats.source import Source
 from trpca_cli.roles import Role, Roles
 
 RGB = (ColorInterp.red, ColorInterp.green, ColorInterp.blue)

@@ -15,8 +15,8 @@ from trpca_cli.formats.frames.envi import EnviSource
 from trpca_cli.formats.frames.geotiff import GeoTiffSource
 from trpca_cli.formats.frames.members import open_member, require_alike
 from trpca_cli.formats.frames.rasters import Raster
-from trpca_cli.formats.regions import Deferred, Values
-from trpca_cli.formats.source import Region, Source, region_shape, whole
+from trpca_cli.formats.regions import Deferred, Region, Values, region_shape, whole
+from trpca_cli.formats.source import Source
 from trpca_cli.roles import Role, Roles
 
 _YEAR = r"((?:19|20)\d\d)"

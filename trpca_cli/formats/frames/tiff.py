@@ -24,8 +24,8 @@ from trpca_cli.formats.frames.tiff_series import (
     require_room,
 )
 from trpca_cli.formats.frames.tiff_writing import rewrite, rewriting_losses
-from trpca_cli.formats.regions import Values
-from trpca_cli.formats.source import Region, Source, indices, whole
+from trpca_cli.formats.regions import Region, Values, indices, whole
+from trpca_cli.formats.source import Source
 from trpca_cli.roles import MOST_AXES, Role
 
 _MAP_TAGS = (

@@ -16,8 +16,7 @@ from trpca_cli.formats.frames.frame_stack import FrameStack, is_untouched
 from trpca_cli.formats.frames.pixels import SAMPLE_PIXELS, count_channels, upright
 from trpca_cli.formats.frames.video_container import VideoCodec, find_times, left_out, open_video, write_video
 from trpca_cli.formats.frames.video_planes import Planes, bits_of, family, is_grey, orientation_of, to_pixels
-from trpca_cli.formats.regions import Deferred
-from trpca_cli.formats.source import Region, indices, region_shape, whole
+from trpca_cli.formats.regions import Deferred, Region, indices, region_shape, whole
 
 _KEY_FRAME_SAMPLES = 16
 

@@ -7,7 +7,7 @@ import numpy as np
 from av.video.reformatter import ColorRange
 
 from trpca_cli.formats.frames.pixels import as_stored, upright
-from trpca_cli.formats.source import Region
+from trpca_cli.formats.regions import Region
 
 #: In 8-bit levels. Lossy coding leaves the chroma of a grey film a level or two from neutral.
 _CHROMA_NOISE = 2

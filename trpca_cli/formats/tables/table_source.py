@@ -9,7 +9,8 @@ from typing import Any
 import numpy as np
 
 from trpca_cli.formats.file_request import Request
-from trpca_cli.formats.source import Region, Source, region_shape
+from trpca_cli.formats.regions import Region, region_shape
+from trpca_cli.formats.source import Source
 from trpca_cli.formats.tables.arrangement import arrange
 from trpca_cli.formats.tables.storage import TEXT_EXTENSIONS
 from trpca_cli.formats.tables.table import Table

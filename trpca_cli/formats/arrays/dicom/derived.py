@@ -7,7 +7,7 @@ from pydicom import Dataset, uid
 from pydicom.valuerep import DSfloat
 
 from trpca_cli.formats.arrays.dicom.images import PIXEL_KEYWORDS, Frame, holder
-from trpca_cli.formats.source import Region
+from trpca_cli.formats.regions import Region
 
 #: These describe the input's pixels or its bytes, and would be wrong.
 _STALE = (

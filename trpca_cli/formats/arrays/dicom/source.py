@@ -23,8 +23,8 @@ from trpca_cli.formats.arrays.dicom.images import (
 )
 from trpca_cli.formats.file_request import Request
 from trpca_cli.formats.recognition import is_dicom
-from trpca_cli.formats.regions import Values
-from trpca_cli.formats.source import Region, Source, indices, region_shape
+from trpca_cli.formats.regions import Region, Values, indices, region_shape
+from trpca_cli.formats.source import Source
 from trpca_cli.roles import Role, Roles
 
 _DAMAGED = "is damaged, truncated or not DICOM"

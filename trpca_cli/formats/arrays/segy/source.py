@@ -17,8 +17,8 @@ from trpca_cli.formats.arrays.segy.layout import STANDARD_LINES, find_layout
 from trpca_cli.formats.conversion import Encoding
 from trpca_cli.formats.file_request import Request, listing
 from trpca_cli.formats.mapped import MappedArray
-from trpca_cli.formats.regions import Deferred, pieces, within
-from trpca_cli.formats.source import Region, Source, indices, region_shape
+from trpca_cli.formats.regions import Deferred, Region, indices, pieces, region_shape, within
+from trpca_cli.formats.source import Source
 from trpca_cli.roles import Role, Roles
 
 _FILE_HEADER_BYTES, _TEXT_HEADER_BYTES = 3600, 3200

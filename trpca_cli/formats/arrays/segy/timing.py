@@ -4,7 +4,7 @@ import numpy as np
 from segyio import BinField, TraceField
 
 from trpca_cli.formats.arrays.segy.headers import Headers
-from trpca_cli.formats.source import indices
+from trpca_cli.formats.regions import indices
 
 #: Revision 2's interval, a double that overrides the whole number of microseconds.
 _EXTENDED_INTERVAL = 3273
