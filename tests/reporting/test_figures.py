@@ -71,7 +71,7 @@ def test_an_inset_goes_where_methods_differ_unless_it_is_placed(planted):
 def test_a_cube_has_false_colour_and_spectra(run, smooth):
     results = Results(Folder(run(f"-m {SAMPLED} data.roles=[space,band,space] solver=tnn,median").folder))
     picture = drawn(pictures.false_colour, results)["false_colour"]
-    assert picture.caption == "Bands 16, 10 and 3 as red, green and blue (smooth.npy, trial 0)."
+    assert picture.caption == "Bands 16, 10 and 3 as red, green and blue (smooth.npy, sampling rate 50%, trial 0)."
     red = picture.figure.axes[0].images[0].get_array()[..., 0]
     assert np.corrcoef(red.ravel(), smooth[:, 16].ravel())[0, 1] > 0.999
     spectra = drawn(profiles.profiles, results)["spectra"]

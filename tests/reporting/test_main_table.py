@@ -89,6 +89,7 @@ def test_filters_change_the_tables_and_delete_nothing(planted, shown):
     options = "--only", "sampling.rate=20%", "--without", "data.path=photo0,*1.png", "--without", "method=B, fast"
     table = shown(folder, *options, "--scores", "rse")
     assert list(table.index) == ["photo2"] and list(table) == ["A: RSE", "C: RSE"]
+    assert "In every row: sampling rate 20%." in (folder / "main_table.md").read_text()
     assert (folder / "results.csv").read_bytes() == sheet and shown(folder).equals(whole)
 
 

@@ -13,6 +13,8 @@ from trpca_cli.reporting.table import Column, Entry, Row, Table, places
 from trpca_cli.reporting.wording import describes_method, in_words, key_title, value_text
 from trpca_cli.scoring.table import number_text
 
+#: Where these have no column because they never change, a note gives them.
+_CONDITIONS = ("data.path", "sampling.rate", "noise.fraction")
 #: One row's configurations, by the name of their method.
 Line = dict[str, Configuration]
 
@@ -203,6 +205,9 @@ class _MainTable:
         configurations = self.results.configurations
         trials = _span({len(each.records) for each in configurations})
         notes = ["One trial." if trials == "1" else f"Means over {trials} trials."]
+        same = [key for key in _CONDITIONS if len({each.texts.get(key) for each in configurations}) == 1]
+        if words := in_words(configurations[0], [key for key in same if key not in self.keys]):
+            notes.append(f"In every row: {words}.")
         notes.append("The best is bold and the second underlined, only among methods with the same observations.")
         if any(len({each.identity.observations for each in line.values()}) > 1 for line in self.lines):
             notes.append("The observations differ between some methods of one row.")

@@ -79,7 +79,8 @@ def cases(results: Results, having: str | None = None) -> list[list[Configuratio
 
 def case_title(results: Results, members: list[Configuration]) -> str:
     first = members[0]
-    shared = [key for key in results.keys if len({each.texts.get(key) for each in members}) == 1]
+    keys = results.keys if "case" in first.texts else [*results.keys, "sampling.rate"]
+    shared = [key for key in keys if len({each.texts.get(key) for each in members}) == 1]
     trial = "" if first.settings["mode"] == "restore" else f", trial {first.records[0].trial}"
     return case_name(first, shared) + trial
 
