@@ -6,4 +6,4 @@ defaults:
 
 name: groups
 denoise: auto  # auto removes dense noise only when nothing is missing; true does both at once
-steps: 12  # of filling; 20 gain about 0.2 dB more
+steps: 12  # of filling; from 8 to 20, a photograph gained 0.5 dB
