@@ -57,12 +57,12 @@ def choose_warp(table: Table, driver: Driver) -> Warp:
 def complete(table: Table, wanted: np.ndarray, warp: Warp, driver: Driver) -> Completed:
     """`wanted` marks the gaps that matter, in the shape of `table.rows`."""
     models = models_for(table)
-    errors, kinds, variables = _trials(table, wanted, models, warp, driver.search("comparing models"))
+    errors, kinds, variables, starts = _trials(table, wanted, models, warp, driver.search("comparing models"))
     models, obvious = models[: errors.shape[1]], min(table.ordered, 1)
     if len(errors) < _LEAST_HELD:
         values = warp.inverse(_fit(models[obvious], table, warp, driver))
         return Completed(values, models[obvious].name, "There are too few observations to compare models.")
-    weights = weigh(errors, kinds, variables, table.variables)
+    weights = weigh(errors, kinds, variables, table.variables, run=1 / starts.mean())
     keep_the_obvious(weights, errors, np.sum(errors * weights[kinds, variables], axis=1), variables, obvious)
     gaps = np.flatnonzero(np.isnan(table.rows))
     shares = weights[kinds_of_gaps(table).ravel()[gaps], gaps % table.variables]
@@ -83,10 +83,10 @@ def complete(table: Table, wanted: np.ndarray, warp: Warp, driver: Driver) -> Co
 
 def _trials(
     table: Table, wanted: np.ndarray, models: list[Model], warp: Warp, driver: Driver
-) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """For each hidden cell: the misses of as many models as there was time for, its kind of gap, and its variable."""
+) -> tuple[np.ndarray, ...]:
+    """For each hidden cell: the misses of the models that had time, its kind, its variable, and if it starts a gap."""
     truth = warp.forward(table.rows)
-    trials: list[tuple[np.ndarray, np.ndarray, np.ndarray]] = []
+    trials: list[tuple[np.ndarray, ...]] = []
     for _ in range(np.clip(_TRIAL_CELLS // table.values.size, 1, _MOST_TRIALS)):
         hidden = hidden_like_the_gaps(table, wanted)
         training = table.without(hidden)
@@ -96,11 +96,11 @@ def _trials(
                 misses.append((_fit(model, training, warp, driver) - truth)[hidden])
         if not trials or len(misses) == len(models):
             variables = np.flatnonzero(hidden) % table.variables
-            trials.append((np.transpose(misses), kinds_of_gaps(training)[hidden], variables))
+            starts = np.diff(hidden, axis=0, prepend=False) | (not table.ordered)
+            trials.append((np.transpose(misses), kinds_of_gaps(training)[hidden], variables, starts[hidden]))
         if driver.out_of_time:
             break
-    errors, kinds, variables = map(np.concatenate, zip(*trials, strict=True))
-    return errors, kinds, variables
+    return tuple(map(np.concatenate, zip(*trials, strict=True)))
 
 
 def _fit(model: Model, table: Table, warp: Warp, driver: Driver) -> np.ndarray:

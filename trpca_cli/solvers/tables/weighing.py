@@ -10,8 +10,11 @@ from trpca_cli.solvers.tables.table import Table
 _SHARE = 0.12
 #: Gaps are of one kind up to these distances from their series' nearest observation.
 _REACHES = (1, 4)
-#: The pull toward the weights of all variables together: in held-out cells, and as a share of a group's own.
-_PRIOR_CELLS, _PRIOR_SHARE = 8, 0.01
+#: The pull toward the weights of a wider group, in held-out gaps. With whole days missing, a hundred gaps are few:
+#: without it the error on traffic counts rose by 2 to 3%.
+_PRIOR_GAPS = 50
+#: A cell that most models miss by this many times the usual counts less, so that no odd day decides the weights.
+_ODD = 2
 #: The share of the squared error that a blend must save, if so many cells tell.
 _CLEAR_GAIN, _JUDGED = 0.08, 30
 #: Series lose their values together if that makes the number missing from a row vary this many times more.
@@ -47,8 +50,17 @@ def kinds_of_gaps(table: Table) -> np.ndarray:
     return (2 * depth + missing.all(axis=1, keepdims=True)).astype(np.int8)
 
 
-def weigh(errors: np.ndarray, kinds: np.ndarray, variables: np.ndarray, count: int) -> np.ndarray:
-    """Convex weights, as kinds × variables × models, from a matrix of held-out cells × models."""
+def weigh(errors: np.ndarray, kinds: np.ndarray, variables: np.ndarray, count: int, run: float = 1) -> np.ndarray:
+    """Convex weights, as kinds × variables × models, from a matrix of held-out cells × models.
+
+    `run` is the mean number of cells in a held-out gap. They are missed alike, so they tell no more than one.
+    """
+    typical, group_of = (
+        np.median(np.abs(errors), axis=1),
+        np.unique(kinds * np.int64(count) + variables, return_inverse=True)[1],
+    )
+    usual = np.sqrt(np.bincount(group_of, typical**2) / np.bincount(group_of))[group_of]
+    errors = errors / np.hypot(1, typical / (_ODD * usual + 1e-300))[:, None]
     order = np.lexsort((kinds, variables))
     labels, starts = np.unique(np.c_[variables, kinds][order], axis=0, return_index=True)
     groups = np.split(errors[order], starts[1:])
@@ -56,12 +68,12 @@ def weigh(errors: np.ndarray, kinds: np.ndarray, variables: np.ndarray, count: i
     levels = np.array([np.bincount(variables, column**2, count) for column in errors.T])
     levels = np.median(levels, axis=0) / np.maximum(np.bincount(variables, minlength=count), 1)
     relative = errors / np.sqrt(levels + 1e-6 * levels.mean() + 1e-30)[variables, None]
-    overall = _blend(relative, None)
+    overall = _blend(relative, np.eye(errors.shape[1])[np.argmin(np.sum(relative**2, axis=0))], run)
     weights = np.empty((2 * len(_REACHES) + 2, count, errors.shape[1]))
     for kind in range(len(weights)):
-        weights[kind] = _blend(relative[kinds == kind], overall)
+        weights[kind] = _blend(relative[kinds == kind], overall, run)
     for (variable, kind), group in zip(labels, groups, strict=True) if count > 1 else ():
-        weights[kind, variable] = _blend(group, weights[kind, variable])
+        weights[kind, variable] = _blend(group, weights[kind, variable], run)
     return weights
 
 
@@ -74,16 +86,15 @@ def keep_the_obvious(
     weights[:, judged & ((1 - _CLEAR_GAIN) * own <= mixed)] = np.eye(weights.shape[2])[obvious]
 
 
-def _blend(errors: np.ndarray, prior: np.ndarray | None) -> np.ndarray:
+def _blend(errors: np.ndarray, prior: np.ndarray, run: float) -> np.ndarray:
     """Minimise ‖Ew‖² + λ‖w − prior‖² over the simplex, with E scaled so that the best model's mean square is 1."""
     cells, models = errors.shape
-    if prior is not None and not cells:
+    if not cells:
         return prior
     squares = np.mean(errors**2, axis=0)
     rows = np.linalg.qr(errors, "r") / np.sqrt(squares.min() + 1e-12 * squares.max() + 1e-30)
-    if prior is not None:
-        # On the simplex, w − prior is linear in w.
-        rows = np.vstack([rows, np.sqrt(_PRIOR_CELLS + _PRIOR_SHARE * cells) * (np.eye(models) - prior[:, None])])
+    # On the simplex, w − prior is linear in w.
+    rows = np.vstack([rows, np.sqrt(_PRIOR_GAPS * run) * (np.eye(models) - prior[:, None])])
     # Minimising ‖Rw‖² + (1 − Σw)² over w ≥ 0 gives a multiple of the best weights that sum to 1.
     rows = np.vstack([rows / np.sqrt(cells), np.ones(models)])
     weights = scipy.optimize.nnls(rows, np.eye(len(rows))[-1], maxiter=100 * models)[0]
