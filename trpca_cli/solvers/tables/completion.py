@@ -1,5 +1,6 @@
 """Complete a table: choose a warp, compare the models on hidden observations, and blend them."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -57,7 +58,15 @@ def choose_warp(table: Table, driver: Driver) -> Warp:
 def complete(table: Table, wanted: np.ndarray, warp: Warp, driver: Driver) -> Completed:
     """`wanted` marks the gaps that matter, in the shape of `table.rows`."""
     models = models_for(table)
-    errors, kinds, variables, starts = _trials(table, wanted, models, warp, driver.search("comparing models"))
+    # Series in one unit are judged in it. Logarithms are not, or the few largest values would decide everything.
+    judged = warp_of(table, 1.0) if table.variables == 1 and warp.power else warp
+
+    def fit(model: Model, given: Table, under: Driver) -> np.ndarray:
+        values = _fit(model, given, warp, under)
+        return values if judged is warp else warp.inverse(values)
+
+    search = driver.search("comparing models")
+    errors, kinds, variables, starts = _trials(table, judged.forward(table.rows), wanted, models, fit, search)
     models, obvious = models[: errors.shape[1]], min(table.ordered, 1)
     if len(errors) < _LEAST_HELD:
         values = warp.inverse(_fit(models[obvious], table, warp, driver))
@@ -71,21 +80,25 @@ def complete(table: Table, wanted: np.ndarray, warp: Warp, driver: Driver) -> Co
     fills, total = np.zeros(len(gaps)), np.zeros(len(gaps))
     for model, share in zip(models, shares.T, strict=True):
         if share.any() and not (driver.out_of_time and total.all()):
-            fills += share * _fit(model, table, warp, driver).ravel()[gaps]
+            fills += share * fit(model, table, driver).ravel()[gaps]
             total += share
-    values = warp.forward(table.rows).copy()
+    values = judged.forward(table.rows).copy()
     values.ravel()[gaps] = fills / total
     means = shares[wanted.ravel()[gaps]].mean(axis=0)
     name = " + ".join(f"{mean:.2f} {model.name}" for model, mean in zip(models, means, strict=True) if mean >= 0.005)
     chosen = np.sum(errors * weights[kinds, variables], axis=1)
-    return Completed(warp.inverse(values), name.removeprefix("1.00 "), _note(models, errors, chosen, warp))
+    return Completed(judged.inverse(values), name.removeprefix("1.00 "), _note(models, errors, chosen, warp))
 
 
 def _trials(
-    table: Table, wanted: np.ndarray, models: list[Model], warp: Warp, driver: Driver
+    table: Table,
+    truth: np.ndarray,
+    wanted: np.ndarray,
+    models: list[Model],
+    fit: Callable[[Model, Table, Driver], np.ndarray],
+    driver: Driver,
 ) -> tuple[np.ndarray, ...]:
     """For each hidden cell: the misses of the models that had time, its kind, its variable, and if it starts a gap."""
-    truth = warp.forward(table.rows)
     trials: list[tuple[np.ndarray, ...]] = []
     for _ in range(np.clip(_TRIAL_CELLS // table.values.size, 1, _MOST_TRIALS)):
         hidden = hidden_like_the_gaps(table, wanted)
@@ -93,7 +106,7 @@ def _trials(
         misses: list[np.ndarray] = []
         for model in models:
             if len(misses) < 2 or not driver.out_of_time:
-                misses.append((_fit(model, training, warp, driver) - truth)[hidden])
+                misses.append((fit(model, training, driver) - truth)[hidden])
         if not trials or len(misses) == len(models):
             variables = np.flatnonzero(hidden) % table.variables
             starts = np.diff(hidden, axis=0, prepend=False) | (not table.ordered)

@@ -12,7 +12,7 @@ _SHARE = 0.12
 _REACHES = (1, 4)
 #: The pull toward the weights of a wider group, in held-out gaps. With whole days missing, a hundred gaps are few:
 #: without it the error on traffic counts rose by 2 to 3%.
-_PRIOR_GAPS = 50
+_PRIOR_GAPS = 100
 #: A cell that most models miss by this many times the usual counts less, so that no odd day decides the weights.
 _ODD = 2
 #: The share of the squared error that a blend must save, if so many cells tell.
