@@ -78,7 +78,7 @@ def make_volume(path: Path, size: float, damaged: float) -> Truth:
         for inline, samples in enumerate(inlines):
             traces = np.zeros(side, record)
             traces["lines"], traces["samples"] = [(inline + 1, at + 1) for at in range(side)], samples
-            file.write(traces[~lost[inline]].tobytes())
+            file.write(traces.view(np.uint8).reshape(side, -1)[~lost[inline]].tobytes())
     return truth
 
 
