@@ -57,7 +57,7 @@ def test_planted_classes_their_number_and_their_markers_are_found(run, tmp_path)
     first = markers.iloc[0]
     values, inside = views[first["view"]].loc[first["feature"]], classes + 1 == first["cluster"]
     assert first["effect"] == pytest.approx((values[inside].mean() - values[~inside].mean()) / values.std(ddof=0), 1e-3)
-    assert "no structure" not in done.out and "Gaussian" not in done.row["notes"]
+    assert "no structure" not in done.row["notes"]
     assert {"markers.png", "survival.png"} <= {path.name for path in (done.folder / "figures").iterdir()}
 
 
@@ -66,13 +66,17 @@ def test_noise_has_no_structure(run, tmp_path):
     assert "no structure" in done.row["notes"] and done.row["data.clusters"] == 1 and sheet(done, "markers").empty
 
 
-@pytest.mark.parametrize("shape", [lambda z: z, np.exp, lambda z: (z > 1.5) * 1.0], ids=["normal", "skewed", "binary"])
+@pytest.mark.parametrize(
+    "shape",
+    [lambda z: z, np.exp, lambda z: (z > 1.5) * 1.0, lambda z: z + z.iloc[0]],
+    ids=["normal", "skewed", "binary", "correlated"],
+)
 def test_clusters_cut_from_noise_have_no_markers(shape):
     found = 0
     for seed in range(10):
         features = in_memory({name: shape(table) for name, table in planted((40,), (0, 0), seed)[0].items()})
-        clusters = cluster_all(features.factors(np.ones(2), 0), 2, 0)
-        found += markers_of(features, clusters, np.ones(2), 0).has_structure
+        factors = features.factors(np.ones(2), 0)
+        found += markers_of(features, factors, cluster_all(factors, 2, 0), np.ones(2), 0) is not None
     assert found <= 1
 
 

@@ -26,7 +26,7 @@ class Markers:
     #: By Benjamini and Hochberg, over all features and clusters.
     fdr: np.ndarray
     #: Whether the clusters of some features predict any other feature.
-    has_structure: bool
+    generalises: bool
 
 
 def find_markers(

@@ -114,11 +114,19 @@ def _on_one_scale(outcome: Outcome, header: Header) -> Outcome:
         low, centre, high = np.nanquantile(outcome.recovered, [0.05, 0.5, 0.95], axis=others, keepdims=True)
     unit = np.where(high > low, high - low, 1).astype(outcome.recovered.dtype)
     centre = centre.astype(unit.dtype)
+
+    def scaled(values: np.ndarray) -> np.ndarray:
+        shifted = values - centre
+        return np.divide(shifted, unit, out=shifted)
+
+    observed, reference = scaled(outcome.observed), outcome.reference
+    if reference is not None:  # Undamaged data are their own reference, and need no second copy.
+        reference = observed if np.array_equal(reference, outcome.observed) else scaled(reference)
     return replace(
         outcome,
-        observed=(outcome.observed - centre) / unit,
-        recovered=(outcome.recovered - centre) / unit,
-        reference=None if outcome.reference is None else (outcome.reference - centre) / unit,
+        observed=observed,
+        recovered=scaled(outcome.recovered),
+        reference=reference,
         uncertainty=None if outcome.uncertainty is None else outcome.uncertainty / unit,
     )
 

@@ -11,7 +11,7 @@ from trpca_cli.data.omics import Omics
 from trpca_cli.scoring.clustering import cluster_scores, embed
 from trpca_cli.scoring.genes import rank_genes, relevance_scores
 from trpca_cli.scoring.markers import FDR, Markers
-from trpca_cli.scoring.stability import choose_count, cluster_all, is_one_cloud, resample
+from trpca_cli.scoring.stability import choose_count, cluster_all, resample
 from trpca_cli.scoring.survival import logrank_p
 from trpca_cli.solvers.joint.factors import Factors
 from trpca_cli.solvers.joint.joint import Joint
@@ -48,12 +48,12 @@ def analyse_cohort(bench: Workbench, outcome: Outcome) -> None:
         grouping = group_by_graph(factors, count, seed)
     else:
         grouping = group_by_k_means(low_rank, factors, count, bench.stream("k"))
-    markers = markers_of(features, grouping.clusters, weights, seed)
-    if not (given or markers.has_structure):
+    markers = markers_of(features, factors, grouping.clusters, weights, seed)
+    if not (given or markers):
         count, grouping = 1, replace(grouping, clusters=np.zeros_like(grouping.clusters))
     clusters = grouping.clusters
     outcome.used["data.clusters"] = count
-    outcome.notes += _verdict(factors, markers, count, tried, seed)
+    outcome.notes += _verdict(markers is not None, count, tried)
 
     plain = group_by_k_means(scaled, factors, count, bench.stream("k")).clusters
     samples = pd.DataFrame({"sample": np.array(cohort.samples)[order], "cluster": clusters + 1})
@@ -85,24 +85,14 @@ def _save(outcome: Outcome, name: str, table: pd.DataFrame) -> None:
     outcome.writers.append(write)
 
 
-def _verdict(factors: Factors, markers: Markers, count: int, tried: dict[int, float], seed: int) -> list[str]:
-    if count == 1 and not tried:
-        return []
-    if not markers.has_structure:
-        result = "they are left as one cluster; data.clusters forces more" if tried else "these clusters may be chance"
-        return [
-            f"The samples show no structure: clusters formed on some features predict none of the rest. So {result}."
-        ]
-    notes = []
-    if tried:
+def _verdict(has_structure: bool, count: int, tried: dict[int, float]) -> list[str]:
+    if has_structure and tried:
         figures = ", ".join(f"{number}: {value:.2f}" for number, value in tried.items())
-        notes.append(f"Chose {count} clusters (data.clusters), by their stability under resampling: {figures}.")
-    if is_one_cloud(factors, count, seed):
-        notes.append(
-            "These clusters are no tighter than cuts through one Gaussian cloud, so they and their markers may "
-            "describe gradients, not distinct groups."
-        )
-    return notes
+        return [f"Chose {count} clusters (data.clusters), by their stability under resampling: {figures}."]
+    if has_structure or (count == 1 and not tried):
+        return []
+    result = "they are left as one cluster (data.clusters)" if tried else "these clusters may be chance"
+    return [f"The samples show no structure beyond noise and smooth gradients, so {result}, and no markers are listed."]
 
 
 def _compare_views(
@@ -132,9 +122,15 @@ def _compare_views(
 
 
 def _list_markers(
-    cohort: Cohort, features: Features, markers: Markers, clusters: np.ndarray, outcome: Outcome, is_pictured: bool
+    cohort: Cohort,
+    features: Features,
+    markers: Markers | None,
+    clusters: np.ndarray,
+    outcome: Outcome,
+    is_pictured: bool,
 ) -> None:
-    rows, owners = np.nonzero((markers.fdr <= FDR) & markers.has_structure)
+    markers = markers or Markers(np.zeros((0, 0)), np.zeros((0, 0)), generalises=False)
+    rows, owners = np.nonzero(markers.fdr <= FDR)
     effect = markers.effect[rows, owners]
     table = pd.DataFrame(
         {
