@@ -1,1 +1,1 @@
-"""Cluster a cohort's samples, and rank its genes."""
+"""Cluster a cohort's samples, and find the clusters' markers."""
