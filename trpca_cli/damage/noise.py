@@ -121,7 +121,7 @@ class Samples(Impulse):
     def hits(self, tensor: np.ndarray, rng: np.random.Generator) -> Iterator[tuple[np.ndarray, ...]]:
         n1, n2, n3 = tensor.shape
         rows, depths = np.indices((n1, n3)).reshape(2, -1)
-        for column in rng.choice(n2, max(self.fraction > 0, round(self.fraction * n2)), replace=False):
+        for column in rng.choice(n2, max(int(self.fraction > 0), round(self.fraction * n2)), replace=False):
             yield rows, np.full_like(rows, column), depths
 
 
