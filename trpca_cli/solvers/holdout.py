@@ -1,5 +1,7 @@
 """Choose observed entries to hide from a trial fit, so that they resemble the real gaps."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from trpca_cli.solvers.cur.cross import Cross, find_cross
@@ -11,8 +13,12 @@ def held_out_entries(
     rng: np.random.Generator,
     share: float = 0.08,
     domain: np.ndarray | None = None,
+    fixed: Sequence[int] = (),
 ) -> np.ndarray:
-    """An n1 × n2 × n3 mask of about `share` of the observed entries. Entries outside `domain` are not imitated."""
+    """An n1 × n2 × n3 mask of about `share` of the observed entries.
+
+    Entries outside `domain` are not imitated, and gaps keep their index along the `fixed` axes.
+    """
     if mask is None:
         return rng.random(shape, np.float32) < share
     no_gap = mask if domain is None else mask | ~domain
@@ -24,7 +30,8 @@ def held_out_entries(
     grid = [-(-length // side) for length, side in zip(shape, cell, strict=True)]
     for _ in range(20):
         # The gaps, shifted, have the gaps' own shapes. Thinning them cell by cell keeps those shapes whole.
-        held = mask & ~np.roll(no_gap, [rng.integers(length) for length in shape], axis=(0, 1, 2))
+        shifts = [0 if axis in fixed else rng.integers(length) for axis, length in enumerate(shape)]
+        held = mask & ~np.roll(no_gap, shifts, axis=(0, 1, 2))
         kept = rng.random(grid, np.float32) < share * np.count_nonzero(mask) / max(int(np.count_nonzero(held)), 1)
         for axis in np.flatnonzero(np.array(cell) > 1):
             kept = kept.take(np.arange(shape[axis]) // cell[axis], axis=axis)

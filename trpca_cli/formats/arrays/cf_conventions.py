@@ -81,7 +81,7 @@ def encoding_of(variable: Variable) -> Encoding:
     valid = bounds("valid_range")
     if len(valid) != 2:
         valid = [*(bounds("valid_min")[:1] or [-np.inf]), *(bounds("valid_max")[:1] or [np.inf])]
-    gaps = [*numbers("_FillValue"), *numbers("missing_value")]
+    gaps = [*numbers("_FillValue"), *numbers("missing_value"), *numbers("FillValue")]
     if variable.unwritten is not None and "_FillValue" not in variable.attrs and stored == declared:
         # Not every reader knows of it, so a float that is left empty gets NaN.
         gaps += [np.nan, variable.unwritten]

@@ -9,6 +9,7 @@ from pydantic import Field
 
 from trpca_cli.roles import Role
 from trpca_cli.solvers.auto.bench import Block, Judge
+from trpca_cli.solvers.auto.classes import fill_classes
 from trpca_cli.solvers.auto.decision import apply, decide
 from trpca_cli.solvers.auto.denoised import denoised
 from trpca_cli.solvers.auto.diagnosis import diagnose
@@ -60,7 +61,9 @@ class Automatic(Solver):
         if noise := self._noise():
             return denoised(problem, driver, outliers, noise, _repair)
         estimate = _repair(problem, driver, outliers, self._precedent)
-        estimate.notes += [] if driver.out_of_time or self._precedent else noise_hint(problem, estimate)
+        # What a table's other cells do not explain is as likely the weather as noise.
+        if not (driver.out_of_time or self._precedent or Role.VARIABLE in problem.roles):
+            estimate.notes += noise_hint(problem, estimate)
         return estimate
 
     def _noise(self) -> Stated | None:
@@ -74,7 +77,10 @@ def _repair(problem: Problem, driver: Driver, outliers: Outliers, precedent: Pre
     axes = precedent.axes if precedent else find_axes(problem)
     if table := as_table(problem, axes):
         return table.restore(repair_table(table.arrange(problem), driver, outliers), problem)
-    screening = Screening.of(axes.arrange(problem), outliers, problem.roles, driver)
+    arranged = axes.arrange(problem)
+    if outliers is not True and not precedent and (classes := fill_classes(arranged)):
+        return axes.restore(classes, problem)
+    screening = Screening.of(arranged, outliers, problem.roles, driver)
     block = Block(screening.leaving_impulses().cleared(driver), driver)
     sought: bool | Auto = "auto" if outliers == "flag" else outliers
     found = precedent.diagnosis(bool(sought)) if precedent else diagnose(block, sought)

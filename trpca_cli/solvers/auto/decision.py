@@ -39,7 +39,7 @@ class Decision:
 def decide(block: Block, found: Diagnosis) -> Decision:
     bench = block.bench(found.judge)
     if _is_whole(bench):
-        return Decision(found, _UNTRIED, (-np.inf, np.inf), "Nothing is missing, so the data are returned as they are.")
+        return Decision(found, _UNTRIED, (-np.inf, np.inf), "There is nothing to fill or to replace.")
     blend, note = _choose(bench, found)
     return Decision(found, blend, bounds_of(block), note)
 

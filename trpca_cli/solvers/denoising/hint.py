@@ -25,7 +25,7 @@ _TABLE = 0.5
 
 
 def noise_hint(problem: Problem, estimate: Estimate) -> list[str]:
-    """The note, if one is due, for an estimate that keeps the observations."""
+    """The note, if one is due, for an estimate that keeps the observations. No axis holds variables."""
     window = _window(problem)
 
     def cut(stack: np.ndarray) -> np.ndarray:
@@ -40,10 +40,6 @@ def noise_hint(problem: Problem, estimate: Estimate) -> list[str]:
     values /= unit
     shape, tubes = (*values.shape[:2], -1), values.shape[2:] if problem.tube_axes else ()
     part = replace(problem, values=values.reshape(shape), mask=trusted.reshape(shape), scale=1.0, tube_axes=tubes)
-    if problem.variable_scales is not None:
-        variables = axes_with(problem.roles, Role.VARIABLE)
-        scales = problem.variable_scales.reshape([problem.lengths[axis] for axis in variables])
-        part = replace(part, variable_scales=scales[tuple(window[axis] for axis in variables)].ravel())
     axes = find_axes(with_faint_order(part))
     part = replace(part, roles=tuple(axes.roles[place] for place in np.argsort(axes.order)))
     layout = find_layout(part, problem.roles)
@@ -59,7 +55,7 @@ def noise_hint(problem: Problem, estimate: Estimate) -> list[str]:
 
 def _window(problem: Problem) -> tuple[slice, ...]:
     """The middle of the tensor. Tubes stay whole while they can, since cutting them would hide a low rank."""
-    is_spanned = [role in (Role.BAND, Role.VARIABLE) for role in problem.roles]
+    is_spanned = [role is Role.BAND for role in problem.roles]
     sides = [min(n, 2 * _SIDE) if spanned else n for n, spanned in zip(problem.lengths, is_spanned, strict=True)]
     for axes in (axes_with(problem.roles, Role.SPACE, Role.TIME) or [0, 1], range(len(sides))):
         while math.prod(sides) > _GLANCE and sides[longest := max(axes, key=sides.__getitem__)] > _SIDE:

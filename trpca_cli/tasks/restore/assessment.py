@@ -12,6 +12,7 @@ from trpca_cli.solvers.holdout import held_out_entries
 from trpca_cli.solvers.obvious import obvious_fill
 from trpca_cli.store.flags import Flag
 from trpca_cli.tasks.outcome import Outcome
+from trpca_cli.tasks.restore.directions import Directions
 from trpca_cli.tasks.restore.held_out_errors import HeldOutErrors
 from trpca_cli.tasks.restore.intervals import Filled, Intervals, Misses
 from trpca_cli.tasks.restore.variables import count_by_variable, usual_deviations, variable_axes, variable_names
@@ -19,6 +20,10 @@ from trpca_cli.tasks.workbench import Workbench
 
 #: The share of the observations that is hidden where gaps are few, and the most entries that this needs.
 _HELD_SHARE, _ENOUGH = 0.08, 200_000
+#: Of each variable with gaps: the fewest observations that give an error, and the largest share that is hidden.
+_LEAST_HELD, _MOST_HELD = 12, 0.35
+#: A slice with no more entries than this is only a row.
+_FEW_ENTRIES = 64
 
 
 @dataclass(frozen=True)
@@ -55,7 +60,9 @@ def gather_evidence(bench: Workbench, outcome: Outcome, flags: np.ndarray) -> Ev
     if (rehearsal := _rehearse(bench, outcome, observed, flags, by_solver)) is None:
         return None
     held, training = rehearsal.held, rehearsal.training
-    truth, fills = observed.ravel()[held], rehearsal.estimate.ravel()[held]
+    directions = Directions.among(bench.observed, roles, variable_names(bench))
+    estimate = directions.beside(rehearsal.estimate, observed) if directions else rehearsal.estimate
+    truth, fills = observed.ravel()[held], estimate.ravel()[held]
     trial = Filled(rehearsal.estimate, ~np.isnan(training), roles, usual_deviations(observed, roles))
     errors = HeldOutErrors.of(training, held, truth, fills, roles) if by_solver else None
     return Evidence(Misses.of(trial, held, fills - truth), errors)
@@ -71,7 +78,14 @@ def half_widths(bench: Workbench, outcome: Outcome, flags: np.ndarray, intervals
         roles, observed = bench.job.roles, _undoubted(bench, flags)
         final = np.where(np.isnan(observed), outcome.fit.result.low_rank, observed)
         filled = Filled(final, ~np.isnan(observed) & ~changed, roles, usual_deviations(observed, roles))
-        widths[changed] = intervals.half_widths(filled, np.flatnonzero(changed))
+        entries = np.flatnonzero(changed)
+        beyond = filled.depths(entries) / intervals.reach
+        widths[changed] = intervals.half_widths(filled, entries, beyond)
+        if far := np.count_nonzero(beyond > 2):
+            outcome.notes.append(
+                f"{far:,} fills lie over twice as far from an observation as any value that was hidden. Their error "
+                "may be much larger than the typical one, and their intervals were widened."
+            )
     return bench.layout.to_input(widths)
 
 
@@ -107,7 +121,8 @@ def _rehearse(
         outcome.notes.append("The fills' error is unknown: the solver can say nothing about gaps of this kind.")
         return None
     slices = (held.all(axis=tuple(other for other in range(held.ndim) if other != axis)) for axis in range(held.ndim))
-    if by_solver and any(lost.any() for lost in slices):
+    # A table's rows are slices too, but small and many.
+    if by_solver and any(lost.any() and held.size > _FEW_ENTRIES * len(lost) for lost in slices):
         outcome.notes.append("That error rests on a few whole slices, so it is only a rough guide.")
     return _Rehearsal(training, estimate, np.flatnonzero(held))
 
@@ -121,16 +136,34 @@ def _for_rehearsal(solver: Solver, outcome: Outcome) -> Solver:
 
 
 def _like_the_gaps(bench: Workbench, seen: np.ndarray, gaps: np.ndarray) -> np.ndarray:
-    """Observations in the gaps' own shapes. Few gaps are copied to many places, each within its own variable."""
-    rng, shape = bench.stream("holdout"), seen.shape
-    count, wanted = int(np.count_nonzero(gaps)), min(_HELD_SHARE * np.count_nonzero(seen), _ENOUGH)
+    """Observations in the gaps' own shapes, each within its own variable."""
+    rng, shape, variables = bench.stream("holdout"), seen.shape, variable_axes(bench.job.roles)
+    count, wanted = int(np.count_nonzero(gaps)), min(_HELD_SHARE * int(np.count_nonzero(seen)), _ENOUGH)
     if count > 2 * wanted or bench.solver.needs_cross:
         n1, n2, n3 = *shape[:2], math.prod(shape[2:])
         as_solved = (n1 * n2, n3, 1) if bench.solver.needs_cross and bench.solver.unfolds and n3 > 1 else (n1, n2, n3)
-        domain = (seen | gaps).reshape(as_solved)
-        return held_out_entries(as_solved, seen.reshape(as_solved), rng, domain=domain).reshape(shape) & seen
-    held, places, fixed = np.zeros(shape, bool), np.nonzero(gaps), variable_axes(bench.job.roles)
-    copies = math.ceil(wanted / count)
+        domain, fixed = (seen | gaps).reshape(as_solved), variables if as_solved == shape else []
+        held = held_out_entries(as_solved, seen.reshape(as_solved), rng, domain=domain, fixed=fixed).reshape(shape)
+        held &= seen
+        if bench.solver.needs_cross or not variables:
+            return held
+    else:
+        held = _copies(seen, gaps, wanted, variables, rng)
+    # A variable's one long gap may have been shifted onto itself, and another's few gaps thinned away.
+    others = tuple({*range(len(shape))}.difference(variables))
+    own_gaps, own_seen, own_held = (each.sum(axis=others, keepdims=True) for each in (gaps, seen, held))
+    due = np.minimum(np.maximum(wanted * own_gaps / count, _LEAST_HELD), _MOST_HELD * own_seen) * (own_gaps > 0)
+    if (is_short := own_held < due / 2).any():
+        held |= _copies(seen, gaps & is_short, float(due[is_short].sum()), variables, rng)
+    return _uncrowded(held, seen, variables, rng)
+
+
+def _copies(
+    seen: np.ndarray, gaps: np.ndarray, wanted: float, fixed: list[int], rng: np.random.Generator
+) -> np.ndarray:
+    """The gaps, copied to enough places that have the same index along the `fixed` axes."""
+    held, places, shape = np.zeros_like(seen), np.nonzero(gaps), seen.shape
+    copies = math.ceil(wanted / len(places[0]))
     for _ in range(8):  # A variable that is often missing, or a map that is mostly land, catches few copies.
         shifts = [0 if axis in fixed else rng.integers(length, size=(copies, 1)) for axis, length in enumerate(shape)]
         held[tuple((at + shift) % length for at, shift, length in zip(places, shifts, shape, strict=True))] = True
@@ -138,10 +171,15 @@ def _like_the_gaps(bench: Workbench, seen: np.ndarray, gaps: np.ndarray) -> np.n
         if np.count_nonzero(held) > wanted / 2:
             break
         fixed = fixed if held.any() else []
-    others = tuple(axis for axis in range(len(shape)) if axis not in variable_axes(bench.job.roles))
-    # The rehearsal would say little if it took most of what a variable has.
-    crowding = held.sum(axis=others, keepdims=True) / np.maximum(seen.sum(axis=others, keepdims=True), 1)
-    runs = np.arange(held.size).reshape(shape) * 16 // held.size
-    return (
-        held & (rng.permutation(16)[runs] < 16 * 0.35 / np.maximum(crowding, 1e-9)) if crowding.max() > 0.35 else held
-    )
+    return held
+
+
+def _uncrowded(held: np.ndarray, seen: np.ndarray, variables: list[int], rng: np.random.Generator) -> np.ndarray:
+    """A rehearsal must leave most of each variable. One stretch stays hidden, so that long gaps stay long."""
+    by_variable, known = (np.moveaxis(each, variables, range(len(variables))) for each in (held, seen))
+    for index in np.ndindex(by_variable.shape[: len(variables)]):
+        own, most = by_variable[index], int(_MOST_HELD * np.count_nonzero(known[index]))
+        if np.count_nonzero(own) > most:
+            entries = np.flatnonzero(own)
+            own.flat[np.roll(entries, rng.integers(len(entries)))[most:]] = False
+    return held

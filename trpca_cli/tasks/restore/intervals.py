@@ -5,6 +5,7 @@ nearest observations lie, and a term for each variable, band or item. The errors
 then give the factor for which 90% of them fall inside (split conformal prediction).
 """
 
+import functools
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -81,6 +82,12 @@ class Filled:
             level = values.ravel()[entries] - np.quantile(values.ravel()[:: values.size // 100_000 + 1], 0.001)
             yield np.log(level.clip(0) + 0.05)
 
+    def depths(self, entries: np.ndarray) -> np.ndarray:
+        """How far each entry lies from a given one, along the ordered axis where that is least."""
+        axes = [axis for axis in self.ordered if self.values.shape[axis] > 1]
+        depths = (_distances(self.given, axis, entries) for axis in axes)
+        return functools.reduce(np.minimum, depths) if axes else np.ones(len(entries), np.float32)
+
     def groups(self, entries: np.ndarray) -> Iterator[tuple[np.ndarray, int]]:
         """Each entry's index along each axis whose indices differ in kind, and that axis's length."""
         shape = self.values.shape
@@ -111,17 +118,21 @@ class Misses:
     sizes: np.ndarray
     terms: np.ndarray
     groups: list[tuple[np.ndarray, int]]
+    #: The greatest of their `Filled.depths`.
+    reach: float
 
     @classmethod
     def of(cls, trial: Filled, held: np.ndarray, errors: np.ndarray) -> Self:
         """`held` has flat indices."""
         sizes = np.abs(errors) / trial.units_at(held) + 1e-12
-        return cls(sizes, np.column_stack(list(trial.terms(held))), list(trial.groups(held)))
+        terms = np.column_stack(list(trial.terms(held)))
+        return cls(sizes, terms, list(trial.groups(held)), float(trial.depths(held).max()))
 
     def __add__(self, other: Self) -> "Misses":
         pairs = zip(self.groups, other.groups, strict=True)
         groups = [(np.r_[own, others], count) for (own, count), (others, _) in pairs]
-        return Misses(np.r_[self.sizes, other.sizes], np.r_[self.terms, other.terms], groups)
+        reach = max(self.reach, other.reach)
+        return Misses(np.r_[self.sizes, other.sizes], np.r_[self.terms, other.terms], groups, reach)
 
 
 @dataclass(frozen=True)
@@ -132,6 +143,7 @@ class Intervals:
     highest: list[float]
     group_factors: list[list[float]]
     factor: float
+    reach: float
 
     @classmethod
     def calibrated(cls, misses: Misses) -> Self:
@@ -148,16 +160,18 @@ class Intervals:
             ratios = ratios / group_factors[-1][groups]
         share = min(1.0, COVERAGE * (1 + 1 / len(sizes)))
         factor = float(np.quantile(ratios, share, method="higher"))
-        return cls(weights.tolist(), lowest.tolist(), highest.tolist(), [own.tolist() for own in group_factors], factor)
+        factors = [own.tolist() for own in group_factors]
+        return cls(weights.tolist(), lowest.tolist(), highest.tolist(), factors, factor, misses.reach)
 
-    def half_widths(self, final: Filled, entries: np.ndarray) -> np.ndarray:
+    def half_widths(self, final: Filled, entries: np.ndarray, beyond: np.ndarray) -> np.ndarray:
+        """`beyond` is each entry's depth over `reach`. Past 1, errors are taken to grow as a random walk does."""
         exponents = np.zeros(len(entries), np.float32)
         for term, weight, low, high in zip(final.terms(entries), self.weights, self.lowest, self.highest, strict=True):
             exponents += weight * term.clip(low, high)
         widths = self.factor * np.exp(exponents) * final.units_at(entries)
         for (groups, _), factors in zip(final.groups(entries), self.group_factors, strict=True):
             widths *= np.take(factors, groups)
-        return widths
+        return widths * np.sqrt(beyond.clip(1))
 
 
 def _gamma_regression(terms: np.ndarray, sizes: np.ndarray) -> np.ndarray:

@@ -1,5 +1,7 @@
 """The steps of a restore that a whole array and a tile share."""
 
+import itertools
+
 import numpy as np
 
 from trpca_cli.data.files import File
@@ -8,8 +10,10 @@ from trpca_cli.roles import Role, is_imagery
 from trpca_cli.solvers.auto.auto import Automatic
 from trpca_cli.store.flags import Flag
 from trpca_cli.tasks.outcome import Outcome
+from trpca_cli.tasks.restore.directions import Directions
 from trpca_cli.tasks.restore.domain import find_outside
 from trpca_cli.tasks.restore.previews import series_of, spectra_of
+from trpca_cli.tasks.restore.variables import variable_names
 from trpca_cli.tasks.workbench import Workbench
 
 
@@ -27,6 +31,10 @@ def prepare(bench: Workbench) -> None:
         bench.folding = Folding.of(bench.observed, bench.roles, job.data.period)
     if bench.folding:
         bench.notes.append(f"The series was folded into cycles of {bench.folding.period} steps (data.period).")
+    if directions := Directions.among(bench.observed, job.roles, names := variable_names(bench)):
+        bench.fit_scaling = lambda _: directions
+        named = ", ".join(itertools.compress(names, directions.chosen.flat))
+        bench.notes.append(f"These are taken for compass directions, in which 360 is 0: {named}.")
 
 
 def flags_of(bench: Workbench, outcome: Outcome) -> np.ndarray:
@@ -78,6 +86,11 @@ def describe_changes(outcome: Outcome, counts: np.ndarray, outside: float | None
     trusted, filled, replaced, suspects, empty = counts.tolist()
     rest = "the other values were denoised" if outcome.fit.result.denoised else "all other values are as they were"
     notes = [f"Gaps filled: {filled - unwritten:,}. Values replaced: {replaced:,}; {rest}."]
+    if replaced > trusted / 2:
+        notes.append(
+            "So many values are rarely all damage: this solver replaces whatever its model does not fit. "
+            "solver=auto keeps what is sound."
+        )
     if suspects:
         outcome.score(suspects=suspects)
         notes.append(f"Values that look wrong but were kept: {suspects:,}. suspects.csv lists them, worst first.")

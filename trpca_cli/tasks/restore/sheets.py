@@ -15,6 +15,8 @@ from trpca_cli.tasks.outcome import Outcome
 #: About the rows that a spreadsheet opens. `flags.npy` has them all.
 _MOST_SUSPECTS = 1_000_000
 _ROWS_AT_ONCE = 100_000
+#: Fewer suspects than this may share a value by chance.
+_REPEATED = 3
 _COLUMNS = ("value", "expected", "flag", "action")
 
 
@@ -71,6 +73,10 @@ class Suspects:
         worst, columns = self.worst(), {}
         if len(worst.entries) < total:
             outcome.notes.append(f"suspects.csv has the worst {len(worst.entries):,} of {total:,} entries.")
+        codes, counts = np.unique(worst.values[worst.flags == Flag.SUSPECT], return_counts=True)
+        if counts.max(initial=0) >= max(_REPEATED, counts.sum() / 2):
+            code = f"{codes[counts.argmax()]:.10g}"
+            outcome.notes.append(f"{counts.max():,} suspects are {code}. If that marks a gap, add data.fill={code}.")
         for number, length in enumerate(header.shape[: 2 if header.is_matrix else None]):
             axis = axes[number] if number < len(axes) else Axis(f"axis_{number}", np.arange(length))
             labels = axis.labels

@@ -1,0 +1,56 @@
+"""`auto` on a map of classes, such as land cover or a segmentation, where a mean of two codes means nothing."""
+
+import numpy as np
+from scipy import ndimage
+
+from trpca_cli.algebra.stacks import to_stack
+from trpca_cli.roles import Role, axes_with
+from trpca_cli.solvers.contract import Estimate
+from trpca_cli.solvers.problem import Problem
+
+#: The share of its neighbours that equal it, for the median value. A square of 3 × 3 has 0.67.
+_PATCHY = 0.6
+#: From this share of steps by one, the map is a smooth quantity that was rounded.
+_TERRACED = 0.9
+#: About the most pairs of neighbours that are compared along an axis, and the fewest that show anything.
+_SAMPLE, _FEWEST = 200_000, 100
+
+
+def fill_classes(problem: Problem) -> Estimate | None:
+    """Each gap gets the class of the nearest observation. None unless these data are such a map, with gaps."""
+    roles = [role for role, length in zip(problem.roles, problem.lengths, strict=True) if length > 1]
+    if problem.mask is None or roles.count(Role.SPACE) < 2 or not {Role.SPACE, Role.TIME}.issuperset(roles):
+        return None
+    values, seen = problem.values.reshape(problem.lengths), problem.mask.reshape(problem.lengths)
+    if (strays := _strays(_neighbours(values, seen, axes_with(problem.roles, Role.SPACE)))) is None:
+        return None
+    nearest = ndimage.distance_transform_edt(~seen | np.isin(values, strays), None, False, True)
+    filled = np.where(seen, values, values[tuple(nearest)]).reshape(problem.shape)
+    return Estimate(
+        to_stack(filled / problem.scale, problem.dtype),
+        chosen={"model": "nearest", "outliers": False},
+        notes=["The values look like the codes of classes, so each gap got the class of the nearest observation."],
+        keeps_observations=True,
+    )
+
+
+def _neighbours(values: np.ndarray, seen: np.ndarray, axes: list[int]) -> np.ndarray:
+    """2 × pairs of observations that lie side by side."""
+    pairs = []
+    for axis in axes:
+        lines, known = np.moveaxis(values, axis, 0), np.moveaxis(seen, axis, 0)
+        rows = np.arange(0, len(lines) - 1, values.size // _SAMPLE + 1)
+        both = known[rows] & known[rows + 1]
+        pairs.append([lines[rows][both], lines[rows + 1][both]])
+    return np.concatenate(pairs, axis=1)
+
+
+def _strays(pairs: np.ndarray) -> np.ndarray | None:
+    """The values that form no patch, and so must not spread; None if the others are no classes."""
+    steps = np.abs(pairs[0] - pairs[1])
+    if len(steps) < _FEWEST or np.mean(steps == 0) < _PATCHY or not steps.any() or (steps != np.rint(steps)).any():
+        return None
+    codes, index = np.unique(pairs.ravel(), return_inverse=True)
+    alike = np.bincount(index, np.tile(steps == 0, 2)) / np.bincount(index)
+    is_terraced = len(codes) > 2 and np.mean(steps[steps > 0] == 1) >= _TERRACED
+    return None if np.median(alike) < _PATCHY or is_terraced else codes[alike == 0]
