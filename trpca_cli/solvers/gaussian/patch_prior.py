@@ -106,7 +106,7 @@ class PatchPrior(Prior):
             for label in range(labels.max() + 1)
         ]
         self._filters = np.empty((len(self._lessons), size, size), estimate.dtype)
-        self._posteriors = np.zeros(self._filters.shape)
+        self._posteriors = np.zeros_like(self._filters)
         self._tiles = spread(lambda box: self._tile(box, labels[box], corners[box]), _boxes(labels.shape))
 
     def _tile(self, box: tuple[slice, ...], labels: np.ndarray, corners: np.ndarray) -> _Tile:
@@ -163,11 +163,12 @@ class PatchPrior(Prior):
 
         def learn_class(label: int) -> float:
             patches = self._patches(cells, self._lessons[label])
-            patches -= patches.mean(axis=1, keepdims=True)
+            patches -= (patches @ np.full(size, 1 / size, patches.dtype))[:, None]
             covariance = patches.T @ patches / len(patches) + self._posteriors[label]
             variances, axes = eigh(covariance)
             variances = np.maximum(variances, 1e-10 * variances[0]) + 1e-14
-            noise, level = noise_level(variances, known), noise_level(variances, passed)
+            noise = noise_level(variances, known)
+            level = noise if passed == known else noise_level(variances, passed)
             self._posteriors[label] = axes.T * (noise * variances / (variances + noise)) @ axes
             matrix = axes.T * (variances / (variances + level)) @ axes
             # A patch's own mean passes whole.

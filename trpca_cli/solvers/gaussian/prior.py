@@ -1,5 +1,6 @@
 """A Gaussian prior that is learned from the current estimate, and acts as its Wiener filter C(C + τI)⁻¹."""
 
+import math
 from abc import ABC, abstractmethod
 
 import numpy as np
@@ -22,9 +23,14 @@ class Prior(ABC):
 
 def noise_level(variances: np.ndarray, gain: float) -> float:
     """The τ at which variance/(variance + τ) has the mean `gain`."""
-    logarithms = np.log(variances, dtype=np.float64)
-    level = float(np.quantile(logarithms, 1 - gain))
-    for _ in range(6):
-        gains = 1 / (1 + np.exp(level - logarithms))
-        level += np.clip((gains.mean() - gain) / (np.mean(gains * (1 - gains)) + 1e-9), -2, 2)
-    return float(np.exp(level))
+    variances = variances.ravel()
+    rank = int((1 - gain) * (len(variances) - 1))
+    level = float(np.partition(variances, rank)[rank])
+    for _ in range(12):  # Newton's steps on log τ.
+        gains = variances / (variances + level)
+        total = float(gains.sum())
+        step = (total - gain * len(gains)) / (max(total - float(gains @ gains), 0) + 1e-9)
+        level *= math.exp(min(max(step, -2), 2))
+        if abs(step) < 0.02:
+            break
+    return level
