@@ -43,6 +43,8 @@ class Bench:
         self.robust = robust
         #: Whether the fit only ranks the models, so that a loose tolerance will do.
         self.trial = trial
+        #: The share in the blend of the model that is being fitted.
+        self.share = 1.0
         self._completions: dict[str, Completion] = {}
 
     @cached_property
@@ -50,7 +52,7 @@ class Bench:
         """The fit that the Gaussian models refine in turn, through its first stage at least."""
         stack, mask = observations(self.problem)
         limit = GaussianProcess.configured().max_iter
-        kriging = Kriging(stack, mask, Tubes.of(self.problem), self.robust, self.driver, limit)
+        kriging = Kriging(stack, mask, Tubes.of(self.problem), self.robust, self.driver, limit, self.trial)
         kriging.fit_cosines()
         return kriging
 

@@ -20,6 +20,8 @@ _LEAST_HELD = 12
 #: The share by which a model, and a costly one, must lower the blend's squared error to be worth its time.
 #: Asking 5% loses 0.1 dB, and asking nothing gains 0.03 dB.
 _WORTHWHILE, _WORTH_A_HIGH_COST = 0.02, 0.15
+#: The same for a model that is fitted anyway. Asking 2% of those loses 0.03 dB.
+_NOTICEABLE = 0.002
 
 
 def trial_part(problem: Problem, size: int) -> Problem:
@@ -104,8 +106,8 @@ class Trial:
     def can_rank(self) -> bool:
         return len(self) >= _LEAST_HELD
 
-    def enter(self, name: str, estimate: np.ndarray, costly: bool = False) -> None:
-        self._worthwhile[name] = _WORTH_A_HIGH_COST if costly else _WORTHWHILE
+    def enter(self, name: str, estimate: np.ndarray, costly: bool = False, free: bool = False) -> None:
+        self._worthwhile[name] = _WORTH_A_HIGH_COST if costly else _NOTICEABLE if free else _WORTHWHILE
         errors = estimate.ravel()[self._held] - self._values
         if np.isfinite(errors).all():
             self.errors[name] = errors

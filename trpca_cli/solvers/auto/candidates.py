@@ -12,6 +12,7 @@ from trpca_cli.solvers.auto.diagnosis import Diagnosis
 from trpca_cli.solvers.auto.plain import AcrossLines, Lines, Medians
 from trpca_cli.solvers.auto.unfoldings import LowRankUnfoldings
 from trpca_cli.solvers.denoising.completing import completed
+from trpca_cli.solvers.gaussian.holes import has_holes
 from trpca_cli.solvers.gaussian.patch_prior import has_deep_patches
 from trpca_cli.solvers.holdout import has_large_gaps
 from trpca_cli.solvers.lines import along_dips, by_kriging
@@ -24,7 +25,7 @@ _FEW = 4
 
 class Cosines(Candidate):
     name = "gp-dct"
-    handles_outliers = True
+    handles_outliers = on_the_way = True
 
     def applies(self, found: Diagnosis, bench: Bench) -> bool:
         return True
@@ -35,13 +36,13 @@ class Cosines(Candidate):
 
 class LearnedTubes(Candidate):
     name = "gp"
-    handles_outliers = True
+    handles_outliers = on_the_way = True
 
     def applies(self, found: Diagnosis, bench: Bench) -> bool:
         return bench.kriging.learns_tubes
 
     def fit(self, bench: Bench) -> np.ndarray:
-        bench.kriging.fit_learned_tubes()
+        bench.kriging.fit_learned_tubes(leading=bench.share < 0.5)
         return bench.kriging.estimate()
 
 
@@ -65,7 +66,7 @@ class DeepPatches(Candidate):
         return found.has_order and has_deep_patches(bench.kriging.tubes)
 
     def fit(self, bench: Bench) -> np.ndarray:
-        bench.kriging.fit_deep_patches(bench.problem.rng)
+        bench.kriging.fit_patches(bench.problem.rng, deep=True)
         return bench.kriging.estimate()
 
 
@@ -73,7 +74,6 @@ class PatchGroups(Candidate):
     """It gains 0.5 to 1 dB on photographs for a third more time. On video it would double the time, on scans lose."""
 
     name = "groups"
-    costly = True
 
     def applies(self, found: Diagnosis, bench: Bench) -> bool:
         roles = [role for role, length in zip(bench.problem.roles, bench.problem.lengths, strict=True) if length > 1]
@@ -134,8 +134,8 @@ class LowRankGradients(Candidate):
         n1, n2, n3 = bench.problem.shape
         if not found.has_rank or (bench.problem.tube_axes and n3 > n1 * n2):
             return False
-        # It can halve the error in holes. Among scattered gaps in pictures it never won, and took half of the trial.
-        return has_large_gaps(bench.problem.mask) or _may_have_low_rank(found, bench)
+        # It can halve the error in holes. Among scattered gaps or under a cross it never won, and took half of the trial.
+        return has_holes(bench.problem.mask) or _may_have_low_rank(found, bench)
 
     def fit(self, bench: Bench) -> np.ndarray:
         solver = TCTV.configured(outliers=False, tol=3e-3) if bench.trial else TCTV.configured(outliers=False)
@@ -159,3 +159,5 @@ CANDIDATES: list[Candidate] = [
     TruncatedNorm(),
     LowRankGradients(),
 ]
+#: The models that fill a gap from what lies near it.
+LOCAL_MODELS = frozenset(one.name for one in CANDIDATES if not one.costly)

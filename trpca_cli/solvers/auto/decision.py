@@ -8,10 +8,11 @@ from trpca_cli.solvers.admm.lowrank import EXACT
 from trpca_cli.solvers.auto.bench import Bench, Block, Judge
 from trpca_cli.solvers.auto.blend import Trial, trial_part
 from trpca_cli.solvers.auto.candidate import Candidate
-from trpca_cli.solvers.auto.candidates import CANDIDATES, LowRankSlices
+from trpca_cli.solvers.auto.candidates import CANDIDATES, LOCAL_MODELS, LowRankSlices
 from trpca_cli.solvers.auto.diagnosis import Diagnosis
 from trpca_cli.solvers.auto.exact import best_low_rank
 from trpca_cli.solvers.auto.plain import favourite
+from trpca_cli.solvers.auto.spots import Window, spots
 from trpca_cli.solvers.contract import Estimate
 from trpca_cli.solvers.gaussian.kriging import keeping_observations
 
@@ -52,7 +53,11 @@ def apply(decision: Decision, block: Block) -> Estimate:
     if _is_whole(bench):
         stack, model = block.stack, "none"
     else:
-        stack, weights, blend = _fit(decision.blend, bench)
+        is_local = not (bench.robust or found.table_like) and all(one.name in LOCAL_MODELS for one, _ in decision.blend)
+        if is_local and (places := spots(bench.problem)):
+            stack, weights, blend = _fit_spots(decision.blend, bench, places), None, decision.blend
+        else:
+            stack, weights, blend = _fit(decision.blend, bench)
         trust = trust if weights is None else weights
         low, high = (bound / block.problem.scale for bound in decision.bounds)
         np.clip(stack, low, high, out=stack)
@@ -100,7 +105,7 @@ def _compare(candidates: list[Candidate], bench: Bench, found: Diagnosis, whole:
         if trial.errors and part.driver.stops_for_time():
             break
         if (one.handles_outliers or not part.robust) and one.applies(found, part):
-            trial.enter(one.name, one.fit(part), costly=one.costly and not whole)
+            trial.enter(one.name, one.fit(part), costly=one.costly and not whole, free=one.on_the_way)
     if part.robust and part.kriging.trust:
         trial.drop_outliers(part.kriging.trust.outlier_share)
     shares = trial.weights(favourite(problem))
@@ -125,6 +130,7 @@ def _fit(blend: Blend, bench: Bench) -> tuple[np.ndarray, np.ndarray | None, Ble
     for candidate, share in blend:
         if fitted and bench.driver.stops_for_time():
             break
+        bench.share = share
         estimate = candidate.fit(bench)
         if fitted and not candidate.handles_outliers and bench.driver.stops_for_time():
             break  # Cut short, a model that does not refine `bench.kriging` may still be near zero.
@@ -136,6 +142,17 @@ def _fit(blend: Blend, bench: Bench) -> tuple[np.ndarray, np.ndarray | None, Ble
     total = sum(share for _, share in fitted)
     stack /= total
     return stack, None if trust is None else trust / total, tuple((one, share / total) for one, share in fitted)
+
+
+def _fit_spots(blend: Blend, bench: Bench, places: list[tuple[Window, Window]]) -> np.ndarray:
+    stack, driver = bench.problem.stack(), bench.driver.unmonitored()
+    for cell, window in places:
+        fitted = _fit(blend, Bench(bench.problem.part(*window), driver))[0]
+        inside = (
+            slice(own.start - around.start, own.stop - around.start) for own, around in zip(cell, window, strict=True)
+        )
+        stack[:, *cell] = fitted[:, *inside]
+    return stack
 
 
 def bounds_of(block: Block) -> tuple[float, float]:

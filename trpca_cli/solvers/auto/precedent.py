@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 from typing import Self
 
 from trpca_cli.solvers.auto.bench import Block, Judge
-from trpca_cli.solvers.auto.candidates import CANDIDATES
+from trpca_cli.solvers.auto.candidates import CANDIDATES, LOCAL_MODELS
 from trpca_cli.solvers.auto.decision import Decision, bounds_of, decide
 from trpca_cli.solvers.auto.diagnosis import Diagnosis
 from trpca_cli.solvers.axes import Axes
@@ -32,6 +32,11 @@ class Precedent:
         sums = {name: sum(blend.get(name, 0) for blend in blends) for blend in blends for name in blend}
         kept = {name: share for name, share in sums.items() if share >= _LEAST_SHARE * len(blends)} or sums
         return replace(self, shares={name: share / sum(kept.values()) for name, share in kept.items()})
+
+    @property
+    def is_local(self) -> bool:
+        """Whether a part of the data is filled about as well on its own."""
+        return bool(self.shares) and not self.found.table_like and LOCAL_MODELS.issuperset(self.shares)
 
     def diagnosis(self, seeks_outliers: bool) -> Diagnosis:
         return self.found if seeks_outliers else replace(self.found, judge=Judge.NOBODY)

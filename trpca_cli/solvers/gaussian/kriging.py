@@ -13,6 +13,7 @@ import itertools
 import math
 from abc import abstractmethod
 from collections.abc import Iterator
+from dataclasses import dataclass
 from enum import IntEnum
 from functools import partial
 from typing import Any
@@ -25,6 +26,7 @@ from trpca_cli.roles import Role
 from trpca_cli.solvers.axes import Tubes, find_axes
 from trpca_cli.solvers.contract import Auto, Count, Estimate, Solver
 from trpca_cli.solvers.driver import Driver
+from trpca_cli.solvers.gaussian.holes import has_holes
 from trpca_cli.solvers.gaussian.patch_prior import PatchPrior
 from trpca_cli.solvers.gaussian.prior import Prior
 from trpca_cli.solvers.gaussian.spectrum_prior import SpectrumPrior, can_learn
@@ -52,15 +54,29 @@ _NEGLIGIBLE = 1e-3
 _TRUSTED = 0.7
 #: A filter that passes this much less reaches further into large gaps, which gains 0.2 dB under a cross.
 _WIDER = 0.6
-#: Steps of narrowing filters. Without them, large holes and lost rows lose 1.7 dB.
+#: Steps of narrowing filters. Without them, large holes and lost rows lose 1.7 dB; a cross's fine mesh gains.
 _OPENING = 16
-#: Planned steps under the DCT before a learned basis, and under a final spectrum. Six of the first lose 0.4 dB
-#: with outliers; sixty of the second gain nothing.
-_COSINE_STEPS, _SPECTRUM_STEPS = 12, 30
-#: Planned steps under patches. Eight lose 0.1 dB in gaps; with outliers, twelve lose 0.2 dB.
-_PATCH_STEPS, _ROBUST_PATCH_STEPS = 12, 6
 #: Rounds of judging by the neighbours' mean before any prior. Two lose 0.2 dB with gaps and outliers.
 _FIRST_ROUNDS = 4
+
+
+@dataclass(frozen=True)
+class _Plan:
+    """The planned steps of each stage."""
+
+    #: Under the DCT, before a learned basis.
+    cosines: int
+    #: Under a spectrum whose estimate counts most, and under one that leads to the patches.
+    spectrum: int
+    lead: int
+    patches: int
+
+
+#: Half the steps under a spectrum lose up to 0.5 dB, and so do six under the DCT with outliers. A third more under
+#: patches, or twice the lead, gain under 0.1 dB.
+_GAPS, _OUTLIERS = _Plan(10, 30, 12, 9), _Plan(12, 24, 6, 6)
+#: Enough to rank the stages.
+_GAPS_TRIAL, _OUTLIERS_TRIAL = _Plan(10, 14, 14, 6), _Plan(8, 8, 8, 3)
 
 
 class _Stage(IntEnum):
@@ -71,7 +87,14 @@ class Kriging:
     """One estimate, which each stage refines under a prior of its own."""
 
     def __init__(
-        self, stack: np.ndarray, mask: np.ndarray, tubes: Tubes, robust: bool, driver: Driver, max_iter: int
+        self,
+        stack: np.ndarray,
+        mask: np.ndarray,
+        tubes: Tubes,
+        robust: bool,
+        driver: Driver,
+        max_iter: int,
+        trial: bool = False,
     ) -> None:
         self.mask, self.tubes, self._stage = mask, tubes, _Stage.START
         self._driver, self._max_iter = driver, max_iter
@@ -79,7 +102,7 @@ class Kriging:
         # The wider filters for large gaps cost the search for outliers 1 dB, which a few thin gaps do not repay.
         slight = robust and self._density > 0.999 and gap_depth(mask) <= 2
         self._large_gaps = not slight and has_large_gaps(mask)
-        self._patch_steps = _ROBUST_PATCH_STEPS if robust else _PATCH_STEPS
+        self._plan = ((_GAPS, _OUTLIERS), (_GAPS_TRIAL, _OUTLIERS_TRIAL))[trial][robust]
         self._learned = _axes_to_learn(tubes, mask.size, robust)
         self.learns_tubes = bool(self._learned)
         self._centre, self._unit = centre_and_unit(stack[mask], robust)
@@ -119,28 +142,25 @@ class Kriging:
             return
         final = not (self.learns_tubes and self.mask.any(axis=(1, 2)).all())
         # Wide filters first, and ever narrower ones, carry the observations to the middle of large gaps.
-        opening = _OPENING if self._large_gaps else 0
+        opening = _OPENING if self._large_gaps and has_holes(self.mask.transpose(1, 2, 0)) else 0
         widest = 0.3 * self._density / gap_depth(self.mask) if opening else 1
-        planned = opening + (_SPECTRUM_STEPS if final else _COSINE_STEPS)
+        planned = opening + (self._plan.spectrum if final else self._plan.cosines)
         self._run(SpectrumPrior(self._values, self.tubes), planned, 2, opening, widest)
 
-    def fit_learned_tubes(self) -> None:
+    def fit_learned_tubes(self, leading: bool = False) -> None:
+        """`leading` says that the estimate is mainly the start of a later stage."""
         self.fit_cosines()
         if self.learns_tubes and self._begins(_Stage.LEARNED_TUBES):
-            self._run(SpectrumPrior(self._values, self.tubes, self._learned), _SPECTRUM_STEPS, 2)
+            planned = self._plan.lead if leading else self._plan.spectrum
+            self._run(SpectrumPrior(self._values, self.tubes, self._learned), planned, 2)
 
-    def fit_patches(self, rng: np.random.Generator) -> None:
-        self.fit_learned_tubes()
-        if self._begins(_Stage.PATCHES):
-            self._run(PatchPrior(self._estimate, self.tubes, rng), self._patch_steps, 3)
-
-    def fit_deep_patches(self, rng: np.random.Generator) -> None:
-        self.fit_patches(rng)
-        if self._begins(_Stage.DEEP_PATCHES):
-            self._run(PatchPrior(self._estimate, self.tubes, rng, deep=True), self._patch_steps, 3)
+    def fit_patches(self, rng: np.random.Generator, deep: bool = False) -> None:
+        self.fit_learned_tubes(leading=True)
+        if self._begins(_Stage.DEEP_PATCHES if deep else _Stage.PATCHES):
+            self._run(PatchPrior(self._estimate, self.tubes, rng, deep), self._plan.patches, 3)
 
     def _begins(self, stage: _Stage) -> bool:
-        """Each stage runs once, after those before it, and only if there is time left."""
+        """Each stage runs at most once, never after a later one, and only if there is time left."""
         if self._stage >= stage:
             return False
         self._stage = stage
@@ -148,7 +168,7 @@ class Kriging:
 
     def _run(self, prior: Prior, planned: int, period: int, opening: int = 0, widest: float = 1) -> None:
         def steps() -> Iterator[float]:
-            size = squared_norm(self._estimate) or 1.0
+            size, changes = squared_norm(self._estimate) or 1.0, []
             for step in itertools.count():
                 if step % period == 0:
                     trusted = self._density * (1 - self.trust.outlier_share if self.trust else 1)
@@ -166,8 +186,10 @@ class Kriging:
                 if step >= opening + 5 and change <= _SETTLED**2 * error * (1 - trusted):
                     return
                 # A few observations on the edge of trust may flicker for ever, however few outliers there are.
+                changes.append(change)
+                flickers = self.trust and step >= 2 * period and change > 0.8 * changes[-1 - period]
                 steady = _STEADY**2 * error * max(1 - trusted, 0.1 * bool(self.trust))
-                if step + 1 >= planned and change <= max(steady, _NEGLIGIBLE**2 * size):
+                if step + 1 >= planned and (flickers or change <= max(steady, _NEGLIGIBLE**2 * size)):
                     return
 
         self._driver.run(steps(), 0, self._max_iter, self.estimate)
@@ -187,15 +209,26 @@ class Kriging:
             values, source, output = self._values[part], self._input[part], self.residual[part]
             if self.trust:
                 weights, misfit = self.trust.weights[part], output
-                output = (1 - gain) * (values - misfit) + gain * source
+                shortfall = values - source
+                shortfall -= misfit
+                shortfall *= gain
                 # In the gaps the filter's output has converged further than the prediction.
-                misfit = values - output + self.mask[part] * (misfit - values + output)
+                estimate = misfit + shortfall * ~self.mask[part]
+                shortfall += misfit
+                estimate *= weights - 1
             else:
-                weights, misfit = self.mask[part].astype(values.dtype), values - output
-            doubts = 1 - weights
-            estimate = values - doubts * misfit
-            source += pull * weights * (values - output) + _STEP * doubts * (output - source)
-            change = squared_norm(estimate - self._estimate[part])
+                weights, shortfall = self.mask[part].astype(values.dtype), values - output
+                estimate = shortfall * (weights - 1)
+            estimate += values
+            move = values - source
+            move -= shortfall
+            move *= _STEP
+            shortfall *= pull
+            shortfall -= move
+            shortfall *= weights
+            move += shortfall
+            source += move
+            change = squared_norm(np.subtract(estimate, self._estimate[part], out=move))
             self._estimate[part] = estimate
             return change
 

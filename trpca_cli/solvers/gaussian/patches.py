@@ -18,4 +18,4 @@ class Patches(KrigingSolver):
     def fit(self, kriging: Kriging, rng: np.random.Generator) -> None:
         kriging.fit_patches(rng)
         if self.deep:
-            kriging.fit_deep_patches(rng)
+            kriging.fit_patches(rng, deep=True)

@@ -15,8 +15,8 @@ from trpca_cli.roles import Role
 from trpca_cli.solvers.axes import Tubes
 from trpca_cli.solvers.gaussian.prior import Prior, noise_level
 
-#: Up to this length a matrix product is quicker than the FFT.
-_DENSE_LENGTH = 400
+#: Up to the first length a matrix product is quicker than the FFT, and up to the second if it has a large factor.
+_DENSE_LENGTH, _DENSE_AWKWARD_LENGTH = 100, 300
 #: Frequencies per knot of the spectrum, and the most knots along an axis. Twice as many knots gain nothing.
 _KNOT_SPACING, _KNOTS = 8, 32
 _LEAST_VARIANCE = 1e-14
@@ -35,9 +35,10 @@ def _along(matrix: np.ndarray, array: np.ndarray, axis: int) -> np.ndarray:
 
 
 def _dct(stack: np.ndarray, axis: int, inverse: bool = False) -> np.ndarray:
-    if stack.shape[axis] > _DENSE_LENGTH:
+    length = stack.shape[axis]
+    if length > (_DENSE_LENGTH if scipy.fft.next_fast_len(length) == length else _DENSE_AWKWARD_LENGTH):
         return (scipy.fft.idct if inverse else scipy.fft.dct)(stack, axis=axis, norm="ortho")
-    matrix = _cosines(stack.shape[axis], stack.dtype)
+    matrix = _cosines(length, stack.dtype)
     return _along(matrix.T if inverse else matrix, stack, axis)
 
 

@@ -7,6 +7,7 @@ import numpy as np
 
 from trpca_cli.errors import InputError
 from trpca_cli.solvers.auto.auto import Automatic
+from trpca_cli.solvers.auto.precedent import Precedent
 from trpca_cli.solvers.contract import Solver
 from trpca_cli.solvers.holdout import held_out_entries
 from trpca_cli.solvers.obvious import obvious_fill
@@ -15,6 +16,7 @@ from trpca_cli.tasks.outcome import Outcome
 from trpca_cli.tasks.restore.directions import Directions
 from trpca_cli.tasks.restore.held_out_errors import HeldOutErrors
 from trpca_cli.tasks.restore.intervals import Filled, Intervals, Misses
+from trpca_cli.tasks.restore.slabs import fill_slabs, sample_slabs
 from trpca_cli.tasks.restore.variables import count_by_variable, usual_deviations, variable_axes, variable_names
 from trpca_cli.tasks.workbench import Workbench
 
@@ -108,6 +110,9 @@ def _rehearse(
         return None
     if not by_solver:
         estimate = obvious_fill(training, bench.job.roles)
+    elif slabs := sample_slabs(bench, outcome, held, training):
+        solver = _for_rehearsal(bench.solver, outcome)
+        estimate, held = fill_slabs(bench, solver, slabs, training, held, outcome.fit.result.low_rank)
     else:
         try:
             trial = bench.solve(training, _for_rehearsal(bench.solver, outcome)).result
@@ -128,8 +133,13 @@ def _rehearse(
 
 
 def _for_rehearsal(solver: Solver, outcome: Outcome) -> Solver:
-    """Hiding entries must not change a solver's mind about outliers. Those that `auto` found are hidden already."""
+    """Hiding entries must not change a solver's mind about outliers. Those that `auto` found are hidden already.
+
+    `auto` also keeps its models, since it is their error that is wanted.
+    """
     if isinstance(solver, Automatic):
+        precedent = outcome.fit.result.precedent
+        solver = solver.following(precedent) if isinstance(precedent, Precedent) else solver
         return solver.model_copy(update={"outliers": False, "denoise": False})
     is_undecided = dict(solver).get("outliers") == "auto"
     return solver.model_copy(update={"outliers": outcome.fit.result.separated}) if is_undecided else solver

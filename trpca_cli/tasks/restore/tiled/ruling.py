@@ -109,8 +109,6 @@ def _try_window(site: Site, number: int, job: Job, threads: int, progress: Progr
     outcome = Outcome.of(bench, bench.solve(bench.observed, bench.solver))
     flags, result = flags_of(bench, outcome), outcome.fit.result
     precedent = result.precedent if isinstance(result.precedent, Precedent) else None
-    if isinstance(bench.solver, Automatic):  # The rehearsal need not compare the models again.
-        bench.solver = bench.solver.following(precedent)
     return _Finding(
         result.solver_parameters,
         precedent,
