@@ -6,6 +6,9 @@ import pytest
 from scipy.ndimage import gaussian_filter
 from scipy.stats import spearmanr
 
+from trpca_cli.tasks.restore import slabs
+from trpca_cli.tasks.workbench import Workbench
+
 RESTORE = "mode=restore data=file data.path=damaged.npy"
 
 
@@ -45,3 +48,18 @@ def test_a_single_gap_gets_an_interval(run, smooth):
     gaps[9, 9, 5] = True
     _, _, widths = restore(run, smooth + np.random.default_rng(0).normal(size=smooth.shape), gaps, "solver=gp")
     assert 1 < widths[9, 9, 5] < 3.5
+
+
+def test_large_data_are_rehearsed_on_slabs_that_stand_for_the_whole(run, monkeypatch):
+    monkeypatch.setattr(slabs, "_LARGE", 0)
+    solved, solve = [], Workbench.solve
+    monkeypatch.setattr(
+        Workbench, "solve", lambda self, data, *rest: solved.append(data.size) or solve(self, data, *rest)
+    )
+    rng = np.random.default_rng(0)
+    truth = gaussian_filter(rng.normal(size=(40, 520, 6)), 1) * np.geomspace(1, 10, 520)[:, None]
+    gaps = rng.random(truth.shape) < 0.3
+    done, errors, widths = restore(run, truth, gaps, "data.roles=[space,space,space]")
+    assert solved[0] == truth.size and 0 < sum(solved[1:]) < truth.size / 3
+    assert 0.85 < np.mean(errors[gaps] <= widths[gaps]) < 0.97
+    assert 0.7 < done.row["holdout_rmse"] / np.sqrt(np.mean(errors[gaps] ** 2)) < 1.7

@@ -134,7 +134,7 @@ class LowRankGradients(Candidate):
         n1, n2, n3 = bench.problem.shape
         if not found.has_rank or (bench.problem.tube_axes and n3 > n1 * n2):
             return False
-        # It can halve the error in holes. Among scattered gaps or under a cross it never won, and took half of the trial.
+        # It can halve the error in holes. Among scattered gaps or under a cross it never won, in half of the trial.
         return has_holes(bench.problem.mask) or _may_have_low_rank(found, bench)
 
     def fit(self, bench: Bench) -> np.ndarray:

@@ -14,6 +14,7 @@ from trpca_cli.solvers.auto.exact import best_low_rank
 from trpca_cli.solvers.auto.plain import favourite
 from trpca_cli.solvers.auto.spots import Window, spots
 from trpca_cli.solvers.contract import Estimate
+from trpca_cli.solvers.gaussian.holes import has_holes
 from trpca_cli.solvers.gaussian.kriging import keeping_observations
 
 #: Models are compared on a third of the data, but on no more than this many entries, which take about a second.
@@ -101,11 +102,12 @@ def _compare(candidates: list[Candidate], bench: Bench, found: Diagnosis, whole:
     if not trial.can_rank:
         return _UNTRIED, "There are too few observations to compare models."
     part = Bench(trial.training, bench.driver.search("comparing models"), bench.robust, trial=True)
+    is_fine = not has_holes(problem.mask)  # A few hidden holes cannot show a slight gain.
     for one in candidates:
         if trial.errors and part.driver.stops_for_time():
             break
         if (one.handles_outliers or not part.robust) and one.applies(found, part):
-            trial.enter(one.name, one.fit(part), costly=one.costly and not whole, free=one.on_the_way)
+            trial.enter(one.name, one.fit(part), costly=one.costly and not whole, free=one.on_the_way and is_fine)
     if part.robust and part.kriging.trust:
         trial.drop_outliers(part.kriging.trust.outlier_share)
     shares = trial.weights(favourite(problem))

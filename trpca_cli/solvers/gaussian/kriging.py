@@ -77,6 +77,8 @@ class _Plan:
 _GAPS, _OUTLIERS = _Plan(10, 30, 12, 9), _Plan(12, 24, 6, 6)
 #: Enough to rank the stages.
 _GAPS_TRIAL, _OUTLIERS_TRIAL = _Plan(10, 14, 14, 6), _Plan(8, 8, 8, 3)
+#: Holes fill slowly: under clouds, the shorter plans lose 0.3 dB.
+_HOLES = _Plan(12, 30, 30, 12)
 
 
 class _Stage(IntEnum):
@@ -102,7 +104,11 @@ class Kriging:
         # The wider filters for large gaps cost the search for outliers 1 dB, which a few thin gaps do not repay.
         slight = robust and self._density > 0.999 and gap_depth(mask) <= 2
         self._large_gaps = not slight and has_large_gaps(mask)
-        self._plan = ((_GAPS, _OUTLIERS), (_GAPS_TRIAL, _OUTLIERS_TRIAL))[trial][robust]
+        self._holes = self._large_gaps and has_holes(mask.transpose(1, 2, 0))
+        if robust:
+            self._plan = _OUTLIERS_TRIAL if trial else _OUTLIERS
+        else:
+            self._plan = _HOLES if self._holes else _GAPS_TRIAL if trial else _GAPS
         self._learned = _axes_to_learn(tubes, mask.size, robust)
         self.learns_tubes = bool(self._learned)
         self._centre, self._unit = centre_and_unit(stack[mask], robust)
@@ -142,7 +148,7 @@ class Kriging:
             return
         final = not (self.learns_tubes and self.mask.any(axis=(1, 2)).all())
         # Wide filters first, and ever narrower ones, carry the observations to the middle of large gaps.
-        opening = _OPENING if self._large_gaps and has_holes(self.mask.transpose(1, 2, 0)) else 0
+        opening = _OPENING if self._holes else 0
         widest = 0.3 * self._density / gap_depth(self.mask) if opening else 1
         planned = opening + (self._plan.spectrum if final else self._plan.cosines)
         self._run(SpectrumPrior(self._values, self.tubes), planned, 2, opening, widest)

@@ -1,0 +1,38 @@
+"""Where `auto` does less work, its fills are as good."""
+
+import numpy as np
+import pytest
+from scipy.ndimage import gaussian_filter
+
+from trpca_cli import recover
+from trpca_cli.damage.sampling import TCCS
+from trpca_cli.solvers.gaussian.holes import has_holes
+from trpca_cli.solvers.gaussian.kriging import Kriging
+
+
+def test_a_cross_is_a_mesh_but_a_block_or_lost_rows_are_holes():
+    rng = np.random.default_rng(0)
+    shape = (100, 100, 8)
+    assert not has_holes(TCCS.configured(rate=0.2, delta=0.27).mask(shape, rng))
+    assert not has_holes(rng.random(shape) < 0.2)
+    for gaps in (np.s_[20:25, 30:35], np.s_[10:90, 10:90], np.s_[::7]):
+        mask = np.ones(shape, bool)
+        mask[gaps] = False
+        assert has_holes(mask)
+
+
+@pytest.mark.parametrize("gaps", [([0, 95, 96, 699], [0, 300, 300, 649]), ([400], [5])])
+def test_a_few_gaps_in_a_large_picture_are_filled_from_their_surroundings(monkeypatch, gaps):
+    rng = np.random.default_rng(0)
+    truth = gaussian_filter(rng.normal(size=(700, 650, 1)), (2, 2, 0))
+    damaged, sizes, start = truth.copy(), [], Kriging.__init__
+    damaged[gaps] = np.nan
+
+    def counted(self, stack, *rest):
+        sizes.append(stack.size)
+        start(self, stack, *rest)
+
+    monkeypatch.setattr(Kriging, "__init__", counted)
+    result = recover(damaged, "auto", outliers=False, threads=1)
+    assert 0 < sum(sizes) < truth.size / 2
+    assert np.abs(result.low_rank - truth).max() < 0.05 * truth.std()
