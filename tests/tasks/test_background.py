@@ -13,6 +13,7 @@ from scipy import ndimage
 
 from trpca_cli.algebra.masks import grown, neighbours, regions_of
 from trpca_cli.scoring.foreground import Agreement, Detector
+from trpca_cli.solvers.online.cuts import scene_length
 from trpca_cli.solvers.online.online import Online
 
 SINGLE = np.dtype(np.float32)
@@ -66,6 +67,24 @@ def test_morphology_agrees_with_scipy(seed, reach, height):
 @pytest.mark.parametrize("noise", [0, 3, np.where(np.arange(64) < 32, 1, 14)])
 def test_nothing_moves_in_a_still_scene_whatever_each_pixels_noise(noise):
     assert not found_in(filmed(np.repeat(scene()[None], 60, axis=0), noise)).any()
+
+
+@pytest.mark.parametrize("lengths", [(40, 40), (12, 60), (25, 20, 25)])
+def test_each_scene_among_the_frames_read_ahead_has_its_own_background(lengths):
+    films = [film(count, speed=3, seed=seed) for seed, count in enumerate(lengths)]
+    frames, masks = map(np.concatenate, zip(*films, strict=True))
+    assert f1(found_in(filmed(frames)), masks) > 0.9
+
+
+def test_garbled_and_black_frames_are_no_cut():
+    frames = filmed(film(40)[0])
+    frames[10], frames[20:23] = 0, np.random.default_rng(0).integers(256, size=frames[:3].shape)
+    assert scene_length(frames) == 40
+
+
+def test_three_frames_show_what_moves():
+    frames, masks = film(3, speed=15)
+    assert f1(found_in(filmed(frames)), masks) > 0.9
 
 
 def test_noise_that_a_codec_holds_for_many_frames_is_still_noise():

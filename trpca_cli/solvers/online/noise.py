@@ -78,6 +78,8 @@ class PixelNoise:
         self._own = np.maximum(uniform_filter(quick, 3), uniform_filter(np.minimum(slow, _MOST_SLOW * self._least), 5))
         self._previous, self._count = frames[0], 0
         self._common = float(np.median(self._own))
+        if len(frames) < _FEWEST_FRAMES:  # One object would be most of what a pixel has seen.
+            self._own[:] = self._common
         self._variance = np.maximum(self._own, max(self._common, self._least))
 
     def variance(self, frame: np.ndarray) -> np.ndarray:

@@ -1,5 +1,6 @@
 """A video's background, tracked frame by frame."""
 
+from collections import deque
 from collections.abc import Iterable, Iterator
 from typing import Annotated
 
@@ -9,6 +10,7 @@ from pydantic import Field
 from trpca_cli.roles import Role
 from trpca_cli.solvers.contract import Count, Estimate, Solver
 from trpca_cli.solvers.driver import Driver
+from trpca_cli.solvers.online.cuts import scene_length
 from trpca_cli.solvers.online.scene import Scene, read_ahead
 from trpca_cli.solvers.problem import Problem
 
@@ -27,18 +29,28 @@ class Online(Solver):
 
     def track(self, frames: Iterable[np.ndarray], dtype: np.dtype) -> Iterator[tuple[np.ndarray, np.ndarray]]:
         """Each frame, with its background."""
-        frames, scene = iter(frames), None
-        for frame in frames:
+        source, scene = iter(frames), None
+        later: deque[np.ndarray] = deque()
+
+        def upcoming() -> Iterator[np.ndarray]:
+            while (frame := later.popleft() if later else next(source, None)) is not None:
+                yield frame
+
+        for frame in upcoming():
             if scene is not None:
                 background = scene.background(frame)
                 if not scene.is_lost:
                     yield frame, background
                     continue
-            window = read_ahead(frame, frames, self.ahead)
+            window = read_ahead(frame, upcoming(), self.ahead)
+            beyond_cut = len(window) - scene_length(window)
+            later.extendleft(window.pop() for _ in range(beyond_cut))
             scene = Scene(window, dtype, self.rate, self.patience)
             while window:
                 frame = window.popleft()
                 yield frame, scene.background(frame)
+            if beyond_cut:
+                scene = None
 
     def solve(self, problem: Problem, driver: Driver) -> Estimate:
         data, mask = problem.stack(), problem.mask_stack()
