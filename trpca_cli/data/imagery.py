@@ -36,6 +36,8 @@ class Picture(File):
     look = "picture"
 
     def usual_roles(self, shape: Sequence[int]) -> Roles:
+        if Role.VARIABLE in self.source().roles:  # `image` is the default, but named columns are no picture.
+            return (None,) * len(shape)
         return pictures_along(Role.COLOUR if max(shape[2:3], default=0) <= MOST_COLOURS else None, shape)
 
 
