@@ -142,6 +142,11 @@ CLEAN = {
     "radar speckle": (speckled, PICTURE),
     "narrow peaks": (raman, CUBE),
     "survey": (survey, FILM),
+    "grey rule": (lambda rng: with_(photo(rng), 50, 90), COLOUR),
+    "pole": (lambda rng: with_(photo(rng) / 2 + 120, np.s_[:, 30], rng.normal(40, 2, (96, 3))), COLOUR),
+    "wire in a film": (lambda rng: with_(film(rng) / 2 + 120, 20, rng.normal(40, 2, (64, 16))), FILM),
+    "thin shadow": (lambda rng: added(sinogram(rng), np.s_[:, 22], -0.3), PICTURE),
+    "rule through text": (lambda rng: with_(page(rng), np.s_[:, 77], 20), PICTURE),
 }
 
 

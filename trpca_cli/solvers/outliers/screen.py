@@ -32,7 +32,10 @@ def screen(values: np.ndarray, roles: Roles, offset: float = 0, driver: Driver |
     if is_imagery(roles):
         found.append(_collar(wild.sentinels, values, axes_with(roles, Role.SPACE)))
         # A third of the time, since the fit must follow. Each search runs only when its finding is asked for.
-        clock, searches = (driver or Driver()).search("screening", 1 / 3), _Imagery(values, roles, wild).findings()
+        clock, searches = (
+            (driver or Driver()).search("screening", 1 / 3),
+            _Imagery(values, roles, wild, offset).findings(),
+        )
         while not clock.stops_for_time() and (finding := next(searches, None)) is not None:
             found.append(finding)
     for kind, flags in ((Kind.SENTINEL, wild.sentinels), (Kind.STRAY, wild.strays)):
@@ -61,7 +64,7 @@ def _collar(sentinels: np.ndarray, values: np.ndarray, space: list[int]) -> Find
 
 
 class _Imagery:
-    def __init__(self, values: np.ndarray, roles: Roles, wild: Wild) -> None:
+    def __init__(self, values: np.ndarray, roles: Roles, wild: Wild, offset: float) -> None:
         self._strays = wild.strays
         self._roles = tuple(role if length > 1 else None for role, length in zip(roles, values.shape, strict=True))
         self._space = axes_with(self._roles, Role.SPACE)
@@ -70,6 +73,7 @@ class _Imagery:
         rest = np.where(wild.sentinels, np.nan, values) if wild.sentinels.any() else values
         low, high = np.quantile(np.unique(sample(rest)).astype(float), [0.1, 0.9])
         self._centre, self._unit = float(low + high) / 2, float(high - low) or 1.0
+        self._zero = (-offset - self._centre) / self._unit
         with np.errstate(over="ignore"):
             np.divide(rest - self._centre, self._unit, out=work)
         np.clip(work, -_FARTHEST, _FARTHEST, out=work)
@@ -114,6 +118,7 @@ class _Imagery:
         """Bands are never compared: one that is dark or noisy throughout is an absorption band."""
         low, high = np.quantile(sample(self._work), [0.002, 0.998])
         real = [axis for axis in range(self._work.ndim) if self._work.shape[axis] > 1]
+        scenery = len(self._space) == 2 and Role.BAND not in self._roles
         for axis in axes_with(self._roles, Role.TIME) + self._space:
             timed = self._roles[axis] is Role.TIME
             others = [other for other in self._space if other != axis]
@@ -121,7 +126,7 @@ class _Imagery:
             for span in filter(None, dict.fromkeys(map(tuple, spans))):
                 frames = len(set(span) & set(others)) > 1
                 view, order = self._arranged([], [axis, *span])
-                slabs = list(find_slabs(view, Search(len(span), frames, timed, (low, high))))
+                slabs = list(find_slabs(view, Search(len(span), frames, timed, (low, high), self._zero, scenery)))
                 for verdict in (Verdict.DAMAGED, Verdict.DOUBTED):
                     if some := [slab for slab in slabs if slab.verdict is verdict]:
                         size = some[0].expected.size

@@ -53,6 +53,14 @@ class Search:
     timed: bool
     #: The range of all but the most extreme values.
     bounds: tuple[float, float]
+    #: What a dead detector reads.
+    zero: float
+    #: Whether these are photographs or a film, in which a thin dark line may be a pole, a wire or a rule.
+    scenery: bool
+
+    def is_rail(self, level: float) -> bool:
+        """Whether a failed detector would stick at this level."""
+        return not self.bounds[0] < level < self.bounds[1] or math.isclose(level, self.zero, abs_tol=1e-6, rel_tol=1e-6)
 
 
 def find_slabs(values: np.ndarray, search: Search) -> Iterator[Slab]:
@@ -118,7 +126,8 @@ def _judge_run(slabs: np.ndarray, run: range, usual: float, search: Search) -> l
             verdict = _judge_blank(slab, flanks, usual, search, bool(ground), at_end)
         else:
             verdict = _judge_varied(slab, flanks, max(across, usual), search, len(run), at_end)
-            if verdict is Verdict.DOUBTED and not search.frames:
+            blocks_light = search.scenery and _mean(_excess(slab, flanks)) < 0
+            if verdict is Verdict.DOUBTED and not (search.frames or blocks_light):
                 rest = np.concatenate([sample(slabs[:before]), sample(slabs[after:])])
                 verdict = Verdict.DOUBTED if _is_ink(slab, flanks, rest) else Verdict.DAMAGED
             elif verdict is Verdict.DAMAGED and search.frames:
@@ -149,7 +158,9 @@ def _judge_blank(
     if (ground or both.mean() < 0.9) and longest <= (2 if search.frames else 3) * _FEWEST:
         return Verdict.SOUND
     flash = search.timed and search.frames and np.mean(seen < level) > 0.95 * np.mean(seen != level)
-    return Verdict.DOUBTED if flash or at_end else Verdict.DAMAGED
+    on_paper = np.mean(seen == np.median(seen)) > 0.5
+    drawn = search.scenery and not search.frames and (on_paper or not search.is_rail(float(level)))
+    return Verdict.DOUBTED if flash or at_end or drawn else Verdict.DAMAGED
 
 
 def _judge_varied(
@@ -179,9 +190,9 @@ def _judge_varied(
         return Verdict.SOUND if brighter and search.timed else Verdict.DOUBTED if at_end else Verdict.DAMAGED
     if covered < 0.85 or not (brighter or darker) or search.timed:
         return Verdict.SOUND
-    # A wire or a ruled line hides what is behind it. A detector with an offset does not.
+    # A wire or a ruled line hides what is behind it. A detector with an offset does not, but nor does a shadow.
     if likeness > 0.9 and 0.8 < slope < 1.25:
-        return Verdict.DAMAGED
+        return Verdict.DOUBTED if search.scenery and not brighter else Verdict.DAMAGED
     return Verdict.DOUBTED if apart > _APART * unrest else Verdict.SOUND
 
 
