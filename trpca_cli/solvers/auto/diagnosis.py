@@ -10,6 +10,7 @@ from trpca_cli.solvers.auto.bench import Bench, Block, Judge
 from trpca_cli.solvers.auto.blend import trial_part
 from trpca_cli.solvers.axes import Tubes
 from trpca_cli.solvers.contract import Auto
+from trpca_cli.solvers.outliers.paper import is_page
 from trpca_cli.solvers.outliers.spikes import Evidence, is_made_of_spikes, weigh_evidence
 
 #: Median errors of a low-rank fit, over the data's spread: nearly exact, and little better than a constant's.
@@ -24,6 +25,7 @@ _SPIKES_ARE_CONTENT = (
     "No outliers were sought: the data look like labels, mostly one value, or plain noise, where an odd value may be "
     "the content. solver.outliers=true looks anyway."
 )
+_STROKES_ARE_CONTENT = "No outliers were sought: the data look like ink on paper. solver.outliers=true looks anyway."
 
 
 @dataclass(frozen=True)
@@ -48,6 +50,8 @@ def diagnose(block: Block, outliers: bool | Auto) -> Diagnosis:
     forced = outliers is True
     if not forced and is_made_of_spikes(block.stack[block.mask], _SPARSE_TABLE if found.table_like else _SPARSE):
         return replace(found, reason=_SPIKES_ARE_CONTENT)
+    if not forced and all(ordered[:2]) and is_page(block.stack, block.mask):
+        return replace(found, reason=_STROKES_ARE_CONTENT)
     if found.table_like and (not found.has_order or block.split.error <= _NEARLY_EXACT):
         return replace(found, judge=Judge.LOW_RANK) if forced else _by_low_rank(block, found)
     found = replace(found, judge=Judge.SMOOTHNESS) if forced else _by_smoothness(block, found)

@@ -7,6 +7,7 @@ import numpy as np
 from trpca_cli.roles import Role
 from trpca_cli.solvers.denoising.layout import Layout
 from trpca_cli.solvers.denoising.lines import SHORTEST, dead_lines, stripes
+from trpca_cli.solvers.denoising.noiseless import Ground
 from trpca_cli.solvers.denoising.spectra import Spectra
 from trpca_cli.solvers.driver import Driver
 from trpca_cli.solvers.outliers.spikes import is_made_of_spikes
@@ -39,6 +40,9 @@ class Observations:
         space = [at for at, role in enumerate(self.layout.roles) if role is Role.SPACE][:2]
         if len(space) < 2 or min(self.values.shape[at] for at in space) < SHORTEST or not self.layout.has_sensor:
             return []
+        # Rules and lines of print, dark or light, are no sensor's.
+        if any(self.layout.paper_grain(self.values, self.trusted, light) is not None for light in (False, True)):
+            return []
         return [(space[0], space[1]), (space[1], space[0])]
 
     @property
@@ -54,7 +58,9 @@ class Observations:
         return notes + [self.verdict] * bool(self.verdict)
 
     def take(self, stack: np.ndarray, sound: np.ndarray) -> None:
-        self.values, self.trusted = self.layout.from_stack(stack), self.layout.from_stack(sound)
+        """A fit's guesses. Sound values stay exact, since its rounding would hide those that are equal."""
+        self.trusted = self.layout.from_stack(sound)
+        self.values = np.where(self.trusted, self.values, self.layout.from_stack(stack))
 
     def drop_dead_lines(self) -> None:
         for along, across in self._plane:
@@ -63,9 +69,14 @@ class Observations:
             self._dead += int(np.count_nonzero(dead))
 
     def remove_stripes(self) -> None:
-        for along, across in self._plane:
-            offsets = stripes(self.values, self.trusted, along, across, self.layout.has_spectra)
-            self.values -= offsets
+        lines = self._plane
+        # A mask was applied after the sensor, and hides its stripes.
+        ground = Ground.of(self.values, self.trusted) if lines else None
+        sensed = self.values != ground.value if ground else True
+        witnesses = self.trusted & ground.inland(self.values) if ground else self.trusted
+        for along, across in lines:
+            offsets = stripes(self.values, witnesses, along, across, self.layout.has_spectra)
+            np.subtract(self.values, offsets, out=self.values, where=sensed)
             self._striped[along] = offsets != 0
 
     def judge_by_spectra(self, outliers: bool | str, driver: Driver) -> None:

@@ -7,6 +7,7 @@ import numpy as np
 
 from trpca_cli.algebra.stacks import to_stack
 from trpca_cli.roles import Role, Roles, is_imagery
+from trpca_cli.solvers.outliers.paper import paper_grain
 from trpca_cli.solvers.problem import Problem
 
 #: Entries looked at for each index of an axis, and the most indices.
@@ -49,6 +50,11 @@ class Layout:
         return any(role.is_ordered for role in self.roles)
 
     @property
+    def has_pictures(self) -> bool:
+        """Whether the first two places are ordered."""
+        return sum(role.is_ordered for role in self.roles) > 1
+
+    @property
     def is_sliced(self) -> bool:
         """Whether the model is that of low-rank slices. The places are then the first two axes."""
         return not self.is_ordered and not self.own_levels
@@ -78,6 +84,12 @@ class Layout:
 
     def from_stack(self, stack: np.ndarray) -> np.ndarray:
         return self.arrange(stack.transpose(1, 2, 0))
+
+    def paper_grain(self, values: np.ndarray, trusted: np.ndarray, light_ink: bool = False) -> float | None:
+        """The noise of arranged values that show a page, or else None."""
+        if self.roles != (Role.SPACE, Role.SPACE):
+            return None
+        return paper_grain(np.moveaxis(values, -1, 0), np.moveaxis(trusted, -1, 0), light_ink)
 
     def to_tensor(self, array: np.ndarray) -> np.ndarray:
         order = [*self.places, *self.channels]

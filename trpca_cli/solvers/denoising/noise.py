@@ -1,7 +1,7 @@
 """The dense noise of an array: measured, described and removed."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
@@ -11,7 +11,8 @@ from trpca_cli.solvers.denoising.filtering import filtered
 from trpca_cli.solvers.denoising.laws import Kind, Law
 from trpca_cli.solvers.denoising.layout import Layout
 from trpca_cli.solvers.denoising.measuring import deviations, find_law
-from trpca_cli.solvers.denoising.probes import probe
+from trpca_cli.solvers.denoising.noiseless import Ground, originals
+from trpca_cli.solvers.denoising.probes import Probes, probe
 from trpca_cli.solvers.denoising.slices import probe_slices, shrink_slices
 from trpca_cli.solvers.denoising.stated import Stated
 from trpca_cli.solvers.driver import Driver
@@ -22,6 +23,8 @@ _PER_CHANNEL, _SMALLEST, _LARGEST = 8, 72, 150
 _PAIRED = 0.7
 #: A variable or table of which noise would be more than this share shows nothing to tell its signal by.
 _ALL_NOISE = 0.9
+#: Photons make thin, light shapes up to this many times as noisy as the dark around them. Print measures 6 and more.
+_GLOW = 4
 _NAMES = {"gaussian": "Gaussian noise", "rician": "Rician noise", "poisson": "photon noise"}
 
 
@@ -40,6 +43,7 @@ class Noise:
     #: The share of the observations that stand far out of the noise.
     spikes: float
     extremes: Extremes
+    ground: Ground | None
 
     @classmethod
     def of(
@@ -57,29 +61,35 @@ class Noise:
             return None
         extremes, sizes, spikes = Extremes.of(values, trusted), [], 0.0
         laws: list[Law] = []
+        ground = Ground.of(values, trusted) if layout.has_pictures else None
+        # No patch of a page is calm, but the paper between its strokes shows the noise.
+        grain, dark_grain = (layout.paper_grain(values, trusted, light) for light in (False, True))
         for run in layout.runs:
-            width = run.stop - run.start
-            if layout.is_sliced:
-                probes = probe_slices(values, trusted, layout.tubes)
-            else:
-                patch = layout.patch(np.clip(_PER_CHANNEL * width, _SMALLEST, _LARGEST) / width)
-                paired = layout.is_ordered and math.prod(patch) <= 2 and trusted[..., run].mean() > _PAIRED
-                patch = layout.patch(2) if paired else patch
-                probes = probe(values[..., run], trusted[..., run], patch, layout.own_levels, rng, effort, paired)
-            levels = None if stated.levels is None else stated.levels[run]
+            width, levels = run.stop - run.start, None if stated.levels is None else stated.levels[run]
+            probes = None
+            if grain is None:
+                probes = _probe(values[..., run], trusted[..., run], layout, ground, rng, effort)
+            if probes and dark_grain and probes.energies.sum() > (_GLOW * dark_grain) ** 2 * probes.freedom.sum():
+                probes, grain = None, dark_grain
+            if grain and levels is None and stated.kind != "poisson":
+                levels = np.full(width, grain)
             if probes is None:
                 if levels is None:
                     return None
                 laws.append(Law("gaussian" if stated.kind == "auto" else stated.kind, levels))
                 sizes.append(levels)
                 continue
-            laws.append(find_law(probes, layout, extremes, Stated(laws[0].kind if laws else stated.kind, levels)))
-            sizes.append(np.broadcast_to(deviations(probes, laws[-1]), width))
+            levels = None if levels is None else levels[: probes.means.shape[1]]
+            law = find_law(probes, layout, extremes, Stated(laws[0].kind if laws else stated.kind, levels))
+            # Channels that were not probed share the level of the others.
+            laws.append(replace(law, levels=np.resize(law.levels, width)))
+            sizes.append(np.resize(deviations(probes, law), width))
             spikes = max(spikes, probes.spikes)
         sample = values.reshape(-1, channels)[:: values.size // channels // max(500, 100_000 // channels) | 1]
         sample = sample if layout.own_levels else sample.reshape(-1, 1)
         extents = np.ptp(np.quantile(sample, [0.001, 0.999], axis=0), axis=0)
-        return cls(layout, laws, np.concatenate(sizes), sample.std(axis=0, dtype=np.float64), extents, spikes, extremes)
+        spreads = sample.std(axis=0, dtype=np.float64)
+        return cls(layout, laws, np.concatenate(sizes), spreads, extents, spikes, extremes, ground)
 
     @property
     def kind(self) -> Kind:
@@ -119,13 +129,51 @@ class Noise:
     def remove(self, values: np.ndarray, trusted: np.ndarray, driver: Driver) -> None:
         """In place."""
         for run, law in zip(self.layout.runs, self.laws, strict=True):
-            noisy = law.stabilise(values[..., run])
+            part, known = values[..., run], trusted[..., run]
+            noisy_ones, sources = _noisy_channels(part, known, self.layout)
+            law = replace(law, levels=law.levels[noisy_ones])
+            noisy = law.stabilise(part[..., noisy_ones])
             if self.layout.is_sliced:
                 estimate = shrink_slices(noisy, trusted, self.layout.tubes)
             else:
-                estimate = filtered(noisy, trusted[..., run], self.layout, driver)
+                estimate = filtered(noisy, known[..., noisy_ones], self.layout, driver)
             del noisy
             # Noise only widens the range, except that it lifts magnitudes.
             lowest = min(self.extremes.lowest, 0) if self.kind == "rician" else self.extremes.lowest
             estimate = law.signal(estimate).clip(lowest, self.extremes.highest)
-            np.copyto(values[..., run], estimate, where=~self.featureless[run])
+            if sources is None:
+                np.copyto(part, estimate, where=~self.featureless[run])
+            else:
+                np.copyto(part, estimate[..., sources], where=~self.featureless[run] & (sources >= 0))
+        if self.ground:
+            values[self.ground.entries] = self.ground.value
+
+
+def _noisy_channels(
+    values: np.ndarray, trusted: np.ndarray, layout: Layout
+) -> tuple[slice | np.ndarray, np.ndarray | None]:
+    """The channels with noise of their own. Unless all are, also each channel's place among them, or −1."""
+    if not (layout.own_levels or layout.is_sliced):
+        firsts = originals(values, trusted)
+        if 0 < len(own := np.unique(firsts[firsts >= 0])) < len(firsts):
+            return own, np.where(firsts < 0, -1, np.searchsorted(own, firsts))
+    return slice(None), None
+
+
+def _probe(
+    values: np.ndarray,
+    trusted: np.ndarray,
+    layout: Layout,
+    ground: Ground | None,
+    rng: np.random.Generator,
+    effort: float,
+) -> Probes | None:
+    if layout.is_sliced:
+        return probe_slices(values, trusted, layout.tubes)
+    noisy_ones = _noisy_channels(values, trusted, layout)[0]
+    values, trusted = values[..., noisy_ones], trusted[..., noisy_ones]
+    width = values.shape[-1]
+    patch = layout.patch(np.clip(_PER_CHANNEL * width, _SMALLEST, _LARGEST) / width)
+    paired = layout.is_ordered and math.prod(patch) <= 2 and trusted.mean() > _PAIRED
+    patch = layout.patch(2) if paired else patch
+    return probe(values, trusted, patch, layout.own_levels, rng, effort, paired, ground.value if ground else math.nan)

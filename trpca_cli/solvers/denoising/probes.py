@@ -20,6 +20,8 @@ _FITTED, _GAPPY_RANK = 0.75, 36
 _CALM, _CLASSES = 0.1, 8
 #: Where more neighbours than this share are equal, as in labels, any noise is under half a step between values.
 _FLAT = 0.55
+#: Noisy integers may equal the ground's value by chance, in up to this share of a patch.
+_GROUNDED = 0.03
 #: Rounds of the factor analysis. Each moves a level most of the way, unless it is far below its neighbours'.
 _ROUNDS = 12
 
@@ -44,13 +46,14 @@ def probe(
     rng: np.random.Generator,
     share: float = 1,
     paired: bool = False,
+    ground: float = math.nan,
 ) -> Probes | None:
     """`values` has its channels last, and estimates where it is not `trusted`. None if no noise can be measured.
 
     A `paired` patch is two neighbouring spectra, and their difference is probed: what one band alone shows of the
-    scene is then not taken for its noise.
+    scene is then not taken for its noise. Patches that reach into a `ground` of one value are passed over.
     """
-    patches, seen = _draw(values, trusted, patch, rng, share)
+    patches, seen = _draw(values, trusted, patch, rng, share, ground)
     brightness = patches.mean(axis=1)
     if paired:
         patches, seen = np.diff(patches, axis=1) / math.sqrt(2), seen[:, :1] & seen[:, 1:]
@@ -77,7 +80,12 @@ def probe(
 
 
 def _draw(
-    values: np.ndarray, trusted: np.ndarray, patch: tuple[int, ...], rng: np.random.Generator, share: float
+    values: np.ndarray,
+    trusted: np.ndarray,
+    patch: tuple[int, ...],
+    rng: np.random.Generator,
+    share: float,
+    ground: float,
 ) -> tuple[np.ndarray, np.ndarray]:
     """Patches × places × channels, and their masks. Blank and clipped patches have lost noise, and are passed over."""
     sliding = tuple(range(len(patch)))
@@ -86,6 +94,9 @@ def _draw(
     count = min(math.prod(grid), int(share * max(_PATCHES, _ENTRIES // (math.prod(patch) * channels))))
     index = np.unravel_index(rng.choice(math.prod(grid), count, replace=False), grid)
     patches, seen = (one[index].reshape(count, -1, channels) for one in windows)
+    if (grounded := (patches == ground) & seen).any():
+        inside = grounded[..., ~(grounded == seen).all(axis=(0, 1))].sum(axis=(1, 2)) <= _GROUNDED * patches[0].size
+        patches, seen = patches[inside], seen[inside]
     if not seen.any():
         return patches[:0], seen[:0]
     counts = seen.sum(axis=(1, 2))
