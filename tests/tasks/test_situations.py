@@ -81,3 +81,21 @@ def test_a_solver_that_replaces_most_values_is_called_out(run, rng):
 
 def test_one_corrupted_sample(run, smooth):
     assert run("data=file data.path=smooth.npy solver=median noise=samples noise.fraction=0.05").code == 0
+
+
+def test_a_vessel_in_a_series_of_volumes_is_kept(run, rng):
+    anatomy = 800 + 900 * gaussian_filter(rng.normal(size=(14, 14, 6)), 2)
+    anatomy[7, 7, 3] = 1900
+    np.save("bold.npy", series := anatomy[..., None] * rng.normal(1, 0.01, (14, 14, 6, 10)))
+    done = run(f"{RESTORE} data.path=bold.npy data.roles=[space,space,space,time]")
+    assert np.array_equal(done.array("restored"), series) and done.array("flags")[7, 7, 3].all()
+
+
+@pytest.mark.parametrize("months", [1, 8])
+def test_a_chimney_on_a_map_is_kept_but_a_code_is_not(run, rng, months):
+    emissions = np.exp(4 * gaussian_filter(rng.normal(size=(24, 24)), 2)) * rng.normal(1, 0.03, (months, 24, 24))
+    emissions[:, 9, 12] *= 60
+    emissions[0, 3, 3] = -9999
+    xr.Dataset({"nox": (("time", "lat", "lon"), emissions)}).to_netcdf("nox.nc")
+    flags = run(f"{RESTORE} data.path=nox.nc").array("flags")
+    assert np.argwhere(flags == 2).tolist() == [[0, 3, 3]] and (flags[:, 9, 12] == 3).all()

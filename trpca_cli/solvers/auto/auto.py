@@ -1,5 +1,6 @@
 """The best recovery without tuning: diagnose the data, then choose or blend models on held-out observations."""
 
+import functools
 import statistics
 from dataclasses import replace
 from typing import Annotated, Any, Self
@@ -40,6 +41,13 @@ class Automatic(Solver):
     noise_level: Positive | Annotated[list[Positive], Field(min_length=1)] | Auto
 
     _precedent: Precedent | None = None
+    _is_map: bool = False
+
+    def for_a_map(self) -> Self:
+        """The solver that takes no cell for a sensor's faulty pixel."""
+        solver = self.model_copy()
+        solver._is_map = True
+        return solver
 
     def following(self, precedent: Precedent | None) -> Self:
         """The solver that decides as was decided on another part of the same data."""
@@ -59,8 +67,8 @@ class Automatic(Solver):
         flags_only = self.outliers == "flag" or (self.outliers == "auto" and Role.VARIABLE in problem.roles)
         outliers: Outliers = "flag" if flags_only else self.outliers
         if noise := self._noise():
-            return denoised(problem, driver, outliers, noise, _repair)
-        estimate = _repair(problem, driver, outliers, self._precedent)
+            return denoised(problem, driver, outliers, noise, functools.partial(_repair, is_map=self._is_map))
+        estimate = _repair(problem, driver, outliers, self._precedent, self._is_map)
         # What a table's other cells do not explain is as likely the weather as noise.
         if not (driver.out_of_time or self._precedent or Role.VARIABLE in problem.roles):
             estimate.notes += noise_hint(problem, estimate)
@@ -73,14 +81,16 @@ class Automatic(Solver):
         return Stated(self.noise_kind, None if self.noise_level == "auto" else np.ravel(self.noise_level))
 
 
-def _repair(problem: Problem, driver: Driver, outliers: Outliers, precedent: Precedent | None = None) -> Estimate:
+def _repair(
+    problem: Problem, driver: Driver, outliers: Outliers, precedent: Precedent | None = None, is_map: bool = False
+) -> Estimate:
     axes = precedent.axes if precedent else find_axes(problem)
     if table := as_table(problem, axes):
         return table.restore(repair_table(table.arrange(problem), driver, outliers), problem)
     arranged = axes.arrange(problem)
     if outliers is not True and not precedent and (classes := fill_classes(arranged)):
         return axes.restore(classes, problem)
-    screening = Screening.of(arranged, outliers, problem.roles, driver)
+    screening = replace(Screening.of(arranged, outliers, problem.roles, driver), is_map=is_map)
     block = Block(screening.leaving_impulses().cleared(driver), driver)
     sought: bool | Auto = "auto" if outliers == "flag" else outliers
     found = precedent.diagnosis(bool(sought)) if precedent else diagnose(block, sought)

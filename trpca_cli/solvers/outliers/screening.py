@@ -29,6 +29,8 @@ class Screening:
     findings: tuple[Finding, ...]
     #: Whether a population of outliers was found besides, and is being removed.
     amid_outliers: bool = False
+    #: Whether the entries are a map's cells, not a sensor's: one that stands out may hold a town or a chimney.
+    is_map: bool = False
 
     @classmethod
     def of(cls, problem: Problem, outliers: Outliers, declared: Roles = (), driver: Driver | None = None) -> Self:
@@ -104,6 +106,11 @@ class Screening:
             return self.outliers is True
         if one.kind in (Kind.SENTINEL, Kind.STRAY) and self.amid_outliers:
             return True
+        # Nor is a voxel a sensor's pixel: one that always stands out may hold a vessel.
+        if one.kind is Kind.HOT and (self.is_map or self.problem.roles.count(Role.SPACE) > 2):
+            return False
+        if one.kind in (Kind.SPECK, Kind.IMPULSE) and self.is_map:
+            return self.amid_outliers
         return one.certain and (self.imagery or self._is_population(one))
 
     def _hides(self, one: Finding) -> bool:

@@ -1,6 +1,7 @@
 """The steps of a restore that a whole array and a tile share."""
 
 import itertools
+import re
 
 import numpy as np
 
@@ -16,12 +17,20 @@ from trpca_cli.tasks.restore.previews import series_of, spectra_of
 from trpca_cli.tasks.restore.variables import variable_names
 from trpca_cli.tasks.workbench import Workbench
 
+_LATITUDE = re.compile(r"(.*[/_])?r?lat(itude)?(_.*)?", re.I)
+
 
 def prepare(bench: Workbench) -> None:
     job, solver = bench.job, bench.solver
     # In a table or a bare array, a spike may be the very thing that was measured.
     if isinstance(solver, Automatic) and solver.outliers == "auto" and not is_imagery(job.header.roles):
         bench.solver = solver.model_copy(update={"outliers": "flag"})
+    elif (
+        isinstance(solver, Automatic)
+        and isinstance(job.data, File)
+        and any(map(_LATITUDE.fullmatch, job.data.source().dims))
+    ):
+        bench.solver = solver.for_a_map()
     if bench.dataset.domain is None and not solver.needs_cross:
         outside = find_outside(bench.dataset, job.header)
         if outside is not None:
