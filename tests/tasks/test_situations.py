@@ -7,6 +7,7 @@ import xarray as xr
 from scipy.ndimage import gaussian_filter
 
 from trpca_cli import recover
+from trpca_cli.tasks import slice_previews
 
 RESTORE = "mode=restore data=file"
 
@@ -99,3 +100,11 @@ def test_a_chimney_on_a_map_is_kept_but_a_code_is_not(run, rng, months):
     xr.Dataset({"nox": (("time", "lat", "lon"), emissions)}).to_netcdf("nox.nc")
     flags = run(f"{RESTORE} data.path=nox.nc").array("flags")
     assert np.argwhere(flags == 2).tolist() == [[0, 3, 3]] and (flags[:, 9, 12] == 3).all()
+
+
+def test_one_bright_volume_does_not_darken_the_pictures_of_the_others(run, smooth, monkeypatch):
+    drawn, draw = [], slice_previews._levels
+    monkeypatch.setattr(slice_previews, "_levels", lambda *given: drawn.append(given[2]) or draw(*given))
+    np.save("dwi.npy", smooth[..., None] * [8, 1, 1, 1, 1])
+    assert run("data=file data.path=dwi.npy data.roles=[space,space,space,item] solver=tnn solver.max_iter=2").code == 0
+    assert drawn and max(drawn) <= smooth.max()

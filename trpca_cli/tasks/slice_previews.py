@@ -101,6 +101,14 @@ def limits(values: np.ndarray) -> tuple[float, float]:
     return float(low), float(high if high > low else low + (abs(low) or 1))
 
 
+def _usual_limits(values: np.ndarray, header: Header) -> tuple[float, float]:
+    """Of the median volume, since a diffusion scan's one unweighted volume would leave all others dark."""
+    if header.roles[3:] != (Role.ITEM,):
+        return limits(values)
+    low, high = np.median([limits(values[..., item]) for item in _spread(values.shape[3], 9)], axis=0)
+    return float(low), float(high)
+
+
 def _levels(pictures: np.ndarray, low: float, high: float) -> np.ndarray:
     return np.nan_to_num(1.5 + 254 * np.clip((pictures - low) / (high - low), 0, 1)).astype(np.uint8)
 
@@ -145,7 +153,7 @@ def slices_of(outcome: Outcome, header: Header, wanted: list[int] | None) -> Sli
     elif outcome.flags is not None and not wanted and not outcome.fit.result.denoised:
         featured = _spread(length, 1)  # Nothing changed, and one slice shows that as well as three.
     # From the reference where there is one, so that all methods share a scale.
-    low, high = limits(outcome.recovered if outcome.reference is None else outcome.reference)
+    low, high = _usual_limits(outcome.recovered if outcome.reference is None else outcome.reference, header)
     low, high = (-max(-low, high), max(-low, high)) if camera.look == "survey" and low < 0 < high else (low, high)
     unsure = removed = None
     if outcome.uncertainty is not None and (widths := outcome.uncertainty[outcome.uncertainty > 0]).size:
