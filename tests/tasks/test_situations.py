@@ -50,7 +50,7 @@ def test_a_wind_from_the_north_is_not_filled_with_one_from_the_south(run, rng):
 
 def test_intervals_widen_in_a_gap_longer_than_any_that_can_be_rehearsed(run):
     covered = []
-    for rng in map(np.random.default_rng, range(3)):
+    for rng in map(np.random.default_rng, range(6)):
         truth = np.cumsum(rng.normal(size=(240, 3)), axis=0)
         gaps = rng.random(truth.shape) < [0.03, 0.03, 0]
         gaps[:150, 2] = True

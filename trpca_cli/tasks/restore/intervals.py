@@ -19,7 +19,7 @@ from trpca_cli.roles import Role, Roles
 COVERAGE = 0.9
 #: The sides of the neighbourhoods: what lies beside an entry, and what lies around a hole.
 _NEAR, _FAR = 3, 13
-#: With fewer errors for each term than this, the model would only fit their noise.
+#: With fewer errors for each term than this, the model would only fit their noise. The last terms go first.
 _ERRORS_PER_TERM = 15
 #: A variable's own mean error counts as much as the overall one once it rests on this many.
 _FEW = 5
@@ -150,7 +150,7 @@ class Intervals:
         sizes, terms = misses.sizes, misses.terms.astype(np.float64)
         lowest, highest = np.quantile(terms, [0.002, 0.998], axis=0)
         terms = terms.clip(lowest, highest)
-        used = 1 if len(sizes) < _ERRORS_PER_TERM * terms.shape[1] else terms.shape[1]
+        used = int(np.clip(len(sizes) // _ERRORS_PER_TERM, 1, terms.shape[1]))
         weights = np.zeros(terms.shape[1])
         weights[:used] = _gamma_regression(terms[:, :used], sizes)
         ratios, group_factors = sizes / np.exp(terms @ weights), []
