@@ -7,7 +7,9 @@ from sklearn.metrics import adjusted_rand_score
 
 from trpca_cli.data.cohort.generator import generate_cohort
 from trpca_cli.data.cohort.model import Cohort, View
+from trpca_cli.reporting.results import Results
 from trpca_cli.scoring.stability import choose_count, cluster_all, is_one_cloud
+from trpca_cli.store.folder import Folder
 from trpca_cli.tasks.cohort.features import Features
 from trpca_cli.tasks.cohort.grouping import markers_of
 
@@ -176,3 +178,19 @@ def test_a_copy_of_the_first_releases_config_still_runs(run, tmp_path):
     )
     row = run("--config-dir mine data=lab").row
     assert (row["solver"], row["data.clusters"]) == ("mvetlc", 2)
+
+
+@pytest.mark.parametrize("damage", ["sampling=bernoulli noise=impulse", "sampling=tubes", "sampling=ccs"])
+def test_matrix_and_tensor_solvers_get_the_same_damage(run, damage):
+    line = f"data=omics data.shape=[30,20,2] data.clusters=1 solver.max_iter=2 {damage}"
+    matrix, tensor = (run(f"{line} solver={solver}").array("observed") for solver in ("pcp", "trpca"))
+    assert np.isnan(matrix).any()
+    np.testing.assert_array_equal(matrix, tensor)
+
+
+def test_a_solver_that_sees_fewer_genes_is_not_ranked_with_the_rest(run, tmp_path):
+    views, _ = planted()
+    views["protein"].index = views["rna"].index[:70]
+    done = run(f"-m {save(tmp_path / 'cohort', views)} data.clusters=1 solver=joint,pcp,trpca solver.max_iter=2")
+    seen = {each.method: each.identity.observations for each in Results(Folder(done.folder)).configurations}
+    assert done.code == 0 and seen["joint"] == seen["pcp"] != seen["trpca"]

@@ -43,6 +43,8 @@ class Header:
     is_random: bool = False
     #: Whether the input has only two axes, as its saved arrays then do.
     is_matrix: bool = False
+    #: Whether some of the data were left out because this solver cannot take them.
+    is_reduced: bool = False
     #: Which part of the file this is, in the user's keys; empty if it is the whole.
     part: str = ""
     #: Bytes that reading and writing the files a piece at a time needs; None if they must be held whole.

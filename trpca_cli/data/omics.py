@@ -24,6 +24,8 @@ if TYPE_CHECKING:
     from trpca_cli.data.cohort.files import Reading
 
 _TENSOR, _STACK = (Role.ITEM, Role.ITEM, Role.VARIABLE), (Role.VARIABLE, Role.ITEM, None)
+#: Genes × views × samples. This order is its own inverse.
+_AS_MATRIX = [0, 2, 1]
 #: Beside the matrix solvers, these need not find the same gene in every view.
 _TAKE_ANY_FEATURES = ("joint", "auto", "imported")
 
@@ -52,6 +54,7 @@ class Omics(Data):
     classes: Annotated[int, Field(ge=2)]
 
     _solver: type[Solver] | None = None
+    _is_turned: bool = False
 
     def suited_to(self, solver: Solver, restoring: bool) -> Self:
         suited = self.model_copy()
@@ -60,15 +63,25 @@ class Omics(Data):
             raise NotApplicableError("solver=joint needs the samples on the second axis, so leave out data.axes")
         # A matrix solver joins the first two axes, which must be the genes and the views.
         if solver.unfolds and self.axes == sorted(self.axes) and suited.header(restoring).shape[2] > 1:
-            return suited.model_copy(update={"axes": [0, 2, 1]})
+            suited = suited.model_copy(update={"axes": _AS_MATRIX})
+            suited._is_turned = True
         return suited
 
-    def _cohort_in(self, path: str, restoring: bool) -> Cohort:
+    def damage_axes(self, shape: tuple[int, ...], on_matrix: bool) -> list[int] | None:
+        """Turns what the solver sees so that all solvers get the same damage. A matrix is features × samples."""
+        if self._is_turned:
+            return None if on_matrix else _AS_MATRIX
+        return _AS_MATRIX if on_matrix and self.axes == sorted(self.axes) and shape[2] > 1 else None
+
+    def _whole_cohort(self, path: str, restoring: bool) -> Cohort:
         from trpca_cli.data.cohort.files import Reading  # The readers of tables are slow to import.
 
         reading = Reading(self.labels, self.label, self.survival, self.samples_in, self.counts, restoring)
         places = [Path(path), *([Path(path).parent / self.labels, Path(self.labels)] if self.labels else [])]
-        cohort = _read(Path(path), reading, tuple(map(stamp, places)))
+        return _read(Path(path), reading, tuple(map(stamp, places)))
+
+    def _cohort_in(self, path: str, restoring: bool) -> Cohort:
+        cohort = self._whole_cohort(path, restoring)
         if solver := self._solver:
             if cohort.is_stacked and not (solver.unfolds or name_of(solver) in _TAKE_ANY_FEATURES):
                 cohort = on_shared_genes(cohort, name_of(solver))
@@ -85,7 +98,8 @@ class Omics(Data):
             cohort = self._cohort_in(self.path, restoring)
             roles = _STACK if cohort.is_stacked else _TENSOR
             header = Header(cohort.shape, roles, Path(self.path).name, files=cohort.files, is_users=True)
-            header = replace(header, is_matrix=cohort.is_stacked)
+            is_reduced = cohort.shape != cropped(self._whole_cohort(self.path, restoring), self.region).shape
+            header = replace(header, is_matrix=cohort.is_stacked, is_reduced=is_reduced)
         if (clusters := self.clusters or (0 if self.path else self.classes)) > header.shape[1]:
             raise InputError(f"data.clusters={clusters} exceeds the {header.shape[1]} samples")
         if self.gene_scores:

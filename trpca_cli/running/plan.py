@@ -92,7 +92,9 @@ def _sources(plug_ins: Iterable[str]) -> list[Path]:
     return [source for file in plug_ins for source in with_helpers(Path(file))]
 
 
-def identify(cell: Cell, files: list[Path]) -> Identity:
+def identify(cell: Cell, job: Job | None) -> Identity:
+    """A cell that was refused has no job."""
+    files = job.files(cell) if job else []
     settings, data, code = flat_settings(cell), fingerprint(files), code_digest(*cell.plug_ins.values())
     request = _digest(settings)
     data_only = fingerprint([file for file in files if str(file) != settings.get("transform.path")])
@@ -102,6 +104,8 @@ def identify(cell: Cell, files: list[Path]) -> Identity:
     damage = {key: value for key, value in settings.items() if key.partition(".")[0] in ("sampling", "noise", "mode")}
     if damaging := [file for group, file in cell.plug_ins.items() if group in ("sampling", "noise")]:
         damage["code"] = fingerprint(_sources(damaging))
+    if job and job.header.is_reduced:
+        damage["kept"] = job.header.shape
     observations = _digest([source, data_only, damage])
     if results := imported_files(cell.config, observations):  # They stand for the rival's code.
         code = _digest([code, fingerprint(results)])[: len(code)]
@@ -124,18 +128,18 @@ def make_plan(cells: list[Cell], experiment: Experiment | None, notes: list[str]
     counts: dict[str, int] = {}
     refusals: list[InputError] = []
     for cell in cells:
-        settings, files, refusal, budget = settings_of(cell), [], None, None
+        settings, job, refusal, budget = settings_of(cell), None, None, None
         source = _digest([cell.config["data"], settings.mode, cell.config["solver"].get("name")])
         try:
             job = Job.of(cell, headers.get(source))
             headers[source] = job.header
             if not streaming_task(job):
                 budget = _budget_for_tiles(job, min(workers_here, len(cells) * settings.trials), available)
-            plan.inputs.update(files := job.files(cell))
+            plan.inputs.update(job.files(cell))
         except InputError as error:
             refusal = "skipped" if isinstance(error, NotApplicableError) else "failed", str(error)
             refusals.append(error)
-        identity = identify(cell, files)
+        identity = identify(cell, None if refusal else job)
         firsts.setdefault(identity.configuration, Trial(cell, 0, identity, refusal=refusal, budget=budget))
         counts[identity.configuration] = max(settings.trials, counts.get(identity.configuration, 0))
     if len(refusals) == len(cells):

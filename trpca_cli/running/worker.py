@@ -149,7 +149,7 @@ class Worker:
 
 
 def _require_unchanged(job: Job, trial: Trial) -> None:
-    if identify(trial.cell, job.files(trial.cell)) != trial.identity:
+    if identify(trial.cell, job) != trial.identity:
         raise InputError("the data or the code changed after the sweep began; run the command again")
 
 

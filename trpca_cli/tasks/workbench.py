@@ -54,6 +54,8 @@ class Workbench:
     roles: Roles = field(init=False)
     #: False where data cannot exist, in the solver's layout.
     domain: np.ndarray | None = None
+    #: The solver's axes in the order in which damage is drawn, if that is not the solver's own.
+    damage_axes: list[int] | None = None
     #: In the input's layout.
     reference: np.ndarray | None = None
     fit_scaling: Callable[[np.ndarray], Scaling] | None = None

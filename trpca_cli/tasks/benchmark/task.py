@@ -18,6 +18,7 @@ from trpca_cli.scoring.recovery import NO_BETTER, NO_SSIM, Comparison
 from trpca_cli.scoring.table import SCORES
 from trpca_cli.solvers.auto.auto import Automatic
 from trpca_cli.tasks.benchmark.obvious import gain_over_obvious
+from trpca_cli.tasks.layout import Layout
 from trpca_cli.tasks.outcome import Outcome
 from trpca_cli.tasks.task import Task
 from trpca_cli.tasks.workbench import Workbench
@@ -40,7 +41,8 @@ class Benchmark(Task):
         if bench.reference is None and not job.settings.restoring:
             bench.reference = _own_reference(bench)
         if job.damages:
-            bench.observed = _damaged(bench)
+            turn = Layout(bench.damage_axes or list(range(bench.observed.ndim)))
+            bench.observed = np.ascontiguousarray(turn.to_input(_damaged(bench, turn)))
         if job.noise.is_dense and isinstance(bench.solver, Automatic) and dict(bench.solver).get("denoise") == "auto":
             bench.solver = bench.solver.model_copy(update={"denoise": True})
 
@@ -75,17 +77,18 @@ def _own_reference(bench: Workbench) -> np.ndarray:
     return values if bench.domain is None else np.where(bench.layout.to_input(bench.domain), values, np.nan)
 
 
-def _damaged(bench: Workbench) -> np.ndarray:
+def _damaged(bench: Workbench, turn: Layout) -> np.ndarray:
     """Colours that are solved apart share their gaps."""
-    job, observed, split = bench.job, bench.observed.copy(), bench.job.split_axis
-    variables = job.roles.index(Role.VARIABLE) if Role.VARIABLE in job.roles and observed.ndim == 3 else None
+    job, observed, split = bench.job, turn.to_solver(bench.observed).copy(), bench.job.split_axis
+    roles = tuple(job.roles[axis] for axis in turn.axes if axis != split)
+    shape = tuple(length for axis, length in enumerate(observed.shape) if axis != split)
+    variables = roles.index(Role.VARIABLE) if Role.VARIABLE in roles and observed.ndim == 3 else None
     job.noise.corrupt(observed.reshape(*observed.shape[:2], -1), bench.stream("noise"), variables)
-    roles = tuple(role for axis, role in enumerate(job.roles) if axis != split)
-    mask = job.sampling.mask(job.shape, bench.stream("sampling"), roles)
+    mask = job.sampling.mask(shape, bench.stream("sampling"), roles)
     if mask is None:
         return observed
-    if mask.shape != job.shape or mask.dtype != bool:
-        raise InputError(f"sampling={job.sampling.name} must give a boolean mask of shape {job.shape}")
+    if mask.shape != shape or mask.dtype != bool:
+        raise InputError(f"sampling={job.sampling.name} must give a boolean mask of shape {shape}")
     if not mask.any():
         raise InputError(f"sampling={job.sampling.name} observed no entry; raise sampling.rate")
     if isinstance(job.sampling, Slices | Blocks) and job.sampling.rate < 1 and mask.all():

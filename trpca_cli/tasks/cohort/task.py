@@ -6,6 +6,7 @@ from collections.abc import Callable
 import numpy as np
 
 from trpca_cli.config.job import Job
+from trpca_cli.damage.sampling import CCS
 from trpca_cli.data.cohort.model import Cohort, solver_order
 from trpca_cli.data.cohort.scaling import ViewScaling
 from trpca_cli.data.omics import Omics
@@ -27,8 +28,9 @@ class CohortTask(Task):
         return isinstance(job.data, Omics)
 
     def prepare(self, bench: Workbench) -> None:
-        cohort = bench.dataset.cohort
-        assert cohort
+        cohort, data = bench.dataset.cohort, bench.job.data
+        assert cohort and isinstance(data, Omics)
+        bench.damage_axes = data.damage_axes(bench.job.shape, isinstance(bench.job.sampling, CCS))
         bench.arrange(Layout(bench.job.axes, solver_order(cohort, bench.job.settings.seed)))
         bench.fit_scaling = functools.partial(_EachView, cohort, Layout(bench.job.axes))
         if isinstance(bench.solver, Joint):
