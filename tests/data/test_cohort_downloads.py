@@ -169,3 +169,12 @@ def test_a_crop_applies_to_each_view_and_is_written_back_in_place(tmp_path):
     expected = TABLE.copy()
     expected.iloc[1:3, 2:] = 0
     pd.testing.assert_frame_equal(frame(read(write_cohort(part, 0 * part.array(), tmp_path / "out"))), expected)
+
+
+@pytest.mark.parametrize("word", ["[Not Available]", "[Discrepancy]", "not reported", "Unknown", "'--"])
+def test_a_portals_word_for_unknown_is_no_class_time_or_event(tmp_path, word):
+    columns = {"subtype": [word, "a", "b", "a"], "time": [1, word, 3, 4], "event": ["Dead", "Alive", word, "Dead"]}
+    cohort = read(tmp_path, {"rna.csv": PLAIN, "labels.csv": pd.DataFrame(columns, list(PLAIN))})
+    assert cohort.labels == [None, "a", "b", "a"]
+    np.testing.assert_array_equal(cohort.survival.time, [1, np.nan, 3, 4])
+    np.testing.assert_array_equal(cohort.survival.event, [1, 0, np.nan, 1])

@@ -1,5 +1,6 @@
 """What is known of a cohort's samples: their classes and their survival."""
 
+import re
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Self
@@ -18,6 +19,10 @@ from trpca_cli.formats.tables.sheets import open_sheet
 _SURVIVAL = ("time", "event")
 _EVENTS = dict.fromkeys(("1", "true", "yes", "dead", "deceased", "event"), 1.0) | dict.fromkeys(
     ("0", "false", "no", "alive", "living", "censored"), 0.0
+)
+#: How TCGA, the GDC and cBioPortal say that something is not known of a sample.
+_UNKNOWN = re.compile(
+    r"\[?(not[ _](available|applicable|evaluated|reported)|unknown|discrepancy|pending|missing)]?|'?--", re.IGNORECASE
 )
 
 
@@ -90,7 +95,7 @@ class SampleSheet:
                 choices = listing((self.header[column] for column in columns), 30)
                 raise self.request.error(f"pick the column of classes with data.label: {choices}")
         column = columns[0] if label is None else self._column(label, f"data.label={label}")
-        cells = [row[column] for row in self.records]
+        cells = self._known(column)
         # "None" is a gap among numbers, but a common name for a class.
         classes = [None if is_gap(cell) and cell.lower() not in ("none", "-") else cell for cell in cells]
         if not any(classes):
@@ -104,7 +109,7 @@ class SampleSheet:
     def survival(self, titles: tuple[str, ...] | None) -> Survival | None:
         if not (columns := self._survival_columns(titles)):
             return None
-        times, events = ([row[column] for row in self.records] for column in columns)
+        times, events = map(self._known, columns)
         time, unread = numbers_in(times, "," if any("," in cell for cell in times) else ".")
         if wrong := unread + np.flatnonzero((time < 0) | np.isinf(time)).tolist():
             raise self.request.error(f"{times[wrong[0]]!r} in its column {self.header[columns[0]]} is no survival time")
@@ -116,6 +121,9 @@ class SampleSheet:
                 f"its column {title} must be 1 for an event and 0 if censored, not {listing(odd, 3)}"
             )
         return Survival(time, np.array([_EVENTS[words[cell]] if cell in words else np.nan for cell in events]))
+
+    def _known(self, column: int) -> list[str]:
+        return ["" if _UNKNOWN.fullmatch(row[column]) else row[column] for row in self.records]
 
     def _survival_columns(self, titles: tuple[str, ...] | None) -> list[int]:
         if titles is None and not all(map(self.columns_named, _SURVIVAL)):
