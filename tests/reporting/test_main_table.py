@@ -149,3 +149,10 @@ def test_holm_is_the_closure_of_bonferronis_test(p_values):
 def test_perfect_results_do_not_differ():
     assert paired_test([[(math.inf, math.inf)]] * 6) == 1
     assert paired_test([[(math.inf, 30)]] * 6) == pytest.approx(2 / 2**6)
+
+
+def test_a_failed_trial_costs_a_method_neither_its_place_nor_a_hard_case(planted, shown):
+    scores = {"A": [10, 10], "B": [20, 20], "C": [30, 30]}
+    trials = {(method, file, 0.1): own for method, own in scores.items() for file in FILES[:3]}
+    table = shown(planted(trials | {("B", FILES[0], 0.1): [50, None]}))
+    assert psnr(table, "Average") == ["10.00", "<u>20.00</u>", "**30.00**"]

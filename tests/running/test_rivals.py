@@ -149,3 +149,17 @@ class Flat(Solver):
         write(solver__inner=f"LEVEL = {level}")
         subprocess.run([sys.executable, *line.split()], check=True, capture_output=True)
     assert pd.read_csv("out/results.csv")["rse"].nunique() == 2
+
+
+def test_a_file_that_comes_late_makes_no_second_version_of_a_rival(run, smooth):
+    run(f"{FILE} trials=2 export=out")
+    for file in sorted(Path("out").iterdir()):
+        savemat(file, {"recovered": smooth + 1})
+        done = run(f"{FILE} trials=2 solver=imported solver.path=out", into="results")
+    assert done.code == 0 and list(done.rows["trial"]) == [0, 1] and "version" not in done.out
+
+
+def test_an_own_score_that_fails_is_named(run, smooth):
+    write(score__broken=SCORE.replace("pair.estimate", "pair.recovered"))
+    done = run(f"--config-dir mine {FILE} solver=tnn")
+    assert done.code and "score/broken.py: AttributeError" in done.out + done.err

@@ -123,15 +123,16 @@ class _MainTable:
         return entries
 
     def _scored(self, lines: list[Line], score: str) -> list[Line]:
-        """The lines in which every method that ever has this score has it, so that none is spared a hard case."""
+        """The lines in which every method that ever has this score has it in all its trials: none is spared one."""
         scored = [{name: each for name, each in line.items() if each.values(score)} for line in lines]
         methods = {name for line in scored for name in line}
-        return [line for line in scored if line and line.keys() == methods]
+        whole = [line for line in scored if all(len(each.values(score)) == len(each.records) for each in line.values())]
+        return [line for line in whole if line and line.keys() == methods]
 
     def _average(self, lines: list[Line], score: str) -> dict[str, Entry]:
         scored = self._scored(lines, score)
         if len(scored) < len(lines) and any(each.values(score) for line in lines for each in line.values()):
-            self.notes.append("Averages and ranks leave out the rows in which some method has no score.")
+            self.notes.append("Averages and ranks leave out the rows in which some method has no score for a trial.")
         means = {
             name: (
                 tuple(line[name].basis(score) for line in scored),

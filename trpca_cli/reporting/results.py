@@ -114,6 +114,7 @@ class Results:
         # A failure is history once the same request has been tried again with other code or data.
         latest = {(record.identity.request, record.trial): record for record in records}
         records = [r for r in records if r.is_finished or latest[r.identity.request, r.trial] is r]
+        records = _without_repeated_imports(records, latest)
         planned = dict.fromkeys(name for run in self.runs for name in run.configurations)
         place = {name: number for number, name in enumerate(planned)}
         records.sort(key=lambda record: (place.get(record.identity.configuration, len(place)), record.trial))
@@ -242,6 +243,19 @@ class Results:
     def is_numeric(self, key: str) -> bool:
         values = {value for each in self.configurations if type(value := each.settings.get(key)) in (int, float)}
         return len(values) > 1
+
+
+def _without_repeated_imports(records: list[Record], latest: dict[tuple[str, int], Record]) -> list[Record]:
+    """A rival's results that were read again, as when a missing file was added, are no earlier version of it."""
+
+    def is_repeated(record: Record) -> bool:
+        later = latest[record.identity.request, record.trial]
+        old, new = ((each.identity.observations, each.row.get("rse")) for each in (record, later))
+        return record.settings["solver"] == "imported" and later is not record and old == new
+
+    trials = grouped(records, lambda record: record.identity.configuration)
+    repeated = {name for name, own in trials.items() if all(map(is_repeated, own))}
+    return [record for record in records if record.identity.configuration not in repeated]
 
 
 def distinguishing_keys(configurations: list[Configuration]) -> list[str]:

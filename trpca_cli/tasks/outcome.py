@@ -7,6 +7,7 @@ from typing import Self
 
 import numpy as np
 
+from trpca_cli.errors import InputError
 from trpca_cli.scoring.recovery import Comparison
 from trpca_cli.scoring.table import SCORES, Score
 from trpca_cli.store.previews import Preview
@@ -57,7 +58,13 @@ class Outcome:
         return self._scores
 
     def measure(self, pair: Comparison, scores: Mapping[str, Score]) -> None:
-        self._scores |= {name: float(score.measure(pair)) for name, score in scores.items() if score.measure}
+        for name, score in scores.items():
+            try:
+                self._scores |= {name: float(score.measure(pair))} if score.measure else {}
+            except Exception as error:
+                if name in SCORES:
+                    raise
+                raise InputError(f"score/{name}.py: {type(error).__name__}: {error}") from error
 
     def score(self, **scores: float) -> None:
         if undeclared := scores.keys() - SCORES.keys():
