@@ -7,11 +7,13 @@ from sklearn.metrics import adjusted_rand_score
 
 from trpca_cli.data.cohort.generator import generate_cohort
 from trpca_cli.data.cohort.model import Cohort, View
+from trpca_cli.reporting.curves import convergence, per_slice
 from trpca_cli.reporting.results import Results
 from trpca_cli.scoring.stability import choose_count, cluster_all, is_one_cloud
 from trpca_cli.store.folder import Folder
 from trpca_cli.tasks.cohort.features import Features
 from trpca_cli.tasks.cohort.grouping import markers_of
+from trpca_cli.tasks.cohort.previews import MarkerMap
 
 MARKERS = 10
 
@@ -162,6 +164,7 @@ def test_a_restore_fills_views_with_different_features_and_keeps_every_observati
     given = {name: table.mask(rng.random(table.shape) < 0.05) for name, table in views.items()}
     done = run(f"{save(tmp_path / 'cohort', given)} mode=restore")
     assert done.row["solver"] == "auto"
+    assert "errors.csv" in done.row["notes"] and done.row["notes"].count("rna_") <= 12
     for name, truth in views.items():
         restored, gaps = sheet(done, f"restored/{name}").to_numpy()[:, 1:].astype(float), given[name].isna().to_numpy()
         np.testing.assert_allclose(restored[~gaps], truth.to_numpy()[~gaps], rtol=1e-12)
@@ -194,3 +197,16 @@ def test_a_solver_that_sees_fewer_genes_is_not_ranked_with_the_rest(run, tmp_pat
     done = run(f"-m {save(tmp_path / 'cohort', views)} data.clusters=1 solver=joint,pcp,trpca solver.max_iter=2")
     seen = {each.method: each.identity.observations for each in Results(Folder(done.folder)).configurations}
     assert done.code == 0 and seen["joint"] == seen["pcp"] != seen["trpca"]
+
+
+def test_the_heat_map_has_markers_of_both_clusters_and_no_curve_is_one_point(run, tmp_path):
+    done = run(save(tmp_path / "cohort", *planted((12, 12), (9, 9))))
+    results = Results(Folder(done.folder))
+    drawn = results.preview(results.configurations[0], MarkerMap).marker_clusters
+    assert min(np.count_nonzero(drawn == cluster) for cluster in (1, 2)) >= MARKERS
+    assert not [*convergence(results), *per_slice(results)]
+
+
+def test_a_small_cohort_is_not_told_of_ssim(run, tmp_path):
+    done = run(save(tmp_path / "cohort", *planted((5, 5), (9, 9))))
+    assert done.row["ari"] == 1 and "SSIM" not in done.out

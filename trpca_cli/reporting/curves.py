@@ -52,8 +52,10 @@ def _padded(series: list[list[float]]) -> np.ndarray:
 def convergence(results: Results) -> Iterator[Drawing]:
     shown = _few(results, [each for each in results.configurations if _histories(each, "residual")])
     measure = "error" if all(_histories(each, "error") for each in shown) else "residual"
+    if all(len(history[measure]) == 1 for each in shown for history in _histories(each, measure)):
+        return
     # Alone, the residuals of whichever models `auto` chose leave the user nothing to adjust.
-    if not shown or (len(shown) == 1 and measure == "residual" and shown[0].texts["solver"] == "auto"):
+    if len(shown) == 1 and measure == "residual" and shown[0].texts["solver"] == "auto":
         return
     facets, keys, case = _lines(results, shown)
     styles, handles = line_styles(results, shown, keys), {}
@@ -83,7 +85,7 @@ def _histories(each: Configuration, measure: str) -> list[dict[str, list[float]]
 
 def per_slice(results: Results) -> Iterator[Drawing]:
     shown = _few(results, [each for each in results.configurations if each.records[0].slices])
-    names = [name for name in _SLICE_SCORES if any(name in each.records[0].slices for each in shown)]
+    names = [name for name in _SLICE_SCORES if any(len(each.records[0].slices.get(name, ())) > 1 for each in shown)]
     if not names:
         return
     facets, keys, case = _lines(results, shown)

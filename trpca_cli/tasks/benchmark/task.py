@@ -56,7 +56,7 @@ class Benchmark(Task):
         # A background is not meant as a fill. A gain under this prints as 0.00.
         if gain < 0.005 and bench.job.settings.mode != "background":
             outcome.notes.append(NO_BETTER)
-        if math.isnan(outcome.scores["ssim"]):
+        if math.isnan(outcome.scores["ssim"]) and not bench.dataset.cohort:
             outcome.notes.append(NO_SSIM)
         if bench.fit_scaling is None and bench.folding is None and bench.job.split_axis is None:
             _score_ceiling(bench.layout.to_solver(outcome.reference), outcome)

@@ -146,8 +146,8 @@ def _list_markers(
     _save(outcome, "markers.csv", table)
     outcome.score(markers=len(table))
     if is_pictured and len(table):
-        # A feature that marks several clusters is shown with the one that it sets apart most.
-        best = table.iloc[np.argsort(-table["effect"].abs().to_numpy(), kind="stable")]
+        # A feature is shown with the cluster that it sets apart most; of two, with the one in which it is up.
+        best = table.iloc[np.lexsort((-table["effect"], -table["effect"].abs()))]
         best = best[~best.index.duplicated()].groupby("cluster").head(max(1, _MARKERS_DRAWN // (clusters.max() + 1)))
         best = best.sort_values(["cluster", "effect"], ascending=[True, False])
         columns = np.argsort(clusters[:_MOST_SAMPLES_DRAWN], kind="stable")

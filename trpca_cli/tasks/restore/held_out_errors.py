@@ -62,14 +62,19 @@ class HeldOutErrors:
 def _in_words(rows: list[VariableError], held: int) -> list[str]:
     if not rows:
         return []
-    shown = sorted(rows, key=lambda row: -row.gaps)[:_MOST_NAMED]
-    figures = "; ".join(f"{row.variable} {row.rmse:.3g} (against {row.obvious_rmse:.3g})".strip() for row in shown)
+    are_many = len(rows) > _MOST_NAMED
+    figures = "; ".join(
+        f"{row.variable} {row.rmse:.3g} (against {row.obvious_rmse:.3g})".strip()
+        for row in sorted(rows, key=lambda row: -row.gaps)
+    )
+    figures = f"errors.csv has it for each of {len(rows):,} variables" if are_many else figures
     notes = [
-        f"A fill's typical error, in the data's units, against that of straight lines or the median: {figures}"
-        f"{'; errors.csv has the others' * (len(rows) > len(shown))}. That is the RMS error on {held:,} known values "
-        "that were hidden from a second fit. uncertainty.npy has a 90% interval for each fill."
+        f"A fill's typical error, in the data's units, against that of straight lines or the median: {figures}. "
+        f"That is the RMS error on {held:,} known values that were hidden from a second fit. "
+        "uncertainty.npy has a 90% interval for each fill."
     ]
     if guessed := [row.variable for row in rows if row.rmse > _NO_BETTER * row.median_rmse > 0]:
-        which = f" of {', '.join(guessed[:_MOST_NAMED])}{' and others' * (len(guessed) > _MOST_NAMED)}" * any(guessed)
+        which = f" of {', '.join(guessed)}" * any(guessed)
+        which = f" of {len(guessed):,} of these variables" if len(guessed) > _MOST_NAMED else which
         notes.append(f"The fills{which} are no better than a guess: the median in every gap would do as well.")
     return notes
