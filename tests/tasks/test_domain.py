@@ -100,3 +100,12 @@ def test_a_mask_is_matched_by_its_affine(run, smooth):
 def test_pixels_by_frames_is_no_video(run, smooth):
     np.save("unfolded.npy", smooth.reshape(-1, 12))
     assert "pixels × frames" in run("data=video data.path=unfolded.npy solver=pcp").err
+
+
+def test_a_bare_array_has_land_only_if_its_values_form_maps():
+    rng = np.random.default_rng(0)
+    header, gaps = Header((60, 70, 12), (None,) * 3, ""), deep(ISLAND)
+    maps = np.sin(ROWS / 9 + COLUMNS / 11)[..., None] + rng.normal(0, 0.3, header.shape)
+    shuffled = maps[rng.permutation(60)][:, rng.permutation(70)]
+    assert np.array_equal(find_outside(Dataset(np.where(gaps, np.nan, maps)), header)[..., 0], ISLAND)
+    assert find_outside(Dataset(np.where(gaps, np.nan, shuffled)), header) is None

@@ -143,7 +143,9 @@ def _figures(results: Results, group: Group) -> Iterator[tuple[str, str, list[Pa
     elif first.featured.flags is None:
         yield "slices", "The data, the result and their difference", values + differences
     else:
-        yield "slices", "The most changed slices, before and after", values + differences + _doubts(first)
+        # Denoising flags nothing, and what it removed has a panel of its own.
+        shown = [panel for panel in differences if panel.flags != () or first.featured.removed is None]
+        yield "slices", "The most changed slices, before and after", values + shown + _doubts(first)
 
 
 def _errors(group: Group) -> list[Panel]:

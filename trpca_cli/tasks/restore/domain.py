@@ -24,6 +24,8 @@ _CROWDED = 0.25
 _LEAST_BORDER = 0.04
 #: Beside land, anything larger than this that was never observed is an island.
 _DEAD_CLUSTER = 2
+#: Without order, a neighbour is the farther of two entries as often as the nearer, give or take a tenth.
+_PAIRS, _SHUFFLED = 50_000, 0.85
 
 
 def find_outside(dataset: Dataset, header: Header) -> np.ndarray | None:
@@ -36,9 +38,25 @@ def find_outside(dataset: Dataset, header: Header) -> np.ndarray | None:
     for places in place_axes(header):
         others = tuple(axis for axis in range(gaps.ndim) if axis not in places)
         never = np.asarray(gaps.all(axis=others) & unexplained.any(axis=others))
-        if (outside := outside_among(never, places, header)) is not None:
+        outside = outside_among(never, places, header)
+        if outside is not None and not (
+            _is_bare(header) and all(_is_shuffled(dataset.values, axis) for axis in places)
+        ):
             return np.expand_dims(outside, others) & unexplained
     return None
+
+
+def _is_shuffled(values: np.ndarray, axis: int) -> bool:
+    """Whether neighbours along an axis differ about as much as any two entries do, as on no map."""
+    if values.shape[axis] < _LEAST_WIDTH:
+        return False
+    rng = np.random.default_rng(0)
+    at = [rng.integers(length - (each == axis), size=_PAIRS) for each, length in enumerate(values.shape)]
+    near, far = (
+        np.abs(values[(*at[:axis], other, *at[axis + 1 :])] - values[tuple(at)])
+        for other in (at[axis] + 1, (at[axis] + rng.integers(1, values.shape[axis], size=_PAIRS)) % values.shape[axis])
+    )
+    return bool(np.count_nonzero(near > far) > _SHUFFLED * np.count_nonzero(near < far))
 
 
 def _is_bare(header: Header) -> bool:
