@@ -155,8 +155,9 @@ def test_a_file_that_comes_late_makes_no_second_version_of_a_rival(run, smooth):
     run(f"{FILE} trials=2 export=out")
     for file in sorted(Path("out").iterdir()):
         savemat(file, {"recovered": smooth + 1})
-        done = run(f"{FILE} trials=2 solver=imported solver.path=out", into="results")
-    assert done.code == 0 and list(done.rows["trial"]) == [0, 1] and "version" not in done.out
+        done = run(f"-m {FILE} trials=2 solver=imported,tnn solver.path=out", into="results")
+    assert done.code == 0 and len(done.rows) == 4 and "version" not in done.out
+    assert Results(Folder(done.folder)).methods == ["imported", "tnn"]
 
 
 def test_an_own_score_that_fails_is_named(run, smooth):

@@ -114,7 +114,6 @@ class Results:
         # A failure is history once the same request has been tried again with other code or data.
         latest = {(record.identity.request, record.trial): record for record in records}
         records = [r for r in records if r.is_finished or latest[r.identity.request, r.trial] is r]
-        records = _without_repeated_imports(records, latest)
         planned = dict.fromkeys(name for run in self.runs for name in run.configurations)
         place = {name: number for number, name in enumerate(planned)}
         records.sort(key=lambda record: (place.get(record.identity.configuration, len(place)), record.trial))
@@ -122,6 +121,7 @@ class Results:
         self.configurations = [Configuration(group) for group in by_configuration.values()]
         #: With those that are not shown, so that each keeps its place and its colour.
         self.methods = list(dict.fromkeys(each.method for each in self.configurations))
+        self.configurations = [each for each in self.configurations if not _was_read_again(each, latest)]
         if only is not None:
             self.configurations = [each for each in self.configurations if each.identity.configuration in only]
         self.records = records = [record for each in self.configurations for record in each.records]
@@ -245,17 +245,15 @@ class Results:
         return len(values) > 1
 
 
-def _without_repeated_imports(records: list[Record], latest: dict[tuple[str, int], Record]) -> list[Record]:
-    """A rival's results that were read again, as when a missing file was added, are no earlier version of it."""
+def _was_read_again(each: Configuration, latest: dict[tuple[str, int], Record]) -> bool:
+    """A rival's results that a later command found again, as when a missing file was added, are no version of it."""
 
     def is_repeated(record: Record) -> bool:
         later = latest[record.identity.request, record.trial]
-        old, new = ((each.identity.observations, each.row.get("rse")) for each in (record, later))
-        return record.settings["solver"] == "imported" and later is not record and old == new
+        old, new = ((one.identity.observations, one.row.get("rse")) for one in (record, later))
+        return later is not record and old == new
 
-    trials = grouped(records, lambda record: record.identity.configuration)
-    repeated = {name for name, own in trials.items() if all(map(is_repeated, own))}
-    return [record for record in records if record.identity.configuration not in repeated]
+    return each.settings["solver"] == "imported" and all(map(is_repeated, each.records))
 
 
 def distinguishing_keys(configurations: list[Configuration]) -> list[str]:
