@@ -18,10 +18,10 @@ _RUN, _NARROW_SIDE = 16, 24
 #: Fewer hidden entries than this cannot rank the models.
 _LEAST_HELD = 12
 #: The share by which a model, and a costly one, must lower the blend's squared error to be worth its time.
-#: Asking 5% loses 0.1 dB, and asking nothing gains 0.03 dB.
+#: Asking 5% loses 0.1 dB.
 _WORTHWHILE, _WORTH_A_HIGH_COST = 0.02, 0.15
-#: The same for a model that is fitted anyway. Asking 2% of those loses 0.03 dB.
-_NOTICEABLE = 0.002
+#: The same for a quick model, where the trial is sure enough to show it. Asking 2% there loses 0.06 dB.
+_NOTICEABLE = 0.004
 
 
 def trial_part(problem: Problem, size: int) -> Problem:
@@ -106,8 +106,8 @@ class Trial:
     def can_rank(self) -> bool:
         return len(self) >= _LEAST_HELD
 
-    def enter(self, name: str, estimate: np.ndarray, costly: bool = False, free: bool = False) -> None:
-        self._worthwhile[name] = _WORTH_A_HIGH_COST if costly else _NOTICEABLE if free else _WORTHWHILE
+    def enter(self, name: str, estimate: np.ndarray, costly: bool = False, sure: bool = False) -> None:
+        self._worthwhile[name] = _WORTH_A_HIGH_COST if costly else _NOTICEABLE if sure else _WORTHWHILE
         errors = estimate.ravel()[self._held] - self._values
         if np.isfinite(errors).all():
             self.errors[name] = errors

@@ -18,8 +18,6 @@ class Candidate(ABC):
     handles_outliers: ClassVar[bool] = False
     #: Whether it is slow enough on large data that it must earn its place by a wide margin.
     costly: ClassVar[bool] = False
-    #: Whether the later models start from it, so that it costs next to nothing.
-    on_the_way: ClassVar[bool] = False
 
     @abstractmethod
     def applies(self, found: Diagnosis, bench: Bench) -> bool:

@@ -25,7 +25,7 @@ _FEW = 4
 
 class Cosines(Candidate):
     name = "gp-dct"
-    handles_outliers = on_the_way = True
+    handles_outliers = True
 
     def applies(self, found: Diagnosis, bench: Bench) -> bool:
         return True
@@ -36,7 +36,7 @@ class Cosines(Candidate):
 
 class LearnedTubes(Candidate):
     name = "gp"
-    handles_outliers = on_the_way = True
+    handles_outliers = True
 
     def applies(self, found: Diagnosis, bench: Bench) -> bool:
         return bench.kriging.learns_tubes

@@ -21,6 +21,8 @@ from trpca_cli.solvers.gaussian.kriging import keeping_observations
 _TRIAL = 400_000
 #: A low-rank fit that misses by this share of the spread will not beat the smooth models on data with any order.
 _HOPELESS = 0.3
+#: Nor are the costly models, which all rest on low rank, tried if that fit missed by this much more than a quick one.
+_OUTRUN = 1.15
 
 Blend = tuple[tuple[Candidate, float], ...]
 _UNTRIED: Blend = ((CANDIDATES[0], 1.0),)
@@ -86,7 +88,8 @@ def _choose(bench: Bench, found: Diagnosis) -> tuple[Blend, str]:
             for one in CANDIDATES
             if not (low_rank and isinstance(one, LowRankSlices)) or (one.name == low_rank.name and not hopeless)
         ]
-        blend, note = _compare(candidates, bench, found, whole=found.table_like and not bench.robust and not hopeless)
+        whole = found.table_like and not bench.robust and not hopeless
+        blend, note = _compare(candidates, bench, found, whole, error if low_rank else 0.0)
         if not found.table_like and any(isinstance(one, LowRankSlices) for one, _ in blend):
             low_rank, error = best_low_rank(bench)
     if low_rank and error < EXACT:
@@ -96,7 +99,10 @@ def _choose(bench: Bench, found: Diagnosis) -> tuple[Blend, str]:
     return blend, note
 
 
-def _compare(candidates: list[Candidate], bench: Bench, found: Diagnosis, whole: bool) -> tuple[Blend, str]:
+def _compare(
+    candidates: list[Candidate], bench: Bench, found: Diagnosis, whole: bool, rank_error: float
+) -> tuple[Blend, str]:
+    """`rank_error` is the held-out error of the best low-rank fit, or 0 if none was made."""
     problem = bench.problem
     trial = Trial(problem if whole else trial_part(problem, min(problem.values.size // 3, _TRIAL)))
     if not trial.can_rank:
@@ -106,8 +112,14 @@ def _compare(candidates: list[Candidate], bench: Bench, found: Diagnosis, whole:
     for one in candidates:
         if trial.errors and part.driver.stops_for_time():
             break
+        if (
+            one.costly
+            and is_fine
+            and any(_OUTRUN * trial.relative_error({name: 1}) < rank_error for name in trial.errors)
+        ):
+            continue
         if (one.handles_outliers or not part.robust) and one.applies(found, part):
-            trial.enter(one.name, one.fit(part), costly=one.costly and not whole, free=one.on_the_way and is_fine)
+            trial.enter(one.name, one.fit(part), costly=one.costly and not whole, sure=is_fine and not one.costly)
     if part.robust and part.kriging.trust:
         trial.drop_outliers(part.kriging.trust.outlier_share)
     shares = trial.weights(favourite(problem))

@@ -76,7 +76,7 @@ class _Plan:
 #: patches, or twice the lead, gain under 0.1 dB.
 _GAPS, _OUTLIERS = _Plan(10, 30, 12, 9), _Plan(12, 24, 6, 6)
 #: Enough to rank the stages.
-_GAPS_TRIAL, _OUTLIERS_TRIAL = _Plan(10, 14, 14, 6), _Plan(8, 8, 8, 3)
+_GAPS_TRIAL, _OUTLIERS_TRIAL = _Plan(10, 14, 14, 6), _Plan(10, 8, 8, 5)
 #: Holes fill slowly: under clouds, the shorter plans lose 0.3 dB.
 _HOLES = _Plan(12, 30, 30, 12)
 
@@ -162,6 +162,8 @@ class Kriging:
 
     def fit_patches(self, rng: np.random.Generator, deep: bool = False) -> None:
         self.fit_learned_tubes(leading=True)
+        if deep and self._large_gaps:  # Started from the spectrum, deep patches lose up to 0.5 dB there.
+            self.fit_patches(rng)
         if self._begins(_Stage.DEEP_PATCHES if deep else _Stage.PATCHES):
             self._run(PatchPrior(self._estimate, self.tubes, rng, deep), self._plan.patches, 3)
 
