@@ -16,6 +16,7 @@ from trpca_cli.solvers.auto.spots import Window, spots
 from trpca_cli.solvers.contract import Estimate
 from trpca_cli.solvers.gaussian.holes import has_holes
 from trpca_cli.solvers.gaussian.kriging import keeping_observations
+from trpca_cli.solvers.holdout import has_large_gaps
 
 #: Models are compared on a third of the data, but on no more than this many entries, which take about a second.
 _TRIAL = 400_000
@@ -109,6 +110,8 @@ def _compare(
         return _UNTRIED, "There are too few observations to compare models."
     part = Bench(trial.training, bench.driver.search("comparing models"), bench.robust, trial=True)
     is_fine = not has_holes(problem.mask)  # A few hidden holes cannot show a slight gain.
+    # Under a cross a part hides only a few rows. Straight lines that happened to suit those lost 2.7 dB on the whole.
+    is_mesh = is_fine and has_large_gaps(problem.mask)
     for one in candidates:
         if trial.errors and part.driver.stops_for_time():
             break
@@ -119,7 +122,8 @@ def _compare(
         ):
             continue
         if (one.handles_outliers or not part.robust) and one.applies(found, part):
-            trial.enter(one.name, one.fit(part), costly=one.costly and not whole, sure=is_fine and not one.costly)
+            wary = not whole and (one.costly or (is_mesh and not one.handles_outliers))
+            trial.enter(one.name, one.fit(part), costly=wary, sure=is_fine and not one.costly)
     if part.robust and part.kriging.trust:
         trial.drop_outliers(part.kriging.trust.outlier_share)
     shares = trial.weights(favourite(problem))
