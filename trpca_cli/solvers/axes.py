@@ -36,6 +36,11 @@ class Tubes:
         return self.lengths[-1] if self.roles[-1] and self.roles[-1].is_ordered else 1
 
     @property
+    def frames(self) -> int:
+        """How many slices in a row follow each other in time."""
+        return self.lengths[-1] if self.roles[-1] is Role.TIME else 1
+
+    @property
     def depth(self) -> int:
         """The slices of one channel. Channels are the colours, and all later axes but the last."""
         return 1 if self.roles[-1] is Role.COLOUR else self.lengths[-1]

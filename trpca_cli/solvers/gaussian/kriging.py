@@ -136,7 +136,7 @@ class Kriging:
             prediction = neighbour_mean(self._values * trust.weights, self.tubes.run)
             prediction /= neighbour_mean(trust.weights, self.tubes.run) + 1e-4
             trust.update(np.subtract(self._values, prediction, out=self.residual))
-        trust.protect_objects(self._values, self.residual)
+        trust.protect_objects(self._values, self.residual, self.tubes.frames)
         return trust
 
     def estimate(self) -> np.ndarray:
@@ -202,7 +202,7 @@ class Kriging:
 
         self._driver.run(steps(), 0, self._max_iter, self.estimate)
         if self.trust and not self._driver.out_of_time:
-            self.trust.protect_objects(self._values, self.residual)
+            self.trust.protect_objects(self._values, self.residual, self.tubes.frames)
 
     def _step(self, prior: Prior, gain: float, judge: bool) -> float:
         """Returns the squared change in the estimate."""

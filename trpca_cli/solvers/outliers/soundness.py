@@ -43,8 +43,8 @@ class Trust:
         #: The flat indices of entries that belong to small objects, which are trusted however badly predicted.
         self.objects = np.empty(0, np.intp)
 
-    def protect_objects(self, values: np.ndarray, residual: np.ndarray) -> None:
-        self.objects = np.union1d(self.objects, find_objects(values, residual, self.doubted()))
+    def protect_objects(self, values: np.ndarray, residual: np.ndarray, frames: int) -> None:
+        self.objects = np.union1d(self.objects, find_objects(values, self._mask, residual, self.doubted(), frames))
         self.weights.put(self.objects, 1)
 
     def doubted(self) -> np.ndarray:
