@@ -45,9 +45,8 @@ class Filled:
     def terms(self, entries: np.ndarray) -> Iterator[np.ndarray]:
         """Each term at these flat indices, one at a time to bound the memory."""
         yield np.ones(len(entries), np.float32)
-        centres = (
-            np.nanmedian(self.values[self.given][:: self.values.size // 100_000 + 1]) if self.units.size == 1 else 0
-        )
+        observed = self.values[self.given] if self.units.size == 1 else np.empty(0)
+        centres = np.median(observed[:: observed.size // 100_000 + 1]) if observed.size else 0
         values = np.nan_to_num((self.values - centres) / self.units).astype(np.float32)
         roughness, given = np.zeros_like(values), self.given.astype(np.float32)
         for axis in (axis for axis in self.ordered if values.shape[axis] > 1):
