@@ -7,7 +7,9 @@ quick: data.max_shape=[64,64,20]
 paper: data.max_shape=[160,160,60] trials=3
 # Each case has the solvers that are made for its damage.
 cases:
-  Bernoulli 20%: sampling=bernoulli sampling.rate=0.2 noise=none solver=auto,patches,gp,lowrank,tctv,tnn,ftnn,tmac,bcpf
+  Bernoulli 20%: >-
+    sampling=bernoulli sampling.rate=0.2 noise=none
+    solver=auto,patches,gp,lowrank,tctv,tnn,ftnn,tmac,bcpf,halrtc,lrtc,fctn
   t-CCS 20%: >-
     sampling=tccs sampling.rate=0.2 noise=none
     solver=auto,patches,gp,lowrank,tctv,tnn,ftnn,tmac,bcpf,itcurc,tstc

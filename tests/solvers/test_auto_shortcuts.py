@@ -6,8 +6,10 @@ from scipy.ndimage import gaussian_filter
 
 from trpca_cli import recover
 from trpca_cli.damage.sampling import TCCS
+from trpca_cli.data.generators import reflectors
 from trpca_cli.solvers.gaussian.holes import has_holes
 from trpca_cli.solvers.gaussian.kriging import Kriging
+from trpca_cli.streams import stream
 
 
 def test_a_cross_is_a_mesh_but_a_block_or_lost_rows_are_holes():
@@ -36,3 +38,10 @@ def test_a_few_gaps_in_a_large_picture_are_filled_from_their_surroundings(monkey
     result = recover(damaged, "auto", outliers=False, threads=1)
     assert 0 < sum(sizes) < truth.size / 2
     assert np.abs(result.low_rank - truth).max() < 0.05 * truth.std()
+
+
+def test_smooth_data_are_carried_into_the_wider_gaps_of_a_cross():
+    truth = reflectors((64, 96, 128))[:, 16:80, 54:74]
+    mask = TCCS.configured(rate=0.2).mask(truth.shape, stream(0, 0, "sampling"))
+    error = recover(truth, "gp", mask, threads=1).low_rank - truth
+    assert np.sqrt(np.mean(error**2)) < 0.045 * np.abs(truth).max()

@@ -54,7 +54,7 @@ _NEGLIGIBLE = 1e-3
 _TRUSTED = 0.7
 #: A filter that passes this much less reaches further into large gaps, which gains 0.2 dB under a cross.
 _WIDER = 0.6
-#: Steps of narrowing filters. Without them, large holes and lost rows lose 1.7 dB; a cross's fine mesh gains.
+#: Steps of narrowing filters. Without them, large holes lose 1.7 dB, and smooth data under a cross up to 3.5.
 _OPENING = 16
 #: Rounds of judging by the neighbours' mean before any prior. Two lose 0.2 dB with gaps and outliers.
 _FIRST_ROUNDS = 4
@@ -104,11 +104,11 @@ class Kriging:
         # The wider filters for large gaps cost the search for outliers 1 dB, which a few thin gaps do not repay.
         slight = robust and self._density > 0.999 and gap_depth(mask) <= 2
         self._large_gaps = not slight and has_large_gaps(mask)
-        self._holes = self._large_gaps and has_holes(mask.transpose(1, 2, 0))
+        holes = self._large_gaps and has_holes(mask.transpose(1, 2, 0))
         if robust:
             self._plan = _OUTLIERS_TRIAL if trial else _OUTLIERS
         else:
-            self._plan = _HOLES if self._holes else _GAPS_TRIAL if trial else _GAPS
+            self._plan = _HOLES if holes else _GAPS_TRIAL if trial else _GAPS
         self._learned = _axes_to_learn(tubes, mask.size, robust)
         self.learns_tubes = bool(self._learned)
         self._centre, self._unit = centre_and_unit(stack[mask], robust)
@@ -148,7 +148,7 @@ class Kriging:
             return
         final = not (self.learns_tubes and self.mask.any(axis=(1, 2)).all())
         # Wide filters first, and ever narrower ones, carry the observations to the middle of large gaps.
-        opening = _OPENING if self._holes else 0
+        opening = _OPENING if self._large_gaps else 0
         widest = 0.3 * self._density / gap_depth(self.mask) if opening else 1
         planned = opening + (self._plan.spectrum if final else self._plan.cosines)
         self._run(SpectrumPrior(self._values, self.tubes), planned, 2, opening, widest)
