@@ -7,13 +7,30 @@ import numpy as np
 
 from trpca_cli.algebra.parallel import blocks, spread
 
+#: Entries of a piece of elementwise work, such that several arrays of them fit the second-level cache.
+_PIECE = 1 << 15
+
+Part = tuple[slice, slice]
+
+
+def pieces(shape: tuple[int, ...], entries: int = _PIECE) -> list[Part]:
+    """Contiguous parts of a stack: a few whole slices, or some rows of one."""
+    depth, height, width = shape
+    if height * width <= entries:
+        return [(slices, slice(0, height)) for slices in blocks(depth, height * width, entries)]
+    return [(slice(at, at + 1), rows) for at in range(depth) for rows in blocks(height, width, entries)]
+
+
+def by_pieces(function: Callable[[Part], object], stack: np.ndarray) -> list:
+    return spread(function, pieces(stack.shape))
+
 
 def row_blocks(stack: np.ndarray) -> list[slice]:
     """Runs of rows, for `stack[:, rows]`, that fit the cache."""
     return blocks(stack.shape[1], len(stack) * stack.shape[2], 1 << 16)
 
 
-def by_rows(function: Callable[[tuple[slice, slice]], object], stack: np.ndarray) -> list:
+def by_rows(function: Callable[[Part], object], stack: np.ndarray) -> list:
     """Call `function` with the index of each run of rows."""
     return spread(lambda rows: function((slice(None), rows)), row_blocks(stack))
 
@@ -34,23 +51,40 @@ def window_sums(values: np.ndarray, widths: tuple[int, ...]) -> np.ndarray:
 def neighbour_mean(stack: np.ndarray, run: int) -> np.ndarray:
     """The mean around each entry under a tent, without the entry itself, and with zeros outside its run of slices."""
     depth, side = (1, 3) if run > 1 else (0, 4)
-    reach, (slices, height, width) = side - 1, stack.shape
+    reach, (_, height, width) = side - 1, stack.shape
     total = (2 * depth + 1) * side**4 - side**2
-    result = np.empty_like(stack)
+    result = np.empty(stack.shape, stack.dtype)
 
-    def average(rows: slice) -> None:
+    def average(part: Part) -> None:
+        slices, rows = part
         first, last = max(rows.start - reach, 0), min(rows.stop + reach, height)
-        shape = (slices // run, run + 2 * depth, rows.stop - rows.start + 2 * reach, width + 2 * reach)
-        padded, top = np.zeros(shape, stack.dtype), first - rows.start + reach
-        inner = padded[:, depth : depth + run, top : top + last - first, reach:-reach]
-        inner[...] = stack[:, first:last].reshape(inner.shape)
-        sums = window_sums(window_sums(padded, (1, 1, side, 1)), (1, 2 * depth + 1, side, 1))
-        sums = window_sums(window_sums(sums, (1, 1, 1, side)), (1, 1, 1, side)).reshape(slices, -1, width)
-        sums -= side**2 * stack[:, rows]
-        np.multiply(sums, 1 / total, out=result[:, rows])
+        sums = own = stack[slices, first:last]
+        if depth:
+            sums = own.copy()
+            for at in range(slices.start, slices.stop):
+                for other in (at - 1, at + 1):
+                    if other // run == at // run:
+                        sums[at - slices.start] += stack[other, first:last]
+        # On the flat array, each sum is one long loop. The zeros keep a line from reaching into the next.
+        shape = (len(own), rows.stop - rows.start + 2 * reach, width + reach)
+        flat, top = np.zeros(math.prod(shape) + 2 * reach * (shape[2] + 1), stack.dtype), first - rows.start + reach
+        flat[reach:][: math.prod(shape)].reshape(shape)[:, top : top + last - first, :width] = sums
+        for step in (shape[2], shape[2], 1, 1):
+            flat = _strided_sums(flat, side, step)
+        mean = np.multiply(stack[part], -(side**2), out=result[part])
+        mean += flat.reshape(shape)[:, : -2 * reach, :width]
+        mean *= 1 / total
 
-    spread(average, blocks(height, min(slices * width, 1 << 13), 1 << 17))
+    spread(average, pieces(stack.shape, max(_PIECE, 16 * width)))
     return result
+
+
+def _strided_sums(flat: np.ndarray, count: int, step: int) -> np.ndarray:
+    length = len(flat) - (count - 1) * step
+    total = flat[:length] + flat[step : step + length]
+    for start in range(2 * step, count * step, step):
+        total += flat[start : start + length]
+    return total
 
 
 def line_mean(stack: np.ndarray) -> np.ndarray:
@@ -84,11 +118,11 @@ def pyramid_fill(weighted: np.ndarray, weights: np.ndarray, run: int) -> np.ndar
     coarse = coarse.reshape(weights.shape)
     sums, totals = neighbour_mean(weighted, run), neighbour_mean(weights, run)
 
-    def blend(part: tuple[slice, slice]) -> None:
+    def blend(part: Part) -> None:
         sums[part] += 0.1 * weighted[part] + 0.02 * coarse[part]
         sums[part] /= totals[part] + 0.1 * weights[part] + 0.02
 
-    by_rows(blend, sums)
+    by_pieces(blend, sums)
     return sums
 
 

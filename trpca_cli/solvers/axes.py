@@ -9,6 +9,7 @@ from trpca_cli.algebra.stacks import to_stack
 from trpca_cli.algebra.transforms import DFT
 from trpca_cli.roles import Role
 from trpca_cli.solvers.contract import Estimate
+from trpca_cli.solvers.faint_order import with_faint_order
 from trpca_cli.solvers.problem import Problem
 
 #: An axis this short cannot show order: at most one of its entries is no neighbour of the first.
@@ -97,6 +98,12 @@ def find_axes(problem: Problem) -> Axes:
     """Two ordered axes form the slices, those of space before others. Without two, the first two axes stay."""
     lengths = problem.lengths
     roles = [role or _role_from_values(problem, axis) for axis, role in enumerate(problem.roles)]
+    long = [axis for axis, length in enumerate(lengths) if length > _TOO_SHORT]
+    if len(long) > 2 and not any(problem.roles[axis] or roles[axis].is_ordered for axis in long):
+        # Noise hides a film's order from single entries. A sorted table has such faint order too, but not on all axes.
+        faint = with_faint_order(problem).roles
+        if all(faint[axis] for axis in long):
+            roles = [Role.SPACE if axis in long else role for axis, role in enumerate(roles)]
     ordered = [axis for axis, role in enumerate(roles) if role.is_ordered and lengths[axis] > 1]
     ordered.sort(key=lambda axis: roles[axis] is not Role.SPACE)
     slices = sorted(ordered[:2]) if len(ordered) > 1 else [0, 1]

@@ -11,7 +11,7 @@ from dataclasses import replace
 import numpy as np
 
 from trpca_cli.algebra.lapack import squared_norm
-from trpca_cli.algebra.neighbourhoods import by_rows
+from trpca_cli.algebra.neighbourhoods import by_pieces
 from trpca_cli.algebra.shrinkage import SingularValueShrinker
 from trpca_cli.algebra.transforms import DFT, Transform, dct_along
 from trpca_cli.algebra.truncation import largest_singular_value, singular_values
@@ -73,7 +73,7 @@ class LowRankFit:
             source += (ratio - 1) * seen * (source - values)  # The scaled multiplier follows τ.
             return squared_norm(misfit), squared_norm(estimate - earlier[part])
 
-        misfit, change = np.sum(by_rows(advance, earlier), axis=0).tolist()
+        misfit, change = np.sum(by_pieces(advance, earlier), axis=0).tolist()
         self._transform.forward(self._input, self._spectrum)
         return misfit, change
 

@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from trpca_cli.algebra.neighbourhoods import line_mean, line_median
-from trpca_cli.solvers.admm.lowrank import EXACT, LowRank, under_each_transform
+from trpca_cli.solvers.admm.lowrank import EXACT, LowRank, has_knee, under_each_transform
 from trpca_cli.solvers.admm.trpca import TRPCA
 from trpca_cli.solvers.axes import Tubes
 from trpca_cli.solvers.driver import Driver
@@ -55,6 +55,10 @@ class Bench:
         kriging = Kriging(stack, mask, Tubes.of(self.problem), self.robust, self.driver, limit, self.trial)
         kriging.fit_cosines()
         return kriging
+
+    @cached_property
+    def has_knee(self) -> bool:
+        return has_knee(self.kriging.estimate())
 
     @cached_property
     def empty_slices(self) -> list[np.ndarray]:

@@ -21,7 +21,7 @@ _LEAST_HELD = 12
 #: Asking 5% loses 0.1 dB.
 _WORTHWHILE, _WORTH_A_HIGH_COST = 0.02, 0.15
 #: The same for a quick model, where the trial is sure enough to show it. Asking 2% there loses 0.06 dB.
-_NOTICEABLE = 0.004
+_NOTICEABLE = 0.006
 
 
 def trial_part(problem: Problem, size: int) -> Problem:
@@ -98,9 +98,11 @@ class Trial:
         self._values = problem.stack().ravel()[self._held].astype(np.float64)
         self.errors: dict[str, np.ndarray] = {}
         self._worthwhile: dict[str, float] = {}
+        #: The hidden entries that count.
+        self._sound = np.arange(len(self._held))
 
     def __len__(self) -> int:
-        return len(self._held)
+        return len(self._sound)
 
     @property
     def can_rank(self) -> bool:
@@ -113,16 +115,18 @@ class Trial:
             self.errors[name] = errors
 
     def drop_outliers(self, share: float) -> None:
-        """Forget this share of the hidden entries: those that all models miss by the most. It gains 0.3 dB."""
+        """Ignore this share of the hidden entries: those that all models miss by the most. It gains 0.3 dB."""
         misses = np.abs(np.mean(list(self.errors.values()), axis=0))
-        sound = np.argsort(misses, kind="stable")[: math.ceil((1 - share) * len(misses))]
-        self._held, self._values = self._held[sound], self._values[sound]
-        self.errors = {name: errors[sound] for name, errors in self.errors.items()}
+        self._sound = np.argsort(misses, kind="stable")[: math.ceil((1 - share) * len(misses))]
 
     def relative_error(self, weights: dict[str, float]) -> float:
         """A blend's root-mean-square error over the standard deviation of the hidden entries."""
-        errors = sum(weight * self.errors[name] for name, weight in weights.items())
-        return math.sqrt(np.mean(np.square(errors))) / (float(self._values.std()) or 1.0)
+        errors = sum(weight * self.errors[name][self._sound] for name, weight in weights.items())
+        return math.sqrt(np.mean(np.square(errors))) / (float(self._values[self._sound].std()) or 1.0)
+
+    @property
+    def least_error(self) -> float:
+        return min((self.relative_error({name: 1}) for name in self.errors), default=math.inf)
 
     def weights(self, favourite: str | None = None) -> dict[str, float]:
         """The best convex blend, after dropping every model that adds little to the ones entered before it.
@@ -143,7 +147,7 @@ class Trial:
 
     def _best_blend(self, names: list[str]) -> dict[str, float]:
         # Minimising ‖Ew‖² + (1 − Σw)² over w ≥ 0 gives a multiple of the best weights that sum to 1.
-        errors = np.transpose([self.errors[name] for name in names])
+        errors = np.transpose([self.errors[name][self._sound] for name in names])
         errors = np.vstack([errors / (np.linalg.norm(errors, axis=0).min() + 1e-12), np.ones(len(names))])
         weights = scipy.optimize.nnls(errors, np.eye(1, len(errors), len(errors) - 1)[0])[0]
         return {name: float(weight / weights.sum()) for name, weight in zip(names, weights, strict=True) if weight > 0}

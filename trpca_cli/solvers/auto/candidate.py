@@ -18,6 +18,8 @@ class Candidate(ABC):
     handles_outliers: ClassVar[bool] = False
     #: Whether it is slow enough on large data that it must earn its place by a wide margin.
     costly: ClassVar[bool] = False
+    #: The name of a model of its kind. Where that one is far behind, it is not tried.
+    refines: ClassVar[str] = ""
 
     @abstractmethod
     def applies(self, found: Diagnosis, bench: Bench) -> bool:

@@ -3,7 +3,7 @@
 import numpy as np
 
 from trpca_cli.roles import MOST_AXES, Role
-from trpca_cli.solvers.admm.lowrank import has_knee, under_each_transform
+from trpca_cli.solvers.admm.lowrank import under_each_transform
 from trpca_cli.solvers.admm.lrtc import LRTC
 from trpca_cli.solvers.admm.tctv import TCTV
 from trpca_cli.solvers.auto.bench import Bench
@@ -60,6 +60,7 @@ class Patches(Candidate):
 
 class DeepPatches(Candidate):
     name = "patches-deep"
+    refines = Patches.name
     handles_outliers = True
 
     def applies(self, found: Diagnosis, bench: Bench) -> bool:
@@ -74,6 +75,7 @@ class PatchGroups(Candidate):
     """It gains 0.5 to 1 dB on photographs for a third more time. On video it would double the time, on scans lose."""
 
     name = "groups"
+    refines = Patches.name
 
     def applies(self, found: Diagnosis, bench: Bench) -> bool:
         roles = [role for role, length in zip(bench.problem.roles, bench.problem.lengths, strict=True) if length > 1]
@@ -86,7 +88,7 @@ class PatchGroups(Candidate):
 
 
 def _may_have_low_rank(found: Diagnosis, bench: Bench) -> bool:
-    return found.table_like or bench.problem.values.size < _SMALL or has_knee(bench.kriging.estimate())
+    return found.table_like or bench.problem.values.size < _SMALL or bench.has_knee
 
 
 class LowRankSlices(Candidate):

@@ -24,6 +24,10 @@ _TRIAL = 400_000
 _HOPELESS = 0.3
 #: Nor are the costly models, which all rest on low rank, tried if that fit missed by this much more than a quick one.
 _OUTRUN = 1.15
+#: Nor is a model that starts from one which missed by this much more than the best. That loses 0.02 dB.
+_BEHIND = 1.12
+#: An error of this share of the spread ends the race: it is finer than 12 bits, and no more time is spent on it.
+_PERFECT = 2e-4
 
 Blend = tuple[tuple[Candidate, float], ...]
 _UNTRIED: Blend = ((CANDIDATES[0], 1.0),)
@@ -113,19 +117,17 @@ def _compare(
     # Under a cross a part hides only a few rows. Straight lines that happened to suit those lost 2.7 dB on the whole.
     is_mesh = is_fine and has_large_gaps(problem.mask)
     for one in candidates:
-        if trial.errors and part.driver.stops_for_time():
+        if trial.errors and (part.driver.stops_for_time() or trial.least_error < _PERFECT):
             break
-        if (
-            one.costly
-            and is_fine
-            and any(_OUTRUN * trial.relative_error({name: 1}) < rank_error for name in trial.errors)
-        ):
+        if one.costly and is_fine and _OUTRUN * trial.least_error < rank_error:
+            continue
+        if one.refines in trial.errors and trial.relative_error({one.refines: 1}) > _BEHIND * trial.least_error:
             continue
         if (one.handles_outliers or not part.robust) and one.applies(found, part):
             wary = not whole and (one.costly or (is_mesh and not one.handles_outliers))
             trial.enter(one.name, one.fit(part), costly=wary, sure=is_fine and not one.costly)
-    if part.robust and part.kriging.trust:
-        trial.drop_outliers(part.kriging.trust.outlier_share)
+            if part.robust and part.kriging.trust:
+                trial.drop_outliers(part.kriging.trust.outlier_share)
     shares = trial.weights(favourite(problem))
     scores = ", ".join(f"{name} {trial.relative_error({name: 1}):.3g}" for name in trial.errors)
     note = (

@@ -16,9 +16,9 @@ from trpca_cli.solvers.contract import Auto, Estimate
 from trpca_cli.solvers.denoising.damage import Observations
 from trpca_cli.solvers.denoising.layout import even_runs, find_layout
 from trpca_cli.solvers.denoising.noise import Noise
-from trpca_cli.solvers.denoising.order import with_faint_order
 from trpca_cli.solvers.denoising.stated import Stated
 from trpca_cli.solvers.driver import Driver
+from trpca_cli.solvers.faint_order import with_faint_order
 from trpca_cli.solvers.outliers.findings import Kind
 from trpca_cli.solvers.outliers.screening import Outliers, Screening
 from trpca_cli.solvers.problem import Problem

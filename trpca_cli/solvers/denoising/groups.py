@@ -9,9 +9,9 @@ from trpca_cli.solvers.contract import Auto, Count, Estimate, Solver
 from trpca_cli.solvers.denoising.completing import completed
 from trpca_cli.solvers.denoising.layout import find_layout
 from trpca_cli.solvers.denoising.noise import Noise
-from trpca_cli.solvers.denoising.order import with_faint_order
 from trpca_cli.solvers.denoising.stated import Stated
 from trpca_cli.solvers.driver import Driver
+from trpca_cli.solvers.faint_order import with_faint_order
 from trpca_cli.solvers.gaussian.kriging import Kriging, keeping_observations, observations
 from trpca_cli.solvers.gaussian.patches import Patches
 from trpca_cli.solvers.problem import Problem

@@ -10,12 +10,12 @@ from trpca_cli.solvers.axes import find_axes
 from trpca_cli.solvers.contract import Estimate
 from trpca_cli.solvers.denoising.layout import find_layout
 from trpca_cli.solvers.denoising.noise import Noise
-from trpca_cli.solvers.denoising.order import with_faint_order
 from trpca_cli.solvers.denoising.stated import Stated
+from trpca_cli.solvers.faint_order import with_faint_order
 from trpca_cli.solvers.problem import Problem
 
 #: About the most entries that are looked at, the side below which no axis is cut, and the share of the usual probes.
-_GLANCE, _SIDE, _EFFORT = 100_000, 32, 0.25
+_GLANCE, _SIDE, _EFFORT = 60_000, 32, 0.25
 #: Noise is worth a note from this share of the range. Clean scans, surveys and photographs measure up to 0.3%.
 _AUDIBLE = 0.005
 #: Among gaps, detail passes for noise: up to this share of the range, times the share that is missing.

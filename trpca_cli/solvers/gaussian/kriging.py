@@ -21,7 +21,7 @@ from typing import Any
 import numpy as np
 
 from trpca_cli.algebra.lapack import squared_norm
-from trpca_cli.algebra.neighbourhoods import by_rows, gap_depth, neighbour_mean, pyramid_fill
+from trpca_cli.algebra.neighbourhoods import Part, by_pieces, gap_depth, neighbour_mean, pyramid_fill
 from trpca_cli.roles import Role
 from trpca_cli.solvers.axes import Tubes, find_axes
 from trpca_cli.solvers.contract import Auto, Count, Estimate, Solver
@@ -54,10 +54,13 @@ _NEGLIGIBLE = 1e-3
 _TRUSTED = 0.7
 #: A filter that passes this much less reaches further into large gaps, which gains 0.2 dB under a cross.
 _WIDER = 0.6
-#: Steps of narrowing filters. Without them, large holes lose 1.7 dB, and smooth data under a cross up to 3.5.
-_OPENING = 16
-#: Rounds of judging by the neighbours' mean before any prior. Two lose 0.2 dB with gaps and outliers.
-_FIRST_ROUNDS = 4
+#: Steps for each halving of the opening filters' width, and the most. Without them, large holes lose 1.7 dB, and
+#: smooth data under a cross up to 3.5.
+_OCTAVE, _OPENING = 3, 16
+#: Rounds of judging by the neighbours' mean before any prior. With four, sharp details are doubted for good: 0.15 dB.
+_FIRST_ROUNDS = 2
+#: The weight of the newest step in the estimate, where steps take turns. From 0.6 to 0.75, results agree.
+_NEWEST = 0.6
 
 
 @dataclass(frozen=True)
@@ -74,9 +77,9 @@ class _Plan:
 
 #: Half the steps under a spectrum lose up to 0.5 dB, and so do six under the DCT with outliers. A third more under
 #: patches, or twice the lead, gain under 0.1 dB.
-_GAPS, _OUTLIERS = _Plan(10, 30, 12, 9), _Plan(12, 24, 6, 6)
+_GAPS, _OUTLIERS = _Plan(10, 30, 12, 12), _Plan(8, 24, 4, 6)
 #: Enough to rank the stages.
-_GAPS_TRIAL, _OUTLIERS_TRIAL = _Plan(10, 14, 14, 6), _Plan(10, 8, 8, 5)
+_GAPS_TRIAL, _OUTLIERS_TRIAL = _Plan(10, 14, 14, 6), _Plan(8, 8, 8, 5)
 #: Holes fill slowly: under clouds, the shorter plans lose 0.3 dB.
 _HOLES = _Plan(12, 30, 30, 12)
 
@@ -148,8 +151,9 @@ class Kriging:
             return
         final = not (self.learns_tubes and self.mask.any(axis=(1, 2)).all())
         # Wide filters first, and ever narrower ones, carry the observations to the middle of large gaps.
-        opening = _OPENING if self._large_gaps else 0
-        widest = 0.3 * self._density / gap_depth(self.mask) if opening else 1
+        widest = 0.3 * self._density / gap_depth(self.mask) if self._large_gaps else 1
+        octaves = math.log2(_WIDER * min(self._density, _LARGEST_GAIN) / widest)
+        opening = min(round(_OCTAVE * octaves), _OPENING) if self._large_gaps else 0
         planned = opening + (self._plan.spectrum if final else self._plan.cosines)
         self._run(SpectrumPrior(self._values, self.tubes), planned, 2, opening, widest)
 
@@ -158,14 +162,14 @@ class Kriging:
         self.fit_cosines()
         if self.learns_tubes and self._begins(_Stage.LEARNED_TUBES):
             planned = self._plan.lead if leading else self._plan.spectrum
-            self._run(SpectrumPrior(self._values, self.tubes, self._learned), planned, 2)
+            self._run(SpectrumPrior(self._values, self.tubes, self._learned), planned, 3)
 
     def fit_patches(self, rng: np.random.Generator, deep: bool = False) -> None:
         self.fit_learned_tubes(leading=True)
         if deep and self._large_gaps:  # Started from the spectrum, deep patches lose up to 0.5 dB there.
             self.fit_patches(rng)
         if self._begins(_Stage.DEEP_PATCHES if deep else _Stage.PATCHES):
-            self._run(PatchPrior(self._estimate, self.tubes, rng, deep), self._plan.patches, 3)
+            self._run(PatchPrior(self._estimate, self.tubes, rng, deep), self._plan.patches, 3 if self.trust else 4)
 
     def _begins(self, stage: _Stage) -> bool:
         """Each stage runs at most once, never after a later one, and only if there is time left."""
@@ -187,7 +191,7 @@ class Kriging:
                     prior.learn(self._estimate, known, gain)
                 if self._driver.stops_for_time():
                     return
-                change = self._step(prior, gain, judge=step >= opening)
+                change = self._step(prior, gain, step - opening)
                 yield min(math.sqrt(change / size), 1.0)
                 error = prior.uncertainty * self.mask.size
                 self.expected_error = math.sqrt(prior.uncertainty) * self._unit
@@ -195,7 +199,8 @@ class Kriging:
                     return
                 # A few observations on the edge of trust may flicker for ever, however few outliers there are.
                 changes.append(change)
-                flickers = self.trust and step >= 2 * period and change > 0.8 * changes[-1 - period]
+                wavers = (self.trust or prior.turns > 1) and step >= 2 * period
+                flickers = wavers and change > 0.8 * changes[-1 - period]
                 steady = _STEADY**2 * error * max(1 - trusted, 0.1 * bool(self.trust))
                 if step + 1 >= planned and (flickers or change <= max(steady, _NEGLIGIBLE**2 * size)):
                     return
@@ -204,47 +209,52 @@ class Kriging:
         if self.trust and not self._driver.out_of_time:
             self.trust.protect_objects(self._values, self.residual, self.tubes.frames)
 
-    def _step(self, prior: Prior, gain: float, judge: bool) -> float:
-        """Returns the squared change in the estimate."""
+    def _step(self, prior: Prior, gain: float, step: int) -> float:
+        """Returns the squared change in the estimate. `step` is negative during the opening."""
         prior.filter(self._input, self.residual)
         pull = min(_STEP, _LARGEST_PULL / gain)
 
-        def predict(part: tuple[slice, slice]) -> None:
-            prediction = (self.residual[part] - gain * self._input[part]) * (1 / (1 - gain))
-            np.subtract(self._values[part], prediction, out=self.residual[part])
+        def predict(part: Part) -> None:
+            output = self.residual[part]
+            output -= gain * self._input[part]
+            output *= 1 / (gain - 1)
+            output += self._values[part]
 
-        def advance(part: tuple[slice, slice]) -> float:
+        def advance(part: Part) -> float:
             values, source, output = self._values[part], self._input[part], self.residual[part]
+            move = values - source
             if self.trust:
                 weights, misfit = self.trust.weights[part], output
-                shortfall = values - source
-                shortfall -= misfit
+                shortfall = move - misfit
                 shortfall *= gain
                 # In the gaps the filter's output has converged further than the prediction.
-                estimate = misfit + shortfall * ~self.mask[part]
+                estimate = misfit + shortfall * ~self.mask[part] if self._density < 1 else misfit.copy()
                 shortfall += misfit
                 estimate *= weights - 1
             else:
-                weights, shortfall = self.mask[part].astype(values.dtype), values - output
-                estimate = shortfall * (weights - 1)
+                weights, shortfall = self.mask[part].astype(values.dtype), np.subtract(values, output, out=output)
+                estimate = weights - 1
+                estimate *= shortfall
             estimate += values
-            move = values - source
             move -= shortfall
             move *= _STEP
+            source += move
             shortfall *= pull
             shortfall -= move
             shortfall *= weights
-            move += shortfall
-            source += move
-            change = squared_norm(np.subtract(estimate, self._estimate[part], out=move))
-            self._estimate[part] = estimate
-            return change
+            source += shortfall
+            estimate -= self._estimate[part]
+            if prior.turns > 1:
+                estimate *= _NEWEST
+            self._estimate[part] += estimate
+            return squared_norm(estimate)
 
         if self.trust:
-            by_rows(predict, self.residual)
-            if judge:
-                self.trust.update(self.residual)
-        return sum(by_rows(advance, self.residual))
+            by_pieces(predict, self.residual)
+            # Scales that fall at every step outrun the predictions, and take detail for outliers: up to 2 dB.
+            if step >= 0:
+                (self.trust.update if step % 2 else self.trust.weigh)(self.residual)
+        return sum(by_pieces(advance, self.residual))
 
 
 def _axes_to_learn(tubes: Tubes, entries: int, robust: bool) -> list[int]:

@@ -10,6 +10,7 @@ import warnings
 from dataclasses import dataclass
 
 import numpy as np
+import scipy.sparse
 from scipy.cluster.vq import kmeans2, vq
 
 from trpca_cli.algebra.lapack import eigh
@@ -19,11 +20,13 @@ from trpca_cli.solvers.axes import Tubes
 from trpca_cli.solvers.gaussian.prior import Prior, noise_level
 
 #: Patches per class, in multiples of a patch's entries: the least, and the most that a class learns from.
-#: Learning from half as many loses 0.25 dB with outliers.
-_CLASS_SIZE, _LESSON_SIZE = 10, 20
+#: Classes of 10 lose 0.1 dB, and of 20, 0.35 dB.
+_CLASS_SIZE, _LESSON_SIZE = 6, 12
 #: One class for all patches loses 0.8 dB.
 _CLASSES = 64
-_TILE_PATCHES = 4096
+_TILE_PATCHES = 8192
+#: Each step filters every second patch, as on a chessboard. That loses under 0.03 dB; every third loses 0.2 dB.
+_TURNS = 2
 #: The most entries of a patch, beyond which its covariance takes longer to learn than to apply.
 _LARGEST_PATCH = 360
 #: So many channels fit a patch of 4 × 4 × 4.
@@ -61,14 +64,15 @@ def _layout(channels: int, lengths: tuple[int, ...], deep: bool) -> tuple[int, l
 
 @dataclass(frozen=True)
 class _Tile:
-    """A box of patches, sorted by class."""
+    """One turn's patches in a box, sorted by class."""
 
+    #: The cells that they cover.
     box: tuple[slice, ...]
-    #: Each sorted patch's first cell.
+    #: Each patch's first cell, and the steps from there to its cells, as flat indices into the box.
     corners: np.ndarray
-    #: Where each class starts, and where each patch of the box went.
+    offsets: np.ndarray
+    #: Where each class starts.
     starts: list[int]
-    places: np.ndarray
 
 
 class PatchPrior(Prior):
@@ -95,9 +99,15 @@ class PatchPrior(Prior):
         tapers[0] = tapers[0].repeat(self._joined, axis=1)
         self._span, self._cell = (tuple(values) for values in zip(*(taper.shape for taper in tapers), strict=True))
         self._grid = tuple(len(sources) // cell for sources, cell in zip(self._sources, self._cell, strict=True))
-        self._shifts = list(itertools.product(*map(range, self._span)))
-        self._offsets = np.ravel_multi_index(tuple(np.transpose(self._shifts)), self._grid)
-        self._window = np.einsum("ai,bj,ck->abcijk", *(taper / taper.sum(axis=0) for taper in tapers)).ravel()
+        self._shifts = np.indices(self._span).reshape(3, -1)
+        self._offsets = np.ravel_multi_index(tuple(self._shifts), self._grid)
+        window = np.einsum("ai,bj,ck->abcijk", *tapers).reshape(len(self._offsets), -1)
+        self.turns = min(_TURNS, sum(self._span) - 2)
+        for turn in range(self.turns):  # Each cell is covered by the shifts of one turn.
+            own = self._shifts.sum(axis=0) % self.turns == turn
+            window[own] /= window[own].sum(axis=0)
+        self._window = window.ravel()
+        self._halves = _halves((*self._span, layout[0][0], self._joined, *self._cell[1:]), estimate.dtype)
         labels = self._classify(estimate, rng)
         corners = np.arange(math.prod(self._grid)).reshape(self._grid)[tuple(map(slice, labels.shape))]
         size = len(self._window)
@@ -107,29 +117,44 @@ class PatchPrior(Prior):
         ]
         self._filters = np.empty((len(self._lessons), size, size), estimate.dtype)
         self._posteriors = np.zeros_like(self._filters)
-        self._tiles = spread(lambda box: self._tile(box, labels[box], corners[box]), _boxes(labels.shape))
+        boxes = _boxes(labels.shape)
+        self._tiles = itertools.cycle(
+            [spread(functools.partial(self._tile, labels, turn), boxes) for turn in range(self.turns)]
+        )
 
-    def _tile(self, box: tuple[slice, ...], labels: np.ndarray, corners: np.ndarray) -> _Tile:
-        order = np.argsort(labels, axis=None, kind="stable")
-        starts = np.searchsorted(labels.ravel()[order], np.arange(len(self._lessons) + 1))
-        return _Tile(box, corners.ravel()[order], starts.tolist(), np.argsort(order).reshape(labels.shape))
+    def _tile(self, labels: np.ndarray, turn: int, box: tuple[slice, ...]) -> _Tile:
+        covered = tuple(slice(side.start, side.stop + span - 1) for side, span in zip(box, self._span, strict=True))
+        shape = [side.stop - side.start for side in covered]
+        places = np.nonzero(sum(np.ogrid[box]) % self.turns == turn)
+        labels = labels[box][places]
+        order = np.argsort(labels, kind="stable")
+        starts = np.searchsorted(labels[order], np.arange(len(self._lessons) + 1))
+        corners, offsets = (np.ravel_multi_index(tuple(at), shape).astype(np.int32) for at in (places, self._shifts))
+        return _Tile(covered, corners[order], offsets, starts.tolist())
 
     def _bands(self) -> list[slice]:
         return blocks(self._grid[1], self._grid[0] * self._grid[2] * math.prod(self._cell), 1 << 17)
 
-    def _padded(self, stack: np.ndarray, band: slice, shift: tuple[int, ...] = (0, 0, 0)) -> np.ndarray:
-        """A band of cells, with each axis split into the cell and the place in it."""
-        shift = (shift[0] * self._joined, *shift[1:])
-        slices, rows, columns = (np.roll(sources, step) for sources, step in zip(self._sources, shift, strict=True))
-        rows = rows[band.start * self._cell[1] : band.stop * self._cell[1]]
-        block = stack.take(rows, axis=1).take(slices, axis=0).take(columns, axis=2)
-        return block.reshape(self._grid[0], self._cell[0], -1, self._cell[1], self._grid[2], self._cell[2])
+    def _padded(self, stack: np.ndarray, band: slice, rim: int = 0) -> np.ndarray:
+        """A band of the mirrored stack, with `rim` more places on every side."""
+        slices, rows, columns = (
+            np.take(sources, np.arange(-rim * step, len(sources) + rim * step), mode="wrap")
+            for sources, step in zip(self._sources, (self._joined, 1, 1), strict=True)
+        )
+        rows = rows[band.start * self._cell[1] : band.stop * self._cell[1] + 2 * rim]
+        return stack[slices[:, None], rows].take(columns, axis=2)
+
+    def _split(self, band: np.ndarray) -> np.ndarray:
+        """With each axis split into the cell and the place in it."""
+        return band.reshape(self._grid[0], self._cell[0], -1, self._cell[1], self._grid[2], self._cell[2])
 
     def _cells(self, stack: np.ndarray) -> np.ndarray:
         cells = np.empty((*self._grid, *self._cell), stack.dtype)
-        spread(
-            lambda band: np.copyto(cells[:, band], self._padded(stack, band).transpose(0, 2, 4, 1, 3, 5)), self._bands()
-        )
+
+        def copy(band: slice) -> None:
+            cells[:, band] = self._split(self._padded(stack, band)).transpose(0, 2, 4, 1, 3, 5)
+
+        spread(copy, self._bands())
         return cells.reshape(math.prod(self._grid), -1)
 
     def _patches(self, cells: np.ndarray, corners: np.ndarray) -> np.ndarray:
@@ -141,9 +166,15 @@ class PatchPrior(Prior):
         energy = np.empty((*self._grid, len(directions)), estimate.dtype)
 
         def measure(band: slice) -> None:
-            block = self._padded(estimate, band)
+            block, rims = self._padded(estimate, band, 1), np.array([self._joined, 1, 1])
+
+            def moved(direction: tuple[int, ...]) -> np.ndarray:
+                starts = rims - rims * direction
+                return block[tuple(map(slice, starts, starts + block.shape - 2 * rims))]
+
             for index, direction in enumerate(directions):
-                squares = np.square(block - self._padded(estimate, band, direction)).sum(axis=1).sum(axis=2)
+                steps = moved((0, 0, 0)) - moved(direction)
+                squares = self._split(np.square(steps, out=steps)).sum(axis=1).sum(axis=2)
                 energy[:, band, :, index] = functools.reduce(np.add, np.moveaxis(squares, -1, 0))
 
         spread(measure, self._bands())
@@ -165,8 +196,10 @@ class PatchPrior(Prior):
             patches = self._patches(cells, self._lessons[label])
             patches -= (patches @ np.full(size, 1 / size, patches.dtype))[:, None]
             covariance = patches.T @ patches / len(patches) + self._posteriors[label]
-            variances, axes = eigh(covariance)
-            variances = np.maximum(variances, 1e-10 * variances[0]) + 1e-14
+            solved = [(*eigh(half @ covariance @ half.T), half) for half in self._halves]
+            variances = np.concatenate([values for values, _, _ in solved])
+            axes = np.concatenate([vectors @ half for _, vectors, half in solved])
+            variances = np.maximum(variances, 1e-10 * variances.max()) + 1e-14
             noise = noise_level(variances, known)
             level = noise if passed == known else noise_level(variances, passed)
             self._posteriors[label] = axes.T * (noise * variances / (variances + noise)) @ axes
@@ -179,29 +212,25 @@ class PatchPrior(Prior):
         self.uncertainty = float(np.average(uncertainties, weights=list(map(len, self._lessons))))
 
     def filter(self, stack: np.ndarray, out: np.ndarray) -> None:
-        cells = self._cells(stack)
+        cells, tiles = self._cells(stack).reshape(*self._grid, -1), next(self._tiles)
 
         def filter_tile(tile: _Tile) -> np.ndarray:
-            patches = self._patches(cells, tile.corners)
+            box = cells[tile.box]
+            places = (tile.corners[:, None] + tile.offsets).ravel()
+            patches = box.reshape(-1, box.shape[-1]).take(places, axis=0).reshape(-1, len(self._window))
             filtered = np.empty_like(patches)
             for matrix, (start, stop) in zip(self._filters, itertools.pairwise(tile.starts), strict=True):
                 if stop > start:
                     np.matmul(patches[start:stop], matrix, out=filtered[start:stop])
-            filtered = filtered.reshape(-1, cells.shape[1])
-            counts, places = tile.places.shape, tile.places * len(self._shifts)
-            sums = np.zeros((*np.add(counts, self._span) - 1, cells.shape[1]), stack.dtype)
-            for index, shift in enumerate(self._shifts):
-                sums[tuple(map(slice, shift, np.add(shift, counts)))] += filtered.take(places + index, axis=0)
-            return sums
+            columns = np.ones(len(places), box.dtype), places, np.arange(len(places) + 1, dtype=places.dtype)
+            adding = scipy.sparse.csc_array(columns, (math.prod(box.shape[:3]), len(places)))
+            return (adding @ filtered.reshape(-1, box.shape[-1])).reshape(box.shape)
 
-        parts = spread(filter_tile, self._tiles)
-        total = cells.reshape(*self._grid, -1)
-        total[...] = 0
-        for tile, sums in zip(self._tiles, parts, strict=True):
-            total[tuple(slice(side.start, side.start + n) for side, n in zip(tile.box, sums.shape, strict=False))] += (
-                sums
-            )
-        spread(lambda band: self._write(total, band, out), self._bands())
+        parts = spread(filter_tile, tiles)
+        cells[...] = 0
+        for tile, sums in zip(tiles, parts, strict=True):
+            cells[tile.box] += sums
+        spread(lambda band: self._write(cells, band, out), self._bands())
 
     def _write(self, cells: np.ndarray, band: slice, out: np.ndarray) -> None:
         block = cells[:, band].reshape(self._grid[0], -1, self._grid[2], *self._cell).transpose(0, 3, 1, 4, 2, 5)
@@ -210,6 +239,19 @@ class PatchPrior(Prior):
         start = band.start * self._cell[1] - top
         first, last = np.clip([start, start + block.shape[1]], 0, height)
         out[:, first:last] = block[self._slices, first - start : last - start, left : left + width]
+
+
+def _halves(shape: tuple[int, ...], dtype: np.dtype) -> list[np.ndarray]:
+    """Orthonormal rows for the patches that are even, and odd, about their middle. Axis 4 holds the channels.
+
+    A covariance that depends only on the offset between two entries is, all but its colours, the same when a patch is
+    turned about its middle. It then has these two blocks, each learned from as many patches, in a quarter of the time.
+    """
+    entries = np.arange(math.prod(shape))
+    opposite = np.flip(entries.reshape(shape), (0, 1, 2, 3, 5, 6)).ravel()
+    unit = np.eye(len(entries), dtype=dtype)
+    halves = (unit + unit[opposite])[entries <= opposite], (unit - unit[opposite])[entries < opposite]
+    return [half / np.linalg.norm(half, axis=1, keepdims=True) for half in halves if len(half)]
 
 
 def _boxes(shape: tuple[int, ...]) -> list[tuple[slice, ...]]:

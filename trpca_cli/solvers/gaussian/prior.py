@@ -9,6 +9,8 @@ import numpy as np
 class Prior(ABC):
     #: The posterior variance per entry under the last `learn`.
     uncertainty: float
+    #: How many calls of `filter` it takes to apply every part of the prior once.
+    turns = 1
 
     @abstractmethod
     def learn(self, estimate: np.ndarray, known: float, passed: float) -> None:

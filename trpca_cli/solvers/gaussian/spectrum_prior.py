@@ -16,7 +16,7 @@ from trpca_cli.solvers.axes import Tubes
 from trpca_cli.solvers.gaussian.prior import Prior, noise_level
 
 #: Up to the first length a matrix product is quicker than the FFT, and up to the second if it has a large factor.
-_DENSE_LENGTH, _DENSE_AWKWARD_LENGTH = 100, 300
+_DENSE_LENGTH, _DENSE_AWKWARD_LENGTH = 72, 300
 #: Frequencies per knot of the spectrum, and the most knots along an axis. Twice as many knots gain nothing.
 _KNOT_SPACING, _KNOTS = 8, 32
 _LEAST_VARIANCE = 1e-14

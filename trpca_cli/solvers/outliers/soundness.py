@@ -8,13 +8,13 @@ from collections.abc import Callable
 
 import numpy as np
 
-from trpca_cli.algebra.neighbourhoods import by_rows
+from trpca_cli.algebra.neighbourhoods import Part, by_pieces
 from trpca_cli.solvers.outliers.small_objects import find_objects
 
 #: Of Student's t with five degrees of freedom.
 _DENSITY_AT_ZERO = 0.3796
-#: A residual counts toward its neighbours' scale up to this many scales. Without the limit, repairs lose 1.6 dB.
-_CLIP = 6
+#: A residual counts toward its neighbours' scale up to this many scales. With 6, repairs lose 0.3 dB.
+_CLIP = 3.5
 #: What an outlier still counts there, so that a sharp feature once taken for outliers can win its trust back.
 #: Without it some pictures gain, but others lose up to 1.6 dB.
 _DOUBTED = 0.1
@@ -56,37 +56,51 @@ class Trust:
     def update(self, residual: np.ndarray) -> None:
         """Re-estimate the scales, then the probabilities."""
 
-        def prepare(part: tuple[slice, slice]) -> list[np.ndarray]:
+        def prepare(part: Part) -> tuple[slice, np.ndarray]:
             weights, sizes = self.weights[part], self.scale[part]
-            weights += _DOUBTED * (self._mask[part] - weights)
-            np.multiply(np.minimum(np.abs(residual[part]), _CLIP * sizes), weights, out=sizes)
-            return [sizes.sum(axis=(1, 2)), weights.sum(axis=(1, 2))]
+            weights *= 1 - _DOUBTED
+            weights += self._mask[part] * weights.dtype.type(_DOUBTED)
+            sizes *= _CLIP
+            np.minimum(np.abs(residual[part]), sizes, out=sizes)
+            sizes *= weights
+            return part[0], np.array([np.einsum("ijk->i", sizes), np.einsum("ijk->i", weights)])
 
         # Some slices, such as a noisy band, are harder to predict throughout than their neighbours: 0.1 dB.
-        size, weight = np.sum(by_rows(prepare, residual), axis=0)
+        size, weight = sums = np.zeros((2, len(residual)), residual.dtype)
+        for slices, own in by_pieces(prepare, residual):
+            sums[:, slices] += own
         overall = max(size.sum() / weight.sum(), self._least_scale)
         levels = (size / np.maximum(weight, 1) + 0.1 * overall)[:, None, None]
-        by_rows(lambda part: np.divide(self.scale[part], levels, out=self.scale[part]), residual)
+        self.scale *= 1 / levels
         self.scale, self.weights = self._around(self.scale), self._around(self.weights)
 
-        def rescale(part: tuple[slice, slice]) -> None:
-            relative = (np.abs(self.scale[part]) + _OVERALL) / (self.weights[part] + _OVERALL)
-            self.scale[part] = relative * levels + self._least_scale
+        def rescale(part: Part) -> None:
+            scale, weights = self.scale[part], self.weights[part]
+            np.abs(scale, out=scale)
+            scale += _OVERALL
+            weights += _OVERALL
+            scale /= weights
+            scale *= levels[part[0]]
+            scale += self._least_scale
 
-        by_rows(rescale, residual)
+        by_pieces(rescale, residual)
         self.weigh(residual)
 
     def weigh(self, residual: np.ndarray) -> None:
         """Set the probabilities at the present scales."""
         odds = self.outlier_share / (1 - self.outlier_share) / self.extent / _DENSITY_AT_ZERO
 
-        def weigh(part: tuple[slice, slice]) -> float:
+        def weigh(part: Part) -> float:
             scale = self.scale[part]
-            tail = 1 + 0.2 * np.square(np.clip(residual[part] / scale, -1e4, 1e4))
-            return float(
-                np.divide(self._mask[part], 1 + odds * scale * tail * tail * tail, out=self.weights[part]).sum()
-            )
+            tail = residual[part] / scale
+            np.square(tail.clip(-1e4, 1e4, out=tail), out=tail)
+            tail += 5
+            against = scale * (odds / 5**3)
+            for _ in range(3):
+                against *= tail
+            against += 1
+            return float(np.einsum("ijk->", np.divide(self._mask[part], against, out=self.weights[part])))
 
-        share = 1 - sum(by_rows(weigh, residual)) / self._count
+        share = 1 - sum(by_pieces(weigh, residual)) / self._count
         self.weights.put(self.objects, 1)
         self.outlier_share = min(max(share, 1e-5), _LARGEST_SHARE)
