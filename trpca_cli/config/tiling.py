@@ -8,14 +8,20 @@ from functools import cached_property
 from typing import Self
 
 import numpy as np
+from scipy.fft import next_fast_len
 
 from trpca_cli.formats.regions import Region
 from trpca_cli.roles import Role, Roles
 
-#: How far a tile reaches beyond its core. With 10, a video and a survey gained under 0.03 dB.
+#: How far, at least, a tile reaches beyond its core. With 10, a video and a survey gained under 0.03 dB.
 MARGIN = 6
 #: Narrower cores would spend most of the work on margins.
 _LEAST_CORE = 16
+
+
+def _widened(side: int, length: int) -> int:
+    """A side without large prime factors, along which the DCT is twice as fast."""
+    return min(next_fast_len(side), length)
 
 
 @dataclass(frozen=True)
@@ -40,11 +46,11 @@ class Tiling:
     def __len__(self) -> int:
         return math.prod(self.counts)
 
-    @property
+    @cached_property
     def sides(self) -> tuple[int, ...]:
         """The shape of the largest tile."""
         pairs = zip(self.shape, self.counts, strict=True)
-        return tuple(-(-length // count) + MARGIN * min(count - 1, 2) for length, count in pairs)
+        return tuple(_widened(-(-length // count) + MARGIN * min(count - 1, 2), length) for length, count in pairs)
 
     def _place(self, number: int) -> list[int]:
         return [int(at) for at in np.unravel_index(number, self.counts)]
@@ -58,8 +64,13 @@ class Tiling:
         return [self.core(number) for number in range(len(self))]
 
     def tile(self, number: int) -> Region:
-        pairs = zip(self.core(number), self.shape, strict=True)
-        return tuple(slice(max(0, core.start - MARGIN), min(length, core.stop + MARGIN), 1) for core, length in pairs)
+        sides = []
+        for core, length in zip(self.core(number), self.shape, strict=True):
+            start = max(0, core.start - MARGIN)
+            side = _widened(min(length, core.stop + MARGIN) - start, length)
+            start = min(start, length - side)
+            sides.append(slice(start, start + side, 1))
+        return tuple(sides)
 
     def neighbours(self, number: int) -> list[int]:
         """The tiles that overlap this one's core, itself included."""
