@@ -1,13 +1,14 @@
 """`report.html`, which holds all its pictures, and links to the files that lie beside it."""
 
 import base64
+import io
 from collections.abc import Iterator
 from dataclasses import asdict, dataclass
 from urllib.parse import quote
 
-import imageio.v3 as iio
 import numpy as np
 from jinja2 import Environment, PackageLoader, StrictUndefined
+from PIL import Image
 
 from trpca_cli.reporting import palettes
 from trpca_cli.reporting.pictures import case_title, cases
@@ -56,10 +57,11 @@ def _data_address(content: bytes, kind: str) -> str:
 
 def _film_strip(pictures: np.ndarray, is_exact: bool) -> str:
     """The slices one below the other. The slider shifts this one picture."""
-    strip = np.concatenate(pictures)
-    if is_exact or pictures[0].size < 3 * 64 * 64:  # JPEG would smear slices that are then enlarged.
-        return _data_address(iio.imwrite("<bytes>", strip, extension=".png", compress_level=3), "png")
-    return _data_address(iio.imwrite("<bytes>", strip, extension=".jpeg", quality=88, subsampling=0), "jpeg")
+    strip, file = Image.fromarray(np.concatenate(pictures)), io.BytesIO()
+    # JPEG would smear slices that are then enlarged.
+    kind = "png" if is_exact or pictures[0].size < 3 * 64 * 64 else "jpeg"
+    strip.save(file, kind, compress_level=3, quality=88, subsampling=0)
+    return _data_address(file.getvalue(), kind)
 
 
 def _layers(preview: Slices, layers: Layers) -> dict[str, np.ndarray]:

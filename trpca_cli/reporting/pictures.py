@@ -1,22 +1,18 @@
 """Pictures of slices: the reference, what was observed, each result, and its error or what it changed."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 import numpy as np
 from matplotlib import colormaps
-from matplotlib.cm import ScalarMappable
-from matplotlib.colors import Normalize
-from matplotlib.figure import Figure
-from matplotlib.patches import Patch
 from scipy.ndimage import maximum_filter
 
 from trpca_cli.reporting import palettes
 from trpca_cli.reporting.drawing import Drawing
-from trpca_cli.reporting.insets import Inset, insets_for
+from trpca_cli.reporting.insets import insets_for
 from trpca_cli.reporting.palettes import in_colour
+from trpca_cli.reporting.plate import Bar, Panel, draw
 from trpca_cli.reporting.results import Configuration, Results, distinguishing_keys, grouped
-from trpca_cli.reporting.style import panels
 from trpca_cli.reporting.wording import case_name
 from trpca_cli.scoring.table import number_text
 from trpca_cli.store.flags import Flag
@@ -26,30 +22,6 @@ from trpca_cli.store.previews import FalseColour, Slices
 _MOST_FIGURES, _MOST_FILES, _MOST_METHODS = 6, 12, 12
 #: About the pixels that a panel has in the PNG file.
 _PANEL_SIDE = 250
-
-
-@dataclass(frozen=True)
-class Bar:
-    """A colour scale."""
-
-    label: str
-    colours: str
-    low: float
-    high: float
-
-
-@dataclass(frozen=True)
-class Panel:
-    title: str
-    #: Slices × height × width × RGB.
-    pictures: np.ndarray
-    #: None for the data's own values, and for flags.
-    bar: Bar | None = None
-    flags: tuple[Flag, ...] | None = None
-
-    @property
-    def shows_values(self) -> bool:
-        return self.bar is None and self.flags is None
 
 
 @dataclass(frozen=True)
@@ -182,47 +154,3 @@ def _doubts(preview: Slices) -> list[Panel]:
         bar = Bar("Half-width of the 90% interval", palettes.UNCERTAINTY_MAP, 0, float(preview.largest_uncertainty))
         columns.append(Panel("Uncertainty", palettes.uncertainty_in_colour(layers.uncertainty), bar))
     return columns
-
-
-def draw(columns: list[Panel], preview: Slices, insets: Sequence[Inset] = ()) -> Figure:
-    """A row for each slice and a column for each panel; panels of a single slice wrap instead."""
-    count, height, width = columns[0].pictures.shape[:3]
-    shape = float(np.clip(height / width, 0.45, 1.6))
-    wraps = -(-len(columns) // 5) if count == 1 else 1
-    across = -(-len(columns) // wraps)
-    side = min(2.6, 15 / across) / max(1, shape**0.5)
-    headroom = 0.2 + 0.15 * max(panel.title.count("\n") for panel in columns)
-    flags = sorted({flag for panel in columns for flag in panel.flags or ()})
-    headroom += 0.3 * bool(flags)
-    figure, grid = panels(count * wraps, across, (side, side * shape + headroom / count + 0.05), 1.0)
-    figure.set_layout_engine("compressed")  # The default layout clips titles over pictures of a fixed shape.
-    names = preview.featured.names()
-    for number, panel in enumerate(columns):
-        for row, picture in enumerate(panel.pictures[:count]):
-            axes = grid[number // across + row, number % across]
-            axes.imshow(picture, aspect=shape * width / height)
-            axes.set(xticks=[], yticks=[], frame_on=False, title=panel.title if row == 0 else "")
-            axes.xaxis.set_visible(False)
-            axes.yaxis.set_visible(number == 0)
-            if number == 0 and len(preview.slider.numbers) > 1:
-                axes.set_ylabel(f"{'Inline' if preview.look == 'survey' else 'Slice'} {names[row]}")
-            if insets and panel.shows_values:
-                insets[row].draw(axes, picture)
-    for axes in grid.flat[len(columns) * count :]:
-        axes.remove()
-    bars = list(dict.fromkeys(panel.bar for panel in reversed(columns) if panel.bar))
-    if preview.featured.observed.shape[3] == 1 and columns[0].shows_values:
-        bars.append(Bar("Value", palettes.value_map(preview), *preview.range))
-    pictures = list(figure.axes)
-    figure.set_figwidth(figure.get_figwidth() + 0.9 * (len(bars) - 1))
-    for bar in bars:
-        scale = ScalarMappable(Normalize(bar.low, bar.high), bar.colours)
-        extend = "max" if bar.low == 0 else "both"
-        figure.colorbar(
-            scale, ax=pictures, label=bar.label, extend=extend, shrink=0.8, aspect=12 + 6 * count, pad=0.015
-        )
-    if flags:
-        legend = [palettes.FLAG_LEGEND[flag] for flag in flags]
-        handles = [Patch(color=tuple(np.divide(colour, 255)), label=label) for label, colour in legend]
-        figure.legend(handles=handles, loc="outside lower center", ncols=len(handles))
-    return figure

@@ -4,7 +4,6 @@ import warnings
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
 import matplotlib
 from PIL import Image
@@ -66,8 +65,10 @@ def _write_text(folder: Folder, path: Path, text: str) -> None:
 def _write_figures(results: Results, plots: Sequence[Plot]) -> list[SavedFigure]:
     folder, home = results.folder, results.folder.path / "figures"
     figures, names = [], []
+    # One restore's figures are for no journal. Embedding TrueType and enlarged pixels takes half of a PDF's time.
+    is_draft = len(results.records) == 1 and results.records[0].settings.get("mode") == "restore"
     # Letters that the font lacks are drawn as boxes, and empty panels as empty; neither needs a warning.
-    with matplotlib.rc_context(RC | _fonts(results)), warnings.catch_warnings(action="ignore"):
+    with matplotlib.rc_context(RC | {"pdf.fonttype": 3} if is_draft else RC), warnings.catch_warnings(action="ignore"):
         for drawing in (drawing for plot in plots for drawing in plot(results)):
             if isinstance(drawing, Film):
                 names.append(f"{drawing.name}.gif")
@@ -81,6 +82,8 @@ def _write_figures(results: Results, plots: Sequence[Plot]) -> list[SavedFigure]
             with folder.replacing(home / names[-2]) as draft:
                 drawing.figure.savefig(draft, dpi=140, pil_kwargs={"compress_level": 2})
                 figures.append(SavedFigure(drawing.name, drawing.caption, draft.read_bytes()))
+            for image in (image for axes in drawing.figure.axes for image in axes.images if is_draft):
+                image.set_interpolation("none")
             with folder.replacing(home / names[-1]) as draft:
                 drawing.figure.savefig(draft, dpi=200)
     # Only figures that an earlier report drew are removed, never a user's own.
@@ -91,12 +94,6 @@ def _write_figures(results: Results, plots: Sequence[Plot]) -> list[SavedFigure]
             path.unlink()
     _write_text(folder, listing, "\n".join(names))
     return figures
-
-
-def _fonts(results: Results) -> dict[Any, Any]:
-    """Embedding TrueType, as journals ask, is a third of the time of a figure. One restore's are for no journal."""
-    is_one_restore = len(results.records) == 1 and results.records[0].settings.get("mode") == "restore"
-    return {"pdf.fonttype": 3} if is_one_restore else {}
 
 
 def _save_film(film: Film, path: Path) -> None:

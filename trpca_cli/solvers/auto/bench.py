@@ -69,15 +69,15 @@ class Bench:
 
     @property
     def holds_an_exact_fit(self) -> bool:
-        return bool(self._completions)
+        return any(one.error < EXACT for one in self._completions.values())
 
-    def completion(self, transform: str) -> Completion:
-        """The fit of `lowrank`. It is kept for the next call only if it is exact, since only then is it the result."""
+    def completion(self, transform: str, keep: bool = False) -> Completion:
+        """The fit of `lowrank`. It is kept for the next call if asked, or if it is exact and so is the result."""
         if transform in self._completions:
             return self._completions.pop(transform)
         fit = LowRank.configured().fit(under_each_transform(self.problem)[transform], self.driver)
         completion = Completion(fit.estimate, fit.error)
-        if fit.error < EXACT:
+        if keep or fit.error < EXACT:
             self._completions[transform] = completion
         return completion
 

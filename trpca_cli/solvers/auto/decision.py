@@ -95,8 +95,8 @@ def _choose(bench: Bench, found: Diagnosis) -> tuple[Blend, str]:
         ]
         whole = found.table_like and not bench.robust and not hopeless
         blend, note = _compare(candidates, bench, found, whole, error if low_rank else 0.0)
-        if not found.table_like and any(isinstance(one, LowRankSlices) for one, _ in blend):
-            low_rank, error = best_low_rank(bench)
+        if not found.table_like and (chosen := [one.transform for one, _ in blend if isinstance(one, LowRankSlices)]):
+            low_rank, error = best_low_rank(bench, chosen)
     if low_rank and error < EXACT:
         return (
             (low_rank, 1.0),

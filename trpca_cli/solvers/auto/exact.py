@@ -1,6 +1,7 @@
 """Look for a low-rank model that predicts held-out observations exactly. No blend could add to it."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -35,20 +36,24 @@ class KnownRank(Candidate):
         return solver.solve(under_each_transform(bench.problem)[self.transform], bench.driver).low_rank
 
 
-def best_low_rank(bench: Bench) -> tuple[Candidate | None, float]:
-    """The first exact model, or else the best, and its held-out error over the data's spread."""
+def best_low_rank(bench: Bench, chosen: Sequence[str] = ()) -> tuple[Candidate | None, float]:
+    """The first exact model, or else the best, and its held-out error over the data's spread.
+
+    If transforms have been `chosen` for a blend, only they are fitted, and the bench keeps their fits for it.
+    """
     best: tuple[Candidate | None, float] = None, math.inf
     if bench.robust or bench.empty_slices:
         return best
     if exact := _exact_on_a_cross(bench):
         return exact
-    for transform in under_each_transform(bench.problem):
-        error = bench.completion(transform).error
+    for transform in chosen or under_each_transform(bench.problem):
+        error = bench.completion(transform, keep=bool(chosen)).error
         if error < best[1]:
             best = LowRankSlices(transform), error
         if error < EXACT:
             break
-        bench.driver.forget()
+        if not chosen:
+            bench.driver.forget()
     return best
 
 

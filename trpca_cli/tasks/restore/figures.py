@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 from scipy.ndimage import binary_dilation
 
@@ -67,8 +68,8 @@ def _draw_series(axes: Axes, preview: Series, row: int) -> dict[str, Any]:
 def spectra(results: Results) -> Iterator[Drawing]:
     for each in results.pictured(Spectra)[:1]:
         preview = results.preview(each, Spectra)
-        figure, grid = panels(1, 1, (4.6, 3.2))
-        axes = grid[0, 0]
+        figure = Figure((4.6, 3.2))
+        axes = figure.add_axes((0.16, 0.14, 0.81, 0.83))  # Measuring the labels would take longer than drawing them.
         curves = {
             "Tubal (t-SVD)": preview.tubal_spectrum,
             "Of the unfolding (matrix solvers)": preview.unfolded_spectrum,
@@ -80,5 +81,6 @@ def spectra(results: Results) -> Iterator[Drawing]:
         axes.set(xlabel="Rank", ylabel="Singular value over the largest")
         axes.xaxis.set_major_locator(MaxNLocator("auto", integer=True))
         use_log_scale(axes, "y")
-        axes.legend()
+        axes.minorticks_off()
+        axes.legend(loc="upper right")
         yield Drawing("spectrum", "Singular values of the restored data. A steep drop shows a low rank.", figure)
