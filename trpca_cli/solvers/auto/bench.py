@@ -16,6 +16,9 @@ from trpca_cli.solvers.gaussian.kriging import Kriging, observations
 from trpca_cli.solvers.outliers.soundness import Trust
 from trpca_cli.solvers.problem import Problem
 
+#: A trial of low rank on pictures that show no sign of it ends here. Left alone, it can creep on for 250 steps.
+_OUTSIDER_STEPS = 50
+
 
 class Judge(StrEnum):
     """What tells outliers from sound observations."""
@@ -75,7 +78,9 @@ class Bench:
         """The fit of `lowrank`. It is kept for the next call if asked, or if it is exact and so is the result."""
         if transform in self._completions:
             return self._completions.pop(transform)
-        fit = LowRank.configured().fit(under_each_transform(self.problem)[transform], self.driver)
+        is_picture = all(role and role.is_ordered for role in self.problem.roles[:2])
+        keys = {"max_iter": _OUTSIDER_STEPS} if self.trial and is_picture and not self.has_knee else {}
+        fit = LowRank.configured(**keys).fit(under_each_transform(self.problem)[transform], self.driver)
         completion = Completion(fit.estimate, fit.error)
         if keep or fit.error < EXACT:
             self._completions[transform] = completion
