@@ -1,6 +1,7 @@
 import itertools
 from types import SimpleNamespace
 
+import matplotlib
 import numpy as np
 import pytest
 from hypothesis import example, given
@@ -11,6 +12,7 @@ from trpca_cli.reporting import curves, pictures, profiles, sweeps
 from trpca_cli.reporting.insets import insets_for
 from trpca_cli.reporting.results import Results
 from trpca_cli.reporting.selection import Selection
+from trpca_cli.reporting.style import RC
 from trpca_cli.roles import Role
 from trpca_cli.store.folder import Folder
 from trpca_cli.store.previews import Layers
@@ -119,3 +121,18 @@ def test_a_large_collection_keeps_pictures_of_each_file(run, smooth, monkeypatch
     done = run("-m data=file data.path=*.npy solver=tnn,median sampling=bernoulli sampling.rate=0.4,0.6 noise=none")
     titles = [group.title for group in pictures.pictured_groups(Results(Folder(done.folder)))]
     assert titles == [f" ({name}.npy, sampling rate 60%, trial 0)" for name in ("second", "smooth")]
+
+
+@pytest.mark.parametrize(
+    ("shape", "unit", "offset"), [((8, 90, 5), 1e-7, 0), ((90, 8, 1), 1, -1e6), ((30, 30, 1), 1e9, 0)]
+)
+def test_every_label_of_a_restore_lies_inside_its_figure_and_off_the_pictures(run, shape, unit, offset):
+    rng = np.random.default_rng(0)
+    values = offset + unit * rng.normal(size=shape).cumsum(axis=0).cumsum(axis=1)
+    np.save("odd.npy", np.where(rng.random(shape) < 0.1, np.nan, values))
+    results = Results(Folder(run("mode=restore data=mri data.path=odd.npy solver=gp").folder))
+    with matplotlib.rc_context(RC):
+        figure = drawn(pictures.slices, results)["slices"].figure
+        boxes = [each.get_tightbbox() for each in (*figure.axes, *figure.legends)]
+    assert all(figure.bbox.contains(*corner) for box in boxes for corner in box.corners())
+    assert not any(one.overlaps(other) for one, other in itertools.combinations(boxes, 2))

@@ -1,6 +1,8 @@
 import numpy as np
 import pytest
 import scipy.ndimage
+from hypothesis import example, given
+from hypothesis import strategies as st
 
 from trpca_cli import recover
 from trpca_cli.algebra.neighbourhoods import neighbour_mean
@@ -21,14 +23,18 @@ def rng():
     return np.random.default_rng(0)
 
 
-@pytest.mark.parametrize(("shape", "side", "depth"), [((7, 200, 120), 3, 3), ((3, 20, 9), 4, 1)])
-def test_neighbour_mean_is_a_tent_without_its_centre(rng, shape, side, depth):
-    stack, tent = rng.random(shape), np.convolve(np.ones(side), np.ones(side))
-    kernel = np.ones((depth, 1, 1)) * np.outer(tent, tent)
-    kernel[depth // 2, side - 1, side - 1] = 0
+@given(st.integers(1, 3), st.integers(1, 7), st.integers(1, 220), st.integers(1, 220))
+@example(1, 7, 200, 120)
+@example(2, 3, 220, 220)
+def test_neighbour_mean_is_a_tent_without_its_centre(channels, run, height, width):
+    side, depth = (3, 3) if run > 1 else (4, 1)
+    runs, tent = np.random.default_rng(0).random((channels, run, height, width)), np.convolve([1] * side, [1] * side)
+    kernel = np.ones((1, depth, 1, 1)) * np.outer(tent, tent)
+    kernel[0, depth // 2, side - 1, side - 1] = 0
     np.testing.assert_allclose(
-        neighbour_mean(stack, len(stack) if depth > 1 else 1),
-        scipy.ndimage.correlate(stack, kernel / kernel.sum(), mode="constant"),
+        neighbour_mean(runs.reshape(-1, height, width), run).reshape(runs.shape),
+        scipy.ndimage.correlate(runs, kernel / kernel.sum(), mode="constant"),
+        atol=1e-12,
     )
 
 
@@ -58,8 +64,9 @@ def test_a_filter_that_passes_everything_is_the_identity(rng, later, roles, side
     else:
         prior = SpectrumPrior(stack, tubes, range(len(later)) if name == "learned" else ())
     prior.learn(stack, 0.5, 1 - 1e-7)
-    prior.filter(stack, out)
-    np.testing.assert_allclose(out, stack, atol=2e-2)
+    for _ in range(prior.turns):
+        prior.filter(stack, out)
+        np.testing.assert_allclose(out, stack, atol=2e-2)
 
 
 def test_kriging_is_close_to_the_posterior_mean_under_the_true_covariance(rng):

@@ -5,10 +5,15 @@ import pytest
 from scipy.ndimage import gaussian_filter
 
 from trpca_cli import recover
+from trpca_cli.algebra.transforms import DFT
 from trpca_cli.damage.sampling import TCCS
 from trpca_cli.data.generators import reflectors
+from trpca_cli.roles import Role
+from trpca_cli.solvers.auto.blend import Trial
+from trpca_cli.solvers.axes import find_axes
 from trpca_cli.solvers.gaussian.holes import has_holes
 from trpca_cli.solvers.gaussian.kriging import Kriging
+from trpca_cli.solvers.problem import Problem
 from trpca_cli.streams import stream
 
 
@@ -45,3 +50,25 @@ def test_smooth_data_are_carried_into_the_wider_gaps_of_a_cross():
     mask = TCCS.configured(rate=0.2).mask(truth.shape, stream(0, 0, "sampling"))
     error = recover(truth, "gp", mask, threads=1).low_rank - truth
     assert np.sqrt(np.mean(error**2)) < 0.045 * np.abs(truth).max()
+
+
+def test_the_race_ends_once_a_model_is_perfect(monkeypatch):
+    truth = np.einsum("i,j,k", *(np.cos(np.pi * (np.arange(48) + 0.5) / half) for half in (16, 24, 12)))
+    entered, enter = [], Trial.enter
+    monkeypatch.setattr(Trial, "enter", lambda self, name, *a, **k: entered.append(name) or enter(self, name, *a, **k))
+    result = recover(truth, "auto", np.random.default_rng(0).random(truth.shape) < 0.9, outliers=False, threads=1)
+    assert entered and not {"tctv", "lowrank-dft", "median"} & set(entered)
+    assert np.linalg.norm(result.low_rank - truth) < 2e-4 * np.linalg.norm(truth)
+
+
+def _roles_found(values):
+    rng = np.random.default_rng(0)
+    return set(find_axes(Problem(values, None, 1.0, np.dtype("f4"), DFT(values.shape[2]), rng, (None,) * 3)).roles)
+
+
+def test_a_film_is_ordered_under_heavy_noise_but_not_with_one_axis_shuffled():
+    rng = np.random.default_rng(0)
+    film = gaussian_filter(rng.normal(size=(40, 40, 60)), 2)
+    film = film / film.std() + 2 * rng.normal(size=film.shape)
+    assert _roles_found(film) == {Role.SPACE}
+    assert _roles_found(film[:, :, rng.permutation(60)]) == {Role.ITEM}

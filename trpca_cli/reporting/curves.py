@@ -140,4 +140,5 @@ def quality_against_time(results: Results) -> Iterator[Drawing]:
         for key in point_keys
         if key not in keys and results.is_numeric(key)
     )
-    yield Drawing("quality_against_time", f"Quality against time, averaged over {over}.{each_point}", figure)
+    cut = f" Only the first {len(facets)} cases are shown." * (sum(map(len, facets.values())) < len(shown))
+    yield Drawing("quality_against_time", f"Quality against time, averaged over {over}.{each_point}{cut}", figure)
