@@ -1,8 +1,9 @@
 """Compare the estimate of a command's memory with its measured peak, on real data.
 
-TRPCA_REFERENCE_DIR=<folder with data/> python scripts/check_memory.py [case ...]
+TRPCA_REFERENCE_DIR=<folder with data/> python scripts/check_memory.py [case ...] [key=value ...]
 
 A case is a solver, which is benchmarked on the heart scan for 8 s, or one of the restores that RESTORES names.
+Keys for trpca-run may follow the cases.
 """
 
 import os
@@ -26,6 +27,7 @@ HEART = "mri/heart_la_030.nii.gz"
 #: The kind of data, the file, its crop, and the shares that are missing and corrupted.
 RESTORES = {
     "clean scan": ("mri", HEART, ..., 0, 0),
+    "sparse scan": ("mri", HEART, np.s_[:, :, 20:90], 0.9, 0),
     "scan with gaps": ("mri", HEART, np.s_[:, :, 20:90], 0.5, 0),
     "video with both": ("video", "video/ucsd_test001.avi", ..., 0.3, 0.1),
     "photograph with gaps": ("image", "image/street.jpg", np.s_[:1200, :1600], 0.3, 0),
@@ -56,9 +58,11 @@ def estimate(keys: list[str]) -> float:
 
 if __name__ == "__main__":
     # `online` streams, and `joint` takes only cohorts.
-    for case in sys.argv[1:] or [*RESTORES, *(name for name in solver_names() if name not in ("online", "joint"))]:
+    cases = [*RESTORES, *(name for name in solver_names() if name not in ("online", "joint"))]
+    others = [word for word in sys.argv[1:] if "=" in word]
+    for case in [word for word in sys.argv[1:] if word not in others] or cases:
         with tempfile.TemporaryDirectory() as name:
-            keys = [*keys_for(case, Path(name)), f"output_dir={name}/results"]
+            keys = [*keys_for(case, Path(name)), *others, f"output_dir={name}/results"]
             expected, (peak, _) = estimate(keys), watch([sys.executable, "-m", "trpca_cli", *keys])
         print(
             f"{case}: {expected / 1e6:,.0f} MB for a peak of {peak / 1e6:,.0f}, {expected / peak - 1:+.0%}", flush=True

@@ -27,8 +27,8 @@ from trpca_cli.validation import validated
 
 #: The measured bytes of a process that has loaded its libraries, and of one that draws a report.
 _LIBRARIES, _DRAWING = 190e6, 310e6
-#: What decomposing slices needs beside the tensors, which counts where there are few large ones.
-_WORKSPACE_SLICES = 24
+#: In tensors: what a restore holds while it fits again, and what its intervals need, however lean the solver.
+_FIRST_FIT, _INTERVALS = 5, 10
 _CHOICES: dict[str, Mapping[str, type[BaseModel]]] = {
     "data": DATA,
     "sampling": SAMPLINGS,
@@ -158,10 +158,11 @@ class Job:
         """The input, the observations, their mask, the solver and its results."""
         width = PRECISIONS[self.settings.precision].itemsize
         channels = math.prod(self.header.shape) // math.prod(self.shape)
-        kept_results = 2 * (channels > 1) + 3 * self.settings.restoring
+        kept_results = 2 * (channels > 1) + _FIRST_FIT * self.settings.restoring
         solving = self.solver.memory + self.solver.memory_per_axis * (len(self.shape) - 3)
+        solving = max(solving, _INTERVALS * channels * self.settings.restoring)
         per_entry = channels * (self.header.entry_bytes + 5 + width * kept_results) + width * solving
-        workspace = 0 if self.solver.unfolds else _WORKSPACE_SLICES * self.shape[0] * self.shape[1] * width
+        workspace = 0 if self.solver.unfolds else self.solver.memory_in_slices * self.shape[0] * self.shape[1] * width
         return workspace + math.prod(self.shape) * per_entry
 
     def files(self, cell: Cell) -> list[Path]:

@@ -90,6 +90,8 @@ class Solver(Schema):
     memory: ClassVar[float] = 4
     #: What each axis beyond the third adds to that.
     memory_per_axis: ClassVar[float] = 0
+    #: And in slices, for their decompositions. That counts where there are few large ones.
+    memory_in_slices: ClassVar[float] = 24
 
     time_limit: Positive | None
 

@@ -69,7 +69,7 @@ class _Consensus:
 
 
 class HaLRTC(Solver):
-    memory = 14
+    memory = 16
 
     tol: NonNegative
     max_iter: Count

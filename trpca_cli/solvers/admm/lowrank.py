@@ -105,7 +105,7 @@ class LowRankFit:
 
 class LowRank(Solver):
     transforms = ("dft", "dct", "learned", "matrix")
-    memory = 13
+    memory = 8
 
     #: On the misfit over the standard deviation of the observations.
     tol: NonNegative

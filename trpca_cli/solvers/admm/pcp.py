@@ -12,7 +12,7 @@ class PCP(AdmmSolver):
     removes_outliers = True
     unfolds = True
     most_axes = 3
-    memory = 8
+    memory = 6.5
 
     lam: Positive | Literal["theory"]
 

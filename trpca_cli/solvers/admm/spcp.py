@@ -28,7 +28,7 @@ class SPCP(AdmmSolver):
     removes_outliers = True
     unfolds = True
     most_axes = 3
-    memory = 8
+    memory = 6.5
 
     #: λ_S/λ_L.
     lam: Positive | Literal["theory"]

@@ -18,7 +18,7 @@ _FIT = 2.0
 
 class TNN(AdmmSolver):
     transforms = ANY_TRANSFORM
-    memory = 4.5
+    memory = 5.5
 
     def solve(self, problem: Problem, driver: Driver) -> Estimate:
         n1, n2, n3 = problem.shape

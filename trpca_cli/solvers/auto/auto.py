@@ -31,7 +31,8 @@ class Automatic(Solver):
     interpolates = (0, 1, 2)
     finds_units = True
     works_in_tiles = True
-    memory = 18
+    memory = 15
+    memory_in_slices = 8
 
     #: Whether to remove outliers. `auto` removes a population of them, and clear damage to imagery; `flag` keeps all.
     outliers: Outliers

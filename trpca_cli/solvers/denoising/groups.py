@@ -21,7 +21,8 @@ class Groups(Solver):
     interpolates = (0, 1, 2)
     finds_units = True
     model = "smooth"
-    memory = 18
+    memory = 14
+    memory_in_slices = 8
 
     #: Whether to remove dense noise. `auto` does so when nothing is missing, and only completes otherwise.
     denoise: bool | Auto

@@ -92,7 +92,7 @@ def _inner_product(first: list[np.ndarray], second: list[np.ndarray]) -> float:
 
 
 class BCPF(Solver):
-    memory = 12
+    memory = 8.5
     most_axes = 3
 
     #: The number of components to start from. The number left at the end is reported.

@@ -100,7 +100,7 @@ class _Network:
 
 
 class FCTN(Solver):
-    memory = 12
+    memory = 9
 
     #: One rank for all pairs of axes, or one for each, in the order (1,2), (1,3), …, (2,3), ….
     rank: list[Count] | Count | Auto

@@ -80,7 +80,7 @@ def _rank_at_gap(values: np.ndarray) -> int | None:
 
 
 class TMac(Solver):
-    memory = 10
+    memory = 9
 
     #: One rank for all modes, or one for each. `auto` raises them from 1 while held-out entries gain.
     rank: Annotated[list[Count], Field(min_length=3)] | Count | Auto

@@ -10,7 +10,7 @@ from trpca_cli.solvers.gaussian.kriging import Kriging, KrigingSolver
 
 
 class GaussianProcess(KrigingSolver):
-    memory = 13
+    memory = 10
 
     def fit(self, kriging: Kriging, rng: np.random.Generator) -> None:
         kriging.fit_learned_tubes()

@@ -300,6 +300,7 @@ class KrigingSolver(Solver):
     finds_units = True
     model = "smooth"
     works_in_tiles = True
+    memory_in_slices = 0
 
     #: Whether to remove outliers. `auto` does so when nothing is missing, and only completes otherwise.
     outliers: bool | Auto

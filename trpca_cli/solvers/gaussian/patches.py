@@ -10,7 +10,7 @@ from trpca_cli.solvers.gaussian.kriging import Kriging, KrigingSolver
 
 
 class Patches(KrigingSolver):
-    memory = 14
+    memory = 12
 
     #: Whether to go on with patches of 4 × 4 × 8, which suit video, after those of 6 × 6 × 4.
     deep: bool

@@ -80,6 +80,7 @@ def half_widths(bench: Workbench, outcome: Outcome, flags: np.ndarray, intervals
         roles, observed = bench.job.roles, _undoubted(bench, flags)
         final = np.where(np.isnan(observed), outcome.fit.result.low_rank, observed)
         filled = Filled(final, ~np.isnan(observed) & ~changed, roles, usual_deviations(observed, roles))
+        del observed
         entries = np.flatnonzero(changed)
         beyond = filled.depths(entries) / intervals.reach
         widths[changed] = intervals.half_widths(filled, entries, beyond)

@@ -45,41 +45,45 @@ class Filled:
     def terms(self, entries: np.ndarray) -> Iterator[np.ndarray]:
         """Each term at these flat indices, one at a time to bound the memory."""
         yield np.ones(len(entries), np.float32)
-        observed = self.values[self.given] if self.units.size == 1 else np.empty(0)
-        centres = np.median(observed[:: observed.size // 100_000 + 1]) if observed.size else 0
-        values = np.nan_to_num((self.values - centres) / self.units).astype(np.float32)
-        roughness, given = np.zeros_like(values), self.given.astype(np.float32)
+        values = self._standardised()
+        roughness = np.zeros_like(values)
         for axis in (axis for axis in self.ordered if values.shape[axis] > 1):
-            steps, total = (
-                np.abs(np.diff(values, axis=axis)).clip(max=20).swapaxes(0, axis),
-                roughness.swapaxes(0, axis),
-            )
-            total[1:] += steps
-            total[:-1] += steps
+            _add_steps(values.swapaxes(0, axis), roughness.swapaxes(0, axis))
             yield np.log(_distances(self.given, axis, entries))
         floor = 0.02 * float(roughness.mean()) + 1e-12
 
         def around(amounts: np.ndarray, side: int) -> np.ndarray:
-            return uniform_filter(amounts, side, axes=self.ordered).ravel()[entries].clip(0)
+            means = uniform_filter(amounts, side, np.float32, axes=self.ordered).ravel()[entries]
+            return means.clip(0, out=means)
 
         yield np.log(around(roughness, _NEAR) + floor)
-        yield np.log(around(given, _NEAR) + 0.02)
-        # Detail that the colours, bands or frames do not share cannot be had from them.
-        detail = values
-        for axis in (axis for axis, role in enumerate(self.roles) if axis in self.ordered or role is Role.COLOUR):
-            detail = detail - np.roll(detail, 1, axis) if detail.shape[axis] > 1 else detail
-        detail = np.abs(detail).clip(max=20)
-        yield np.log(around(detail, _NEAR + 2) + 0.02 * float(detail.mean()) + 1e-12)
-        del detail
-        for axis in {*range(values.ndim)}.difference(self.ordered):
-            known = np.broadcast_to(given.mean(axis=axis, keepdims=True), values.shape)
-            yield np.log(known.ravel()[entries] + 0.1)
-        yield np.log((density := around(given, _FAR)) + 0.01)
-        # A fill is smoother than what it stands for, so inside a hole only the observations tell.
-        yield np.log((around(roughness * given, _FAR) + 0.5 * floor) / (density + 0.01))
+        yield np.log(around(self.given, _NEAR) + 0.02)
+        level = None
         if self.units.size == 1:  # Counts and intensities scatter more the larger they are.
-            level = values.ravel()[entries] - np.quantile(values.ravel()[:: values.size // 100_000 + 1], 0.001)
-            yield np.log(level.clip(0) + 0.05)
+            lowest = float(np.quantile(values.ravel()[:: values.size // 100_000 + 1], 0.001))
+            level = np.log((values.ravel()[entries] - lowest).clip(0) + 0.05)
+        # Detail that the colours, bands or frames do not share cannot be had from them.
+        for axis in (axis for axis, role in enumerate(self.roles) if axis in self.ordered or role is Role.COLOUR):
+            if values.shape[axis] > 1:
+                values -= np.roll(values, 1, axis)
+        detail = np.abs(values, out=values).clip(max=20, out=values)
+        yield np.log(around(detail, _NEAR + 2) + 0.02 * float(detail.mean()) + 1e-12)
+        del detail, values
+        for axis in {*range(self.given.ndim)}.difference(self.ordered):
+            known = np.broadcast_to(self.given.mean(axis, np.float32, keepdims=True), self.given.shape)
+            yield np.log(known.ravel()[entries] + 0.1)
+        yield np.log((density := around(self.given, _FAR)) + 0.01)
+        # A fill is smoother than what it stands for, so inside a hole only the observations tell.
+        roughness *= self.given
+        yield np.log((around(roughness, _FAR) + 0.5 * floor) / (density + 0.01))
+        if level is not None:
+            yield level
+
+    def _standardised(self) -> np.ndarray:
+        observed = self.values[self.given] if self.units.size == 1 else np.empty(0)
+        centre = np.median(observed[:: observed.size // 100_000 + 1]) if observed.size else 0
+        values = np.divide(self.values - centre, self.units, out=np.empty(self.values.shape, np.float32))
+        return np.nan_to_num(values, copy=False)
 
     def depths(self, entries: np.ndarray) -> np.ndarray:
         """How far each entry lies from a given one, along the ordered axis where that is least."""
@@ -100,14 +104,26 @@ class Filled:
         return np.broadcast_to(self.units, self.values.shape)[np.unravel_index(entries, self.values.shape)]
 
 
+def _add_steps(values: np.ndarray, total: np.ndarray) -> None:
+    """The sizes of each entry's steps to its neighbours along the first axis."""
+    steps = values[1:] - values[:-1]
+    np.abs(steps, out=steps).clip(max=20, out=steps)
+    total[1:] += steps
+    total[:-1] += steps
+
+
 def _distances(given: np.ndarray, axis: int, entries: np.ndarray) -> np.ndarray:
     """To the nearest given entry along an axis, or the axis's length if there is none."""
     length = given.shape[axis]
-    steps = np.arange(length, dtype=np.int32).reshape([-1 if each == axis else 1 for each in range(given.ndim)])
-    own = entries // math.prod(given.shape[axis + 1 :]) % length
-    before = np.maximum.accumulate(np.where(given, steps, np.int32(-length)), axis).ravel()[entries]
-    after = np.flip(np.minimum.accumulate(np.flip(np.where(given, steps, np.int32(2 * length)), axis), axis), axis)
-    return np.minimum(own - before, after.ravel()[entries] - own).clip(1, length).astype(np.float32)
+    kind = np.min_scalar_type(-2 * length - 1)
+    steps = np.arange(length, dtype=kind).reshape([-1 if each == axis else 1 for each in range(given.ndim)])
+
+    def since_the_last(given: np.ndarray) -> np.ndarray:
+        last = np.where(given, steps, kind.type(-length))
+        return np.subtract(steps, np.maximum.accumulate(last, axis, out=last), out=last)
+
+    nearest = np.minimum(since_the_last(given), np.flip(since_the_last(np.flip(given, axis)), axis))
+    return nearest.ravel()[entries].clip(1, length).astype(np.float32)
 
 
 @dataclass(frozen=True)
@@ -167,10 +183,11 @@ class Intervals:
         exponents = np.zeros(len(entries), np.float32)
         for term, weight, low, high in zip(final.terms(entries), self.weights, self.lowest, self.highest, strict=True):
             exponents += weight * term.clip(low, high)
-        widths = self.factor * np.exp(exponents) * final.units_at(entries)
+        widths = np.exp(exponents, out=exponents).astype(final.values.dtype, copy=False)
+        widths *= self.factor * final.units_at(entries)
         for (groups, _), factors in zip(final.groups(entries), self.group_factors, strict=True):
             widths *= np.take(factors, groups)
-        return widths * np.sqrt(beyond.clip(1))
+        return np.multiply(widths, np.sqrt(beyond.clip(1)), out=widths)
 
 
 def _gamma_regression(terms: np.ndarray, sizes: np.ndarray) -> np.ndarray:
