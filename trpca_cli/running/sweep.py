@@ -117,6 +117,9 @@ def _run(
     # A command may have been killed between storing a trial and clearing up.
     for key in (records.keys() - {trial.key for trial in pending}) & folder.keys_with_tiles():
         folder.remove_tiles(key)
+    if others := sorted(folder.keys_with_tiles() - records.keys()):
+        homes = ", ".join(str(folder.tiles_path(key)) for key in others)
+        console.say(f"Unfinished tiles of other inputs or keys take up room. Delete them to give them up: {homes}")
     if done := len(plan.trials) - len(pending):
         console.say(f"{done} of {len(plan.trials)} trials are already in {folder.path}.")
     if damaged := sum(folder.is_damaged(trial.key) for trial in pending):

@@ -14,6 +14,8 @@ from trpca_cli.solvers.problem import Problem
 
 #: An axis this short cannot show order: at most one of its entries is no neighbour of the first.
 _TOO_SHORT = 4
+#: Along an axis this long, even a faint order shows.
+_TELLING = 16
 #: The likeness from which an axis counts as ordered. Among n indices chance reaches about 1.2/√n, within these limits.
 _ORDERED, _SURELY_ORDERED = 0.15, 0.4
 #: Entries drawn, which puts the sampling error of a likeness near 0.013, and how far each looks for an observed one.
@@ -115,6 +117,15 @@ def find_axes(problem: Problem) -> Axes:
     if short and Role.COLOUR not in roles:
         roles[short[0]] = Role.COLOUR
     return Axes((*slices, *later), tuple(roles[axis] for axis in slices + later))
+
+
+def belies_its_order(problem: Problem, axis: int) -> bool:
+    """Whether an axis shows no order, not even a faint one, whatever its role. A matrix may be taken for a picture."""
+    if problem.lengths[axis] < _TELLING:
+        return False
+    roles = tuple(None if other == axis else Role.ITEM for other in range(len(problem.lengths)))
+    unknown = replace(problem, roles=roles, rng=np.random.default_rng(0))
+    return not (_role_from_values(unknown, axis).is_ordered or with_faint_order(unknown).roles[axis])
 
 
 def _role_from_values(problem: Problem, axis: int) -> Role:

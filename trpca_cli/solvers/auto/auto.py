@@ -89,12 +89,14 @@ def _repair(
     if table := as_table(problem, axes):
         return table.restore(repair_table(table.arrange(problem), driver, outliers), problem)
     arranged = axes.arrange(problem)
-    if outliers is not True and not precedent and (classes := fill_classes(arranged)):
+    surely = precedent is not None and precedent.are_classes
+    if (surely or not (outliers is True or precedent)) and (classes := fill_classes(arranged, surely)):
+        classes.precedent = Precedent.of_classes(axes)
         return axes.restore(classes, problem)
     screening = replace(Screening.of(arranged, outliers, problem.roles, driver), is_map=is_map)
     block = Block(screening.leaving_impulses().cleared(driver), driver)
     sought: bool | Auto = "auto" if outliers == "flag" else outliers
-    found = precedent.diagnosis(bool(sought)) if precedent else diagnose(block, sought)
+    found = precedent.diagnosis(block, sought) if precedent else diagnose(block, sought)
     if found.judge is not Judge.NOBODY:
         screening = screening.leaving_impulses(amid_outliers=True)
     elif len(screening.hidden) > len(screening.leaving_impulses().hidden):

@@ -48,6 +48,8 @@ class Bench:
         self.trial = trial
         #: The share in the blend of the model that is being fitted.
         self.share = 1.0
+        #: As in the diagnosis. Only a trial asks.
+        self.table_like = False
         self._completions: dict[str, Completion] = {}
 
     @cached_property
@@ -78,8 +80,7 @@ class Bench:
         """The fit of `lowrank`. It is kept for the next call if asked, or if it is exact and so is the result."""
         if transform in self._completions:
             return self._completions.pop(transform)
-        is_picture = all(role and role.is_ordered for role in self.problem.roles[:2])
-        keys = {"max_iter": _OUTSIDER_STEPS} if self.trial and is_picture and not self.has_knee else {}
+        keys = {"max_iter": _OUTSIDER_STEPS} if self.trial and not (self.table_like or self.has_knee) else {}
         fit = LowRank.configured(**keys).fit(under_each_transform(self.problem)[transform], self.driver)
         completion = Completion(fit.estimate, fit.error)
         if keep or fit.error < EXACT:

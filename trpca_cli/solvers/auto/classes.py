@@ -8,6 +8,7 @@ from trpca_cli.roles import Role, axes_with
 from trpca_cli.solvers.contract import Estimate
 from trpca_cli.solvers.problem import Problem
 
+NEAREST = "nearest"
 #: The share of its neighbours that equal it, for the median value. A square of 3 × 3 has 0.67.
 _PATCHY = 0.6
 #: From this share of steps by one, the map is a smooth quantity that was rounded.
@@ -16,19 +17,23 @@ _TERRACED = 0.9
 _SAMPLE, _FEWEST = 200_000, 100
 
 
-def fill_classes(problem: Problem) -> Estimate | None:
-    """Each gap gets the class of the nearest observation. None unless these data are such a map, with gaps."""
+def fill_classes(problem: Problem, surely: bool = False) -> Estimate | None:
+    """Each gap gets the class of the nearest observation. None unless these are, or look like, such a map with gaps."""
     roles = [role for role, length in zip(problem.roles, problem.lengths, strict=True) if length > 1]
-    if problem.mask is None or roles.count(Role.SPACE) < 2 or not {Role.SPACE, Role.TIME}.issuperset(roles):
+    is_map = roles.count(Role.SPACE) > 1 and {Role.SPACE, Role.TIME}.issuperset(roles)
+    if not (surely or (is_map and problem.mask is not None)):
         return None
-    values, seen = problem.values.reshape(problem.lengths), problem.mask.reshape(problem.lengths)
-    if (strays := _strays(_neighbours(values, seen, axes_with(problem.roles, Role.SPACE)))) is None:
+    values = problem.values.reshape(problem.lengths)
+    seen = np.ones(values.shape, bool) if problem.mask is None else problem.mask.reshape(problem.lengths)
+    strays = _strays(_neighbours(values, seen, axes_with(problem.roles, Role.SPACE)))
+    if strays is None and not surely:
         return None
-    nearest = ndimage.distance_transform_edt(~seen | np.isin(values, strays), None, False, True)
+    sources = seen if strays is None else seen & ~np.isin(values, strays)
+    nearest = ndimage.distance_transform_edt(~sources, None, False, True)
     filled = np.where(seen, values, values[tuple(nearest)]).reshape(problem.shape)
     return Estimate(
         to_stack(filled / problem.scale, problem.dtype),
-        chosen={"model": "nearest", "outliers": False},
+        chosen={"model": NEAREST, "outliers": False},
         notes=["The values look like the codes of classes, so each gap got the class of the nearest observation."],
         keeps_observations=True,
     )

@@ -113,6 +113,7 @@ def _compare(
     if not trial.can_rank:
         return _UNTRIED, "There are too few observations to compare models."
     part = Bench(trial.training, bench.driver.search("comparing models"), bench.robust, trial=True)
+    part.table_like = found.table_like
     is_fine = not has_holes(problem.mask)  # A few hidden holes cannot show a slight gain.
     # Under a cross a part hides only a few rows. Straight lines that happened to suit those lost 2.7 dB on the whole.
     is_mesh = is_fine and has_large_gaps(problem.mask)
@@ -121,6 +122,8 @@ def _compare(
             break
         if one.costly and is_fine and _OUTRUN * trial.least_error < rank_error:
             continue
+        if one.costly and problem.values.size > _TRIAL and trial.least_error < EXACT:
+            continue  # On large data, further digits would take ten times as long.
         if one.refines in trial.errors and trial.relative_error({one.refines: 1}) > _BEHIND * trial.least_error:
             continue
         if (one.handles_outliers or not part.robust) and one.applies(found, part):

@@ -8,7 +8,7 @@ from trpca_cli.algebra.neighbourhoods import line_median, neighbour_mean
 from trpca_cli.solvers.admm.lowrank import EXACT, has_knee
 from trpca_cli.solvers.auto.bench import Bench, Block, Judge
 from trpca_cli.solvers.auto.blend import trial_part
-from trpca_cli.solvers.axes import Tubes
+from trpca_cli.solvers.axes import Tubes, belies_its_order
 from trpca_cli.solvers.contract import Auto
 from trpca_cli.solvers.outliers.paper import is_page
 from trpca_cli.solvers.outliers.spikes import Evidence, is_made_of_spikes, weigh_evidence
@@ -44,7 +44,8 @@ class Diagnosis:
 def diagnose(block: Block, outliers: bool | Auto) -> Diagnosis:
     ordered = [role is not None and role.is_ordered for role in block.problem.roles]
     has_rank = min(block.problem.shape[:2]) > 2
-    found = Diagnosis(has_order=any(ordered), has_rank=has_rank, table_like=has_rank and not all(ordered[:2]))
+    is_picture = all(ordered[axis] and not belies_its_order(block.problem, axis) for axis in (0, 1))
+    found = Diagnosis(has_order=any(ordered), has_rank=has_rank, table_like=has_rank and not is_picture)
     if not outliers:
         return found
     forced = outliers is True

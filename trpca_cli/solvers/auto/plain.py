@@ -66,7 +66,13 @@ class Lines(Candidate):
         self.axis, self.name = axis, f"linear-{axis + 1}"
 
     def applies(self, found: Diagnosis, bench: Bench) -> bool:
-        return self.axis in _ordered_axes(bench.problem)
+        problem = bench.problem
+        if self.axis not in _ordered_axes(problem) or problem.mask is None:
+            return False
+        # On a line with no observation another axis fills in, and the trial would credit this one with that.
+        gaps = ~problem.mask if problem.domain is None else problem.domain & ~problem.mask
+        reached = problem.mask.reshape(problem.lengths).any(self.axis, keepdims=True)
+        return bool(np.count_nonzero(gaps.reshape(problem.lengths) & reached) > np.count_nonzero(gaps) / 2)
 
     def fit(self, bench: Bench) -> np.ndarray:
         return _stack(interpolated(_observed(bench.problem), self.axis), bench.problem)

@@ -5,9 +5,11 @@ from typing import Self
 
 from trpca_cli.solvers.auto.bench import Block, Judge
 from trpca_cli.solvers.auto.candidates import CANDIDATES, LOCAL_MODELS
+from trpca_cli.solvers.auto.classes import NEAREST
 from trpca_cli.solvers.auto.decision import Decision, bounds_of, decide
-from trpca_cli.solvers.auto.diagnosis import Diagnosis
+from trpca_cli.solvers.auto.diagnosis import Diagnosis, diagnose
 from trpca_cli.solvers.axes import Axes
+from trpca_cli.solvers.contract import Auto
 
 #: A model with less is not worth its time in every tile.
 _LEAST_SHARE = 0.12
@@ -19,6 +21,16 @@ class Precedent:
     found: Diagnosis
     #: Each model's share. Empty if that part had nothing to fit, or took a model that was made for it alone.
     shares: dict[str, float]
+    #: Whether some parts held outliers and others none, so that each further part must look for itself.
+    is_contested: bool = False
+
+    @classmethod
+    def of_classes(cls, axes: Axes) -> Self:
+        return cls(axes, Diagnosis(has_order=True, has_rank=False, table_like=False), {NEAREST: 1.0})
+
+    @property
+    def are_classes(self) -> bool:
+        return NEAREST in self.shares
 
     @classmethod
     def of(cls, axes: Axes, decision: Decision, was_fitted: bool) -> Self:
@@ -28,21 +40,31 @@ class Precedent:
 
     def joined_by(self, others: list[Self]) -> Self:
         """With the mean of the shares, which varies less with the part that they were measured on."""
-        blends = [one.shares for one in (self, *others) if one.shares and one.axes == self.axes]
+        if classes := [one for one in (self, *others) if one.are_classes]:
+            return classes[0]
+        agreeing = [one for one in (self, *others) if one.found.judge is self.found.judge]
+        blends = [one.shares for one in agreeing if one.shares and one.axes == self.axes]
         sums = {name: sum(blend.get(name, 0) for blend in blends) for blend in blends for name in blend}
-        kept = {name: share for name, share in sums.items() if share >= _LEAST_SHARE * len(blends)} or sums
-        return replace(self, shares={name: share / sum(kept.values()) for name, share in kept.items()})
+        # A costly model takes ten times as long as the others, so most parts must have wanted it.
+        wanted = {name for name in sums if name in LOCAL_MODELS or sum(name in one for one in blends) > len(blends) / 2}
+        kept = {
+            name: sums[name] for name in sums if name in wanted and sums[name] >= _LEAST_SHARE * len(blends)
+        } or sums
+        shares = {name: share / sum(kept.values()) for name, share in kept.items()}
+        return replace(self, shares=shares, is_contested=len(agreeing) <= len(others))
 
     @property
     def is_local(self) -> bool:
         """Whether a part of the data is filled about as well on its own."""
         return bool(self.shares) and not self.found.table_like and LOCAL_MODELS.issuperset(self.shares)
 
-    def diagnosis(self, seeks_outliers: bool) -> Diagnosis:
-        return self.found if seeks_outliers else replace(self.found, judge=Judge.NOBODY)
+    def diagnosis(self, block: Block, outliers: bool | Auto) -> Diagnosis:
+        if not outliers:
+            return replace(self.found, judge=Judge.NOBODY)
+        return diagnose(block, outliers) if self.is_contested else self.found
 
     def decision(self, block: Block, found: Diagnosis) -> Decision:
-        if not self.shares:
+        if not self.shares or (self.is_contested and found.judge is not self.found.judge):
             return decide(block, found)
         blend = tuple((one, self.shares[one.name]) for one in CANDIDATES if one.name in self.shares)
         return Decision(found, blend, bounds_of(block), "")

@@ -100,7 +100,7 @@ class PatchPrior(Prior):
         self._span, self._cell = (tuple(values) for values in zip(*(taper.shape for taper in tapers), strict=True))
         self._grid = tuple(len(sources) // cell for sources, cell in zip(self._sources, self._cell, strict=True))
         self._shifts = np.indices(self._span).reshape(3, -1)
-        self._offsets = np.ravel_multi_index(tuple(self._shifts), self._grid)
+        self._offsets = np.asarray(np.ravel_multi_index(tuple(self._shifts), self._grid))
         window = np.einsum("ai,bj,ck->abcijk", *tapers).reshape(len(self._offsets), -1)
         self.turns = min(_TURNS, sum(self._span) - 2)
         for turn in range(self.turns):  # Each cell is covered by the shifts of one turn.
@@ -125,7 +125,7 @@ class PatchPrior(Prior):
     def _tile(self, labels: np.ndarray, turn: int, box: tuple[slice, ...]) -> _Tile:
         covered = tuple(slice(side.start, side.stop + span - 1) for side, span in zip(box, self._span, strict=True))
         shape = [side.stop - side.start for side in covered]
-        places = np.nonzero(sum(np.ogrid[box]) % self.turns == turn)
+        places = np.nonzero(np.mgrid[box].sum(axis=0) % self.turns == turn)
         labels = labels[box][places]
         order = np.argsort(labels, kind="stable")
         starts = np.searchsorted(labels[order], np.arange(len(self._lessons) + 1))

@@ -46,7 +46,8 @@ class Background(Task):
         return stream_video(job, job.data, job.solver, stream)
 
     def conclude(self, bench: Workbench, outcome: Outcome) -> None:
-        if not outcome.fit.result.separated:
+        is_still = np.array_equal(outcome.recovered, outcome.observed) and np.ptp(outcome.recovered) == 0
+        if not (outcome.fit.result.separated or is_still):
             return
         dataset, roles = bench.dataset, bench.job.header.roles
         video, background = (colours_last(tensor, roles) for tensor in (dataset.values, outcome.recovered))

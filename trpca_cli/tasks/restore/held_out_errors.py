@@ -56,10 +56,10 @@ class HeldOutErrors:
             outcome.writers.append(list_errors(rows))
         if ratios := [row.rmse / row.obvious_rmse for row in rows if row.obvious_rmse > 0]:
             outcome.score(holdout_ratio=float(np.mean(ratios)))
-        outcome.notes[1:1] = _in_words(rows, sum(self.counts))
+        outcome.notes[1:1] = _in_words(rows, sum(self.counts), has_intervals=not outcome.is_sample)
 
 
-def _in_words(rows: list[VariableError], held: int) -> list[str]:
+def _in_words(rows: list[VariableError], held: int, has_intervals: bool) -> list[str]:
     if not rows:
         return []
     are_many = len(rows) > _MOST_NAMED
@@ -70,8 +70,9 @@ def _in_words(rows: list[VariableError], held: int) -> list[str]:
     figures = f"errors.csv has it for each of {len(rows):,} variables" if are_many else figures
     notes = [
         f"A fill's typical error, in the data's units, against that of straight lines or the median: {figures}. "
-        f"That is the RMS error on {held:,} known values that were hidden from a second fit. "
-        "uncertainty.npy has a 90% interval for each fill."
+        f"That is the RMS error on {held:,} known values that were hidden from a second fit."
+        + " uncertainty.npy has a 90% interval for each fill."
+        * has_intervals
     ]
     if guessed := [row.variable for row in rows if row.rmse > _NO_BETTER * row.median_rmse > 0]:
         which = f" of {', '.join(guessed)}" * any(guessed)

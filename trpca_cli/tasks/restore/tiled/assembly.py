@@ -136,7 +136,7 @@ def _most_changed(
         low_rank=core.restored,
         sparse=core.sparse,
         status=max((summary.status for summary in summaries), key=list(Status).index),
-        solver_parameters=(core.summary.parameters or ruling.parameters) | ruling.keys,
+        solver_parameters=max(core.summary.parameters, ruling.parameters, key=len) | ruling.keys,
         iterations=sum(summary.iterations for summary in summaries),
         runtime_s=sum(summary.seconds for summary in summaries),
         history=History(),

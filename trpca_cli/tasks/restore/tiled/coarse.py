@@ -5,15 +5,18 @@ from dataclasses import dataclass
 import numpy as np
 
 from trpca_cli.config.job import Job
+from trpca_cli.data.dataset import Dataset, float_type
 from trpca_cli.formats.regions import Region
 from trpca_cli.store.previews import Preview
 from trpca_cli.tasks.outcome import Outcome
 from trpca_cli.tasks.restore.assessment import assess
 from trpca_cli.tasks.restore.repair import flags_of
 from trpca_cli.tasks.restore.tiled.pooling import Pooling
+from trpca_cli.tasks.restore.tiled.ruling import Ruling
 from trpca_cli.tasks.restore.tiled.site import Site
+from trpca_cli.tasks.restore.tiled.spool import gaps_of
 from trpca_cli.tasks.restore.tiled.storage import replacing
-from trpca_cli.tasks.restore.tiled.survey import Survey, coarse_dataset
+from trpca_cli.tasks.restore.tiled.survey import Survey
 from trpca_cli.tasks.tiled_run import TiledRun
 
 
@@ -32,25 +35,36 @@ class _Coarse(Preview):
     widths: np.ndarray
 
 
-def solve_coarsely(job: Job, site: Site, survey: Survey, run: TiledRun) -> Survey:
-    """Returns the survey, without deep cells if they all lie outside the domain."""
-    if survey.deep is None or survey.deep_factors is None:
-        return survey
-    dataset = coarse_dataset(
-        site.spool, survey, Pooling(site.tiling.shape, tuple(survey.deep_factors)), site.tiling, run
-    )
-    if not (survey.deep & dataset.domain).any():
-        return Survey(survey.gaps, survey.observations, survey.outside, survey.outside_factors)
+def solve_coarsely(job: Job, site: Site, survey: Survey, ruling: Ruling, run: TiledRun) -> None:
+    if survey.deep_factors is None:
+        return
+    pooling = Pooling(site.tiling.shape, tuple(survey.deep_factors))
     run.say("Filling the widest gaps on a shrunken copy.")
-    bench = site.bench(job, dataset, run.threads, None)
+    dataset = _shrunken(site, survey, pooling, ruling.are_classes, run)
+    bench = site.bench(ruling.imposed_on(job) if ruling.are_classes else job, dataset, run.threads, None)
     outcome = Outcome.of(bench, bench.solve(bench.observed, bench.solver))
     coarse = _Coarse(outcome.recovered, assess(bench, outcome, flags_of(bench, outcome)))
     with replacing(site.coarse_path) as file:
         np.savez(file, allow_pickle=False, **coarse.members())
-    return survey
 
 
-def seeds_in(region: Region, gaps: np.ndarray, site: Site, survey: Survey) -> Seeds | None:
+def _shrunken(site: Site, survey: Survey, pooling: Pooling, are_classes: bool, run: TiledRun) -> Dataset:
+    """The mean of each cell's observations or, of classes, one of them."""
+    empty, how = (np.nan, np.fmax) if are_classes else (0, np.add)
+    totals, counts = np.full(pooling.shape, empty, float), np.zeros(pooling.shape, np.int32)
+    inside = np.zeros(pooling.shape, bool)
+    for core in run.follow("shrinking", site.tiling.cores, len(site.tiling)):
+        gaps = gaps_of(dataset := survey.dataset(site.spool, core))
+        assert dataset.domain is not None
+        pooling.add(totals, np.where(gaps, empty, dataset.values), core, how)
+        pooling.add(counts, ~gaps, core)
+        pooling.add(inside, np.broadcast_to(dataset.domain, gaps.shape), core)
+    with np.errstate(invalid="ignore"):
+        values = totals if are_classes else totals / counts
+    return Dataset(values.astype(float_type(site.spool.values.dtype)), domain=inside)
+
+
+def seeds_in(region: Region, gaps: np.ndarray, site: Site, survey: Survey, ruling: Ruling) -> Seeds | None:
     """`gaps` are the region's entries that are to be filled."""
     if survey.deep is None or survey.deep_factors is None:
         return None
@@ -59,4 +73,5 @@ def seeds_in(region: Region, gaps: np.ndarray, site: Site, survey: Survey) -> Se
         return None
     with np.load(site.coarse_path) as members:
         coarse = _Coarse.read(members)
-    return Seeds(is_deep, *(pooling.interpolated(grid, region)[is_deep] for grid in (coarse.values, coarse.widths)))
+    enlarged = pooling.nearest if ruling.are_classes else pooling.interpolated
+    return Seeds(is_deep, *(enlarged(grid, region)[is_deep] for grid in (coarse.values, coarse.widths)))

@@ -38,12 +38,12 @@ class Pooling:
     def _cell_numbers(self, region: Region) -> list[np.ndarray]:
         return [np.arange(part.start, part.stop) // factor for part, factor in zip(region, self.factors, strict=True)]
 
-    def add(self, grid: np.ndarray, values: np.ndarray, region: Region) -> None:
+    def add(self, grid: np.ndarray, values: np.ndarray, region: Region, how: np.ufunc = np.add) -> None:
         """Add the region's values to their cells. For booleans, that is to ask whether any is true."""
         for axis, numbers in enumerate(self._cell_numbers(region)):
             if self.factors[axis] > 1:
-                values = np.add.reduceat(values, np.flatnonzero(np.diff(numbers, prepend=-1)), axis, grid.dtype)
-        grid[self.cells(region)] += values
+                values = how.reduceat(values, np.flatnonzero(np.diff(numbers, prepend=-1)), axis, grid.dtype)
+        how(cells := grid[self.cells(region)], values, out=cells)
 
     def nearest(self, grid: np.ndarray, region: Region) -> np.ndarray:
         """For each entry of the region, its cell."""

@@ -3,7 +3,6 @@
 import functools
 import math
 import operator
-import statistics
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -13,6 +12,7 @@ from trpca_cli.config.job import Job
 from trpca_cli.config.tiling import Tiling
 from trpca_cli.formats.regions import Region, region_shape, within
 from trpca_cli.solvers.auto.auto import Automatic
+from trpca_cli.solvers.auto.bench import Judge
 from trpca_cli.solvers.auto.precedent import Precedent
 from trpca_cli.solvers.driver import Progress
 from trpca_cli.store.flags import Flag
@@ -26,7 +26,8 @@ from trpca_cli.tasks.restore.tiled.spool import gaps_of
 from trpca_cli.tasks.restore.tiled.survey import Survey
 from trpca_cli.tasks.tiled_run import TiledRun
 
-_WINDOWS = 3
+#: The windows for a few tiles, and for many.
+_FEW_WINDOWS, _WINDOWS, _MANY_TILES = 4, 6, 16
 #: `auto` compares its models on no more than a third of this.
 _WINDOW_ENTRIES = 1_200_000
 
@@ -39,9 +40,13 @@ class Ruling:
     period: int | None
     intervals: Intervals | None
     errors: HeldOutErrors | None
-    #: Of the window that the others agree with best.
+    #: Of the window that changed most, among those with outliers if any had them.
     parameters: dict[str, Any]
     notes: list[str]
+
+    @property
+    def are_classes(self) -> bool:
+        return self.precedent is not None and self.precedent.are_classes
 
     def imposed_on(self, job: Job) -> Job:
         solver = job.solver.model_copy(update=self.keys)
@@ -60,16 +65,17 @@ class _Finding:
 
 
 def rule(job: Job, site: Site, survey: Survey, run: TiledRun, at_once: int) -> Ruling:
-    findings = run.spread("sampling", functools.partial(_try_window, site), _sampled_tiles(survey), at_once)
-    findings.sort(key=lambda one: -one.changed)
-    judge = statistics.mode([one.precedent.found.judge for one in findings if one.precedent] or [None])
-    agreeing = [one for one in findings if (one.precedent and one.precedent.found.judge) == judge]
-    leader, evidence = agreeing[0], [one.evidence for one in findings if one.evidence]
+    findings = run.spread(
+        "sampling", functools.partial(_try_window, site), _sampled_tiles(survey, site.tiling), at_once
+    )
+    findings.sort(key=lambda one: (not (one.precedent and one.precedent.found.judge is not Judge.NOBODY), -one.changed))
+    leader, evidence = findings[0], [one.evidence for one in findings if one.evidence]
+    precedents = [one.precedent for one in findings if one.precedent]
     evidence = [one for one in evidence if one.errors] or evidence
     errors = [one.errors for one in evidence if one.errors]
     return Ruling(
         job.solver.settled_keys([one.parameters for one in findings]),
-        leader.precedent and leader.precedent.joined_by([one.precedent for one in agreeing[1:] if one.precedent]),
+        precedents[0].joined_by(precedents[1:]) if precedents else None,
         leader.period,
         Intervals.calibrated(functools.reduce(operator.add, (one.misses for one in evidence))) if evidence else None,
         functools.reduce(operator.add, errors) if errors else None,
@@ -78,14 +84,20 @@ def rule(job: Job, site: Site, survey: Survey, run: TiledRun, at_once: int) -> R
     )
 
 
-def _sampled_tiles(survey: Survey) -> list[int]:
-    """Spread evenly over the gaps that lie among observations, and then over the observations."""
-    chosen: list[int] = []
-    for weights in np.minimum(survey.gaps, survey.observations), survey.observations:
-        weights = np.where(np.isin(range(len(weights)), chosen), 0, weights)
-        if weights.any() and (count := _WINDOWS - len(chosen)):
-            marks = (np.arange(count) + 0.5) / count * weights.sum()
-            chosen += np.unique(np.searchsorted(weights.cumsum(), marks)).tolist()
+def _sampled_tiles(survey: Survey, tiling: Tiling) -> list[int]:
+    """Half are spread evenly over the gaps that lie among observations. The others lie as far from them as can be."""
+    count = _WINDOWS if len(tiling) >= _MANY_TILES else _FEW_WINDOWS
+    places = np.array(np.unravel_index(np.arange(len(tiling)), tiling.counts))
+    order = np.argsort(places[np.argmax(tiling.counts)], kind="stable")
+    weights = np.minimum(survey.gaps, survey.observations)
+    weights = (weights if weights.any() else survey.observations)[order].cumsum()
+    marks = (np.arange(count // 2) + 0.5) / (count // 2) * weights[-1]
+    chosen = np.unique(order[np.searchsorted(weights, marks)]).tolist()
+    while len(chosen) < count:
+        distances = np.linalg.norm(places[:, :, None] - places[:, None, chosen], axis=0).min(axis=1)
+        if not (promise := distances * survey.observations).any():
+            break
+        chosen.append(int(promise.argmax()))
     return chosen
 
 

@@ -36,11 +36,13 @@ def restore_in_tiles(job: Job, run: TiledRun) -> Outcome:
         (run.folder / "contents.json").unlink(missing_ok=True)
     contents = kept(run.folder / "contents.json", Contents, lambda: site.spool.fill(data, run))
     if not is_sound(site.survey_path):
-        solve_coarsely(job, site, take_survey(job, site.spool, tiling, run), run).save(site.survey_path)
+        take_survey(job, site.spool, tiling, run).save(site.survey_path)
     survey = site.survey()
     ruling = kept(run.folder / "ruling.json", Ruling, lambda: rule(job, site, survey, run, at_once))
     is_denoised = ruling.parameters.get("denoise") is True
     _require_disk(job, site, run, changes=survey.gaps.sum() + is_denoised * survey.observations.sum())
+    if not is_sound(site.coarse_path):
+        solve_coarsely(job, site, survey, ruling, run)
     pending = [number for number in range(len(tiling)) if not is_sound(site.tile_path(number))]
     for number in pending:
         site.tile_path(number).unlink(missing_ok=True)

@@ -10,7 +10,7 @@ from scipy import ndimage
 
 from trpca_cli.config.job import Job
 from trpca_cli.config.tiling import Tiling
-from trpca_cli.data.dataset import Dataset, float_type
+from trpca_cli.data.dataset import Dataset
 from trpca_cli.data.files import File
 from trpca_cli.formats.regions import Region
 from trpca_cli.roles import Role, axes_with
@@ -94,7 +94,15 @@ def take_survey(job: Job, spool: Spool, tiling: Tiling, run: TiledRun) -> Survey
                 gaps[number] = np.count_nonzero(gaps_of(dataset) & dataset.domain)
             break
     deep = _deep_cells(seen[0], coarse, tiling, job)
-    return replace(survey, deep=deep, deep_factors=np.array(coarse.factors)) if deep.any() and gaps.any() else survey
+
+    def has_deep_gaps(core: Region) -> bool:
+        if not deep[coarse.cells(core)].any():
+            return False
+        dataset = survey.dataset(spool, core)
+        return bool((coarse.nearest(deep, core) & gaps_of(dataset) & dataset.domain).any())
+
+    is_needed = any(has_deep_gaps(tiling.cores[number]) for number in np.flatnonzero(gaps))
+    return replace(survey, deep=deep, deep_factors=np.array(coarse.factors)) if is_needed else survey
 
 
 def _deep_cells(seen: np.ndarray, coarse: Pooling, tiling: Tiling, job: Job) -> np.ndarray:
@@ -105,16 +113,3 @@ def _deep_cells(seen: np.ndarray, coarse: Pooling, tiling: Tiling, job: Job) -> 
     window = [side // 2 // factor | 1 if count > 1 else 1 for side, count, factor in axes]
     near = ndimage.maximum_filter(seen.any(axis=uncut, keepdims=True), window, mode="constant", cval=False)
     return np.broadcast_to(~near, seen.shape)
-
-
-def coarse_dataset(spool: Spool, survey: Survey, pooling: Pooling, tiling: Tiling, run: TiledRun) -> Dataset:
-    """The mean of each cell's observations."""
-    sums, counts, inside = np.zeros(pooling.shape), np.zeros(pooling.shape, np.int32), np.zeros(pooling.shape, bool)
-    for core in run.follow("shrinking", tiling.cores, len(tiling)):
-        gaps = gaps_of(dataset := survey.dataset(spool, core))
-        assert dataset.domain is not None
-        pooling.add(sums, np.where(gaps, 0, dataset.values), core)
-        pooling.add(counts, ~gaps, core)
-        pooling.add(inside, np.broadcast_to(dataset.domain, gaps.shape), core)
-    with np.errstate(invalid="ignore"):
-        return Dataset((sums / counts).astype(float_type(spool.values.dtype)), domain=inside)

@@ -10,13 +10,14 @@ from trpca_cli.api import PRECISIONS
 from trpca_cli.config.job import Job
 from trpca_cli.data.dataset import Dataset, float_type
 from trpca_cli.errors import InputError
-from trpca_cli.formats.regions import region_shape
+from trpca_cli.formats.regions import Region, region_shape
 from trpca_cli.solvers.driver import Progress, Status
 from trpca_cli.store.flags import Flag
 from trpca_cli.tasks.outcome import Outcome
 from trpca_cli.tasks.restore.assessment import assess, half_widths
 from trpca_cli.tasks.restore.repair import expected_values, flags_of
 from trpca_cli.tasks.restore.tiled.coarse import Seeds, seeds_in
+from trpca_cli.tasks.restore.tiled.lines import lines_that_end
 from trpca_cli.tasks.restore.tiled.ruling import Ruling
 from trpca_cli.tasks.restore.tiled.site import Site
 from trpca_cli.tasks.restore.tiled.spool import gaps_of
@@ -56,18 +57,20 @@ def restore_tile(site: Site, ruling: Ruling, number: int, job: Job, threads: int
         return
     survey, tile = site.survey(), site.tiling.tile(number)
     hidden = gaps_of(dataset := survey.dataset(site.spool, tile))
-    seeds = seeds_in(tile, hidden & dataset.domain, site, survey)
+    seeds = seeds_in(tile, hidden & dataset.domain, site, survey, ruling)
     if hidden.all() and (seeds is None or np.array_equal(seeds.is_deep, hidden & dataset.domain)):
         restored = _without_observations(dataset, seeds)
     else:
-        restored = _solved(site, ruling.imposed_on(job), ruling, dataset, seeds, threads, progress)
+        restored = _solved(site, ruling.imposed_on(job), ruling, tile, dataset, seeds, threads, progress)
     if restored.summary.status is Status.DIVERGED:
         raise InputError(f"the iteration diverged in tile {number}; try another solver")
     # Outside the domain nothing changes, and the spool tells what stays empty.
     listed = ((restored.flags != Flag.TRUSTED) | restored.summary.denoised) & dataset.domain
     members = {"summary": np.array(to_text(restored.summary))}
     for other in site.tiling.neighbours(number):
-        members[str(other)] = _changes(site, number, other, restored, listed, change_type(result_type(job, site)))
+        # A mean of two tiles' classes would be no class.
+        offered = np.zeros_like(listed) if ruling.are_classes and other != number else listed
+        members[str(other)] = _changes(site, number, other, restored, offered, change_type(result_type(job, site)))
     with replacing(site.tile_path(number)) as file:
         np.savez(file, allow_pickle=False, **members)
 
@@ -81,7 +84,14 @@ def _without_observations(dataset: Dataset, seeds: Seeds | None) -> _Restored:
 
 
 def _solved(
-    site: Site, job: Job, ruling: Ruling, dataset: Dataset, seeds: Seeds | None, threads: int, progress: Progress | None
+    site: Site,
+    job: Job,
+    ruling: Ruling,
+    tile: Region,
+    dataset: Dataset,
+    seeds: Seeds | None,
+    threads: int,
+    progress: Progress | None,
 ) -> _Restored:
     bench = site.bench(job, dataset, threads, progress)
     seen = bench.observed
@@ -95,7 +105,10 @@ def _solved(
     if seeds:
         widths[seeds.is_deep] = np.fmax(widths[seeds.is_deep], seeds.widths)
     summary = Summary(result.status, result.iterations, result.runtime_s, result.denoised, result.solver_parameters)
-    return _Restored(outcome.flags, expected_values(bench, outcome), widths, summary)
+    values = expected_values(bench, outcome)
+    if (content := lines_that_end(outcome.flags, tile, site, job)) is not None:
+        outcome.flags[content], values[content], widths[content] = Flag.TRUSTED, outcome.observed[content], 0
+    return _Restored(outcome.flags, values, widths, summary)
 
 
 def _changes(
