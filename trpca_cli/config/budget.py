@@ -13,6 +13,8 @@ from trpca_cli.solvers.registry import name_of, solver_names
 _LARGEST_TILE = 8_000_000
 #: From this size on, tiles leave room for a second one beside them.
 _ROOMY_TILE = 2_000_000
+#: The estimate is for the usual case. Tiles leave room for the worst: `tctv` in the holes of a picture.
+_CAUTION = 1.4
 
 
 def size_text(size: float) -> str:
@@ -48,7 +50,7 @@ def _tilings(job: Job) -> list[Tiling]:
 
 
 def _memory_in(tiling: Tiling, job: Job, at_once: int = 1) -> float:
-    working = at_once * job.of_part(tiling.sides).working_memory()
+    working = at_once * _CAUTION * job.of_part(tiling.sides).working_memory()
     return peak_memory(max(working, job.header.piece_bytes or 0))
 
 

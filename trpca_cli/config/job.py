@@ -26,7 +26,7 @@ from trpca_cli.solvers.transform_choice import TransformChoice
 from trpca_cli.validation import validated
 
 #: The measured bytes of a process that has loaded its libraries, and of one that draws a report.
-_LIBRARIES, _DRAWING = 190e6, 310e6
+_LIBRARIES, _DRAWING = 170e6, 310e6
 #: In tensors: what a restore holds while it fits again, and what its intervals need, however lean the solver.
 _FIRST_FIT, _INTERVALS = 5, 10
 _CHOICES: dict[str, Mapping[str, type[BaseModel]]] = {

@@ -31,8 +31,8 @@ class Automatic(Solver):
     interpolates = (0, 1, 2)
     finds_units = True
     works_in_tiles = True
-    memory = 15
-    memory_in_slices = 8
+    memory = 14
+    memory_in_slices = 0
 
     #: Whether to remove outliers. `auto` removes a population of them, and clear damage to imagery; `flag` keeps all.
     outliers: Outliers

@@ -102,8 +102,8 @@ class AcrossLines(Candidate):
         problem, observed = bench.problem, _observed(bench.problem)
         axis = _axis_of_missing_lines(problem)
         others = [other for other in _ordered_axes(problem) if other != axis]
-        if axis is None or not others:  # A block may hold none of the missing lines.
-            return _stack(observed, problem)
+        if axis is None or not others:  # The lines may be wholly missing only in the trial's part, or in another tile.
+            return bench.kriging.estimate()
         filled = _stack(interpolated(observed, axis), problem).transpose(1, 2, 0).reshape(problem.lengths)
         lines = np.moveaxis(filled, (axis, others[-1]), (0, -1))
         lines = self._fill(lines, seen_lines(~np.isnan(observed), axis))

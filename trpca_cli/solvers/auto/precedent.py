@@ -13,6 +13,8 @@ from trpca_cli.solvers.contract import Auto
 
 #: A model with less is not worth its time in every tile.
 _LEAST_SHARE = 0.12
+#: Nor is one that no more than this share of the parts chose, or this for one that takes ten times as long.
+_VOTES, _COSTLY_VOTES = 1 / 4, 1 / 2
 
 
 @dataclass(frozen=True)
@@ -45,11 +47,14 @@ class Precedent:
         agreeing = [one for one in (self, *others) if one.found.judge is self.found.judge]
         blends = [one.shares for one in agreeing if one.shares and one.axes == self.axes]
         sums = {name: sum(blend.get(name, 0) for blend in blends) for blend in blends for name in blend}
-        # A costly model takes ten times as long as the others, so most parts must have wanted it.
-        wanted = {name for name in sums if name in LOCAL_MODELS or sum(name in one for one in blends) > len(blends) / 2}
-        kept = {
-            name: sums[name] for name in sums if name in wanted and sums[name] >= _LEAST_SHARE * len(blends)
-        } or sums
+
+        def is_worthwhile(name: str) -> bool:
+            votes = sum(name in blend for blend in blends) / len(blends)
+            return votes > (_VOTES if name in LOCAL_MODELS else _COSTLY_VOTES) and sums[name] >= _LEAST_SHARE * len(
+                blends
+            )
+
+        kept = {name: share for name, share in sums.items() if is_worthwhile(name)} or sums
         shares = {name: share / sum(kept.values()) for name, share in kept.items()}
         return replace(self, shares=shares, is_contested=len(agreeing) <= len(others))
 

@@ -53,8 +53,8 @@ def assess(bench: Workbench, outcome: Outcome, flags: np.ndarray) -> np.ndarray:
     return half_widths(bench, outcome, flags, Intervals.calibrated(evidence.misses) if evidence else None)
 
 
-def gather_evidence(bench: Workbench, outcome: Outcome, flags: np.ndarray) -> Evidence | None:
-    """None if nothing was changed, or nothing can be held out."""
+def gather_evidence(bench: Workbench, outcome: Outcome, flags: np.ndarray, most: int = _ENOUGH) -> Evidence | None:
+    """With `most` misses at most. None if nothing was changed, or nothing can be held out."""
     by_solver = bool((flags == Flag.FILLED).any())
     if not (by_solver or (flags == Flag.REPLACED).any()):
         return None
@@ -67,7 +67,8 @@ def gather_evidence(bench: Workbench, outcome: Outcome, flags: np.ndarray) -> Ev
     truth, fills = observed.ravel()[held], estimate.ravel()[held]
     trial = Filled(rehearsal.estimate, ~np.isnan(training), roles, usual_deviations(observed, roles))
     errors = HeldOutErrors.of(training, held, truth, fills, roles) if by_solver else None
-    return Evidence(Misses.of(trial, held, fills - truth), errors)
+    kept = np.sort(bench.stream("holdout").choice(len(held), min(len(held), most), replace=False))
+    return Evidence(Misses.of(trial, held[kept], (fills - truth)[kept]), errors)
 
 
 def half_widths(bench: Workbench, outcome: Outcome, flags: np.ndarray, intervals: Intervals | None) -> np.ndarray:

@@ -30,6 +30,8 @@ from trpca_cli.tasks.tiled_run import TiledRun
 _FEW_WINDOWS, _WINDOWS, _MANY_TILES = 4, 6, 16
 #: `auto` compares its models on no more than a third of this.
 _WINDOW_ENTRIES = 1_200_000
+#: Calibrating intervals takes 400 bytes for each held-out entry of all the windows.
+_WINDOW_MISSES = 20_000
 
 
 @dataclass(frozen=True)
@@ -125,7 +127,7 @@ def _try_window(site: Site, number: int, job: Job, threads: int, progress: Progr
         result.solver_parameters,
         precedent,
         bench.folding.period if bench.folding else None,
-        gather_evidence(bench, outcome, flags),
+        gather_evidence(bench, outcome, flags, _WINDOW_MISSES),
         int(np.count_nonzero((flags == Flag.FILLED) | (flags == Flag.REPLACED))),
         outcome.notes,
     )
