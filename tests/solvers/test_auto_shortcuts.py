@@ -72,3 +72,19 @@ def test_a_film_is_ordered_under_heavy_noise_but_not_with_one_axis_shuffled():
     film = film / film.std() + 2 * rng.normal(size=film.shape)
     assert _roles_found(film) == {Role.SPACE}
     assert _roles_found(film[:, :, rng.permutation(60)]) == {Role.ITEM}
+
+
+def test_a_matrix_that_is_taken_for_a_picture_is_completed_by_its_rank():
+    rng = np.random.default_rng(1)
+    truth = rng.normal(size=(200, 5)) @ rng.normal(size=(5, 200))
+    result = recover(truth, "auto", rng.random(truth.shape) < 0.3, roles=["space", "space"], threads=1)
+    assert np.linalg.norm(result.low_rank - truth) < 1e-3 * np.linalg.norm(truth)
+
+
+@pytest.mark.parametrize("band", [10, 25])
+def test_part_of_a_band_is_filled_from_the_other_bands(shared, band):
+    truth = np.load(shared / "data/hyperspectral/jasper.npy")[:70, :70, ::5].astype(np.float32)
+    mask = np.ones(truth.shape, bool)
+    mask[:45, :, band] = False
+    result = recover(truth, "auto", mask, roles=["space", "space", "band"], threads=1)
+    assert np.sqrt(np.mean(np.square(result.low_rank - truth)[~mask])) < 0.2 * truth[~mask].std()

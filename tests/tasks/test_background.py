@@ -188,3 +188,9 @@ def test_memory_does_not_grow_with_the_frames():
         return size
 
     assert peak(300) < 1.1 * peak(30)
+
+
+def test_a_constant_video_has_empty_masks(run):
+    np.save("flat.npy", np.full((20, 24, 8), 7, np.uint8))
+    masks = masks_in(run("mode=background data.path=flat.npy").folder)
+    assert len(masks) == 8 and not np.any(masks)

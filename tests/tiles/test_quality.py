@@ -6,6 +6,9 @@ import pytest
 
 from trpca_cli.config.tiling import Tiling
 from trpca_cli.scoring.recovery import psnr, ssim
+from trpca_cli.solvers.auto.diagnosis import Diagnosis
+from trpca_cli.solvers.auto.precedent import Precedent
+from trpca_cli.solvers.axes import Axes
 from trpca_cli.store.flags import Flag
 
 pytestmark = pytest.mark.usefixtures("small_tiles")
@@ -63,7 +66,7 @@ def test_a_gap_wider_than_a_tile_is_filled_from_afar(run):
     damaged[55:185, 55:185] = np.nan
     np.save("damaged.npy", damaged)
     line = "mode=restore data=image data.path=damaged.npy solver=gp"
-    whole, tiled = run(line), run(f"{line} memory=700KB save_arrays=true")
+    whole, tiled = run(line), run(f"{line} memory=500KB save_arrays=true")
     assert tiled.row["tiles"] >= 16
     assert np.linalg.norm(tiled.array("restored") - truth) < 1.02 * np.linalg.norm(whole.array("restored") - truth)
     assert (tiled.array("uncertainty")[np.isnan(damaged)] > 0).all()
@@ -102,3 +105,49 @@ def test_all_tiles_are_denoised_at_the_level_that_the_sample_gave(run, field):
     assert tiled.row["tiles"] >= 4 and tiled.row["changed_fraction"] == 1
     assert json.loads(str(tiled.row["solver.noise_level"])) == pytest.approx(5, rel=0.15)
     assert psnr(tiled.array("restored"), truth) > psnr(noisy, truth) + 6
+
+
+@pytest.mark.parametrize("has_hole", [False, True])
+def test_a_map_of_classes_gets_no_new_codes(run, field, holed, has_hole):
+    codes, heights = np.array([10, 20, 50, 80, 95], np.float32), field((300, 300), smoothness=12, noise=0)
+    damaged = holed(codes[np.digitize(heights, np.quantile(heights, [0.2, 0.4, 0.6, 0.8]))])
+    damaged[70:230, 70:230] = np.nan if has_hole else 10
+    np.save("damaged.npy", damaged)
+    tiled = run("mode=restore data=image data.path=damaged.npy data.domain=all memory=1500KB")
+    assert tiled.row["tiles"] >= 6
+    np.testing.assert_array_equal(np.unique(tiled.array("restored")), codes)
+
+
+def test_a_dead_line_is_replaced_and_one_that_ends_beyond_a_tile_is_kept(run, field):
+    truth = field((240, 240))
+    damaged = truth.copy()
+    damaged[:150, 60] = damaged[:, 200] = 0
+    np.save("damaged.npy", damaged)
+    tiled = run("mode=restore data=image data.path=damaged.npy memory=2500KB")
+    restored = tiled.array("restored")
+    assert tiled.row["tiles"] >= 4
+    np.testing.assert_array_equal(restored[:, :200], damaged[:, :200])
+    assert np.abs(restored - truth)[:, 200].max() < 5
+
+
+def test_impulses_are_found_far_from_the_gaps(run, field, holed):
+    truth, rng = field((36, 36, 160)), np.random.default_rng(5)
+    hit = (rng.random(truth.shape) < 0.05) & (np.arange(160) >= 80)
+    damaged = np.where(hit, rng.uniform(40, 200, truth.shape).astype(np.float32), truth)
+    damaged[..., :30] = holed(truth[..., :30])
+    np.save("damaged.npy", damaged)
+    tiled = run(f"{RESTORE} memory=5MB")
+    errors = tiled.array("restored") - truth
+    assert tiled.row["tiles"] >= 6
+    assert np.linalg.norm(errors[hit]) < 0.1 * np.linalg.norm((damaged - truth)[hit])
+    assert not errors[..., 30:60].any()
+
+
+def test_a_model_that_few_windows_chose_is_not_fitted_to_every_tile():
+    def joined(*blends):
+        first, *others = (Precedent(Axes((0, 1, 2), ()), Diagnosis(True, True, False), blend) for blend in blends)
+        return first.joined_by(others).shares
+
+    smooth, low_rank = {"gp": 1.0}, {"lowrank-dft": 1.0}
+    assert joined(low_rank, smooth, smooth) == joined({"patches": 1.0}, *[smooth] * 5) == smooth
+    assert joined(low_rank, low_rank, smooth) == pytest.approx({"lowrank-dft": 2 / 3, "gp": 1 / 3})
