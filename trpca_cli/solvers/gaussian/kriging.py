@@ -30,7 +30,7 @@ from trpca_cli.solvers.gaussian.holes import has_holes
 from trpca_cli.solvers.gaussian.patch_prior import PatchPrior
 from trpca_cli.solvers.gaussian.prior import Prior
 from trpca_cli.solvers.gaussian.spectrum_prior import SpectrumPrior, can_learn
-from trpca_cli.solvers.holdout import has_large_gaps
+from trpca_cli.solvers.holdout import has_large_gaps, seen_lines
 from trpca_cli.solvers.outliers.screening import Screening
 from trpca_cli.solvers.outliers.soundness import Trust
 from trpca_cli.solvers.problem import Problem
@@ -81,7 +81,7 @@ _GAPS, _OUTLIERS = _Plan(10, 30, 12, 12), _Plan(8, 24, 4, 6)
 #: Enough to rank the stages.
 _GAPS_TRIAL, _OUTLIERS_TRIAL = _Plan(10, 14, 14, 6), _Plan(8, 8, 8, 5)
 #: Holes fill slowly: under clouds, the shorter plans lose 0.3 dB.
-_HOLES = _Plan(12, 30, 30, 12)
+_HOLES = _Plan(12, 30, 30, 16)
 
 
 class _Stage(IntEnum):
@@ -150,12 +150,17 @@ class Kriging:
         if not self._begins(_Stage.COSINES):
             return
         final = not (self.learns_tubes and self.mask.any(axis=(1, 2)).all())
-        # Wide filters first, and ever narrower ones, carry the observations to the middle of large gaps.
-        widest = 0.3 * self._density / gap_depth(self.mask) if self._large_gaps else 1
-        octaves = math.log2(_WIDER * min(self._density, _LARGEST_GAIN) / widest)
-        opening = min(round(_OCTAVE * octaves), _OPENING) if self._large_gaps else 0
+        opening, widest = self._opening() if self._large_gaps else (0, 1.0)
         planned = opening + (self._plan.spectrum if final else self._plan.cosines)
         self._run(SpectrumPrior(self._values, self.tubes), planned, 2, opening, widest)
+
+    def _opening(self) -> tuple[int, float]:
+        """Its steps and first gain. Ever narrower filters carry the observations to the middle of large gaps."""
+        widest = 0.3 * self._density / gap_depth(self.mask)
+        if not all(seen_lines(self.mask, axis).all() for axis in range(3)):
+            return _OPENING, widest  # However thin, a missing plane fills slowly: 0.5 dB.
+        octaves = math.log2(_WIDER * min(self._density, _LARGEST_GAIN) / widest)
+        return min(round(_OCTAVE * octaves), _OPENING), widest
 
     def fit_learned_tubes(self, leading: bool = False) -> None:
         """`leading` says that the estimate is mainly the start of a later stage."""
