@@ -57,6 +57,8 @@ _WIDER = 0.6
 #: Steps for each halving of the opening filters' width, and the most. Without them, large holes lose 1.7 dB, and
 #: smooth data under a cross up to 3.5.
 _OCTAVE, _OPENING = 3, 16
+#: The most that the first of them passes. At 0.13, very smooth data kept the first fill's error in lost traces: 60 dB.
+_FIRST_GAIN = 0.03
 #: Rounds of judging by the neighbours' mean before any prior. With four, sharp details are doubted for good: 0.15 dB.
 _FIRST_ROUNDS = 2
 #: The weight of the newest step in the estimate, where steps take turns. From 0.6 to 0.75, results agree.
@@ -156,7 +158,7 @@ class Kriging:
 
     def _opening(self) -> tuple[int, float]:
         """Its steps and first gain. Ever narrower filters carry the observations to the middle of large gaps."""
-        widest = 0.3 * self._density / gap_depth(self.mask)
+        widest = min(0.3 * self._density / gap_depth(self.mask), _FIRST_GAIN)
         if not all(seen_lines(self.mask, axis).all() for axis in range(3)):
             return _OPENING, widest  # However thin, a missing plane fills slowly: 0.5 dB.
         octaves = math.log2(_WIDER * min(self._density, _LARGEST_GAIN) / widest)
