@@ -91,10 +91,10 @@ def test_part_of_a_band_is_filled_from_the_other_bands(shared, band):
 
 
 def test_lone_lost_traces_of_very_smooth_data_do_not_keep_the_first_fill():
-    rows, columns, times = np.ogrid[:64, :64, :96]
+    rows, columns, times = np.ogrid[:96, :96, :160]
     depth = times + 30 * np.sin(columns / 90 + rows / 140) + rows / 8
     truth = np.sin(depth / 3) * np.cos(depth / 47) + 0.5 * np.sin(depth / 7 + columns / 60)
-    seen = np.random.default_rng(0).random((64, 64, 1)) > 0.1
+    seen = np.random.default_rng(0).random((96, 96, 1)) > 0.1
     seen[::2, ::2] = True
     mask = np.broadcast_to(seen, truth.shape)
     error = recover(truth, "gp", mask, roles=["space", "space", "time"], threads=1).low_rank - truth
