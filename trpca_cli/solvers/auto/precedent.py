@@ -49,10 +49,8 @@ class Precedent:
         sums = {name: sum(blend.get(name, 0) for blend in blends) for blend in blends for name in blend}
 
         def is_worthwhile(name: str) -> bool:
-            votes = sum(name in blend for blend in blends) / len(blends)
-            return votes > (_VOTES if name in LOCAL_MODELS else _COSTLY_VOTES) and sums[name] >= _LEAST_SHARE * len(
-                blends
-            )
+            votes, share = sum(name in blend for blend in blends) / len(blends), sums[name] / len(blends)
+            return votes > (_VOTES if name in LOCAL_MODELS else _COSTLY_VOTES) and share >= _LEAST_SHARE
 
         kept = {name: share for name, share in sums.items() if is_worthwhile(name)} or sums
         shares = {name: share / sum(kept.values()) for name, share in kept.items()}
