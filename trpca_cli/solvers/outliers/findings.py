@@ -16,6 +16,7 @@ class Kind(Enum):
     FRAME = "frame or slice", "frames or slices", "blank or garbled, between sound ones"
     FLASH = "frame", "frames", "blank or unlike the next, as after a fault, but also in a flash or at a film's end"
     LINE = "row or column", "rows or columns", "dead, or unlike the lines on both sides from end to end"
+    LOST_LINE = "line of one frame", "lines of one frame", "blank or garbled, where the next frames show content"
     STUCK = "pixel or trace", "pixels or traces", "stuck at one value while all around it change"
     HOT = "pixel or trace", "pixels or traces", "always far brighter, darker or noisier than all around it"
     SPECK = (

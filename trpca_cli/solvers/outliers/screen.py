@@ -137,7 +137,9 @@ class _Imagery:
                         places = (starts[:, None] * size + np.arange(size)).ravel()[parts]
                         doubted = verdict is Verdict.DOUBTED
                         expected = np.ravel([one.expected for one in some])[parts] if doubted else None
-                        kind = (Kind.FLASH if doubted else Kind.FRAME) if frames else Kind.LINE
+                        in_one_frame = sum(self._roles[other] is not Role.COLOUR for other in real) > len(span) + 1
+                        line = Kind.LOST_LINE if in_one_frame and not doubted else Kind.LINE
+                        kind = (Kind.FLASH if doubted else Kind.FRAME) if frames else line
                         yield self._claim(kind, len({one.index[-1] for one in some}), order, places, expected)
 
     def _tubes(self, axis: int, plane: list[int]) -> Iterator[Finding]:

@@ -106,11 +106,9 @@ class Screening:
             return self.outliers is True
         if one.kind in (Kind.SENTINEL, Kind.STRAY) and self.amid_outliers:
             return True
-        # Nor is a voxel a sensor's pixel: one that always stands out may hold a vessel.
-        if one.kind is Kind.HOT and (self.is_map or self.problem.roles.count(Role.SPACE) > 2):
-            return False
-        if one.kind in (Kind.SPECK, Kind.IMPULSE) and self.is_map:
-            return self.amid_outliers
+        # One array cannot tell a lone fault from a star, a warm part or a drawn line.
+        if one.kind not in (Kind.SENTINEL, Kind.FRAME, Kind.LOST_LINE):
+            return self.amid_outliers and one.kind in (Kind.SPECK, Kind.IMPULSE)
         return one.certain and (self.imagery or self._is_population(one))
 
     def _hides(self, one: Finding) -> bool:
