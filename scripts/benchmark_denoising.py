@@ -126,7 +126,7 @@ def _denoiser(name: str, sample: Sample, damage: Damage) -> Callable[[np.ndarray
         # The usual correction of the Rician bias.
         return lambda noisy: np.sqrt(np.maximum(mppca(noisy, patch_radius=2) ** 2 - sigma**2, 0))
     from trpca_cli import recover
-    from trpca_cli.solvers.auto.auto import Automatic
+    from trpca_cli.restoration.auto import Automatic
 
     return lambda noisy: recover(noisy, Automatic, roles=sample.roles.split(","), denoise=True, threads=1).low_rank
 

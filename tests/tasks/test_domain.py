@@ -9,8 +9,8 @@ from hypothesis import strategies as st
 
 from trpca_cli.damage.sampling import SAMPLINGS
 from trpca_cli.data.dataset import Dataset, Header
+from trpca_cli.restoration.domain import find_outside
 from trpca_cli.roles import Role
-from trpca_cli.tasks.restore.domain import find_outside
 
 RESTORE = "mode=restore data=file solver=gp"
 ROWS, COLUMNS = np.ogrid[:60, :70]

@@ -20,6 +20,8 @@ Positive = Annotated[float, Field(gt=0)]
 NonNegative = Annotated[float, Field(ge=0)]
 Auto = Literal["auto"]
 
+#: The packages that hold the built-in solvers.
+BUILT_IN = ("trpca_cli.solvers", "trpca_cli.restoration")
 ANY_TRANSFORM = ("dft", "dct", "learned", "matrix")
 #: Trial fits only rank choices against each other.
 _TRIAL_TOL = 1e-3
@@ -97,7 +99,7 @@ class Solver(Schema):
 
     def __init_subclass__(cls, **options: Any) -> None:
         super().__init_subclass__(**options)
-        if cls.__module__.startswith(f"{__package__}.") and "defaults_file" not in vars(cls):
+        if cls.__module__.startswith(BUILT_IN) and "defaults_file" not in vars(cls):
             cls.defaults_file = f"solver/{cls.__module__.rpartition('.')[2]}"
 
     @abstractmethod

@@ -108,3 +108,9 @@ def zeroed(values: np.ndarray, mask: np.ndarray) -> np.ndarray:
     """`np.where(mask, values, 0)`, by clearing bits: five times as fast on a random mask, and as safe against NaN."""
     bits = np.dtype(f"u{values.itemsize}")
     return (values.view(bits) * mask).view(values.dtype)
+
+
+def observations(problem: Problem) -> tuple[np.ndarray, np.ndarray]:
+    """The stack and its mask, which is an array even if nothing is missing."""
+    stack, mask = problem.stack(), problem.mask_stack()
+    return stack, np.ones(stack.shape, bool) if mask is None else mask

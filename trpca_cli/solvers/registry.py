@@ -1,4 +1,4 @@
-"""Find solvers by name: `solver=x` is the one concrete `Solver` defined in an `x.py` below this folder."""
+"""Find solvers by name: `solver=x` is the one concrete `Solver` defined in an `x.py` of `solvers` or `restoration`."""
 
 import functools
 import importlib
@@ -9,7 +9,7 @@ from pathlib import Path
 from types import ModuleType
 
 from trpca_cli.errors import InputError
-from trpca_cli.solvers.contract import Solver
+from trpca_cli.solvers.contract import BUILT_IN, Solver
 
 
 def solvers_in(module: ModuleType) -> list[type[Solver]]:
@@ -23,9 +23,10 @@ def solvers_in(module: ModuleType) -> list[type[Solver]]:
 @functools.cache
 def _modules() -> dict[str, list[str]]:
     """The modules of each file name, found without importing them."""
-    home, modules = Path(__file__).parent, defaultdict(list)
-    for file in sorted(home.rglob("[!_]*.py"), key=lambda file: file.name):
-        modules[file.stem].append(".".join([__package__, *file.relative_to(home).with_suffix("").parts]))
+    root, modules = Path(__file__).parents[2], defaultdict(list)
+    files = (file for package in BUILT_IN for file in root.joinpath(*package.split(".")).rglob("[!_]*.py"))
+    for file in sorted(files, key=lambda file: file.name):
+        modules[file.stem].append(".".join(file.relative_to(root).with_suffix("").parts))
     return dict(modules)
 
 

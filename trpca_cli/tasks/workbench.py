@@ -10,7 +10,7 @@ import numpy as np
 from trpca_cli.api import PRECISIONS
 from trpca_cli.config.job import Job
 from trpca_cli.data.dataset import Dataset, float_type
-from trpca_cli.data.folding import Folding
+from trpca_cli.restoration.folding import Folding
 from trpca_cli.roles import Roles
 from trpca_cli.scoring.recovery import rse
 from trpca_cli.scoring.table import Score

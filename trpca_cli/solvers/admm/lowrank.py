@@ -17,9 +17,8 @@ from trpca_cli.algebra.transforms import DFT, Transform, dct_along
 from trpca_cli.algebra.truncation import largest_singular_value, singular_values
 from trpca_cli.solvers.contract import Count, Estimate, NonNegative, Solver
 from trpca_cli.solvers.driver import Driver
-from trpca_cli.solvers.gaussian.kriging import observations
 from trpca_cli.solvers.holdout import has_large_gaps
-from trpca_cli.solvers.problem import Problem
+from trpca_cli.solvers.problem import Problem, observations
 
 #: The held-out error, over the data's spread, under which a fit counts as exact.
 EXACT = 2e-3

@@ -13,11 +13,11 @@ from trpca_cli.damage.sampling import Blocks, Slices
 from trpca_cli.data.masks import is_blank
 from trpca_cli.errors import InputError
 from trpca_cli.reporting.drawing import Plot
+from trpca_cli.restoration.auto import Automatic
 from trpca_cli.roles import Role
 from trpca_cli.scoring.recovery import NO_BETTER, NO_SSIM, Comparison
 from trpca_cli.scoring.table import SCORES
-from trpca_cli.solvers.auto.auto import Automatic
-from trpca_cli.tasks.benchmark.obvious import gain_over_obvious
+from trpca_cli.tasks.benchmark.baseline import gain_over_baseline
 from trpca_cli.tasks.layout import Layout
 from trpca_cli.tasks.outcome import Outcome
 from trpca_cli.tasks.task import Task
@@ -52,7 +52,7 @@ class Benchmark(Task):
         pair = Comparison(outcome.recovered, outcome.reference, outcome.observed, bench.job.header.roles)
         outcome.measure(pair, SCORES | bench.own_scores)
         outcome.slices |= {"psnr": pair.errors.psnr, "rse": pair.errors.rse}
-        outcome.score(obvious_gain=(gain := gain_over_obvious(pair, bench.observations_key)))
+        outcome.score(obvious_gain=(gain := gain_over_baseline(pair, bench.observations_key)))
         # A background is not meant as a fill. A gain under this prints as 0.00.
         if gain < 0.005 and bench.job.settings.mode != "background":
             outcome.notes.append(NO_BETTER)

@@ -6,16 +6,16 @@ from dataclasses import dataclass
 import numpy as np
 
 from trpca_cli.errors import InputError
-from trpca_cli.solvers.auto.auto import Automatic
-from trpca_cli.solvers.auto.precedent import Precedent
+from trpca_cli.restoration.auto import Automatic
+from trpca_cli.restoration.interpolation import baseline_fill
+from trpca_cli.restoration.intervals import Filled, Intervals, Misses
+from trpca_cli.restoration.precedent import Precedent
 from trpca_cli.solvers.contract import Solver
 from trpca_cli.solvers.holdout import held_out_entries
-from trpca_cli.solvers.obvious import obvious_fill
 from trpca_cli.store.flags import Flag
 from trpca_cli.tasks.outcome import Outcome
 from trpca_cli.tasks.restore.directions import Directions
 from trpca_cli.tasks.restore.held_out_errors import HeldOutErrors
-from trpca_cli.tasks.restore.intervals import Filled, Intervals, Misses
 from trpca_cli.tasks.restore.slabs import fill_slabs, sample_slabs
 from trpca_cli.tasks.restore.variables import count_by_variable, usual_deviations, variable_axes, variable_names
 from trpca_cli.tasks.workbench import Workbench
@@ -111,7 +111,7 @@ def _rehearse(
         outcome.notes.append("There are too few observations to say how good the fills are.")
         return None
     if not by_solver:
-        estimate = obvious_fill(training, bench.job.roles)
+        estimate = baseline_fill(training, bench.job.roles)
     elif slabs := sample_slabs(bench, outcome, held, training):
         solver = _for_rehearsal(bench.solver, outcome)
         estimate, held = fill_slabs(bench, solver, slabs, training, held, outcome.fit.result.low_rank)

@@ -6,8 +6,8 @@ from typing import Self
 
 import numpy as np
 
+from trpca_cli.restoration.interpolation import baseline_fill, variable_medians
 from trpca_cli.roles import Roles
-from trpca_cli.solvers.obvious import obvious_fill, variable_medians
 from trpca_cli.tasks.outcome import Outcome
 from trpca_cli.tasks.restore.sheets import VariableError, list_errors
 
@@ -33,7 +33,7 @@ class HeldOutErrors:
         variable, unit = variables[np.unravel_index(held, training.shape)], np.abs(truth).max() or 1
         norms = (
             (unit * np.sqrt(np.bincount(variable, ((guesses - truth) / unit) ** 2, medians.size))).tolist()
-            for guesses in (0, fills, obvious_fill(training, roles).ravel()[held], medians.ravel()[variable])
+            for guesses in (0, fills, baseline_fill(training, roles).ravel()[held], medians.ravel()[variable])
         )
         return cls(np.bincount(variable, minlength=medians.size).tolist(), *norms)
 

@@ -6,13 +6,13 @@ import re
 import numpy as np
 
 from trpca_cli.data.files import File
-from trpca_cli.data.folding import Folding
+from trpca_cli.restoration.auto import Automatic
+from trpca_cli.restoration.domain import find_outside
+from trpca_cli.restoration.folding import Folding
 from trpca_cli.roles import Role, is_imagery
-from trpca_cli.solvers.auto.auto import Automatic
 from trpca_cli.store.flags import Flag
 from trpca_cli.tasks.outcome import Outcome
 from trpca_cli.tasks.restore.directions import Directions
-from trpca_cli.tasks.restore.domain import find_outside
 from trpca_cli.tasks.restore.previews import series_of, spectra_of
 from trpca_cli.tasks.restore.variables import variable_names
 from trpca_cli.tasks.workbench import Workbench

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from trpca_cli.algebra.neighbourhoods import gap_depth
+from trpca_cli.restoration.precedent import Precedent
 from trpca_cli.roles import Role
-from trpca_cli.solvers.auto.precedent import Precedent
 from trpca_cli.solvers.contract import Solver
 from trpca_cli.tasks.outcome import Outcome
 from trpca_cli.tasks.workbench import Workbench

@@ -4,8 +4,8 @@ import itertools
 
 import numpy as np
 
+from trpca_cli.restoration.interpolation import variable_medians
 from trpca_cli.roles import Role, Roles, axes_with
-from trpca_cli.solvers.obvious import variable_medians
 from trpca_cli.tasks.workbench import Workbench
 
 _SAMPLE = 1 << 18

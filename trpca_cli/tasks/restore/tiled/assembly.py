@@ -18,10 +18,10 @@ from trpca_cli.tasks.outcome import Outcome
 from trpca_cli.tasks.restore import repair
 from trpca_cli.tasks.restore.sheets import Suspects
 from trpca_cli.tasks.restore.tiled.blending import Core, blended
-from trpca_cli.tasks.restore.tiled.ruling import Ruling
+from trpca_cli.tasks.restore.tiled.directory import WorkDirectory
+from trpca_cli.tasks.restore.tiled.sampling import Ruling
 from trpca_cli.tasks.restore.tiled.scores import score
-from trpca_cli.tasks.restore.tiled.site import Site
-from trpca_cli.tasks.restore.tiled.spool import Contents, thinned
+from trpca_cli.tasks.restore.tiled.scratch import Contents, thinned
 from trpca_cli.tasks.restore.tiled.survey import Survey
 from trpca_cli.tasks.restore.tiled.tile import Summary, result_type
 from trpca_cli.tasks.restore.variables import count_by_variable, usual_deviations, variable_axes, variable_names
@@ -59,19 +59,21 @@ class _Totals:
         self.suspects = found if self.suspects is None else self.suspects + found
 
 
-def assemble(job: Job, site: Site, survey: Survey, ruling: Ruling, contents: Contents, run: TiledRun) -> Outcome:
+def assemble(
+    job: Job, directory: WorkDirectory, survey: Survey, ruling: Ruling, contents: Contents, run: TiledRun
+) -> Outcome:
     """The outcome's own arrays are those of the most changed core, which the pictures show."""
-    data, header, dtype = job.data, job.header, result_type(job, site)
+    data, header, dtype = job.data, job.header, result_type(job, directory)
     assert isinstance(data, File)
-    result = replace(site.spool.values, file=site.folder / "result.raw", dtype=dtype).reserved()
-    paths = [site.folder / f"{name}.npy" for name in ARRAYS] * run.saves_arrays
-    totals = _join(job, site, survey, result, paths, run)
+    result = replace(directory.scratch_copy.values, file=directory.folder / "result.raw", dtype=dtype).reserved()
+    paths = [directory.folder / f"{name}.npy" for name in ARRAYS] * run.saves_arrays
+    totals = _join(job, directory, survey, result, paths, run)
     counts, axes = np.sum(totals.counts, axis=0), data.labelled_axes()
-    bench, outcome = _most_changed(job, site, survey, ruling, totals, axes)
+    bench, outcome = _most_changed(job, directory, survey, ruling, totals, axes)
     outcome.notes += contents.notes
     outcome.notes.append(
-        f"The data exceed the memory, so they were restored in {len(site.tiling):,} overlapping tiles of up to "
-        f"{shape_text(site.tiling.sides)} entries. The pictures show the part [{bench.job.header.part}], counted "
+        f"The data exceed the memory, so they were restored in {len(directory.tiling):,} overlapping tiles of up to "
+        f"{shape_text(directory.tiling.sides)} entries. The pictures show the part [{bench.job.header.part}], counted "
         "from its corner. flags.npy and uncertainty.npy are written only with save_arrays=true."
     )
     outcome.notes += ["The middle of the widest gaps was filled on a shrunken copy."] * (survey.deep is not None)
@@ -80,13 +82,13 @@ def assemble(job: Job, site: Site, survey: Survey, ruling: Ruling, contents: Con
     totals.suspects.report(outcome, axes, header, int(counts[Flag.REPLACED] + counts[Flag.SUSPECT]))
     size = math.prod(header.shape)
     found = totals.outside / size if survey.outside is not None else None
-    repair.describe_changes(outcome, counts, 0 if site.spool.domain else found)
+    repair.describe_changes(outcome, counts, 0 if directory.scratch_copy.domain else found)
     if ruling.errors:
         ruling.errors.report(outcome, variable_names(bench), totals.filled)
     outcome.score(changed_fraction=totals.changed / size, observed_fraction=survey.observations.sum() / size)
-    outcome.used |= {"tiles": len(site.tiling)} | ({"data.period": ruling.period} if ruling.period else {})
+    outcome.used |= {"tiles": len(directory.tiling)} | ({"data.period": ruling.period} if ruling.period else {})
     if contents.truth_extremes:
-        score(job, site, result, contents.truth_extremes, outcome, run)
+        score(job, directory, result, contents.truth_extremes, outcome, run)
     if run.is_pictured:
         repair.add_previews(bench, outcome)
         outcome.previews.append(slices_of(outcome, bench.job.header, run.slices))
@@ -101,16 +103,18 @@ def assemble(job: Job, site: Site, survey: Survey, ruling: Ruling, contents: Con
     return outcome
 
 
-def _join(job: Job, site: Site, survey: Survey, result: MappedArray, paths: list[Path], run: TiledRun) -> _Totals:
+def _join(
+    job: Job, directory: WorkDirectory, survey: Survey, result: MappedArray, paths: list[Path], run: TiledRun
+) -> _Totals:
     header, totals = job.header, _Totals()
     shape = header.shape[:2] if header.is_matrix else header.shape
     saved = [
         MappedArray.new_npy(path, shape, np.dtype("u1") if path.stem == "flags" else result.dtype) for path in paths
     ]
-    sample = thinned(site.spool.values, whole_axes=variable_axes(header.roles))
+    sample = thinned(directory.scratch_copy.values, whole_axes=variable_axes(header.roles))
     units = usual_deviations(sample.astype(float_type(sample)), header.roles)
-    for number, region in enumerate(run.follow("blending", site.tiling.cores, len(site.tiling))):
-        core = blended(site, survey, number, result.dtype)
+    for number, region in enumerate(run.follow("blending", directory.tiling.cores, len(directory.tiling))):
+        core = blended(directory, survey, number, result.dtype)
         result.write(region, core.restored)
         totals.add(core, region, job, units)
         if saved:
@@ -121,17 +125,17 @@ def _join(job: Job, site: Site, survey: Survey, result: MappedArray, paths: list
 
 
 def _most_changed(
-    job: Job, site: Site, survey: Survey, ruling: Ruling, totals: _Totals, axes: list[Axis]
+    job: Job, directory: WorkDirectory, survey: Survey, ruling: Ruling, totals: _Totals, axes: list[Axis]
 ) -> tuple[Workbench, Outcome]:
     counts, summaries = np.array(totals.counts), totals.summaries
     touched = counts[:, Flag.FILLED] + counts[:, Flag.REPLACED] + counts[:, Flag.SUSPECT]
     number = int(np.minimum(touched, counts[:, Flag.TRUSTED]).argmax())
-    core, region = blended(site, survey, number, result_type(job, site)), site.tiling.core(number)
+    core, region = blended(directory, survey, number, result_type(job, directory)), directory.tiling.core(number)
     part = job.of_part(core.flags.shape)
     ranges = ",".join(f"{each.start}:{each.stop}" for each in region[: len(axes)])
     own_axes = [Axis(axis.name, axis.labels[each]) for axis, each in zip(axes, region, strict=False)]
     part = replace(part, header=replace(part.header, part=ranges))
-    bench = Workbench(part, site.trial, replace(core.dataset, axes=own_axes), True, 1, None)
+    bench = Workbench(part, directory.trial, replace(core.dataset, axes=own_axes), True, 1, None)
     result = Result(
         low_rank=core.restored,
         sparse=core.sparse,
@@ -145,7 +149,7 @@ def _most_changed(
         transform=None,
         denoised=any(summary.denoised for summary in summaries),
     )
-    truth = site.spool.truth.read(region) if site.spool.truth else None
+    truth = directory.scratch_copy.truth.read(region) if directory.scratch_copy.truth else None
     outcome = Outcome(Fit(result, core.observed, result), core.observed, core.restored, result.sparse, truth)
     outcome.flags, outcome.uncertainty, outcome.is_sample = core.flags, core.uncertainty, True
     return bench, outcome

@@ -16,9 +16,9 @@ from trpca_cli.errors import InputError
 from trpca_cli.tasks.outcome import Outcome
 from trpca_cli.tasks.restore.tiled.assembly import ARRAYS, assemble
 from trpca_cli.tasks.restore.tiled.coarse import solve_coarsely
-from trpca_cli.tasks.restore.tiled.ruling import Ruling, rule
-from trpca_cli.tasks.restore.tiled.site import Site
-from trpca_cli.tasks.restore.tiled.spool import Contents, Spool
+from trpca_cli.tasks.restore.tiled.directory import WorkDirectory
+from trpca_cli.tasks.restore.tiled.sampling import Ruling, rule
+from trpca_cli.tasks.restore.tiled.scratch import Contents, ScratchCopy
 from trpca_cli.tasks.restore.tiled.storage import is_sound, kept
 from trpca_cli.tasks.restore.tiled.survey import take_survey
 from trpca_cli.tasks.restore.tiled.tile import change_type, restore_tile, result_type
@@ -28,28 +28,30 @@ from trpca_cli.tasks.tiled_run import TiledRun
 def restore_in_tiles(job: Job, run: TiledRun) -> Outcome:
     data = job.data
     assert isinstance(data, File)
-    site = Site(run.folder, run.trial, _tiling(job, run), Spool.of(data, job.header.shape, run.folder))
-    tiling, at_once = site.tiling, tiles_at_once(site.tiling, job, run.budget, run.threads)
-    _require_disk(job, site, run, changes=0)
+    directory = WorkDirectory(
+        run.folder, run.trial, _tiling(job, run), ScratchCopy.of(data, job.header.shape, run.folder)
+    )
+    tiling, at_once = directory.tiling, tiles_at_once(directory.tiling, job, run.budget, run.threads)
+    _require_disk(job, directory, run, changes=0)
     run.say(f"The data exceed the memory, and are restored in {len(tiling):,} tiles of {shape_text(tiling.sides)}.")
-    if not all(array.is_there() for array in site.spool.arrays):
+    if not all(array.is_there() for array in directory.scratch_copy.arrays):
         (run.folder / "contents.json").unlink(missing_ok=True)
-    contents = kept(run.folder / "contents.json", Contents, lambda: site.spool.fill(data, run))
-    if not is_sound(site.survey_path):
-        take_survey(job, site.spool, tiling, run).save(site.survey_path)
-    survey = site.survey()
-    ruling = kept(run.folder / "ruling.json", Ruling, lambda: rule(job, site, survey, run, at_once))
+    contents = kept(run.folder / "contents.json", Contents, lambda: directory.scratch_copy.fill(data, run))
+    if not is_sound(directory.survey_path):
+        take_survey(job, directory.scratch_copy, tiling, run).save(directory.survey_path)
+    survey = directory.survey()
+    ruling = kept(run.folder / "ruling.json", Ruling, lambda: rule(job, directory, survey, run, at_once))
     is_denoised = ruling.parameters.get("denoise") is True
-    _require_disk(job, site, run, changes=survey.gaps.sum() + is_denoised * survey.observations.sum())
-    if not is_sound(site.coarse_path):
-        solve_coarsely(job, site, survey, ruling, run)
-    pending = [number for number in range(len(tiling)) if not is_sound(site.tile_path(number))]
+    _require_disk(job, directory, run, changes=survey.gaps.sum() + is_denoised * survey.observations.sum())
+    if not is_sound(directory.coarse_path):
+        solve_coarsely(job, directory, survey, ruling, run)
+    pending = [number for number in range(len(tiling)) if not is_sound(directory.tile_path(number))]
     for number in pending:
-        site.tile_path(number).unlink(missing_ok=True)
+        directory.tile_path(number).unlink(missing_ok=True)
     if done := len(tiling) - len(pending):
         run.say(f"{done:,} of {len(tiling):,} tiles are already done.")
-    run.spread("tiles", functools.partial(restore_tile, site, ruling), pending, at_once, done)
-    return assemble(job, site, survey, ruling, contents, run)
+    run.spread("tiles", functools.partial(restore_tile, directory, ruling), pending, at_once, done)
+    return assemble(job, directory, survey, ruling, contents, run)
 
 
 def _tiling(job: Job, run: TiledRun) -> Tiling:
@@ -66,14 +68,14 @@ def _tiling(job: Job, run: TiledRun) -> Tiling:
     return kept(run.folder / "tiling.json", Tiling, lambda: fresh)
 
 
-def _require_disk(job: Job, site: Site, run: TiledRun, changes: int) -> None:
+def _require_disk(job: Job, directory: WorkDirectory, run: TiledRun, changes: int) -> None:
     """The restored file is taken not to be compressed."""
     assert isinstance(job.data, File)
-    source, size, dtype = job.data.source(), math.prod(job.header.shape), result_type(job, site)
+    source, size, dtype = job.data.source(), math.prod(job.header.shape), result_type(job, directory)
     stored = sum(file.stat().st_size for file in source.files()) * size / math.prod(source.shape)
     restored = max(stored, size * source.written_dtype().itemsize)
-    scratch = size * (sum(array.dtype.itemsize for array in site.spool.arrays) + dtype.itemsize)
-    overlap = math.prod(site.tiling.sides) * len(site.tiling) / size
+    scratch = size * (sum(array.dtype.itemsize for array in directory.scratch_copy.arrays) + dtype.itemsize)
+    overlap = math.prod(directory.tiling.sides) * len(directory.tiling) / size
     scratch += round(changes * overlap) * change_type(dtype).itemsize
     # Once the scratch files are gone, the restored file is copied to the top of the results.
     needed = restored + max(scratch, restored) + run.saves_arrays * size * ((len(ARRAYS) - 1) * dtype.itemsize + 1)

@@ -13,11 +13,11 @@ from trpca_cli.config.tiling import Tiling
 from trpca_cli.data.dataset import Dataset
 from trpca_cli.data.files import File
 from trpca_cli.formats.regions import Region
+from trpca_cli.restoration.domain import outside_among, place_axes
 from trpca_cli.roles import Role, axes_with
 from trpca_cli.store.previews import Preview
-from trpca_cli.tasks.restore.domain import outside_among, place_axes
 from trpca_cli.tasks.restore.tiled.pooling import Pooling
-from trpca_cli.tasks.restore.tiled.spool import Spool, gaps_of
+from trpca_cli.tasks.restore.tiled.scratch import ScratchCopy, gaps_of
 from trpca_cli.tasks.restore.tiled.storage import replacing
 from trpca_cli.tasks.tiled_run import TiledRun
 
@@ -43,13 +43,13 @@ class Survey(Preview):
         with replacing(path) as file:
             np.savez(file, allow_pickle=False, **self.members())
 
-    def dataset(self, spool: Spool, region: Region) -> Dataset:
+    def dataset(self, scratch_copy: ScratchCopy, region: Region) -> Dataset:
         """Its domain is always given, so that a tile seeks none of its own."""
-        dataset = spool.dataset(region)
+        dataset = scratch_copy.dataset(region)
         if self.outside is None or self.outside_factors is None:
             domain = np.ones((1,) * len(region), bool) if dataset.domain is None else dataset.domain
             return replace(dataset, domain=domain)
-        outside = Pooling(spool.values.shape, tuple(self.outside_factors)).nearest(self.outside, region)
+        outside = Pooling(scratch_copy.values.shape, tuple(self.outside_factors)).nearest(self.outside, region)
         others = tuple(axis for axis, cells in enumerate(self.outside.shape) if cells == 1)
         return replace(dataset, domain=~(outside & gaps_of(dataset).all(others, keepdims=True) & _unexplained(dataset)))
 
@@ -58,7 +58,7 @@ def _unexplained(dataset: Dataset) -> np.ndarray:
     return np.isnan(dataset.values) if dataset.masked is None else np.isnan(dataset.values) & ~dataset.masked
 
 
-def take_survey(job: Job, spool: Spool, tiling: Tiling, run: TiledRun) -> Survey:
+def take_survey(job: Job, scratch_copy: ScratchCopy, tiling: Tiling, run: TiledRun) -> Survey:
     assert isinstance(job.data, File)
     shape, cells = tiling.shape, math.prod(tiling.sides)
     cut = [side * (count > 1) for side, count in zip(tiling.sides, tiling.counts, strict=True)]
@@ -72,7 +72,7 @@ def take_survey(job: Job, spool: Spool, tiling: Tiling, run: TiledRun) -> Survey
     unexplained = [np.zeros(pooling.shape, bool) for pooling in maps]
     gaps, observations = np.zeros((2, len(tiling)), int)
     for number, core in enumerate(run.follow("finding the gaps", tiling.cores, len(tiling))):
-        hidden = gaps_of(dataset := spool.dataset(core))
+        hidden = gaps_of(dataset := scratch_copy.dataset(core))
         gaps[number] = np.count_nonzero(hidden if dataset.domain is None else hidden & dataset.domain)
         observations[number] = hidden.size - np.count_nonzero(hidden)
         for pooling, grid in zip((coarse, *maps), seen, strict=True):
@@ -90,7 +90,7 @@ def take_survey(job: Job, spool: Spool, tiling: Tiling, run: TiledRun) -> Survey
             outside = ndimage.maximum_filter(outside, [1 if pooling.factors[axis] == 1 else 3 for axis in places])
             survey = replace(survey, outside=outside.reshape(pooling.shape), outside_factors=np.array(pooling.factors))
             for number in np.flatnonzero(gaps).tolist():
-                dataset = survey.dataset(spool, tiling.cores[number])
+                dataset = survey.dataset(scratch_copy, tiling.cores[number])
                 gaps[number] = np.count_nonzero(gaps_of(dataset) & dataset.domain)
             break
     deep = _deep_cells(seen[0], coarse, tiling, job)
@@ -98,7 +98,7 @@ def take_survey(job: Job, spool: Spool, tiling: Tiling, run: TiledRun) -> Survey
     def has_deep_gaps(core: Region) -> bool:
         if not deep[coarse.cells(core)].any():
             return False
-        dataset = survey.dataset(spool, core)
+        dataset = survey.dataset(scratch_copy, core)
         return bool((coarse.nearest(deep, core) & gaps_of(dataset) & dataset.domain).any())
 
     is_needed = any(has_deep_gaps(tiling.cores[number]) for number in np.flatnonzero(gaps))

@@ -17,10 +17,10 @@ from trpca_cli.tasks.outcome import Outcome
 from trpca_cli.tasks.restore.assessment import assess, half_widths
 from trpca_cli.tasks.restore.repair import expected_values, flags_of
 from trpca_cli.tasks.restore.tiled.coarse import Seeds, seeds_in
+from trpca_cli.tasks.restore.tiled.directory import WorkDirectory
 from trpca_cli.tasks.restore.tiled.lines import lines_that_end
-from trpca_cli.tasks.restore.tiled.ruling import Ruling
-from trpca_cli.tasks.restore.tiled.site import Site
-from trpca_cli.tasks.restore.tiled.spool import gaps_of
+from trpca_cli.tasks.restore.tiled.sampling import Ruling
+from trpca_cli.tasks.restore.tiled.scratch import gaps_of
 from trpca_cli.tasks.restore.tiled.storage import replacing, to_text
 
 
@@ -43,8 +43,8 @@ class _Restored:
     summary: Summary
 
 
-def result_type(job: Job, site: Site) -> np.dtype:
-    return np.promote_types(float_type(site.spool.values.dtype), PRECISIONS[job.settings.precision])
+def result_type(job: Job, directory: WorkDirectory) -> np.dtype:
+    return np.promote_types(float_type(directory.scratch_copy.values.dtype), PRECISIONS[job.settings.precision])
 
 
 def change_type(dtype: np.dtype) -> np.dtype:
@@ -52,26 +52,30 @@ def change_type(dtype: np.dtype) -> np.dtype:
     return np.dtype([("entry", "u4"), ("flag", "u1"), ("value", dtype), ("width", dtype), ("weight", "f2")])
 
 
-def restore_tile(site: Site, ruling: Ruling, number: int, job: Job, threads: int, progress: Progress | None) -> None:
-    if site.tile_path(number).exists():  # The worker of a killed command may have finished it since.
+def restore_tile(
+    directory: WorkDirectory, ruling: Ruling, number: int, job: Job, threads: int, progress: Progress | None
+) -> None:
+    if directory.tile_path(number).exists():  # The worker of a killed command may have finished it since.
         return
-    survey, tile = site.survey(), site.tiling.tile(number)
-    hidden = gaps_of(dataset := survey.dataset(site.spool, tile))
-    seeds = seeds_in(tile, hidden & dataset.domain, site, survey, ruling)
+    survey, tile = directory.survey(), directory.tiling.tile(number)
+    hidden = gaps_of(dataset := survey.dataset(directory.scratch_copy, tile))
+    seeds = seeds_in(tile, hidden & dataset.domain, directory, survey, ruling)
     if hidden.all() and (seeds is None or np.array_equal(seeds.is_deep, hidden & dataset.domain)):
         restored = _without_observations(dataset, seeds)
     else:
-        restored = _solved(site, ruling.imposed_on(job), ruling, tile, dataset, seeds, threads, progress)
+        restored = _solved(directory, ruling.imposed_on(job), ruling, tile, dataset, seeds, threads, progress)
     if restored.summary.status is Status.DIVERGED:
         raise InputError(f"the iteration diverged in tile {number}; try another solver")
-    # Outside the domain nothing changes, and the spool tells what stays empty.
+    # Outside the domain nothing changes, and the copy tells what stays empty.
     listed = ((restored.flags != Flag.TRUSTED) | restored.summary.denoised) & dataset.domain
     members = {"summary": np.array(to_text(restored.summary))}
-    for other in site.tiling.neighbours(number):
+    for other in directory.tiling.neighbours(number):
         # A mean of two tiles' classes would be no class.
         offered = np.zeros_like(listed) if ruling.are_classes and other != number else listed
-        members[str(other)] = _changes(site, number, other, restored, offered, change_type(result_type(job, site)))
-    with replacing(site.tile_path(number)) as file:
+        members[str(other)] = _changes(
+            directory, number, other, restored, offered, change_type(result_type(job, directory))
+        )
+    with replacing(directory.tile_path(number)) as file:
         np.savez(file, allow_pickle=False, **members)
 
 
@@ -84,7 +88,7 @@ def _without_observations(dataset: Dataset, seeds: Seeds | None) -> _Restored:
 
 
 def _solved(
-    site: Site,
+    directory: WorkDirectory,
     job: Job,
     ruling: Ruling,
     tile: Region,
@@ -93,7 +97,7 @@ def _solved(
     threads: int,
     progress: Progress | None,
 ) -> _Restored:
-    bench = site.bench(job, dataset, threads, progress)
+    bench = directory.bench(job, dataset, threads, progress)
     seen = bench.observed
     if seeds:
         bench.layout.to_input(seen := seen.copy())[seeds.is_deep] = seeds.values
@@ -106,16 +110,16 @@ def _solved(
         widths[seeds.is_deep] = np.fmax(widths[seeds.is_deep], seeds.widths)
     summary = Summary(result.status, result.iterations, result.runtime_s, result.denoised, result.solver_parameters)
     values = expected_values(bench, outcome)
-    if (content := lines_that_end(outcome.flags, tile, site, job)) is not None:
+    if (content := lines_that_end(outcome.flags, tile, directory, job)) is not None:
         outcome.flags[content], values[content], widths[content] = Flag.TRUSTED, outcome.observed[content], 0
     return _Restored(outcome.flags, values, widths, summary)
 
 
 def _changes(
-    site: Site, number: int, other: int, restored: _Restored, listed: np.ndarray, kind: np.dtype
+    directory: WorkDirectory, number: int, other: int, restored: _Restored, listed: np.ndarray, kind: np.dtype
 ) -> np.ndarray:
     """What a tile has to say about the core of another, or its own."""
-    tile, core = site.tiling.tile(number), site.tiling.core(other)
+    tile, core = directory.tiling.tile(number), directory.tiling.core(other)
     starts, stops = (
         [max(a.start, b.start) for a, b in zip(tile, core, strict=True)],
         [min(a.stop, b.stop) for a, b in zip(tile, core, strict=True)],
@@ -131,7 +135,7 @@ def _changes(
         for axis, (start, stop, own) in enumerate(zip(starts, stops, core, strict=True))
     ]
     shares = [
-        weights[part].astype(np.float32) for weights, part in zip(site.tiling.weights(number), shared, strict=True)
+        weights[part].astype(np.float32) for weights, part in zip(directory.tiling.weights(number), shared, strict=True)
     ]
     changes["entry"] = functools.reduce(np.add.outer, offsets)[chosen]
     changes["weight"] = functools.reduce(np.multiply.outer, shares)[chosen]

@@ -1,0 +1,169 @@
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from trpca_cli.api import recover
+from trpca_cli.restoration.interpolation import interpolated
+from trpca_cli.restoration.tables.autoregression import autoregress
+from trpca_cli.restoration.tables.box_cox import box_cox_of
+from trpca_cli.restoration.tables.table import Table
+from trpca_cli.restoration.tables.weighing import hidden_like_the_gaps, weigh
+from trpca_cli.solvers.driver import Driver
+
+SERIES = ["time", "variable"]
+
+
+def station(seed=0, rows=400):
+    """Sunlight, a flux that follows it, a slow soil temperature and plain noise; gaps are scattered and in runs."""
+    rng = np.random.default_rng(seed)
+    light = np.maximum(np.sin(np.arange(rows) * 2 * np.pi / 24), 0) * rng.uniform(200, 800, rows)
+    soil = 12 + np.cumsum(np.convolve(rng.standard_normal(rows), np.hanning(30), "same")) / 200
+    truth = np.c_[light, 2 - light / 40 + rng.standard_normal(rows), soil, rng.standard_normal(rows) / 100]
+    observed = np.where(rng.random(truth.shape) < 0.06, np.nan, truth)
+    for start, column in zip(rng.integers(rows, size=8), np.arange(8) % 4, strict=True):
+        observed[start : start + 10, column] = np.nan
+    return truth, observed
+
+
+def gap_errors(filled, truth, observed):
+    return np.sqrt(np.nanmean(np.where(np.isnan(observed), filled - truth, np.nan) ** 2, axis=0))
+
+
+def auto(observed, roles=SERIES, **keys):
+    return recover(observed, "auto", roles=roles, threads=1, **keys)
+
+
+@pytest.fixture(scope="module")
+def clean():
+    return auto(station()[1])
+
+
+def test_no_variable_loses_to_straight_lines_and_related_ones_win(clean):
+    truth, observed = station()
+    ratios = gap_errors(clean.low_rank, truth, observed) / gap_errors(interpolated(observed, 0), truth, observed)
+    assert (ratios < [0.5, 0.6, 1, 1]).all()
+    assert clean.low_rank[:, 0].min() == 0
+    assert clean.doubts is None
+    np.testing.assert_array_equal(clean.low_rank[~np.isnan(observed)], observed[~np.isnan(observed)])
+
+
+@pytest.mark.parametrize(("column", "wild"), [(0, -9999), (1, 1e30), (2, 25), (3, -1e300)])
+def test_a_wild_cell_is_doubted_and_kept_and_hardly_harms_the_gaps(clean, column, wild):
+    truth, observed = station()
+    row = np.flatnonzero(np.diff(np.isnan(observed[:, column]).astype(int)) > 0)[5]
+    observed[row, column] = wild
+    result = auto(observed)
+    assert np.argwhere(result.doubts).tolist() == [[row, column]]
+    assert result.low_rank[row, column] == wild
+    assert result.doubts[row, column] == pytest.approx(wild - truth[row, column], rel=0.05)
+    assert (gap_errors(result.low_rank, truth, observed) < 1.2 * gap_errors(clean.low_rank, truth, observed)).all()
+
+
+def test_a_wild_cell_is_replaced_on_request():
+    truth, _ = station(rows=150)
+    observed = truth.copy()
+    observed[70, 2] = -9999
+    result = auto(observed, outliers=True)
+    assert np.argwhere(result.low_rank != observed).tolist() == [[70, 2]]
+    assert result.low_rank[70, 2] == pytest.approx(truth[70, 2], abs=0.05)
+    np.testing.assert_allclose(result.low_rank + result.sparse, observed, rtol=1e-5)
+
+
+@pytest.mark.parametrize("roles", [["item", "variable"], None])
+def test_counts_are_filled_on_the_log_scale(roles):
+    rng = np.random.default_rng(0)
+    levels = rng.normal(5, 1.7, (200, 1)) + 0.4 * rng.standard_normal((200, 2)) @ rng.standard_normal((2, 20))
+    truth = rng.poisson(np.exp(levels + 0.25 * rng.standard_normal(levels.shape))).astype(float)
+    gaps = rng.random(truth.shape) < 0.1
+    result = auto(np.where(gaps, np.nan, truth), roles)
+    assert np.sqrt(np.mean((np.log1p(result.low_rank) - np.log1p(truth))[gaps] ** 2)) < 0.38
+    assert result.doubts is None
+
+
+def test_missing_days_are_filled_as_well_for_variables_as_for_items():
+    rng = np.random.default_rng(0)
+    days = np.einsum(
+        "sr,dr,hr->sdh", rng.uniform(1, 30, (8, 2)), rng.uniform(1, 4, (20, 2)), rng.uniform(0, 9, (12, 2))
+    )
+    counts = rng.poisson(days).astype(float)
+    gaps = np.broadcast_to(rng.random((8, 20, 1)) < 0.3, days.shape)
+    observed = np.where(gaps, np.nan, counts)
+    items = auto(observed, ["item", "time", "time"]).low_rank
+    variables = auto(observed.transpose(1, 2, 0), ["time", "time", "variable"]).low_rank.transpose(2, 0, 1)
+    noise = np.std((counts - days)[gaps])
+    assert np.std((items - counts)[gaps]) < 1.6 * noise
+    assert np.std((variables - counts)[gaps]) < 1.6 * noise
+
+
+@settings(max_examples=6, deadline=None, derandomize=True)
+@given(
+    st.sampled_from([SERIES, ["variable", "time"], ["item", "variable"], ["item", "time"], ["time", *SERIES]]),
+    st.lists(st.integers(1, 9), min_size=3, max_size=3),
+    st.integers(0, 999),
+)
+def test_any_small_table_is_filled_and_keeps_its_observations(roles, shape, seed):
+    rng, shape = np.random.default_rng(seed), shape[: len(roles)]
+    observed = np.round(rng.standard_normal(shape) ** 3, rng.integers(3))
+    seen = rng.random(shape) < rng.uniform(0.2, 1.1)
+    seen.flat[0] = True
+    result = auto(np.where(seen, observed, np.nan), roles, outliers="flag")
+    others = tuple(axis for axis, role in enumerate(roles) if role != "variable")
+    np.testing.assert_array_equal(np.isfinite(result.low_rank), np.broadcast_to(seen.any(others, keepdims=True), shape))
+    np.testing.assert_array_equal(result.low_rank[seen], observed[seen])
+
+
+def test_autoregression_nears_the_posterior_mean_under_the_true_process():
+    rng, rows = np.random.default_rng(0), 600
+    step, noise = np.array([[0.9, 0.0], [0.5, 0.3]]), np.array([[0.3, 0.0], [0.2, 0.1]])
+    whitening = np.kron(np.eye(rows), np.linalg.inv(noise)) @ (np.eye(2 * rows) - np.kron(np.eye(rows, k=-1), step))
+    values, gaps = np.linalg.solve(whitening, rng.standard_normal(2 * rows)), rng.random(2 * rows) < 0.3
+    exact = np.linalg.lstsq(whitening[:, gaps], -whitening[:, ~gaps] @ values[~gaps])[0]
+    filled, _ = autoregress(np.where(gaps, np.nan, values).reshape(rows, 2), 1, Driver(), rng)
+    assert np.std(filled.ravel()[gaps] - exact) < 0.15 * np.std(values[gaps] - exact)
+
+
+def table_of(values, ordered=1):
+    return Table(values, ordered, values.shape[-1], np.dtype(np.float32), np.random.default_rng(0))
+
+
+@pytest.mark.parametrize("power", [0.5, 0])
+def test_a_warp_is_undone_on_either_side_of_its_floor(power):
+    values = np.random.default_rng(0).lognormal(size=(50, 3))
+    warp = box_cox_of(table_of(values), power)
+    np.testing.assert_allclose(warp.inverse(warp.forward(values - 1)), values - 1, atol=1e-9)
+
+
+def test_hidden_observations_come_in_runs_where_the_gaps_do():
+    values = np.ones((1000, 2))
+    values[100:130, 0] = values[::50, 1] = np.nan
+    hidden = hidden_like_the_gaps(table_of(values), np.isnan(values))
+    lengths = hidden.sum(axis=0) / (np.diff(hidden.astype(int), axis=0) > 0).sum(axis=0)
+    assert lengths[0] > 20
+    assert lengths[1] < 2
+
+
+def test_each_variable_gets_the_model_that_suits_it():
+    variables = np.arange(600) % 2
+    errors = np.random.default_rng(0).standard_normal((600, 2)) * np.where(variables[:, None], [1e3, 3e4], [30, 1])
+    np.testing.assert_allclose(weigh(errors, 0 * variables, variables, 2)[0], [[0, 1], [1, 0]], atol=0.01)
+
+
+def test_steps_resets_and_rare_events_are_not_doubted_but_a_repeated_code_is():
+    rng, rows = np.random.default_rng(0), np.arange(300)
+    table = np.c_[rows % 24, rows > 150, rows == 7, rng.lognormal(size=300), np.sin(rows / 9)]
+    assert auto(table).doubts is None
+    table[40:100, 4] = -9999
+    np.testing.assert_array_equal(auto(table).doubts != 0, table == -9999)
+
+
+def test_only_variables_whose_steps_grow_with_their_level_are_warped():
+    walk = np.random.default_rng(0).standard_normal(500).cumsum()
+    assert box_cox_of(table_of(np.c_[np.exp(walk / 4), walk]), 0).bent.tolist() == [True, False]
+
+
+def test_many_short_series_are_filled_from_each_other():
+    rng = np.random.default_rng(0)
+    truth = rng.standard_normal((400, 2)) @ rng.standard_normal((2, 10)) + 0.1 * rng.standard_normal((400, 10))
+    gaps = rng.random(truth.shape) < 0.1
+    assert np.std((auto(np.where(gaps, np.nan, truth), ["item", "time"]).low_rank - truth)[gaps]) < 0.16

@@ -1,0 +1,1 @@
+"""Restoration as a library: arrays in, arrays out. `pipeline.py` explains it."""

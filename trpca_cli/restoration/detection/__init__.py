@@ -1,0 +1,1 @@
+"""Find what does not fit: gross outliers, faulty frames, lines and pixels, and populations of impulses."""

@@ -1,0 +1,86 @@
+"""Decide whether residuals hold a population of outliers, or only the data's own detail.
+
+Outliers differ from detail in three ways. They also strike where the data are calm. They come in all sizes, while
+real detail thins out with size. And they strike alone, while edges and objects cover neighbouring entries.
+"""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from trpca_cli.algebra.neighbourhoods import neighbour_mean
+from trpca_cli.restoration.detection.inliers import Inliers
+
+#: The heights tried for a spike, as shares of the data's range. A busy video is calm only at the first.
+_HEIGHTS = (1 / 4, 1 / 8, 1 / 16, 1 / 32, 1 / 64)
+#: An entry is calm if that height is this many times the scale of its neighbours' residuals.
+_CALM = 7
+#: The least share of the observations that must be calm, and of those that must be spikes. Clean pictures, scans
+#: and videos had at most 0.1% of spikes, and with 2% of impulses at least 1%.
+_CALM_SHARE, _SPIKE_RATE = 0.05, 0.003
+#: The most near misses, down to 1/√2 of the height, per spike. A Cauchy tail has 0.41, and lighter ones have more.
+_NEAR_MISSES = 0.33
+#: Enough entries to count a rate of 0.3% to within 2% of itself.
+_SAMPLE = 1 << 20
+
+
+@dataclass(frozen=True)
+class Evidence:
+    spikes: int
+    calm: int
+    near_misses: int
+    #: The share of doubted entries around the spikes, and around all calm entries.
+    company: float
+    background: float
+
+    @property
+    def is_population(self) -> bool:
+        return not self._objection
+
+    @property
+    def _objection(self) -> str:
+        if self.spikes < 4 + _SPIKE_RATE * self.calm:
+            return "too few to tell from real detail"
+        if self.near_misses > _NEAR_MISSES * self.spikes:
+            return "but most only just do, as real detail does"
+        # Only this spares a field of stars, or a table of counts, in which 3% are spikes. `chance` is three deviations.
+        chance = 3 * math.sqrt(self.background / (8 * self.spikes))
+        if self.company > 1.5 * self.background + 0.01 + chance:
+            return "but they lie together, as edges and objects do"
+        return ""
+
+    @property
+    def verdict(self) -> str:
+        count = f"{self.spikes:,} of {self.calm:,} values checked lie far from what the others predict"
+        if self.is_population:
+            return f"The data hold scattered outliers: {count}."
+        if not self.calm:
+            return "The data are too rough to tell outliers from detail. solver.outliers=true looks anyway."
+        if not self.spikes:
+            return f"No sign of scattered outliers: {count}."
+        return f"No sign of scattered outliers: {count}, {self._objection}. solver.outliers=true removes them anyway."
+
+
+def weigh_evidence(residual: np.ndarray, mask: np.ndarray, inliers: Inliers, run: int) -> Evidence:
+    """The counts at the first height that shows a population, or else at the one with the most spikes."""
+    seen = np.flatnonzero(mask)
+    seen = seen[:: len(seen) // _SAMPLE + 1]
+    sizes, scales = np.abs(residual.ravel()[seen]), inliers.scale.ravel()[seen]
+    doubted = neighbour_mean(inliers.doubted().astype(residual.dtype), run).ravel()[seen]
+    observed = neighbour_mean(mask.astype(residual.dtype), run).ravel()[seen]
+    found = []
+    for height in inliers.extent * np.array(_HEIGHTS):
+        calm = _CALM * scales < height
+        if np.count_nonzero(calm) >= _CALM_SHARE * len(seen):
+            spikes = calm & (sizes > height)
+            near_misses = calm & ~spikes & (sizes > height / math.sqrt(2))
+            shares = (float(doubted[among].sum() / (observed[among].sum() + 1e-9)) for among in (spikes, calm))
+            found.append(Evidence(int(spikes.sum()), int(calm.sum()), int(near_misses.sum()), *shares))
+    return max(found, key=lambda one: (one.is_population, one.spikes), default=Evidence(0, 0, 0, 0, 0))
+
+
+def is_made_of_spikes(values: np.ndarray, commonest_share: float) -> bool:
+    """Whether these are labels or small counts, or so often one value that the other entries are the content."""
+    counts = np.unique(values[:: len(values) // 100000 | 1], return_counts=True)[1]
+    return bool(len(counts) < min(16, counts.sum() / 4) or counts.max(initial=0) >= commonest_share * counts.sum())

@@ -1,0 +1,1 @@
+"""Complete pictures, scans, videos, surveys and cubes: the candidate models, and the choice among them."""

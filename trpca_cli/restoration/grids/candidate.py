@@ -1,0 +1,30 @@
+"""What a model must say to take part in `auto`. A new one is a subclass, and a line in `candidates.CANDIDATES`."""
+
+from abc import ABC, abstractmethod
+from typing import ClassVar
+
+import numpy as np
+
+from trpca_cli.restoration.grids.cache import FitCache
+from trpca_cli.restoration.grids.diagnosis import Diagnosis
+
+
+class Candidate(ABC):
+    """It keeps nothing from one fit to the next, so that a decision can be pickled and applied to any block."""
+
+    #: As in `solver.model`.
+    name: str
+    #: Whether it takes part while the observations hold outliers. It must then refine `cache.kriging`.
+    handles_outliers: ClassVar[bool] = False
+    #: Whether it is slow enough on large data that it must earn its place by a wide margin.
+    costly: ClassVar[bool] = False
+    #: The name of a model of its kind. Where that one is far behind, it is not tried.
+    refines: ClassVar[str] = ""
+
+    @abstractmethod
+    def applies(self, found: Diagnosis, cache: FitCache) -> bool:
+        """Whether it is worth a trial. `cache` holds the part of the data on which the models are compared."""
+
+    @abstractmethod
+    def fit(self, cache: FitCache) -> np.ndarray:
+        """A new stack that estimates `cache.problem`. A trial's estimate that is not finite is passed over."""

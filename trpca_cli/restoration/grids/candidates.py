@@ -1,0 +1,165 @@
+"""The models that `auto` compares."""
+
+import numpy as np
+
+from trpca_cli.restoration.gaussian.holes import has_holes
+from trpca_cli.restoration.gaussian.patch_prior import has_deep_patches
+from trpca_cli.restoration.grids.baselines import AcrossLines, Lines, Medians
+from trpca_cli.restoration.grids.cache import FitCache
+from trpca_cli.restoration.grids.candidate import Candidate
+from trpca_cli.restoration.grids.diagnosis import Diagnosis
+from trpca_cli.restoration.grids.lines import along_dips, by_kriging
+from trpca_cli.restoration.grids.unfoldings import LowRankUnfoldings
+from trpca_cli.restoration.noise.completing import completed
+from trpca_cli.roles import MOST_AXES, Role
+from trpca_cli.solvers.admm.lowrank import under_each_transform
+from trpca_cli.solvers.admm.lrtc import LRTC
+from trpca_cli.solvers.admm.tctv import TCTV
+from trpca_cli.solvers.holdout import has_large_gaps
+
+#: Below this many entries every model is tried, since that is cheap and the diagnosis is unsure.
+_SMALL = 20_000
+#: An unfolding with no more rows than this has no low rank to find.
+_FEW = 4
+
+
+class Cosines(Candidate):
+    name = "gp-dct"
+    handles_outliers = True
+
+    def applies(self, found: Diagnosis, cache: FitCache) -> bool:
+        return True
+
+    def fit(self, cache: FitCache) -> np.ndarray:
+        return cache.kriging.estimate()
+
+
+class LearnedTubes(Candidate):
+    name = "gp"
+    handles_outliers = True
+
+    def applies(self, found: Diagnosis, cache: FitCache) -> bool:
+        return cache.kriging.learns_tubes
+
+    def fit(self, cache: FitCache) -> np.ndarray:
+        cache.kriging.fit_learned_tubes(leading=cache.share < 0.5)
+        return cache.kriging.estimate()
+
+
+class Patches(Candidate):
+    name = "patches"
+    handles_outliers = True
+
+    def applies(self, found: Diagnosis, cache: FitCache) -> bool:
+        return found.has_order
+
+    def fit(self, cache: FitCache) -> np.ndarray:
+        cache.kriging.fit_patches(cache.problem.rng)
+        return cache.kriging.estimate()
+
+
+class DeepPatches(Candidate):
+    name = "patches-deep"
+    refines = Patches.name
+    handles_outliers = True
+
+    def applies(self, found: Diagnosis, cache: FitCache) -> bool:
+        return found.has_order and has_deep_patches(cache.kriging.tubes)
+
+    def fit(self, cache: FitCache) -> np.ndarray:
+        cache.kriging.fit_patches(cache.problem.rng, deep=True)
+        return cache.kriging.estimate()
+
+
+class PatchGroups(Candidate):
+    """It gains 0.5 to 1 dB on photographs for a third more time. On video it would double the time, on scans lose."""
+
+    name = "groups"
+    refines = Patches.name
+
+    def applies(self, found: Diagnosis, cache: FitCache) -> bool:
+        roles = [role for role, length in zip(cache.problem.roles, cache.problem.lengths, strict=True) if length > 1]
+        is_picture = roles in ([Role.SPACE] * 2, [Role.SPACE] * 2 + [Role.COLOUR])
+        return is_picture and not has_large_gaps(cache.problem.mask)
+
+    def fit(self, cache: FitCache) -> np.ndarray:
+        cache.kriging.fit_patches(cache.problem.rng)
+        return completed(cache.kriging, cache.problem, cache.driver, steps=6, thinned=2)
+
+
+def _may_have_low_rank(found: Diagnosis, cache: FitCache) -> bool:
+    return found.table_like or cache.problem.values.size < _SMALL or cache.has_knee
+
+
+class LowRankSlices(Candidate):
+    costly = True
+
+    def __init__(self, transform: str) -> None:
+        self.transform, self.name = transform, f"lowrank-{transform}"
+
+    def applies(self, found: Diagnosis, cache: FitCache) -> bool:
+        if not found.has_rank or self.transform not in under_each_transform(cache.problem):
+            return False
+        return _may_have_low_rank(found, cache)
+
+    def fit(self, cache: FitCache) -> np.ndarray:
+        estimate = cache.completion(self.transform).estimate
+        for empty in cache.empty_slices:
+            np.copyto(estimate, cache.kriging.estimate(), where=empty)
+        return estimate
+
+
+class TruncatedNorm(Candidate):
+    """The usual winner where a sensor loses whole days."""
+
+    name = "lrtc"
+    costly = True
+
+    def applies(self, found: Diagnosis, cache: FitCache) -> bool:
+        problem = cache.problem
+        unordered = Role.ITEM in problem.roles or Role.VARIABLE in problem.roles
+        return unordered and len(problem.lengths) == 3 and min(problem.lengths) > _FEW
+
+    def fit(self, cache: FitCache) -> np.ndarray:
+        estimate = LRTC.quick().solve(cache.problem, cache.driver).low_rank
+        for empty in cache.empty_slices:
+            np.copyto(estimate, cache.kriging.estimate(), where=empty)
+        return estimate
+
+
+class LowRankGradients(Candidate):
+    name = "tctv"
+    costly = True
+
+    def applies(self, found: Diagnosis, cache: FitCache) -> bool:
+        # Thousands of tiny slices take a minute, and hold too little each to have a low rank.
+        n1, n2, n3 = cache.problem.shape
+        if not found.has_rank or (cache.problem.tube_axes and n3 > n1 * n2):
+            return False
+        # It can halve the error in holes. Among scattered gaps or under a cross it never won, in half of the trial.
+        return has_holes(cache.problem.mask) or _may_have_low_rank(found, cache)
+
+    def fit(self, cache: FitCache) -> np.ndarray:
+        solver = TCTV.configured(outliers=False, tol=3e-3) if cache.trial else TCTV.configured(outliers=False)
+        return solver.solve(under_each_transform(cache.problem)["dft"], cache.driver).low_rank
+
+
+#: Fitted in this order; a later one must add to the earlier ones. The Gaussian models each refine the one before.
+CANDIDATES: list[Candidate] = [
+    Cosines(),
+    LearnedTubes(),
+    Patches(),
+    DeepPatches(),
+    PatchGroups(),
+    *map(Lines, range(MOST_AXES)),
+    AcrossLines("kriging", by_kriging),
+    AcrossLines("dips", along_dips),
+    Medians(),
+    LowRankSlices("dft"),
+    LowRankSlices("dct"),
+    LowRankUnfoldings(),
+    TruncatedNorm(),
+    LowRankGradients(),
+]
+#: The models that fill a gap from what lies near it.
+LOCAL_MODELS = frozenset(one.name for one in CANDIDATES if not one.costly)

@@ -1,0 +1,135 @@
+"""Fill a table under a learned vector autoregression: each row is Gaussian, given the `order` rows before it.
+
+Order 0 regresses each column on the others. With Bₗ the whitened coefficients, the fill minimises
+Σₜ‖Σₗ Bₗ·xₜ₋ₗ − c‖², a banded system in the gaps. The model is learned by stochastic EM: each step refits it to a
+table whose gaps hold a draw from their posterior, since a fit to the smoother posterior mean would grow overconfident.
+"""
+
+from collections.abc import Iterator
+
+import numpy as np
+import scipy.linalg
+from numpy.lib.stride_tricks import sliding_window_view
+
+from trpca_cli.restoration.interpolation import interpolated
+from trpca_cli.solvers.driver import Driver
+
+#: Steps of EM, and how many of the first are left out of the mean. Twice as many gain under 1% on the flux tower.
+_STEPS, _BURN_IN = 12, 5
+#: In squared scales. It keeps the covariance of columns that depend on each other exactly invertible.
+_LEAST_VARIANCE = 1e-9
+#: The most values in a window, whose square is the cost of a gap, and the fewest rows for each of them.
+_WIDEST, _ROWS_PER_VALUE = 72, 3
+#: Longer tables are fitted in pieces of this many cells, which bounds the memory of the band.
+_PIECE = 400_000
+
+
+def autoregress(
+    table: np.ndarray, order: int, driver: Driver, rng: np.random.Generator
+) -> tuple[np.ndarray, np.ndarray]:
+    """The filled table, and each cell minus its prediction from all the others.
+
+    Columns have about unit scale. Those of a wide table are taken in groups. The fill is NaN where the rows are too
+    few, or a column has no observation.
+    """
+    filled, residuals = table.copy(), np.zeros_like(table)
+    width = min(_WIDEST, len(table) // _ROWS_PER_VALUE) // (order + 1)
+    for group in np.array_split(np.arange(table.shape[1]), -(-table.shape[1] // width)) if width else []:
+        for rows in np.array_split(np.arange(len(table)), -(-len(table) * len(group) // _PIECE)):
+            piece = np.ix_(rows, group[~np.isnan(table[np.ix_(rows, group)]).all(axis=0)])
+            if piece[1].size:
+                fit = _Fit(table[piece], order)
+                driver.run(fit.steps(rng), 0, _STEPS + 1)
+                filled[piece], residuals[piece] = fit.result()
+    return filled, residuals
+
+
+class _Fit:
+    def __init__(self, table: np.ndarray, order: int) -> None:
+        self._order, self._width = order, table.shape[1]
+        # Unobserved rows before the first let the process settle, so that the first rows are like any others.
+        self._lead = 3 * order
+        padded = np.pad(table, ((self._lead, 0), (0, 0)), constant_values=np.nan)
+        self._gaps = np.nonzero(np.isnan(padded))
+        self._known = np.nan_to_num(padded)
+        self._draw = interpolated(padded, 0) if order else np.where(np.isnan(table), np.nanmean(table, axis=0), table)
+        self._mean = self._draw[self._gaps]
+
+    def steps(self, rng: np.random.Generator) -> Iterator[float]:
+        self._learn()
+        if not self._mean.size:
+            return
+        places = self._band_places()
+        for step in range(_STEPS):
+            mean, deviation = self._posterior(places, rng)
+            self._draw[self._gaps] = mean + deviation
+            self._learn()
+            change = (mean - self._mean) / max(step + 1 - _BURN_IN, 1)
+            self._mean += change
+            yield min(float(np.sqrt(np.mean(change**2))), 1.0)
+
+    def result(self) -> tuple[np.ndarray, np.ndarray]:
+        self._draw[self._gaps] = self._mean
+        precisions = self._couplings().diagonal(axis1=1, axis2=2)[self._kinds(np.arange(len(self._draw)))]
+        residuals = self._pull(self._innovations(self._draw)) / precisions
+        return self._draw[self._lead :], residuals[self._lead :]
+
+    def _windows(self, table: np.ndarray) -> np.ndarray:
+        """For each time, its row and then the earlier ones."""
+        return np.hstack([table[self._order - lag : len(table) - lag] for lag in range(self._order + 1)])
+
+    def _learn(self) -> None:
+        windows = self._windows(self._draw)[self._lead - self._order :]
+        (count, size), centre = windows.shape, windows.mean(axis=0)
+        windows -= centre
+        covariance = windows.T @ windows / count + _LEAST_VARIANCE * np.eye(size)
+        # The ridge follows the variance that nothing else explains, so that it does not drown a quiet series.
+        own = (1 / np.linalg.inv(covariance).diagonal()).reshape(-1, self._width).min(axis=0)
+        covariance += np.diag(np.tile(own, self._order + 1)) * size / max(count - size, 1)
+        # With the present last, the last rows of the inverse Cholesky factor whiten it given the past.
+        self._whitener = np.linalg.inv(np.linalg.cholesky(covariance[::-1, ::-1]))[::-1, ::-1][: self._width].copy()
+        self._offset = self._whitener @ centre
+
+    def _innovations(self, table: np.ndarray) -> np.ndarray:
+        return self._windows(table) @ self._whitener.T - self._offset
+
+    def _pull(self, innovations: np.ndarray) -> np.ndarray:
+        """The adjoint of the map from a table to its innovations."""
+        shares = (innovations @ self._whitener).reshape(len(innovations), -1, self._width)
+        table = np.zeros_like(self._known)
+        for lag in range(self._order + 1):
+            table[self._order - lag : len(table) - lag] += shares[:, lag]
+        return table
+
+    def _kinds(self, times: np.ndarray) -> np.ndarray:
+        """Which of `_couplings` holds at these times: rows near either end lie in fewer windows."""
+        return np.minimum(times, self._order) + np.maximum(times + self._order + 1 - len(self._known), 0)
+
+    def _couplings(self) -> np.ndarray:
+        """For each kind of row, the precision between its cells and those from its own start on; then a zero."""
+        order, width = self._order, self._width
+        blocks = self._whitener.reshape(width, order + 1, width)
+        terms = np.zeros((order + 1, width, (order + 1) * width + 1))
+        for lag in range(order + 1):
+            terms[lag, :, : (lag + 1) * width] = blocks[:, lag].T @ blocks[:, lag::-1].reshape(width, -1)
+        first = [terms[order - time :].sum(axis=0) + np.eye(*terms.shape[1:]) for time in range(order)]
+        return np.array([*first, *np.cumsum(terms, axis=0)[::-1]])
+
+    def _band_places(self) -> np.ndarray:
+        """For each gap and each of the next few, where `_couplings` has their precision."""
+        (times, columns), width = self._gaps, self._width
+        span = (self._order + 1) * width
+        reach = (np.searchsorted(times, times + self._order, "right") - np.arange(len(times))).max()
+        cells = np.pad(times * width + columns, (0, reach - 1), constant_values=self._known.size + span)
+        places = np.minimum(sliding_window_view(cells, reach) - (times * width)[:, None], span)
+        places += ((self._kinds(times) * width + columns) * (span + 1))[:, None]
+        return places
+
+    def _posterior(self, places: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+        """The gaps' mean, and a random deviation from it."""
+        band = self._couplings().ravel()[places].T
+        band[0] *= 1 + 1e-12
+        factor = scipy.linalg.cholesky_banded(band, lower=True, overwrite_ab=True, check_finite=False)
+        misfit = self._innovations(self._known)
+        pulls = [self._pull(innovations)[self._gaps] for innovations in (-misfit, rng.standard_normal(misfit.shape))]
+        return scipy.linalg.cho_solve_banded((factor, True), np.transpose(pulls), check_finite=False).T

@@ -1,1 +1,0 @@
-"""`solver=auto`: diagnose the data, list the candidate models, and blend them."""
