@@ -3,6 +3,7 @@ import pytest
 import scipy.ndimage
 from hypothesis import example, given
 from hypothesis import strategies as st
+from trpca_cli.restoration.grids.fold import Trial
 
 from trpca_cli import recover
 from trpca_cli.algebra.neighbourhoods import neighbour_mean
@@ -12,7 +13,6 @@ from trpca_cli.restoration.gaussian.kriging import Kriging
 from trpca_cli.restoration.gaussian.patch_prior import PatchPrior
 from trpca_cli.restoration.gaussian.prior import noise_level
 from trpca_cli.restoration.gaussian.spectrum_prior import SpectrumPrior
-from trpca_cli.restoration.grids.fold import Trial
 from trpca_cli.roles import Role
 from trpca_cli.solvers.driver import Driver
 from trpca_cli.solvers.problem import Problem

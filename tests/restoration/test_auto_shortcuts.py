@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 from scipy.ndimage import gaussian_filter
+from trpca_cli.restoration.grids.fold import Trial
 
 from trpca_cli import recover
 from trpca_cli.algebra.transforms import DFT
@@ -11,7 +12,6 @@ from trpca_cli.data.generators import reflectors
 from trpca_cli.restoration.axes import find_axes
 from trpca_cli.restoration.gaussian.holes import has_holes
 from trpca_cli.restoration.gaussian.kriging import Kriging
-from trpca_cli.restoration.grids.fold import Trial
 from trpca_cli.roles import Role
 from trpca_cli.solvers.problem import Problem
 from trpca_cli.streams import stream

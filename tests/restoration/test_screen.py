@@ -5,9 +5,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from PIL import Image, ImageDraw
 from scipy.ndimage import gaussian_filter
+from trpca_cli.restoration.detection.screen import screen
 
 from trpca_cli import recover
-from trpca_cli.restoration.detection.screen import screen
 from trpca_cli.roles import Role
 
 PICTURE, COLOUR = ["space", "space"], ["space", "space", "colour"]

@@ -2,13 +2,13 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from trpca_cli.restoration.tables.weighing import hidden_like_the_gaps, weigh
 
 from trpca_cli.api import recover
 from trpca_cli.restoration.interpolation import interpolated
 from trpca_cli.restoration.tables.autoregression import autoregress
 from trpca_cli.restoration.tables.box_cox import box_cox_of
 from trpca_cli.restoration.tables.table import Table
-from trpca_cli.restoration.tables.weighing import hidden_like_the_gaps, weigh
 from trpca_cli.solvers.driver import Driver
 
 SERIES = ["time", "variable"]

@@ -3,13 +3,13 @@ import json
 import numpy as np
 import pandas as pd
 import pytest
+from trpca_cli.restoration.precedent import Precedent
 
 from trpca_cli.config.tiling import Tiling
+from trpca_cli.flags import Flag
 from trpca_cli.restoration.axes import Axes
 from trpca_cli.restoration.grids.diagnosis import Diagnosis
-from trpca_cli.restoration.precedent import Precedent
 from trpca_cli.scoring.recovery import psnr, ssim
-from trpca_cli.store.flags import Flag
 
 pytestmark = pytest.mark.usefixtures("small_tiles")
 RESTORE = "mode=restore data=video data.path=damaged.npy"

@@ -56,6 +56,8 @@ class Axis:
     name: str
     #: The file's own name, time or position of each index, or else its number in the whole file.
     labels: np.ndarray
+    #: The time or position of each index as a number, if the file has one.
+    positions: np.ndarray | None = None
 
 
 @dataclass(frozen=True)

@@ -93,7 +93,18 @@ class File(Data):
         except InputError as error:
             raise InputError(str(error).replace("data.variable", f"{key}_variable")) from None
 
+    def _suspects(self) -> Source | None:
+        if not self.mask or not self.mask.lower().endswith((".csv", ".tsv", ".txt", ".xlsx")):
+            return None
+        from trpca_cli.data.suspects_mask import suspects_mask  # pandas is not needed for other masks.
+
+        return suspects_mask(Path(self.mask).expanduser(), self.source())
+
     def _mask(self) -> Source | None:
+        if listed := self._suspects():
+            if self.mask_marks != "auto":
+                raise InputError("data.mask_marks does not apply to a list of suspects, whose rows are the gaps")
+            return listed
         mask = self.companion(self.mask, "data.mask", self.mask_variable) if self.mask else None
         return mask and as_flags(mask, self.source())
 
@@ -172,8 +183,13 @@ class File(Data):
     def labelled_axes(self) -> list[Axis]:
         region = self._own_region(source := self.source())
         coords = source.coords  # Not through `source.array`: xarray and Dask take a tenth of a small restore to import.
+        positions = source.positions
         return [
-            Axis(dim, np.asarray(coords[dim])[part] if dim in coords else np.array(indices(part)))
+            Axis(
+                dim,
+                np.asarray(coords[dim])[part] if dim in coords else np.array(indices(part)),
+                positions[dim][part] if dim in positions else None,
+            )
             for dim, part in zip(source.dims, region, strict=True)
         ]
 

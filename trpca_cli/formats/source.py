@@ -23,6 +23,14 @@ Kind = Literal["array", "image", "video", "scan", "survey", "table"]
 LOSSLESS_NAME = "restored-lossless"
 
 
+def positions_of(labels: Any) -> np.ndarray | None:
+    """Numbers and times as floats; None for names, or if one is missing."""
+    labels = np.asarray(labels)
+    if labels.dtype.kind in "mM" and labels.size:
+        labels = (labels - labels[0]) / np.timedelta64(1, "s")
+    return labels.astype(float) if labels.dtype.kind in "iuf" and np.isfinite(labels).all() else None
+
+
 class Source(ABC):
     """An opened file or folder. Opening reads headers only, so that a job's size is known before loading."""
 
@@ -68,6 +76,11 @@ class Source(ABC):
     def coords(self) -> Mapping[str, Any]:
         """For some of `dims`, the file's label of each index: names, times or positions."""
         return {}
+
+    @property
+    def positions(self) -> Mapping[str, np.ndarray]:
+        """For some of `dims`, the time or place of each index, as a number."""
+        return {dim: found for dim, labels in self.coords.items() if (found := positions_of(labels)) is not None}
 
     @property
     def array(self) -> "xarray.DataArray":

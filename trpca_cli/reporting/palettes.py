@@ -3,7 +3,7 @@
 import numpy as np
 from matplotlib import colormaps
 
-from trpca_cli.store.flags import Flag
+from trpca_cli.flags import Flag
 from trpca_cli.store.previews import Slices
 
 #: Dark green lies on no colour scale here, so a gap cannot pass for a value.

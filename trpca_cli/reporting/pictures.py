@@ -7,6 +7,7 @@ import numpy as np
 from matplotlib import colormaps
 from scipy.ndimage import maximum_filter
 
+from trpca_cli.flags import Flag
 from trpca_cli.reporting import palettes
 from trpca_cli.reporting.drawing import Drawing
 from trpca_cli.reporting.insets import insets_for
@@ -15,7 +16,6 @@ from trpca_cli.reporting.plate import Bar, Panel, draw
 from trpca_cli.reporting.results import Configuration, Results, distinguishing_keys, grouped
 from trpca_cli.reporting.wording import case_name
 from trpca_cli.scoring.table import number_text
-from trpca_cli.store.flags import Flag
 from trpca_cli.store.previews import FalseColour, Slices
 
 #: A collection may have a figure for each of more cases than a sweep has.

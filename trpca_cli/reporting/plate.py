@@ -11,9 +11,9 @@ from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 from matplotlib.ticker import MaxNLocator
 
+from trpca_cli.flags import Flag
 from trpca_cli.reporting import palettes
 from trpca_cli.reporting.insets import Inset
-from trpca_cli.store.flags import Flag
 from trpca_cli.store.previews import Slices
 
 #: In inches: between pictures, a line of text, a digit, and a colour bar without its text.

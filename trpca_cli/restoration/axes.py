@@ -1,5 +1,6 @@
 """Give every axis a role, and arrange the axes as the smooth models need them: pictures first, an ordered axis last."""
 
+import math
 from dataclasses import dataclass, replace
 from typing import Self
 
@@ -7,8 +8,7 @@ import numpy as np
 
 from trpca_cli.algebra.stacks import to_stack
 from trpca_cli.algebra.transforms import DFT
-from trpca_cli.restoration.faint_order import with_faint_order
-from trpca_cli.roles import Role
+from trpca_cli.roles import Role, Roles
 from trpca_cli.solvers.contract import Estimate
 from trpca_cli.solvers.problem import Problem
 
@@ -20,6 +20,10 @@ _TELLING = 16
 _ORDERED, _SURELY_ORDERED = 0.15, 0.4
 #: Entries drawn, which puts the sampling error of a likeness near 0.013, and how far each looks for an observed one.
 _SAMPLE, _REACH = 6000, 16
+#: The most slices that are compared, and entries of each.
+_SLICES, _ENTRIES = 64, 1500
+#: Standard errors by which neighbouring slices must be more alike than others. Chance does so once in 700 times.
+_SURE = 3
 
 
 @dataclass(frozen=True)
@@ -119,6 +123,16 @@ def find_axes(problem: Problem) -> Axes:
     return Axes((*slices, *later), tuple(roles[axis] for axis in slices + later))
 
 
+def ordered_axes(observed: np.ndarray, roles: Roles) -> list[int]:
+    """Of an array with NaN in its gaps: the axes whose role, or else whose values, show an order."""
+    if not all(role or length == 1 for role, length in zip(roles, observed.shape, strict=True)):
+        values, tubes = observed.reshape(*observed.shape[:2], -1), observed.shape[2:] * (observed.ndim > 3)
+        problem = Problem(values, ~np.isnan(values), 1, values.dtype, DFT(1), np.random.default_rng(0), roles, tubes)
+        problem = with_faint_order(problem)
+        roles = tuple(role or _role_from_values(problem, axis) for axis, role in enumerate(problem.roles))
+    return [axis for axis, role in enumerate(roles) if role and role.is_ordered and observed.shape[axis] > 1]
+
+
 def belies_its_order(problem: Problem, axis: int) -> bool:
     """Whether an axis shows no order, not even a faint one, whatever its role. A matrix may be taken for a picture."""
     if problem.lengths[axis] < _TELLING:
@@ -158,3 +172,37 @@ def likeness(tensor: np.ndarray, mask: np.ndarray | None, axis: int, rng: np.ran
     far = distance(rng.integers(tensor.shape[axis], size=(_REACH, _SAMPLE)))
     closer, farther = np.count_nonzero(near < far), np.count_nonzero(near > far)
     return float((closer - farther) / (closer + farther + 30))  # A handful of comparisons shows nothing.
+
+
+def with_faint_order(problem: Problem) -> Problem:
+    """The problem with `space` for each undeclared axis along which whole slices resemble their neighbours."""
+    roles = (
+        role or (Role.SPACE if _order_score(problem, axis) > _SURE else None) for axis, role in enumerate(problem.roles)
+    )
+    return replace(problem, roles=tuple(roles))
+
+
+def _order_score(problem: Problem, axis: int) -> float:
+    """The rank test of Mann and Whitney on the distances between slices."""
+    length = problem.lengths[axis]
+    window = slice(max(length - _SLICES, 0) // 2, (length + _SLICES) // 2)
+    lines = np.moveaxis(problem.values.reshape(problem.lengths), axis, -1)[..., window]
+    count = math.prod(lines.shape[:-1])
+    index = np.unravel_index(problem.rng.choice(count, min(count, _ENTRIES), replace=False), lines.shape[:-1])
+    sample = lines[index].astype(np.float64)
+    if problem.mask is not None:
+        sample[~np.moveaxis(problem.mask.reshape(problem.lengths), axis, -1)[..., window][index]] = np.nan
+    seen = ~np.isnan(sample)
+    if not seen.any():
+        return 0.0
+    # Ranks, so that outliers have little say.
+    ranks = np.searchsorted(np.sort(sample[seen]), sample) / seen.sum() * seen
+    weights = seen.astype(np.float64)
+    squares, pairs = np.square(ranks).T @ weights, weights.T @ weights
+    distances = (squares + squares.T - 2 * ranks.T @ ranks) / np.maximum(pairs, 1)
+    lags = np.subtract.outer(*[np.arange(len(pairs))] * 2)
+    near, far = distances[(lags == 1) & (pairs > 0)], distances[(lags > 1) & (pairs > 0)]
+    if not (len(near) and len(far)):
+        return 0.0
+    lead = np.sign(np.subtract.outer(far, near)).mean() / 2
+    return float(lead * math.sqrt(12 * len(near) * len(far) / (len(near) + len(far) + 1)))

@@ -2,7 +2,7 @@
 
 Such a region was never observed, and is wider than gaps that fall at random can be. Where every place was looked at
 many times, that is evidence enough. A single picture, scan or survey may have holes just as wide, so there the region
-must also lie beyond the observations in every direction.
+must also lie beyond the observations in every direction. Nor is a channel invented, or a series before it began.
 """
 
 import math
@@ -10,8 +10,11 @@ import math
 import numpy as np
 from scipy import ndimage
 
-from trpca_cli.data.dataset import Dataset, Header
-from trpca_cli.roles import Role, axes_with
+from trpca_cli.restoration.block import Block
+from trpca_cli.restoration.geometry import Flanks
+from trpca_cli.restoration.profile import Profile
+from trpca_cli.restoration.variables import other_axes
+from trpca_cli.roles import Role, Roles, axes_with
 from trpca_cli.solvers.cur.cross import find_cross
 
 #: Dead pixels and traces come alone, in lines and in clusters that are narrower than this.
@@ -24,57 +27,87 @@ _CROWDED = 0.25
 _LEAST_BORDER = 0.04
 #: Beside land, anything larger than this that was never observed is an island.
 _DEAD_CLUSTER = 2
-#: Without order, a neighbour is the farther of two entries as often as the nearer, give or take a tenth.
-_PAIRS, _SHUFFLED = 50_000, 0.85
+#: A series has begun late or ended early if it lacks this many times the longest gap inside any series, and this
+#: share of the steps, and this many.
+_LATE, _LATE_SHARE, _LATE_STEPS = 2, 0.05, 12
+
+_FILL_THEM = "data.domain=all fills them too."
+OUTSIDE = (
+    "A wide region that was never observed, {share:.1%} of the entries, is taken to lie outside the data, as land or a "
+    "border does, and stays empty. data.domain=all fills it too."
+)
+UNOBSERVED = (
+    f"Channels with no observation and no ordered neighbours stay empty: {{share:.1%}} of the entries. {_FILL_THEM}"
+)
+_UNBEGUN = (
+    "Series are not extended far beyond their first and last observation, so {share:.1%} of the entries stay empty. "
+    + _FILL_THEM
+)
 
 
-def find_outside(dataset: Dataset, header: Header) -> np.ndarray | None:
-    """True outside the domain, broadcastable to the values; None if data can exist everywhere."""
-    if dataset.values.dtype.kind != "f" or not (unexplained := np.isnan(dataset.values)).any():
-        return None
-    gaps = unexplained
-    if dataset.masked is not None:  # What the mask names is to be filled.
-        gaps, unexplained = gaps | dataset.masked, unexplained & ~dataset.masked
-    for places in place_axes(header):
-        others = tuple(axis for axis in range(gaps.ndim) if axis not in places)
+def _unexplained(block: Block) -> np.ndarray:
+    """The gaps that the data came with. What a mask names is to be filled."""
+    return np.isnan(block.values) if block.masked is None else np.isnan(block.values) & ~block.masked
+
+
+def find_outside(block: Block, profile: Profile, is_survey: bool) -> dict[str, np.ndarray]:
+    """The reason, and what is true outside the domain; empty if data can exist everywhere."""
+    if not (unexplained := _unexplained(block)).any():
+        return {}
+    gaps, roles = np.isnan(block.observed), profile.roles
+    for places in place_axes(roles, block.shape):
+        others = other_axes(places, gaps.ndim)
         never = np.asarray(gaps.all(axis=others) & unexplained.any(axis=others))
-        outside = outside_among(never, places, header)
-        if outside is not None and not (
-            _is_bare(header) and all(_is_shuffled(dataset.values, axis) for axis in places)
-        ):
-            return np.expand_dims(outside, others) & unexplained
-    return None
+        outside = outside_among(never, places, roles, block.shape, is_survey)
+        if outside is not None and set(places) & set(profile.geometry.axes):
+            return {OUTSIDE: np.expand_dims(outside, others) & unexplained}
+    return {}
 
 
-def _is_shuffled(values: np.ndarray, axis: int) -> bool:
-    """Whether neighbours along an axis differ about as much as any two entries do, as on no map."""
-    if values.shape[axis] < _LEAST_WIDTH:
-        return False
-    rng = np.random.default_rng(0)
-    at = [rng.integers(length - (each == axis), size=_PAIRS) for each, length in enumerate(values.shape)]
-    near, far = (
-        np.abs(values[(*at[:axis], other, *at[axis + 1 :])] - values[tuple(at)])
-        for other in (at[axis] + 1, (at[axis] + rng.integers(1, values.shape[axis], size=_PAIRS)) % values.shape[axis])
-    )
-    return bool(np.count_nonzero(near > far) > _SHUFFLED * np.count_nonzero(near < far))
+def find_unobserved(block: Block, profile: Profile) -> dict[str, np.ndarray]:
+    """For each reason, the gaps about which the data say too little."""
+    if not (unexplained := _unexplained(block)).any():
+        return {}
+    seen, times = ~np.isnan(block.observed), axes_with(profile.roles, Role.TIME)
+    regions = {UNOBSERVED: np.zeros_like(seen)}
+    for axis in other_axes(profile.geometry.axes, seen.ndim):
+        regions[UNOBSERVED] |= ~seen.any(axis=other_axes([axis], seen.ndim), keepdims=True)
+    if len(times) == 1 and Role.SPACE not in profile.roles:
+        regions[_UNBEGUN] = _long_ends(seen, times[0])
+    regions = {reason: flags & unexplained for reason, flags in regions.items()}
+    return {reason: flags for reason, flags in regions.items() if flags.any()}
 
 
-def _is_bare(header: Header) -> bool:
-    return not any(header.roles) and math.prod(header.shape[2:]) > 1
+def _long_ends(seen: np.ndarray, axis: int) -> np.ndarray:
+    """The runs at either end of a series that are too long to be gaps like the others."""
+    inner = Flanks.of(seen, np.flatnonzero(~seen & _is_between(seen, axis)), axis)
+    longest = int(np.max(inner.back.astype(int) + inner.ahead - 1, initial=0))
+    least = max(_LATE * longest, _LATE_SHARE * seen.shape[axis], _LATE_STEPS)
+    ends = ~np.logical_or.accumulate(seen, axis), ~np.flip(np.logical_or.accumulate(np.flip(seen, axis), axis), axis)
+    is_long = [end & (np.count_nonzero(end, axis, keepdims=True) > least) for end in ends]
+    return (is_long[0] | is_long[1]) & seen.any(axis, keepdims=True)
 
 
-def place_axes(header: Header) -> list[list[int]]:
+def _is_bare(roles: Roles, shape: tuple[int, ...]) -> bool:
+    return not any(roles) and math.prod(shape[2:]) > 1
+
+
+def place_axes(roles: Roles, shape: tuple[int, ...]) -> list[list[int]]:
     """The sets of axes that may be those of a place. A bare array has its maps first, or else its time."""
-    space, count = axes_with(header.roles, Role.SPACE), len(header.shape)
-    return [[0, 1], [count - 2, count - 1]] if _is_bare(header) else [space] * (len(space) > 1)
+    if _is_bare(roles, shape):
+        return [[0, 1], [len(shape) - 2, len(shape) - 1]]
+    space = axes_with(roles, Role.SPACE)
+    return [space] if len(space) > 1 else []
 
 
-def outside_among(never: np.ndarray, places: list[int], header: Header) -> np.ndarray | None:
+def outside_among(
+    never: np.ndarray, places: list[int], roles: Roles, shape: tuple[int, ...], is_survey: bool
+) -> np.ndarray | None:
     """Of the places that were never observed, those outside the domain, if there are any."""
     if not never.any() or _is_left_by_a_cross(never):
         return None
-    is_series = _is_bare(header) or (Role.TIME in header.roles and header.look != "survey")
-    outside = _land(never, spares_ends=places[0] > 0 and _is_bare(header)) if is_series else _border(never)
+    is_series = _is_bare(roles, shape) or (Role.TIME in roles and not is_survey)
+    outside = _land(never, spares_ends=places[0] > 0 and _is_bare(roles, shape)) if is_series else _border(never)
     return outside if outside.any() else None
 
 
@@ -87,7 +120,7 @@ def _is_left_by_a_cross(never: np.ndarray) -> bool:
 def _land(never: np.ndarray, spares_ends: bool) -> np.ndarray:
     lines = np.zeros_like(never)
     for axis in range(never.ndim):
-        lost = np.asarray(never.all(axis=tuple({*range(never.ndim)} - {axis}), keepdims=True))
+        lost = np.asarray(never.all(axis=other_axes([axis], never.ndim), keepdims=True))
         lines |= lost if spares_ends else lost & _is_between(~lost, axis)
     land = _wide_regions(never & ~lines, never)
     if not land.any() or never[~land].mean() > _CROWDED:

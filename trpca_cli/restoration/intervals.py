@@ -2,21 +2,25 @@
 
 The size of an error is modelled as the exponential of a sum: of how rough the data are around an entry, how far the
 nearest observations lie, and a term for each variable, band or item. The errors on held-out entries, over that model,
-then give the factor for which 90% of them fall inside (split conformal prediction).
+then give the factor for which 90% of them fall inside, at each depth (split conformal prediction).
 """
 
-import functools
-import math
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
 from scipy.ndimage import uniform_filter
+from scipy.special import ndtri
 
-from trpca_cli.roles import Role, Roles
+from trpca_cli.algebra.order_statistics import sample
+from trpca_cli.restoration.geometry import DEPTH_GROUPS, Flanks, depth_groups
+from trpca_cli.restoration.profile import Profile
+from trpca_cli.restoration.variables import index_along, other_axes
+from trpca_cli.roles import Role
 
 COVERAGE = 0.9
+_NORMAL_WIDTH = float(ndtri((1 + COVERAGE) / 2))
 #: The sides of the neighbourhoods: what lies beside an entry, and what lies around a hole.
 _NEAR, _FAR = 3, 13
 #: With fewer errors for each term than this, the model would only fit their noise. The last terms go first.
@@ -28,50 +32,53 @@ _LARGEST_RATIO = 8
 
 
 @dataclass(frozen=True)
-class Filled:
-    """An array without gaps, and which of its entries were given."""
+class Surroundings:
+    """Some entries of a filled array, and what makes them hard or easy to fill."""
 
     values: np.ndarray
+    #: Which of the values were given.
     given: np.ndarray
-    roles: Roles
-    #: The usual deviation of each variable, broadcastable to the values.
-    units: np.ndarray
+    #: Flat indices.
+    entries: np.ndarray
+    profile: Profile
+    flanks: list[Flanks]
+    depths: np.ndarray
 
-    @property
-    def ordered(self) -> list[int]:
-        lengths = self.values.shape
-        return [axis for axis, role in enumerate(self.roles) if (role.is_ordered if role else lengths[axis] > 4)]
+    @classmethod
+    def of(cls, values: np.ndarray, given: np.ndarray, entries: np.ndarray, profile: Profile) -> Self:
+        flanks = profile.geometry.flanks(given, entries)
+        return cls(values, given, entries, profile, flanks, profile.geometry.depths(flanks, len(entries)))
 
-    def terms(self, entries: np.ndarray) -> Iterator[np.ndarray]:
-        """Each term at these flat indices, one at a time to bound the memory."""
+    def terms(self) -> Iterator[np.ndarray]:
+        """Each term of the model, one at a time to bound the memory."""
+        entries, roles, ordered = self.entries, self.profile.roles, self.profile.geometry.axes
         yield np.ones(len(entries), np.float32)
+        yield np.log(self.depths)
         values = self._standardised()
         roughness = np.zeros_like(values)
-        for axis in (axis for axis in self.ordered if values.shape[axis] > 1):
+        for axis in ordered:
             _add_steps(values.swapaxes(0, axis), roughness.swapaxes(0, axis))
-            yield np.log(_distances(self.given, axis, entries))
         floor = 0.02 * float(roughness.mean()) + 1e-12
 
         def around(amounts: np.ndarray, side: int) -> np.ndarray:
-            means = uniform_filter(amounts, side, np.float32, axes=self.ordered).ravel()[entries]
+            means = uniform_filter(amounts, side, np.float32, axes=ordered).ravel()[entries]
             return means.clip(0, out=means)
 
         yield np.log(around(roughness, _NEAR) + floor)
+        yield from (np.log(one.distance) for one in self.flanks)
         yield np.log(around(self.given, _NEAR) + 0.02)
         level = None
-        if self.units.size == 1:  # Counts and intensities scatter more the larger they are.
-            lowest = float(np.quantile(values.ravel()[:: values.size // 100_000 + 1], 0.001))
-            level = np.log((values.ravel()[entries] - lowest).clip(0) + 0.05)
+        if len(self.profile.units) == 1:  # Counts and intensities scatter more the larger they are.
+            level = np.log((values.ravel()[entries] - float(np.quantile(sample(values), 0.001))).clip(0) + 0.05)
         # Detail that the colours, bands or frames do not share cannot be had from them.
-        for axis in (axis for axis, role in enumerate(self.roles) if axis in self.ordered or role is Role.COLOUR):
-            if values.shape[axis] > 1:
-                values -= np.roll(values, 1, axis)
+        for axis in (axis for axis, role in enumerate(roles) if axis in ordered or role is Role.COLOUR):
+            values -= np.roll(values, 1, axis)
         detail = np.abs(values, out=values).clip(max=20, out=values)
         yield np.log(around(detail, _NEAR + 2) + 0.02 * float(detail.mean()) + 1e-12)
         del detail, values
-        for axis in {*range(self.given.ndim)}.difference(self.ordered):
-            known = np.broadcast_to(self.given.mean(axis, np.float32, keepdims=True), self.given.shape)
-            yield np.log(known.ravel()[entries] + 0.1)
+        for axis in other_axes(ordered, self.given.ndim):
+            known = self.given.mean(axis, np.float32).ravel()
+            yield np.log(known[index_along(entries, self.given.shape, other_axes([axis], self.given.ndim))] + 0.1)
         yield np.log((density := around(self.given, _FAR)) + 0.01)
         # A fill is smoother than what it stands for, so inside a hole only the observations tell.
         roughness *= self.given
@@ -80,28 +87,17 @@ class Filled:
             yield level
 
     def _standardised(self) -> np.ndarray:
-        observed = self.values[self.given] if self.units.size == 1 else np.empty(0)
-        centre = np.median(observed[:: observed.size // 100_000 + 1]) if observed.size else 0
-        values = np.divide(self.values - centre, self.units, out=np.empty(self.values.shape, np.float32))
+        units = self.profile.units_over(self.values.shape)
+        centre = np.median(sample(self.values)) if units.size == 1 else 0
+        values = np.divide(self.values - centre, units, out=np.empty(self.values.shape, np.float32))
         return np.nan_to_num(values, copy=False)
 
-    def depths(self, entries: np.ndarray) -> np.ndarray:
-        """How far each entry lies from a given one, along the ordered axis where that is least."""
-        axes = [axis for axis in self.ordered if self.values.shape[axis] > 1]
-        depths = (_distances(self.given, axis, entries) for axis in axes)
-        return functools.reduce(np.minimum, depths) if axes else np.ones(len(entries), np.float32)
-
-    def groups(self, entries: np.ndarray) -> Iterator[tuple[np.ndarray, int]]:
-        """Each entry's index along each axis whose indices differ in kind, and that axis's length."""
-        shape = self.values.shape
-        for axis, role in enumerate(self.roles):
-            if shape[axis] > 1 and (axis not in self.ordered or role is Role.BAND):
-                yield entries // math.prod(shape[axis + 1 :]) % shape[axis], shape[axis]
-
-    def units_at(self, entries: np.ndarray) -> np.ndarray:
-        if self.units.size == 1:
-            return self.units.ravel()
-        return np.broadcast_to(self.units, self.values.shape)[np.unravel_index(entries, self.values.shape)]
+    @property
+    def indices(self) -> np.ndarray:
+        """Entries × axes whose indices differ in kind: variables, bands, colours and items."""
+        axes = [axis for axis, role in enumerate(self.profile.roles) if role not in (None, Role.SPACE, Role.TIME)]
+        columns = [index_along(self.entries, self.values.shape, [axis]).astype(np.int32) for axis in axes]
+        return np.reshape(columns, (len(axes), len(self.entries))).T.astype(np.int32, copy=False)
 
 
 def _add_steps(values: np.ndarray, total: np.ndarray) -> None:
@@ -112,82 +108,70 @@ def _add_steps(values: np.ndarray, total: np.ndarray) -> None:
     total[:-1] += steps
 
 
-def _distances(given: np.ndarray, axis: int, entries: np.ndarray) -> np.ndarray:
-    """To the nearest given entry along an axis, or the axis's length if there is none."""
-    length = given.shape[axis]
-    kind = np.min_scalar_type(-2 * length - 1)
-    steps = np.arange(length, dtype=kind).reshape([-1 if each == axis else 1 for each in range(given.ndim)])
-
-    def since_the_last(given: np.ndarray) -> np.ndarray:
-        last = np.where(given, steps, kind.type(-length))
-        return np.subtract(steps, np.maximum.accumulate(last, axis, out=last), out=last)
-
-    nearest = np.minimum(since_the_last(given), np.flip(since_the_last(np.flip(given, axis)), axis))
-    return nearest.ravel()[entries].clip(1, length).astype(np.float32)
-
-
-@dataclass(frozen=True)
-class Misses:
-    """A trial fit's errors on entries that it did not see, with what the model of their size takes."""
-
-    sizes: np.ndarray
-    terms: np.ndarray
-    groups: list[tuple[np.ndarray, int]]
-    #: The greatest of their `Filled.depths`.
-    reach: float
-
-    @classmethod
-    def of(cls, trial: Filled, held: np.ndarray, errors: np.ndarray) -> Self:
-        """`held` has flat indices."""
-        sizes = np.abs(errors) / trial.units_at(held) + 1e-12
-        terms = np.column_stack(list(trial.terms(held)))
-        return cls(sizes, terms, list(trial.groups(held)), float(trial.depths(held).max()))
-
-    def __add__(self, other: Self) -> "Misses":
-        pairs = zip(self.groups, other.groups, strict=True)
-        groups = [(np.r_[own, others], count) for (own, count), (others, _) in pairs]
-        reach = max(self.reach, other.reach)
-        return Misses(np.r_[self.sizes, other.sizes], np.r_[self.terms, other.terms], groups, reach)
-
-
 @dataclass(frozen=True)
 class Intervals:
     weights: list[float]
     #: Each term's range among the held-out entries, beyond which the model is not trusted.
     lowest: list[float]
     highest: list[float]
-    group_factors: list[list[float]]
-    factor: float
+    #: For each column of `Surroundings.indices`, a factor for each index; and one for each group of depth.
+    index_factors: list[list[float]]
+    depth_factors: list[float]
+    #: The greatest depth of a hidden value, and about how many separate gaps were hidden.
     reach: float
+    separate_gaps: float
+    #: As in `HeldOut`.
+    tilt: float
 
     @classmethod
-    def calibrated(cls, misses: Misses) -> Self:
-        sizes, terms = misses.sizes, misses.terms.astype(np.float64)
+    def calibrated(
+        cls, errors: np.ndarray, terms: np.ndarray, depths: np.ndarray, indices: np.ndarray, run: float, tilt: float
+    ) -> Self:
+        """From the fields of `HeldOut`."""
+        sizes, terms = np.abs(errors) + 1e-12, terms.astype(np.float64)
         lowest, highest = np.quantile(terms, [0.002, 0.998], axis=0)
         terms = terms.clip(lowest, highest)
         used = int(np.clip(len(sizes) // _ERRORS_PER_TERM, 1, terms.shape[1]))
         weights = np.zeros(terms.shape[1])
         weights[:used] = _gamma_regression(terms[:, :used], sizes)
-        ratios, group_factors = sizes / np.exp(terms @ weights), []
-        for groups, count in misses.groups:
-            sums = np.bincount(groups, ratios.clip(max=_LARGEST_RATIO), count)
-            group_factors.append((sums + _FEW) / (np.bincount(groups, minlength=count) + _FEW))
-            ratios = ratios / group_factors[-1][groups]
-        share = min(1.0, COVERAGE * (1 + 1 / len(sizes)))
-        factor = float(np.quantile(ratios, share, method="higher"))
-        factors = [own.tolist() for own in group_factors]
-        return cls(weights.tolist(), lowest.tolist(), highest.tolist(), factors, factor, misses.reach)
+        ratios, index_factors = sizes / np.exp(terms @ weights), []
+        for index in indices.T:
+            own = (np.bincount(index, ratios.clip(max=_LARGEST_RATIO)) + _FEW) / (np.bincount(index) + _FEW)
+            index_factors.append([*own.tolist(), 1.0])  # The last is for the indices that were not met.
+            ratios = ratios / own[index]
+        overall, groups, depth_factors = _conformal(ratios), depth_groups(depths), []
+        for own in (ratios[groups == group] for group in range(DEPTH_GROUPS)):
+            say = len(own) / (len(own) + _ERRORS_PER_TERM * run)
+            depth_factors.append(overall * (_conformal(own) / overall) ** say if len(own) else overall)
+        facts = float(depths.max()), len(sizes) / run, tilt
+        return cls(weights.tolist(), lowest.tolist(), highest.tolist(), index_factors, depth_factors, *facts)
 
-    def half_widths(self, final: Filled, entries: np.ndarray, beyond: np.ndarray) -> np.ndarray:
-        """`beyond` is each entry's depth over `reach`. Past 1, errors are taken to grow as a random walk does."""
-        exponents = np.zeros(len(entries), np.float32)
-        for term, weight, low, high in zip(final.terms(entries), self.weights, self.lowest, self.highest, strict=True):
+    def calibrated_widths(self, terms: Iterable[np.ndarray], depths: np.ndarray, indices: np.ndarray) -> np.ndarray:
+        """The half-widths, in usual deviations, for values that are missing as the hidden ones were."""
+        exponents = np.zeros(len(depths), np.float32)
+        for term, weight, low, high in zip(terms, self.weights, self.lowest, self.highest, strict=True):
             exponents += weight * term.clip(low, high)
-        widths = np.exp(exponents, out=exponents).astype(final.values.dtype, copy=False)
-        widths *= self.factor * final.units_at(entries)
-        for (groups, _), factors in zip(final.groups(entries), self.group_factors, strict=True):
-            widths *= np.take(factors, groups)
-        return np.multiply(widths, np.sqrt(beyond.clip(1)), out=widths)
+        widths = np.exp(exponents, out=exponents)
+        widths *= np.take(self.depth_factors, depth_groups(np.minimum(depths, self.reach)))
+        for index, factors in zip(indices.T, self.index_factors, strict=True):
+            widths *= np.take(factors, index, mode="clip")
+        return widths
+
+    def half_widths(self, around: Surroundings) -> np.ndarray:
+        """In the data's units."""
+        widths = self.calibrated_widths(around.terms(), around.depths, around.indices)
+        # Past the depths that were tried, errors are taken to grow as a random walk does.
+        widths *= np.sqrt(np.maximum(around.depths / self.reach, 1))
+        # Tilting a normal law by exp(tilt · x) shifts its mean by tilt · variance.
+        widths += np.minimum(abs(self.tilt) * np.square(widths / _NORMAL_WIDTH), widths)
+        units = around.profile.units
+        return widths * np.take(
+            units, around.profile.variables_at(around.entries, around.values.shape) if len(units) > 1 else [0]
+        )
+
+
+def _conformal(ratios: np.ndarray) -> float:
+    return float(np.quantile(ratios, min(1.0, COVERAGE * (1 + 1 / len(ratios))), method="higher"))
 
 
 def _gamma_regression(terms: np.ndarray, sizes: np.ndarray) -> np.ndarray:

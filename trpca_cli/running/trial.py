@@ -55,7 +55,9 @@ def _fit(bench: Workbench, trial: Trial) -> Fit:
         name = exchange_name(trial.cell.config, trial.identity.observations, trial.index)
         return imported_fit(bench, Path(str(solver.path), name))
     tracked = bench.reference if bench.job.settings.track_error else None
-    return bench.solve(bench.observed, solver, None if tracked is None else bench.layout.to_solver(tracked))
+    return task_named(bench.job.settings.mode).solve(
+        bench, None if tracked is None else bench.layout.to_solver(tracked)
+    )
 
 
 def run_trial(job: Job, trial: Trial, dataset: Dataset, threads: int, progress: Progress | None) -> Outcome:

@@ -2,7 +2,7 @@
 
 from abc import abstractmethod
 from collections.abc import Collection
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import Annotated, Any, ClassVar, Literal, Self
 
 import numpy as np
@@ -46,17 +46,8 @@ class Estimate:
     denoised: bool = False
     #: The samples' factors in each view, from a solver whose cohorts are clustered on those.
     factors: Factors | None = None
-    #: What `auto` decided, for the other tiles of the same data.
-    precedent: object = None
-
-    def flagged(self) -> "Estimate":
-        """With its outliers put back, as doubts."""
-        chosen = self.chosen | {"outliers": "flag"}
-        if self.sparse is None or not self.sparse.any():
-            return replace(self, sparse=None, chosen=chosen)
-        note = "The outliers took no part in the fit, and were left as they are. solver.outliers=true replaces them."
-        kept, notes = self.low_rank + self.sparse, [*self.notes, note]
-        return replace(self, low_rank=kept, sparse=None, doubts=self.sparse, chosen=chosen, notes=notes)
+    #: What it learned that holds for other parts of the same data too.
+    fitted: object = None
 
 
 class Solver(Schema):
@@ -88,6 +79,8 @@ class Solver(Schema):
     model: ClassVar[Literal["low_rank", "samples", "static", "smooth"]] = "low_rank"
     #: Whether an entry depends mostly on those around it, so that a large restore can be cut into tiles.
     works_in_tiles: ClassVar[bool] = False
+    #: Whether it chooses its own models, so that a restore may transform its data and correct its fills.
+    adapts: ClassVar[bool] = False
     #: Peak memory, in multiples of the tensor at working precision, without the workspace for single slices.
     memory: ClassVar[float] = 4
     #: What each axis beyond the third adds to that.
@@ -118,6 +111,10 @@ class Solver(Schema):
     def settled_keys(self, chosen: list[dict[str, Any]]) -> dict[str, Any]:
         """The keys that every tile is to take, given all of the keys as they were used on a few parts of the data."""
         return {}
+
+    def for_dense_noise(self) -> Self:
+        """The solver for data to which a benchmark has added dense noise."""
+        return self
 
     def resolved(self, problem: Problem) -> Self:
         """The solver with the keys that follow from the problem's axes alone filled in."""

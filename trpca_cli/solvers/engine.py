@@ -28,17 +28,17 @@ class Result:
     low_rank: np.ndarray
     #: Zero in the gaps, and everywhere for a solver that only completes.
     sparse: np.ndarray
-    status: Status
+    status: Status = Status.CONVERGED
     #: The value really used for each of the solver's parameters.
-    solver_parameters: dict[str, Any]
-    iterations: int
-    runtime_s: float
-    history: History
+    solver_parameters: dict[str, Any] = field(default_factory=dict)
+    iterations: int = 0
+    runtime_s: float = 0
+    history: History = field(default_factory=History)
     #: True where the observations told the solver nothing; None if there is no such entry.
-    unrecovered: np.ndarray | None
+    unrecovered: np.ndarray | None = None
     #: Whether the model had a sparse part.
-    separated: bool
-    transform: Transform | None
+    separated: bool = False
+    transform: Transform | None = None
     notes: list[str] = field(default_factory=list)
     #: Observation minus expected value where an observation is doubted but kept, and zero elsewhere; or None.
     doubts: np.ndarray | None = None
@@ -54,7 +54,23 @@ class Result:
     #: Whether dense noise was removed too. It is the observation minus `low_rank` and `sparse`.
     denoised: bool = False
     factors: Factors | None = None
-    precedent: object = field(default=None, repr=False)
+    fitted: object = field(default=None, repr=False)
+
+
+def joined(results: list[Result], join: Callable[[list[np.ndarray]], np.ndarray]) -> Result:
+    """The first result, with each of its arrays made from those of all."""
+
+    def either(arrays: list[np.ndarray | None]) -> np.ndarray | None:
+        given = next((array for array in arrays if array is not None), None)
+        return None if given is None else join([np.zeros_like(given) if each is None else each for each in arrays])
+
+    return replace(
+        results[0],
+        low_rank=join([result.low_rank for result in results]),
+        sparse=join([result.sparse for result in results]),
+        doubts=either([result.doubts for result in results]),
+        unrecovered=either([result.unrecovered for result in results]),
+    )
 
 
 def check_fit(solver: Solver, choice: TransformChoice | None, lengths: tuple[int, ...]) -> None:
@@ -181,7 +197,7 @@ def run_solver(
         p=problem.transform.last_p if choice else None,
         denoised=estimate.denoised,
         factors=estimate.factors,
-        precedent=estimate.precedent,
+        fitted=estimate.fitted,
     )
 
 

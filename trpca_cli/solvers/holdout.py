@@ -1,7 +1,5 @@
 """Choose observed entries to hide from a trial fit, so that they resemble the real gaps."""
 
-from collections.abc import Sequence
-
 import numpy as np
 
 from trpca_cli.solvers.cur.cross import Cross, find_cross
@@ -13,11 +11,10 @@ def held_out_entries(
     rng: np.random.Generator,
     share: float = 0.08,
     domain: np.ndarray | None = None,
-    fixed: Sequence[int] = (),
 ) -> np.ndarray:
     """An n1 × n2 × n3 mask of about `share` of the observed entries.
 
-    Entries outside `domain` are not imitated, and gaps keep their index along the `fixed` axes.
+    Entries outside `domain` are not imitated.
     """
     if mask is None:
         return rng.random(shape, np.float32) < share
@@ -26,11 +23,11 @@ def held_out_entries(
         return mask & (rng.random(shape, np.float32) < share)
     if (cross := find_cross(mask)) and (domain is None or domain[np.ix_(cross.other_rows, cross.other_columns)].all()):
         return _like_a_cross(mask, cross, rng)
-    cell = [_run_length(mask, axis, domain) for axis in range(3)]
+    cell = [run_length(mask, axis, domain) for axis in range(3)]
     grid = [-(-length // side) for length, side in zip(shape, cell, strict=True)]
     for _ in range(20):
         # The gaps, shifted, have the gaps' own shapes. Thinning them cell by cell keeps those shapes whole.
-        shifts = [0 if axis in fixed else rng.integers(length) for axis, length in enumerate(shape)]
+        shifts = [rng.integers(length) for length in shape]
         held = mask & ~np.roll(no_gap, shifts, axis=(0, 1, 2))
         kept = rng.random(grid, np.float32) < share * np.count_nonzero(mask) / max(int(np.count_nonzero(held)), 1)
         for axis in np.flatnonzero(np.array(cell) > 1):
@@ -44,24 +41,6 @@ def held_out_entries(
 def seen_lines(mask: np.ndarray, axis: int) -> np.ndarray:
     """For each index of an axis, whether anything is observed there."""
     return np.asarray(mask.any(axis=tuple(other for other in range(mask.ndim) if other != axis)))
-
-
-def comb(mask: np.ndarray) -> tuple[list[np.ndarray], np.ndarray] | None:
-    """If only every k-th line is observed: the lines to keep along each axis, and the same gaps among those lines.
-
-    A comb cannot be shifted onto the observations, and hiding a few lines more would widen its gaps unevenly.
-    """
-    kept, gaps = [np.arange(length) for length in mask.shape], np.zeros((1,) * mask.ndim, bool)
-    for axis in range(mask.ndim):
-        lines = np.flatnonzero(seen_lines(mask, axis))
-        steps = np.diff(lines)
-        # A few more lines may be lost, as in any real survey.
-        if len(steps) > 1 and 1 < (step := steps.min()) <= len(steps) / 2 and np.mean(steps == step) > 0.75:
-            kept[axis] = lines[: len(lines) - len(steps) % step]
-            gaps = gaps | np.expand_dims(
-                np.arange(len(kept[axis])) % step > 0, tuple(np.delete(range(mask.ndim), axis))
-            )
-    return (kept, gaps) if gaps.any() else None
 
 
 def _like_a_cross(mask: np.ndarray, cross: Cross, rng: np.random.Generator) -> np.ndarray:
@@ -86,7 +65,7 @@ def _resemblance(mask: np.ndarray, axis: int, lag: int, domain: np.ndarray | Non
     return 1 - np.count_nonzero(differs) / differs.size / (2 * rate * (1 - rate)) if differs.size and rate else 0.0
 
 
-def _run_length(mask: np.ndarray, axis: int, domain: np.ndarray | None) -> int:
+def run_length(mask: np.ndarray, axis: int, domain: np.ndarray | None) -> int:
     """Twice the distance along an axis at which the mask stops resembling itself; 1 if it never does."""
     lag = 1
     while lag < mask.shape[axis] and _resemblance(mask, axis, lag, domain) > 0.4:
@@ -98,4 +77,8 @@ def has_large_gaps(mask: np.ndarray | None) -> bool:
     """Whether missing entries come in runs, as under a cross or with lost tubes, slices or blocks."""
     if mask is None or mask.all():
         return False
-    return any(_resemblance(mask, axis, 1) > 0.05 for axis in range(3) if mask.shape[axis] > 1)
+    return any(comes_in_runs(mask, axis) for axis in range(3))
+
+
+def comes_in_runs(mask: np.ndarray, axis: int, domain: np.ndarray | None = None) -> bool:
+    return mask.shape[axis] > 1 and _resemblance(mask, axis, 1, domain) > 0.05

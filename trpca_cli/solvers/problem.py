@@ -54,9 +54,19 @@ class Problem:
         return 1.0 if self.mask is None else int(np.count_nonzero(self.mask)) / self.mask.size
 
     @property
+    def seen(self) -> np.ndarray:
+        """The mask, which is an array even if nothing is missing."""
+        return np.ones(self.shape, bool) if self.mask is None else self.mask
+
+    @property
+    def gaps(self) -> np.ndarray:
+        """True where an entry is missing though data can exist."""
+        return ~self.seen if self.domain is None else self.domain & ~self.seen
+
+    @property
     def has_gaps(self) -> bool:
         """Whether an entry is missing where data can exist."""
-        return self.mask is not None and (self.domain is None or bool((self.domain & ~self.mask).any()))
+        return self.mask is not None and (self.domain is None or bool(self.gaps.any()))
 
     def stack(self) -> np.ndarray:
         """A new n3 × n1 × n2 stack of the observations, with zeros in the gaps."""
@@ -70,6 +80,10 @@ class Problem:
         tensor = np.empty(self.shape, self.dtype)
         spread(lambda rows: np.copyto(tensor[rows], self._scaled(rows)), blocks(len(tensor), tensor[0].size))
         return tensor
+
+    def observed(self) -> np.ndarray:
+        """In the user's units, with the tensor's own axes and NaN in the gaps."""
+        return (self.values if self.mask is None else np.where(self.mask, self.values, np.nan)).reshape(self.lengths)
 
     def mask_stack(self) -> np.ndarray | None:
         return None if self.mask is None else to_stack(self.mask)

@@ -96,7 +96,7 @@ def find_units(observed: np.ndarray, roles: Roles, offset: bool) -> Units | None
         numbers = np.nan_to_num(ranked.median), scale, ranked.spread == 0, ranked.counts == 0
         return Units(*(each.reshape(shape) for each in numbers))
     if offset:
-        ranked = Ranked(_some_rows(observed.reshape(-1, 1)))
+        ranked = Ranked(some_rows(observed.reshape(-1, 1)))
         if abs(ranked.median) > _LARGE_OFFSET * ranked.spread > 0:
             return Units(ranked.median, np.ones(1), np.zeros(1, bool), np.zeros(1, bool))
     return None
@@ -120,12 +120,12 @@ def with_evident_variables(observed: np.ndarray, roles: Roles) -> Roles:
     is_matrix = len(axes) == 2
     wide = is_matrix and observed.shape[axes[0]] < observed.shape[axes[1]]
     for axis in [axes[0]] * wide + [axes[-1]]:
-        if roles[axis] is None and _differ_in_units(Ranked(_some_rows(by_variable(observed, [axis]))), is_matrix):
+        if roles[axis] is None and _differ_in_units(Ranked(some_rows(by_variable(observed, [axis]))), is_matrix):
             return (*roles[:axis], Role.VARIABLE, *roles[axis + 1 :])
     return roles
 
 
-def _some_rows(columns: np.ndarray) -> np.ndarray:
+def some_rows(columns: np.ndarray) -> np.ndarray:
     count = max(_SAMPLE // columns.shape[1], 200)
     return columns if len(columns) <= count else columns[np.random.default_rng(0).integers(len(columns), size=count)]
 

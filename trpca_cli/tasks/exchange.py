@@ -9,7 +9,6 @@ import numpy as np
 from trpca_cli.data.dataset import float_type, shape_text
 from trpca_cli.errors import InputError
 from trpca_cli.formats import open_source
-from trpca_cli.solvers.driver import History, Status
 from trpca_cli.solvers.engine import Result
 from trpca_cli.tasks.workbench import Fit, Workbench
 
@@ -53,18 +52,8 @@ def imported_fit(bench: Workbench, file: Path) -> Fit:
     if count := np.count_nonzero(lacking if bench.domain is None else lacking & bench.domain):
         raise source.request.error(f"{count:,} entries of `recovered` are NaN or infinite")
     recovered[lacking] = 0
-    result = Result(
-        low_rank=recovered,
-        sparse=np.zeros_like(recovered),
-        status=Status.CONVERGED,
-        solver_parameters=bench.solver.model_dump(),
-        iterations=0,
-        runtime_s=_seconds(file),
-        history=History(),
-        unrecovered=None,
-        separated=False,
-        transform=None,
-    )
+    parameters = bench.solver.model_dump()
+    result = Result(recovered, np.zeros_like(recovered), solver_parameters=parameters, runtime_s=_seconds(file))
     if bench.fit_scaling is None:
         return Fit(result, bench.observed, result)
     scaling = bench.fit_scaling(bench.observed)

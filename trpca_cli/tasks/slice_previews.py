@@ -7,8 +7,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from trpca_cli.data.dataset import Header, Look
+from trpca_cli.flags import Flag
 from trpca_cli.roles import Role, axes_with
-from trpca_cli.store.flags import Flag
 from trpca_cli.store.previews import Layers, Slices
 from trpca_cli.tasks.outcome import Outcome
 

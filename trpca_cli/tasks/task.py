@@ -2,13 +2,15 @@
 
 from typing import ClassVar
 
+import numpy as np
+
 from trpca_cli.config.cell import Cell
 from trpca_cli.config.job import Job
 from trpca_cli.reporting.drawing import Plot
 from trpca_cli.tasks.outcome import Outcome
 from trpca_cli.tasks.stream import Stream
 from trpca_cli.tasks.tiled_run import TiledRun
-from trpca_cli.tasks.workbench import Workbench
+from trpca_cli.tasks.workbench import Fit, Workbench
 
 
 class Task:
@@ -36,6 +38,10 @@ class Task:
 
     def prepare(self, bench: Workbench) -> None:
         """Change what the solver will see, or the solver."""
+
+    def solve(self, bench: Workbench, tracked: np.ndarray | None) -> Fit:
+        """As the leading task, run the solver. `tracked` only scores its iterates."""
+        return bench.solve(bench.observed, bench.solver, bench.roles, bench.domain, tracked)
 
     def conclude(self, bench: Workbench, outcome: Outcome) -> None:
         """Add scores, notes, previews and files."""

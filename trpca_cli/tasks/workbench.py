@@ -9,14 +9,14 @@ import numpy as np
 
 from trpca_cli.api import PRECISIONS
 from trpca_cli.config.job import Job
-from trpca_cli.data.dataset import Dataset, float_type
-from trpca_cli.restoration.folding import Folding
+from trpca_cli.data.dataset import Dataset
+from trpca_cli.restoration.block import hidden
 from trpca_cli.roles import Roles
 from trpca_cli.scoring.recovery import rse
 from trpca_cli.scoring.table import Score
 from trpca_cli.solvers.contract import Solver
 from trpca_cli.solvers.driver import Progress, Status
-from trpca_cli.solvers.engine import Result, run_solver
+from trpca_cli.solvers.engine import Result, joined, run_solver
 from trpca_cli.streams import stream
 from trpca_cli.tasks.layout import Layout
 
@@ -59,7 +59,6 @@ class Workbench:
     #: In the input's layout.
     reference: np.ndarray | None = None
     fit_scaling: Callable[[np.ndarray], Scaling] | None = None
-    folding: Folding | None = None
     notes: list[str] = field(default_factory=list)
     #: Tells these observations from all others, so that what follows from them alone is worked out once.
     observations_key: str = ""
@@ -73,10 +72,7 @@ class Workbench:
     def arrange(self, layout: Layout) -> None:
         """Start again from the data set, in this layout."""
         dataset, self.layout = self.dataset, layout
-        values = dataset.values.astype(float_type(dataset.values), copy=False)
-        for gaps in (dataset.masked, None if dataset.domain is None else ~dataset.domain):
-            if gaps is not None and gaps.any():
-                values = np.where(gaps, values.dtype.type(np.nan), values)
+        values = hidden(dataset.values, dataset.masked, dataset.domain)
         self.observed = np.ascontiguousarray(layout.to_solver(values))
         if dataset.domain is not None and not dataset.domain.all():
             self.domain = layout.to_solver(np.broadcast_to(dataset.domain, values.shape))
@@ -84,14 +80,16 @@ class Workbench:
     def stream(self, purpose: str) -> np.random.Generator:
         return stream(self.job.settings.seed, self.trial, purpose)
 
-    def solve(self, observed: np.ndarray, solver: Solver, tracked: np.ndarray | None = None) -> Fit:
+    def solve(
+        self, observed: np.ndarray, solver: Solver, roles: Roles, domain: np.ndarray | None, tracked: np.ndarray | None
+    ) -> Fit:
         """Everything is in the solver's layout. `tracked` only scores the iterates."""
         if self.fit_scaling is None:
-            result = self._solve_folded(observed, solver, tracked)
+            result = self._solve_colours(observed, solver, tracked, roles, domain)
             return Fit(result, observed, result)
         scaling = self.fit_scaling(observed)
         seen = scaling.apply(observed)
-        raw = self._solve_folded(seen, solver, None if tracked is None else scaling.apply(tracked))
+        raw = self._solve_colours(seen, solver, None if tracked is None else scaling.apply(tracked), roles, domain)
         low_rank = scaling.undo(raw.low_rank)
         # A scaling need not be linear.
         sparse = raw.sparse
@@ -101,14 +99,6 @@ class Workbench:
         if doubts is not None:
             doubts = np.where(doubts == 0, 0, low_rank - scaling.undo(raw.low_rank - doubts))
         return Fit(replace(raw, low_rank=low_rank, sparse=sparse, doubts=doubts), seen, raw)
-
-    def _solve_folded(self, observed: np.ndarray, solver: Solver, tracked: np.ndarray | None) -> Result:
-        if (folding := self.folding) is None:
-            return self._solve_colours(observed, solver, tracked, self.roles, self.domain)
-        domain = folding.apply(np.ones(observed.shape, bool) if self.domain is None else self.domain, False)
-        tracked = None if tracked is None else folding.apply(tracked.astype(observed.dtype), np.nan)
-        result = self._solve_colours(folding.apply(observed, np.nan), solver, tracked, folding.roles, domain)
-        return _with_arrays([result], lambda arrays: folding.undo(arrays[0]))
 
     def _solve_colours(
         self, observed: np.ndarray, solver: Solver, tracked: np.ndarray | None, roles: Roles, domain: np.ndarray | None
@@ -123,7 +113,7 @@ class Workbench:
             own, own_domain = (None if array is None else array.take(colour, axis) for array in (tracked, domain))
             results.append(self._solve_whole(observed.take(colour, axis), solver, own, roles, own_domain))
         return replace(
-            _with_arrays(results, functools.partial(np.stack, axis=axis)),
+            joined(results, functools.partial(np.stack, axis=axis)),
             status=max((result.status for result in results), key=list(Status).index),
             iterations=sum(result.iterations for result in results),
             runtime_s=sum(result.runtime_s for result in results),
@@ -146,19 +136,3 @@ class Workbench:
             roles=roles,
             domain=domain,
         )
-
-
-def _with_arrays(results: list[Result], join: Callable[[list[np.ndarray]], np.ndarray]) -> Result:
-    """The first result, with each of its arrays made from those of all."""
-
-    def joined(arrays: list[np.ndarray | None]) -> np.ndarray | None:
-        given = next((array for array in arrays if array is not None), None)
-        return None if given is None else join([np.zeros_like(given) if each is None else each for each in arrays])
-
-    return replace(
-        results[0],
-        low_rank=join([result.low_rank for result in results]),
-        sparse=join([result.sparse for result in results]),
-        doubts=joined([result.doubts for result in results]),
-        unrecovered=joined([result.unrecovered for result in results]),
-    )

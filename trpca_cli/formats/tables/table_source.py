@@ -43,6 +43,11 @@ class TableSource(Source):
     def coords(self) -> Mapping[str, Any]:
         return {dim: axis.labels for dim, axis in zip(self.dims, self.arrangement.axes, strict=True) if axis.labels}
 
+    @property
+    def positions(self) -> Mapping[str, np.ndarray]:
+        pairs = zip(self.dims, self.arrangement.axes, strict=True)
+        return {dim: axis.positions for dim, axis in pairs if axis.positions is not None}
+
     def target_name(self) -> str:
         inner, outer = Path(self.path.stem).suffix.lower(), self.path.suffix.lower()
         return f"restored{inner}.zip" if outer == ".zip" and inner in TEXT_EXTENSIONS else super().target_name()

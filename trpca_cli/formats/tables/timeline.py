@@ -23,6 +23,8 @@ class Axis:
     #: Of each index, as the file spells it; None if the file has none.
     labels: list[str] | None = None
     notes: list[str] = field(default_factory=list)
+    #: The time of each index, if the steps are uneven.
+    positions: np.ndarray | None = None
 
 
 def time_axis(name: str, times: Times, cells: Sequence[str]) -> Axis:
@@ -47,7 +49,7 @@ def time_axis(name: str, times: Times, cells: Sequence[str]) -> Axis:
     if not is_even:
         widest = ends[np.diff(distinct).argmax()]
         jump = f"the longest is from {cells[order[widest - 1]]} to {cells[order[widest]]}"
-        notes.append(f"The steps of {name} are uneven ({jump}), but successive ones count as neighbours.")
+        notes.append(f"The steps of {name} are uneven ({jump}), so straight lines in true time are tried too.")
     if skipped.any():
         after = cells[order[ends[skipped > 0][0] - 1]]
         notes.append(f"{name} skips steps ({skipped.sum():,}), first after {after}. They are gaps for the fit.")
@@ -56,7 +58,9 @@ def time_axis(name: str, times: Times, cells: Sequence[str]) -> Axis:
     for position in order.tolist():
         last, since = (last, since + 1) if position < 0 else (cells[position], 0)
         labels.append(f"{last} +{since}" if since else last)
-    return Axis(name, Role.TIME, order, labels, notes)
+    filed = np.flatnonzero(order >= 0)
+    positions = None if is_even else np.interp(np.arange(len(order)), filed, values[order[filed]])
+    return Axis(name, Role.TIME, order, labels, notes, positions)
 
 
 def _unwrapped(times: Times) -> np.ndarray:

@@ -1,7 +1,8 @@
 """The probability that each observation is sound, given how far it lies from a prediction made without it.
 
 A sound entry's residual follows Student's t with five degrees of freedom, at the scale of its neighbours' residuals.
-An outlier is uniform over the data's range. The share of outliers is learned by EM.
+An outlier is uniform over the data's range. The share of outliers is learned by EM, and so is which slices
+hold any.
 """
 
 from collections.abc import Callable
@@ -21,7 +22,9 @@ _DOUBTED = 0.1
 #: The weight of the slice's scale, against 1 for a full neighbourhood. A tenth of it loses 0.5 dB among gaps.
 _OVERALL = 0.02
 #: Beyond half, the outliers would be the data.
-_LARGEST_SHARE = 0.5
+_LARGEST_SHARE, _LEAST_SHARE = 0.5, 1e-5
+#: A slice is clean if it has this many times fewer outliers than the others, and so many would be due.
+CONTRAST, _TELLING = 5, 15
 
 
 class Inliers:
@@ -34,18 +37,21 @@ class Inliers:
         least_scale: float = 1e-7,
     ) -> None:
         self._mask, self._around, self._least_scale = mask, around, least_scale
-        self._count = int(np.count_nonzero(mask))
+        self._counts = np.count_nonzero(mask, axis=(1, 2))
         self.extent = float(np.ptp(values[mask])) or 1.0
         #: The probabilities; 0 in the gaps.
         self.weights = mask.astype(values.dtype)
         self.scale = np.full_like(values, scale)
-        self.outlier_share = 0.1
+        #: Among all observations, and among those of the slices that are struck.
+        self.outlier_share = self._struck_share = 0.1
+        self.struck = np.ones(len(mask), bool)
         #: The flat indices of entries that belong to small objects, which are trusted however badly predicted.
         self.objects = np.empty(0, np.intp)
 
     def protect_objects(self, values: np.ndarray, residual: np.ndarray, frames: int) -> None:
         self.objects = np.union1d(self.objects, find_objects(values, self._mask, residual, self.doubted(), frames))
         self.weights.put(self.objects, 1)
+        self.weights[~self.struck] = self._mask[~self.struck]
 
     def doubted(self) -> np.ndarray:
         """The observations that look like outliers one by one, those of objects included."""
@@ -88,19 +94,27 @@ class Inliers:
 
     def weigh(self, residual: np.ndarray) -> None:
         """Set the probabilities at the present scales."""
-        odds = self.outlier_share / (1 - self.outlier_share) / self.extent / _DENSITY_AT_ZERO
+        shares = np.where(self.struck, self._struck_share, _LEAST_SHARE)[:, None, None]
+        odds = (shares / (1 - shares) / self.extent / _DENSITY_AT_ZERO / 5**3).astype(residual.dtype)
 
-        def weigh(part: Part) -> float:
+        def weigh(part: Part) -> tuple[slice, np.ndarray]:
             scale = self.scale[part]
             tail = residual[part] / scale
             np.square(tail.clip(-1e4, 1e4, out=tail), out=tail)
             tail += 5
-            against = scale * (odds / 5**3)
+            against = scale * odds[part[0]]
             for _ in range(3):
                 against *= tail
             against += 1
-            return float(np.einsum("ijk->", np.divide(self._mask[part], against, out=self.weights[part])))
+            return part[0], np.einsum("ijk->i", np.divide(self._mask[part], against, out=self.weights[part]))
 
-        share = 1 - sum(by_pieces(weigh, residual)) / self._count
+        outliers = self._counts.astype(float)
+        for slices, kept in by_pieces(weigh, residual):
+            outliers[slices] -= kept
         self.weights.put(self.objects, 1)
-        self.outlier_share = min(max(share, 1e-5), _LARGEST_SHARE)
+        self.outlier_share, self._struck_share = (
+            float(np.clip(outliers[among].sum() / max(self._counts[among].sum(), 1), _LEAST_SHARE, _LARGEST_SHARE))
+            for among in (slice(None), self.struck)
+        )
+        due = self._struck_share * self._counts
+        self.struck = (due < _TELLING) | (CONTRAST * outliers >= due)

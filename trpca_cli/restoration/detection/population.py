@@ -6,6 +6,7 @@ real detail thins out with size. And they strike alone, while edges and objects 
 
 import math
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -23,6 +24,13 @@ _CALM_SHARE, _SPIKE_RATE = 0.05, 0.003
 _NEAR_MISSES = 0.33
 #: Enough entries to count a rate of 0.3% to within 2% of itself.
 _SAMPLE = 1 << 20
+#: The share of one value from which data count as sparse. A scan's background is large.
+SPARSE = 0.93
+
+
+def is_numerous(count: Any, among: Any) -> Any:
+    """Whether so many outliers can be a population; for numbers or arrays."""
+    return count >= 4 + _SPIKE_RATE * among
 
 
 @dataclass(frozen=True)
@@ -33,6 +41,8 @@ class Evidence:
     #: The share of doubted entries around the spikes, and around all calm entries.
     company: float
     background: float
+    #: Whether their number is evidence enough.
+    lenient: bool
 
     @property
     def is_population(self) -> bool:
@@ -40,8 +50,10 @@ class Evidence:
 
     @property
     def _objection(self) -> str:
-        if self.spikes < 4 + _SPIKE_RATE * self.calm:
+        if not is_numerous(self.spikes, self.calm) and not (self.lenient and not self.calm):
             return "too few to tell from real detail"
+        if self.lenient:
+            return ""
         if self.near_misses > _NEAR_MISSES * self.spikes:
             return "but most only just do, as real detail does"
         # Only this spares a field of stars, or a table of counts, in which 3% are spikes. `chance` is three deviations.
@@ -53,18 +65,19 @@ class Evidence:
     @property
     def verdict(self) -> str:
         count = f"{self.spikes:,} of {self.calm:,} values checked lie far from what the others predict"
+        if not self.calm:
+            advice = "" if self.lenient else " solver.outliers=true looks anyway."
+            return f"The data are too rough to tell outliers from detail.{advice}"
         if self.is_population:
             return f"The data hold scattered outliers: {count}."
-        if not self.calm:
-            return "The data are too rough to tell outliers from detail. solver.outliers=true looks anyway."
-        if not self.spikes:
+        if not is_numerous(self.spikes, self.calm):
             return f"No sign of scattered outliers: {count}."
         return f"No sign of scattered outliers: {count}, {self._objection}. solver.outliers=true removes them anyway."
 
 
-def weigh_evidence(residual: np.ndarray, mask: np.ndarray, inliers: Inliers, run: int) -> Evidence:
+def weigh_evidence(residual: np.ndarray, mask: np.ndarray, inliers: Inliers, run: int, lenient: bool) -> Evidence:
     """The counts at the first height that shows a population, or else at the one with the most spikes."""
-    seen = np.flatnonzero(mask)
+    seen = np.flatnonzero(mask & inliers.struck[:, None, None])
     seen = seen[:: len(seen) // _SAMPLE + 1]
     sizes, scales = np.abs(residual.ravel()[seen]), inliers.scale.ravel()[seen]
     doubted = neighbour_mean(inliers.doubted().astype(residual.dtype), run).ravel()[seen]
@@ -75,9 +88,13 @@ def weigh_evidence(residual: np.ndarray, mask: np.ndarray, inliers: Inliers, run
         if np.count_nonzero(calm) >= _CALM_SHARE * len(seen):
             spikes = calm & (sizes > height)
             near_misses = calm & ~spikes & (sizes > height / math.sqrt(2))
-            shares = (float(doubted[among].sum() / (observed[among].sum() + 1e-9)) for among in (spikes, calm))
-            found.append(Evidence(int(spikes.sum()), int(calm.sum()), int(near_misses.sum()), *shares))
-    return max(found, key=lambda one: (one.is_population, one.spikes), default=Evidence(0, 0, 0, 0, 0))
+            company, background = (
+                float(doubted[among].sum() / (observed[among].sum() + 1e-9)) for among in (spikes, calm)
+            )
+            found.append(
+                Evidence(int(spikes.sum()), int(calm.sum()), int(near_misses.sum()), company, background, lenient)
+            )
+    return max(found, key=lambda one: (one.is_population, one.spikes), default=Evidence(0, 0, 0, 0, 0, lenient))
 
 
 def is_made_of_spikes(values: np.ndarray, commonest_share: float) -> bool:

@@ -1,229 +1,141 @@
-"""Find lines and frames that disagree with those on both sides far more than those disagree with each other."""
+"""Find frames and lines that their neighbours contradict. Both are slabs: one index of an axis, or a few in a row.
+
+A slab is *discordant* if the steps into it and out of it are far larger than the steps nearby, while its two flanks
+agree. It is *void* if it is blank or noise, between flanks that show content.
+"""
 
 import math
-from collections.abc import Iterator
-from dataclasses import dataclass, replace
-from enum import Enum, auto
+from dataclasses import dataclass
 
 import numpy as np
-from scipy.ndimage import maximum_filter, median_filter, uniform_filter
+from scipy import ndimage
 
-from trpca_cli.restoration.detection.gross import sample
-
-#: The fewest observations of a slab, and about as many as are looked at first along each of its axes.
-_FEWEST, _GLANCE = 8, 48
-#: The most damaged lines, and frames, in a row.
-_LINES, _FRAMES = 4, 8
-#: Multiples of the usual step between slabs: the step into a suspect, and its distance from both of its flanks.
-_EDGE, _APART = 2, 3
-#: The share of a blank slab that has one value. Other damage may cross it.
-_BLANK = 0.85
-#: A value that this share of the surroundings has is their ground, such as paper or a scan's zero.
-_GROUND = 0.3
-#: Flanks nearer to a blank slab than this share of the next ones' distance are fading to it.
-_FADING = 0.8
-#: Of white noise, a step along the slab is √2 deviations. Of a photograph it is under a half.
-_NOISE_LIKE = 1.0
-#: The correlation with its flanks, over theirs with each other, from which a slab shows the same picture.
-_SAME_PICTURE = 0.6
-
-
-class Verdict(Enum):
-    SOUND = auto()
-    DOUBTED = auto()
-    DAMAGED = auto()
+#: For lines and for frames: the most in a row, and about the entries of each that are looked at.
+_WIDEST, _SAMPLE = {1: 4, 2: 8}, {1: 128, 2: 1024}
+#: The fewest observations that allow a verdict.
+_FEWEST = 12
+#: A step stands out at this many times those nearby.
+_ABRUPT = 3
+#: The share of a slab's entries that must be discordant, or a few hot pixels would make a line.
+_EXTENT = 0.3
+#: The share of its steps at which a flank must change to show content.
+_LIVELY = 0.25
+#: Noise differs from its next entry by this share of what it does from a far one.
+_INCOHERENT = 0.75
+#: In a fade, the flanks have lost more than this of the contrast that the slabs beyond them have.
+_FADING = 0.25
 
 
 @dataclass(frozen=True)
-class Slab:
-    #: Its place among the leading axes, up to the one along which it was compared.
-    index: tuple[int, ...]
-    verdict: Verdict
+class Slabs:
+    """The arrays have an item for each frame or line that was found."""
+
+    #: Of the array without the axes that a slab spans, and the flat indices into that.
+    shape: tuple[int, ...]
+    units: np.ndarray
+    #: Straight lines between its flanks, flat.
     expected: np.ndarray
-    #: The entries that the verdict is about.
-    part: np.ndarray
+    is_void: np.ndarray
+    #: Void, between flanks that agree and do not fade toward it.
+    is_lost: np.ndarray
+
+    def is_passing(self, axis: int) -> np.ndarray:
+        """Whether the same line is sound in the frames on both sides, along one of the leading axes."""
+        flags = np.zeros(self.shape, bool)
+        flags.ravel()[self.units] = True
+        return ~ndimage.correlate1d(flags.view(np.uint8), [1, 0, 1], axis, mode="constant").ravel()[self.units].astype(
+            bool
+        )
 
 
-@dataclass(frozen=True)
-class Search:
-    #: The number of trailing axes that a slab spans.
-    span: int
-    #: Whether slabs are whole pictures, and whether they follow each other in time.
-    frames: bool
-    timed: bool
-    #: The range of all but the most extreme values.
-    bounds: tuple[float, float]
-    #: What a dead detector reads.
-    zero: float
-    #: Whether these are photographs or a film, in which a thin dark line may be a pole, a wire or a rule.
-    scenery: bool
-
-    def is_rail(self, level: float) -> bool:
-        """Whether a failed detector would stick at this level."""
-        return not self.bounds[0] < level < self.bounds[1] or math.isclose(level, self.zero, abs_tol=1e-6, rel_tol=1e-6)
-
-
-def find_slabs(values: np.ndarray, search: Search) -> Iterator[Slab]:
-    """Compare the slabs along the axis before those that they span. Gaps are NaN."""
-    lead = values.shape[: -search.span]
-    if lead[-1] < 5 or math.prod(values.shape[-search.span :]) < 2 * _FEWEST:
-        return
-    strides = [slice(None)] * len(lead)
-    strides += [slice(None, None, max(1, length // _GLANCE)) for length in values.shape[-search.span :]]
-    glance = _limited(values[tuple(strides)], search).reshape(math.prod(lead[:-1]), lead[-1], -1)
-    jumps = np.abs(np.diff(glance, axis=1))
-    pairs = np.count_nonzero(jumps >= 0, axis=2)
-    steps = np.fmax(jumps, 0, out=jumps).sum(axis=2) / np.maximum(pairs, 1)
-    known = pairs > 2
-    typical = steps.sum(axis=1, keepdims=True) / np.maximum(known.sum(axis=1, keepdims=True), 1)
-    usual = median_filter(np.where(known, steps, typical), (1, 21), mode="mirror")
-    edges = np.pad(steps > _EDGE * usual, ((0, 0), (1, 1)), constant_values=search.timed)
-    lags = np.abs(np.diff(glance, axis=2))
-    blank = np.count_nonzero(lags == 0, axis=2) > _BLANK**2 * np.count_nonzero(lags >= 0, axis=2)
-    borders = np.diff(blank, axis=1, prepend=blank[:, :1], append=blank[:, -1:])
-    done = np.zeros(blank.shape, bool)
-    for width in range(1, min(_FRAMES if search.frames else _LINES, lead[-1] // 3) + 1):
-        suspects = edges[:, :-width] & edges[:, width:]
-        suspects |= borders[:, :-width] & borders[:, width:] & blank[:, : lead[-1] + 1 - width]
-        for group, start in np.argwhere(suspects):
-            run, place = range(start, start + width), np.unravel_index(group, lead[:-1])
-            if not done[group, run].any():
-                step = float(usual[group, min(start, lead[-1] - 2)])
-                for slab in _judge_run(values[place], run, step, search):
-                    done[group, slab.index] = True
-                    yield replace(slab, index=(*map(int, place), *slab.index))
+def find_slabs(values: np.ndarray, span: int) -> Slabs:
+    """Each slab spans the last `span` axes, and its neighbours lie along the one before. Gaps are NaN."""
+    shape, sides = values.shape[:-span], values.shape[-span:]
+    length, (points, nexts) = shape[-1], _pairs(values, span)
+    if length < 4 or points.shape[-1] < _FEWEST // 2:
+        return Slabs(shape, np.empty(0, int), np.empty((0, math.prod(sides))), np.empty(0, bool), np.empty(0, bool))
+    steps = _mean(np.abs(np.diff(points, axis=1)))
+    usual = (
+        ndimage.median_filter(np.nan_to_num(steps), (1, 4 * _WIDEST[span] - 1), mode="mirror")
+        + 1e-3 * _mean(steps, 1)[:, None]
+    )
+    is_blank = np.fmax.reduce(points, axis=-1) == np.fmin.reduce(points, axis=-1)
+    # A slab begins and ends at an abrupt step, where blank meets content, or at an end.
+    edges = np.pad(
+        (steps > _ABRUPT * usual) | (is_blank[:, 1:] != is_blank[:, :-1]), ((0, 0), (1, 1)), constant_values=True
+    )
+    found, taken = [], np.zeros(points.shape[:2], bool)
+    for width in range(1, min(_WIDEST[span], length - 3) + 1):
+        stacks, starts = np.nonzero(edges[:, :-width] & edges[:, width:])
+        members = starts[:, None] + np.arange(width)
+        is_new = ~taken[stacks[:, None], members].any(axis=1)
+        stacks, members = stacks[is_new, None], members[is_new]
+        is_found, is_void, is_lost = _judged(
+            points, nexts, stacks, members, usual[stacks[:, 0], members[:, 0].clip(max=length - 2)]
+        )
+        taken[stacks[is_found], members[is_found]] = True
+        parts = stacks, members, members[:, :1] - 1, members[:, -1:] + 1, is_void[:, None], is_lost[:, None]
+        found.append([part[is_found].ravel() for part in np.broadcast_arrays(*parts)])
+    stacks, members, before, after, is_void, is_lost = np.concatenate(found, axis=1)
+    share = ((members - before) / (after - before)).astype(np.float32)[:, None]
+    first, last = (
+        values[np.unravel_index(stacks * length + side, shape)].reshape(len(stacks), math.prod(sides))
+        for side in _flanks(before, after, length)
+    )
+    return Slabs(shape, stacks * length + members, first + share * (last - first), is_void > 0, is_lost > 0)
 
 
-def _limited(values: np.ndarray, search: Search) -> np.ndarray:
-    """A copy in which no few entries can outweigh the rest of a slab."""
-    low, high = search.bounds
-    return np.clip(values, low - (high - low), high + (high - low), order="C")
+def _pairs(values: np.ndarray, span: int) -> tuple[np.ndarray, np.ndarray]:
+    """Stacks × slabs × entries: an even sample of each slab, and the entry next to each."""
+    sides = values.shape[-span:]
+    step = math.ceil((math.prod(sides) / _SAMPLE[span]) ** (1 / span)) | 1
+    rows = values[..., ::step, :] if span > 1 else values
+    points, nexts = rows[..., :-1:step], rows[..., 1::step]
+    shape = (-1, values.shape[-span - 1], math.prod(points.shape[-span:]))
+    return np.ascontiguousarray(points).reshape(shape), nexts.reshape(shape)
 
 
-def _judge_run(slabs: np.ndarray, run: range, usual: float, search: Search) -> list[Slab]:
-    """The slabs of a run, if none of them is sound."""
-    before, after = run.start - 1, run.stop
-    if at_end := before < 0 or after == len(slabs):
-        before, after = (after, after + 1) if before < 0 else (before - 1, before)
-    flanks = _limited(slabs[[before, after]], search)
-    outer = _limited(slabs[[max(before - 1, 0), min(after + 1, len(slabs) - 1)]], search)
-    across = _mean(np.abs(flanks[0] - flanks[1]))
-    # Flanks that are unrelated, and differ more than their distance explains, belong to two scenes or two panels.
-    explained = 1.5 * (len(run) + 1) * max(usual, _mean(np.abs(outer - flanks)))
-    paired = flanks[:, ~np.isnan(flanks).any(axis=0)]
-    if paired.shape[1] < _FEWEST or (across > explained and _correlation(*paired) < _SAME_PICTURE):
-        return []
-    found = []
-    for index in run:
-        slab = _limited(slabs[index], search)
-        if np.count_nonzero(~np.isnan(slab + flanks[0] + flanks[1])) < _FEWEST:
-            return []
-        if _mean(np.abs(flanks - slab)) < _FADING * _mean(np.abs(outer - slab)):
-            return []
-        part = np.ones(slab.shape, bool)
-        if np.sum(slabs[index] == np.nanmedian(slabs[index])) > _BLANK * np.sum(~np.isnan(slab)):
-            ground = np.mean(sample(slabs[max(before - 16, 0) : after + 16]) == np.nanmedian(slabs[index])) > _GROUND
-            verdict = _judge_blank(slab, flanks, usual, search, bool(ground), at_end)
-        else:
-            verdict = _judge_varied(slab, flanks, max(across, usual), search, len(run), at_end)
-            blocks_light = search.scenery and _mean(_excess(slab, flanks)) < 0
-            if verdict is Verdict.DOUBTED and not (search.frames or blocks_light):
-                rest = np.concatenate([sample(slabs[:before]), sample(slabs[after:])])
-                verdict = Verdict.DOUBTED if _is_ink(slab, flanks, rest) else Verdict.DAMAGED
-            elif verdict is Verdict.DAMAGED and search.frames:
-                spoilt = _spoilt(slab, flanks, usual)
-                part = spoilt if 0 < spoilt.mean() < 0.8 else part
-        if verdict is Verdict.SOUND:
-            return []
-        found.append(Slab((index,), verdict, flanks.mean(axis=0), part))
-    return found
+def _mean(sizes: np.ndarray, fewest: int = _FEWEST // 2) -> np.ndarray:
+    """Of numbers that are not negative, along the last axis; NaN if too few are known."""
+    counts = np.count_nonzero(sizes == sizes, axis=-1)
+    return np.where(counts >= fewest, np.fmax(sizes, 0).sum(axis=-1) / np.maximum(counts, 1, dtype=np.float32), np.nan)
 
 
-def _judge_blank(
-    slab: np.ndarray, flanks: np.ndarray, usual: float, search: Search, ground: bool, at_end: bool
-) -> Verdict:
-    """A blank slab is dead if it cuts through something that goes on beyond it, and that was not drawn."""
-    level = np.nanmedian(slab)
-    seen = flanks[:, ~np.isnan(flanks).any(axis=0) & ~(np.abs(slab - level) > 0)]
-    both, either = (seen != level).all(axis=0), (seen != level).any(axis=0)
-    if (
-        both.sum() < max(_FEWEST, 0.85 * either.sum(), 0.1 * len(both))
-        or _mean(np.abs(seen - level)) < (_APART if ground else 0.7) * usual
-    ):
-        return Verdict.SOUND
-    if np.mean(np.diff(seen[:, both]) != 0) < 0.25 or len(np.unique(seen[:, both])) < 5:
-        return Verdict.SOUND
-    # The paper between two letters parts only short strokes.
-    longest = np.diff(np.flatnonzero(np.pad(~both, 1, constant_values=True))).max()
-    if (ground or both.mean() < 0.9) and longest <= (2 if search.frames else 3) * _FEWEST:
-        return Verdict.SOUND
-    flash = search.timed and search.frames and np.mean(seen < level) > 0.95 * np.mean(seen != level)
-    on_paper = np.mean(seen == np.median(seen)) > 0.5
-    drawn = search.scenery and not search.frames and (on_paper or not search.is_rail(float(level)))
-    return Verdict.DOUBTED if flash or at_end or drawn else Verdict.DAMAGED
+def _flanks(before: np.ndarray, after: np.ndarray, length: int) -> tuple[np.ndarray, np.ndarray]:
+    """At an end, the one flank serves for both."""
+    return np.where(before < 0, after, before).clip(0, length - 1), np.where(after >= length, before, after).clip(
+        0, length - 1
+    )
 
 
-def _judge_varied(
-    slab: np.ndarray, flanks: np.ndarray, unrest: float, search: Search, run: int, at_end: bool
-) -> Verdict:
-    excess = _excess(slab, flanks)
-    seen = ~np.isnan(excess)
-    covered, apart = np.mean(np.abs(excess[seen]) > unrest), _mean(np.abs(excess))
-    if seen.sum() < 2 * _FEWEST or apart <= _APART / 2 * unrest or covered < (0.2 if search.frames else 0.6):
-        return Verdict.SOUND
-    middle = flanks.mean(axis=0)
-    agreement, likeness = _correlation(flanks[0][seen], flanks[1][seen]), _correlation(slab[seen], middle[seen])
-    slope = likeness * slab[seen].std() / (middle[seen].std() or 1)
-    unexplained = slab - slope * middle
-    brighter, darker = np.mean(excess[seen] >= -unrest) > 0.95, np.mean(excess[seen] <= unrest) > 0.95
-    grain = _grain(unexplained)
-    if grain > _NOISE_LIKE * unexplained[seen].std() and grain > _APART * max(unrest, _grain(middle)) * max(slope, 1):
-        # A line of dashes or of print is as restless, but has two levels only, one of them its flanks'.
-        drawn = not search.frames and (brighter or darker) and covered < 0.9
-        return Verdict.SOUND if drawn else Verdict.DAMAGED
-    # Several slabs that show something else are a cutaway or an object.
-    if run > (1 if search.frames else 2) or (not search.frames and max(slab.shape) < 4 * _FEWEST):
-        return Verdict.SOUND
-    if search.frames:
-        if apart <= _APART * unrest or agreement < 0.5 or likeness > _SAME_PICTURE * agreement:
-            return Verdict.SOUND
-        return Verdict.SOUND if brighter and search.timed else Verdict.DOUBTED if at_end else Verdict.DAMAGED
-    if covered < 0.85 or not (brighter or darker) or search.timed:
-        return Verdict.SOUND
-    # A wire or a ruled line hides what is behind it. A detector with an offset does not, but nor does a shadow.
-    if likeness > 0.9 and 0.8 < slope < 1.25:
-        return Verdict.DOUBTED if search.scenery and not brighter else Verdict.DAMAGED
-    return Verdict.DOUBTED if apart > _APART * unrest else Verdict.SOUND
+def _judged(
+    points: np.ndarray, nexts: np.ndarray, stacks: np.ndarray, members: np.ndarray, usual: np.ndarray
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """For runs of slabs: whether each is discordant or void, whether it is void, and whether it is lost."""
+    length, width = points.shape[1], members.shape[1]
+    before, after = members[:, :1] - 1, members[:, -1:] + 1
+    is_inner = (before[:, 0] >= 0) & (after[:, 0] < length)
+    flanks, outer = np.hstack(_flanks(before, after, length)), np.hstack(_flanks(before - 1, after + 1, length))
+    own, sides = points[stacks, members], points[stacks, flanks]
+    first, last = sides[:, :1], sides[:, 1:]
 
+    excess = np.maximum(own - np.maximum(first, last), np.minimum(first, last) - own)
+    disagreement = np.abs(first - last)
+    is_off = np.where(excess == excess, excess > np.maximum(disagreement, _ABRUPT * usual[:, None, None]), np.nan)
+    is_discordant = np.asarray((_mean(is_off, _FEWEST) > _EXTENT).all(axis=1))
 
-def _is_ink(slab: np.ndarray, flanks: np.ndarray, rest: np.ndarray) -> bool:
-    """Whether other things are as dark as the line, or drawn in its light tone: undrawn tones thin out upwards."""
-    ground, level = np.nanmedian(flanks), np.nanmedian(slab)
-    if rest.min() <= level <= ground:
-        return True
-    tones = (rest - ground) / ((level - ground) or 1)
-    return bool(np.sum(np.abs(tones - 1) < 0.15) > 0.3 * np.sum(np.abs(tones - 0.4) < 0.15))
+    own_steps, side_steps = np.abs(own - nexts[stacks, members]), np.abs(sides - nexts[stacks, flanks])
+    has_content = (_mean(np.sign(side_steps), _FEWEST) > _LIVELY).all(axis=1)
+    is_constant = np.fmax.reduce(own, axis=-1) == np.fmin.reduce(own, axis=-1)
+    is_blank = is_constant & (_mean(own_steps) == 0) & (np.count_nonzero(own == own, axis=-1) >= _FEWEST)
+    # Rounding leaves smooth data blank by chance, one level from their flanks.
+    contrast = np.stack([_mean(np.abs(sides[:, side] - own[:, -side])) for side in (0, 1)], axis=1)
+    is_blank &= is_discordant[:, None] | (_mean(np.sign(side_steps)) > 1 - _LIVELY).all(axis=1, keepdims=True)
+    roughness, spread = _mean(own_steps, _FEWEST), _mean(np.abs(own - np.roll(own, own.shape[-1] // 3, axis=-1)))
+    is_noise = (roughness > _INCOHERENT * spread) & (roughness > _ABRUPT * _mean(side_steps).max(axis=1, keepdims=True))
+    is_void = has_content & ((is_blank & is_inner[:, None]) | (is_noise & is_discordant[:, None])).all(axis=1)
 
-
-def _spoilt(slab: np.ndarray, flanks: np.ndarray, unrest: float) -> np.ndarray:
-    """The part of a frame that is damaged: all of it, unless a wide part agrees with its flanks."""
-    odd = np.abs(_excess(slab, flanks)) > 2 * _APART * unrest
-    return maximum_filter(uniform_filter(odd.astype(np.float32), 9) > 0.15, 7)
-
-
-def _excess(slab: np.ndarray, flanks: np.ndarray) -> np.ndarray:
-    return slab - np.clip(slab, flanks.min(axis=0), flanks.max(axis=0))
-
-
-def _mean(values: np.ndarray) -> float:
-    seen = values[~np.isnan(values)]
-    return float(seen.mean()) if seen.size else math.nan
-
-
-def _correlation(first: np.ndarray, second: np.ndarray) -> float:
-    return float(np.mean((first - first.mean()) * (second - second.mean())) / (first.std() * second.std() or 1))
-
-
-def _grain(slab: np.ndarray) -> float:
-    """The root mean square step along the slab's longest axis."""
-    return math.sqrt(_mean(np.square(np.diff(slab, axis=int(np.argmax(slab.shape))))))
+    beyond = np.stack([_mean(np.abs(points[stacks[:, 0], outer[:, side]] - own[:, -side])) for side in (0, 1)], axis=1)
+    is_fading = (contrast < (1 - _FADING) * beyond).any(axis=1)
+    agree = _mean(disagreement[:, 0]) < np.maximum(contrast.min(axis=1) / 2, 2 * usual * math.sqrt(width))
+    return (is_discordant & is_inner) | is_void, is_void, is_void & agree & ~is_fading

@@ -24,11 +24,12 @@ from trpca_cli.algebra.lapack import squared_norm
 from trpca_cli.algebra.neighbourhoods import Part, by_pieces, gap_depth, neighbour_mean, pyramid_fill
 from trpca_cli.restoration.axes import Tubes, find_axes
 from trpca_cli.restoration.detection.inliers import Inliers
-from trpca_cli.restoration.detection.screening import Screening
+from trpca_cli.restoration.detection.pictures import examine
 from trpca_cli.restoration.gaussian.holes import has_holes
 from trpca_cli.restoration.gaussian.patch_prior import PatchPrior
 from trpca_cli.restoration.gaussian.prior import Prior
 from trpca_cli.restoration.gaussian.spectrum_prior import SpectrumPrior, can_learn
+from trpca_cli.restoration.policy import Policy
 from trpca_cli.roles import Role
 from trpca_cli.solvers.contract import Auto, Count, Estimate, Solver
 from trpca_cli.solvers.driver import Driver
@@ -317,12 +318,11 @@ class KrigingSolver(Solver):
     def solve(self, problem: Problem, driver: Driver) -> Estimate:
         outliers = problem.mask is None if self.outliers == "auto" else self.outliers
         axes = find_axes(problem)
-        screening = Screening.of(axes.arrange(problem), outliers)
-        arranged = screening.cleared(driver)
+        findings = examine(axes.arrange(problem), Policy(outliers), driver)
+        arranged = findings.cleared(driver)
         stack, mask = observations(arranged)
         kriging = Kriging(stack, mask, Tubes.of(arranged), outliers, driver, self.max_iter)
         self.fit(kriging, problem.rng)
         inliers = kriging.inliers.weights if kriging.inliers else None
         estimate = keeping_observations(kriging.estimate(), stack, mask, inliers)
-        estimate.chosen["outliers"] = outliers
-        return axes.restore(screening.account(estimate, arranged.scale), problem)
+        return axes.restore(findings.settled(estimate, arranged.scale), problem)

@@ -1,4 +1,4 @@
-"""Candidates that learn nothing, so that `auto` is never worse than the obvious."""
+"""Candidates that learn nothing, so that `auto` is never worse than plain interpolation."""
 
 from collections.abc import Callable
 
@@ -9,8 +9,10 @@ from trpca_cli.restoration.grids.cache import FitCache
 from trpca_cli.restoration.grids.candidate import Candidate
 from trpca_cli.restoration.grids.diagnosis import Diagnosis
 from trpca_cli.restoration.grids.lines import variogram_exponent
-from trpca_cli.restoration.interpolation import interpolated, variable_medians
-from trpca_cli.solvers.holdout import comb, seen_lines
+from trpca_cli.restoration.interpolation import interpolated
+from trpca_cli.restoration.validation import regular_decimation
+from trpca_cli.restoration.variables import variable_medians
+from trpca_cli.solvers.holdout import seen_lines
 from trpca_cli.solvers.problem import Problem
 
 #: Above this exponent of the variogram `gp` beat straight lines by 0.5 to 9 dB; below 1 it lost up to 0.5 dB.
@@ -19,30 +21,29 @@ _SMOOTH = 1.1
 
 def _observed(problem: Problem) -> np.ndarray:
     """Scaled, with its own axes and NaN in the gaps."""
-    tensor = problem.tensor()
-    return (tensor if problem.mask is None else np.where(problem.mask, tensor, np.nan)).reshape(problem.lengths)
+    return np.divide(problem.observed(), problem.scale).astype(problem.dtype, copy=False)
 
 
-def _ordered_axes(problem: Problem) -> list[int]:
+def long_ordered_axes(problem: Problem) -> list[int]:
     return [axis for axis, role in enumerate(problem.roles) if role and role.is_ordered and problem.lengths[axis] > 2]
 
 
 def _stack(tensor: np.ndarray, problem: Problem) -> np.ndarray:
     """What is still missing is interpolated along any ordered axis, or else is its variable's median."""
-    for axis in _ordered_axes(problem):
+    for axis in long_ordered_axes(problem):
         tensor = interpolated(tensor, axis) if np.isnan(tensor).any() else tensor
     if (missing := np.isnan(tensor)).any():
         tensor = np.where(missing, np.nan_to_num(variable_medians(tensor, problem.roles)), tensor)
     return to_stack(tensor.reshape(problem.shape), problem.dtype)
 
 
-def _is_comb(problem: Problem) -> bool:
-    return problem.mask is not None and comb(problem.mask.reshape(problem.lengths)) is not None
+def _is_decimated(problem: Problem) -> bool:
+    return problem.mask is not None and regular_decimation(problem.mask.reshape(problem.lengths)) is not None
 
 
 def favourite(problem: Problem) -> str | None:
-    """The model that a trial must overrule. A comb is tried at twice its spacing, which hides how smooth data are."""
-    if not _is_comb(problem) or (axis := _axis_of_missing_lines(problem)) is None:
+    """The model that a trial must overrule. Regular gaps are tried at twice their spacing, hiding smoothness."""
+    if not _is_decimated(problem) or (axis := _axis_of_missing_lines(problem)) is None:
         return None
     lines = np.moveaxis(_observed(problem), axis, 0)
     return "gp-dct" if variogram_exponent(lines[seen_lines(~np.isnan(lines), 0)]) > _SMOOTH else "kriging"
@@ -52,8 +53,8 @@ class Medians(Candidate):
     name = "median"
 
     def applies(self, found: Diagnosis, cache: FitCache) -> bool:
-        # At twice a comb's spacing, a pull toward the median would help more than it does in the real gaps.
-        return not _is_comb(cache.problem)
+        # At twice the spacing of regular gaps, a pull toward the median would help more than it does in the real gaps.
+        return not _is_decimated(cache.problem)
 
     def fit(self, cache: FitCache) -> np.ndarray:
         problem = cache.problem
@@ -67,10 +68,10 @@ class Lines(Candidate):
 
     def applies(self, found: Diagnosis, cache: FitCache) -> bool:
         problem = cache.problem
-        if self.axis not in _ordered_axes(problem) or problem.mask is None:
+        if self.axis not in long_ordered_axes(problem) or problem.mask is None:
             return False
         # On a line with no observation another axis fills in, and the trial would credit this one with that.
-        gaps = ~problem.mask if problem.domain is None else problem.domain & ~problem.mask
+        gaps = problem.gaps
         reached = problem.mask.reshape(problem.lengths).any(self.axis, keepdims=True)
         return bool(np.count_nonzero(gaps.reshape(problem.lengths) & reached) > np.count_nonzero(gaps) / 2)
 
@@ -83,8 +84,8 @@ def _axis_of_missing_lines(problem: Problem) -> int | None:
     if problem.mask is None:
         return None
     mask = problem.mask.reshape(problem.lengths)
-    gaps = np.count_nonzero(~problem.mask if problem.domain is None else problem.domain & ~problem.mask)
-    lost = {axis: 1 - seen_lines(mask, axis).mean() for axis in _ordered_axes(problem)}
+    gaps = np.count_nonzero(problem.gaps)
+    lost = {axis: 1 - seen_lines(mask, axis).mean() for axis in long_ordered_axes(problem)}
     axis = max(lost, key=lost.__getitem__, default=None)
     return axis if axis is not None and lost[axis] * mask.size > gaps / 3 and lost[axis] < 1 else None
 
@@ -96,12 +97,12 @@ class AcrossLines(Candidate):
         self.name, self._fill = name, fill
 
     def applies(self, found: Diagnosis, cache: FitCache) -> bool:
-        return _axis_of_missing_lines(cache.problem) is not None and len(_ordered_axes(cache.problem)) > 1
+        return _axis_of_missing_lines(cache.problem) is not None and len(long_ordered_axes(cache.problem)) > 1
 
     def fit(self, cache: FitCache) -> np.ndarray:
         problem, observed = cache.problem, _observed(cache.problem)
         axis = _axis_of_missing_lines(problem)
-        others = [other for other in _ordered_axes(problem) if other != axis]
+        others = [other for other in long_ordered_axes(problem) if other != axis]
         if axis is None or not others:  # The lines may be wholly missing only in the trial's part, or in another tile.
             return cache.kriging.estimate()
         filled = _stack(interpolated(observed, axis), problem).transpose(1, 2, 0).reshape(problem.lengths)

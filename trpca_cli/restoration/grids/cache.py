@@ -1,6 +1,7 @@
 """The fits that several steps of `auto` need, each made once."""
 
-from dataclasses import dataclass
+import copy
+from dataclasses import dataclass, replace
 from enum import StrEnum, auto
 from functools import cached_property
 
@@ -11,6 +12,7 @@ from trpca_cli.restoration.axes import Tubes
 from trpca_cli.restoration.detection.inliers import Inliers
 from trpca_cli.restoration.gaussian.gp import GaussianProcess
 from trpca_cli.restoration.gaussian.kriging import Kriging
+from trpca_cli.restoration.validation import scattered
 from trpca_cli.solvers.admm.lowrank import EXACT, LowRank, has_knee, under_each_transform
 from trpca_cli.solvers.admm.trpca import TRPCA
 from trpca_cli.solvers.driver import Driver
@@ -18,6 +20,10 @@ from trpca_cli.solvers.problem import Problem, observations
 
 #: A trial of low rank on pictures that show no sign of it ends here. Left alone, it can creep on for 250 steps.
 _OUTSIDER_STEPS = 50
+
+
+def restarted(problem: Problem) -> Problem:
+    return replace(problem, rng=copy.deepcopy(problem.rng))
 
 
 class OutlierModel(StrEnum):
@@ -41,7 +47,7 @@ class FitCache:
     """What a candidate fits: a problem with arranged axes and no undeclared role, and the driver to fit it under."""
 
     def __init__(self, problem: Problem, driver: Driver, robust: bool = False, trial: bool = False) -> None:
-        self.problem, self.driver = problem, driver
+        self._problem, self.driver = problem, driver
         #: Whether the observations still hold outliers.
         self.robust = robust
         #: Whether the fit only ranks the models, so that a loose tolerance will do.
@@ -51,6 +57,11 @@ class FitCache:
         #: As in the diagnosis. Only a trial asks.
         self.table_like = False
         self._completions: dict[str, Completion] = {}
+
+    @property
+    def problem(self) -> Problem:
+        """With its random stream at the start, so that a fit does not depend on which others were tried."""
+        return restarted(self._problem)
 
     @cached_property
     def kriging(self) -> Kriging:
@@ -98,8 +109,8 @@ class Split:
     inliers: Inliers
 
 
-class Block:
-    """Data to decide on, or to apply a decision to. Doing both on one block fits nothing twice."""
+class Grid:
+    """The data that are diagnosed and then completed, so that nothing is fitted twice."""
 
     def __init__(self, problem: Problem, driver: Driver) -> None:
         self.problem, self.driver = problem, driver
@@ -113,8 +124,8 @@ class Block:
             problem = self.problem
             if (
                 outlier_model is OutlierModel.LOW_RANK
-                and self.sound.any()
-                and (flagged := self.mask & ~self.sound).any()
+                and self.inliers.any()
+                and (flagged := self.mask & ~self.inliers).any()
             ):
                 problem = problem.without(flagged.transpose(1, 2, 0))
             self._latest = (
@@ -124,20 +135,21 @@ class Block:
         return self._latest[1]
 
     @property
-    def sound(self) -> np.ndarray:
-        """The observations that the low-rank fit trusts."""
+    def inliers(self) -> np.ndarray:
+        """As the low-rank fit sees them."""
         return self.split.inliers.weights > 0.5
 
     @cached_property
     def split(self) -> Split:
         search = self.driver.search("looking for outliers")
         # Few entries are hidden, since this fit also judges the others.
-        hidden = self.mask & (self.problem.rng.random(self.mask.shape, np.float32) < 0.02)
+        problem = restarted(self.problem)
+        hidden = scattered(self.mask, 0.02, problem.rng)
         values = self.stack[self.mask]
         spread = float(np.quantile(np.abs(values - np.median(values)), 0.6)) or float(np.ptp(values)) or 1.0
         miss, residual = spread, (self.stack - np.median(values)) * self.mask
         if 0 < np.count_nonzero(hidden) < len(values):
-            for trial in under_each_transform(self.problem.without(hidden.transpose(1, 2, 0))).values():
+            for trial in under_each_transform(problem.without(hidden.transpose(1, 2, 0))).values():
                 misfit = (self.stack - TRPCA.configured(tol=1e-4).solve(trial, search).low_rank) * self.mask
                 if (median := float(np.median(np.abs(misfit[hidden])))) < miss:
                     miss, residual = median, misfit

@@ -11,6 +11,7 @@ from trpca_cli.restoration.grids.diagnosis import Diagnosis
 from trpca_cli.restoration.grids.lines import along_dips, by_kriging
 from trpca_cli.restoration.grids.unfoldings import LowRankUnfoldings
 from trpca_cli.restoration.noise.completing import completed
+from trpca_cli.restoration.stacking import Ensemble
 from trpca_cli.roles import MOST_AXES, Role
 from trpca_cli.solvers.admm.lowrank import under_each_transform
 from trpca_cli.solvers.admm.lrtc import LRTC
@@ -163,3 +164,5 @@ CANDIDATES: list[Candidate] = [
 ]
 #: The models that fill a gap from what lies near it.
 LOCAL_MODELS = frozenset(one.name for one in CANDIDATES if not one.costly)
+#: What is fitted where models cannot be compared.
+UNTRIED = Ensemble.single(Cosines.name)

@@ -1,9 +1,9 @@
 """`auto` on a map of classes, such as land cover or a segmentation, where a mean of two codes means nothing."""
 
 import numpy as np
-from scipy import ndimage
 
 from trpca_cli.algebra.stacks import to_stack
+from trpca_cli.restoration.interpolation import nearest
 from trpca_cli.roles import Role, axes_with
 from trpca_cli.solvers.contract import Estimate
 from trpca_cli.solvers.problem import Problem
@@ -17,20 +17,19 @@ _TERRACED = 0.9
 _SAMPLE, _FEWEST = 200_000, 100
 
 
-def fill_classes(problem: Problem, surely: bool = False) -> Estimate | None:
-    """Each gap gets the class of the nearest observation. None unless these are, or look like, such a map with gaps."""
+def looks_like_classes(problem: Problem) -> bool:
+    """Whether this is such a map, with gaps."""
     roles = [role for role, length in zip(problem.roles, problem.lengths, strict=True) if length > 1]
     is_map = roles.count(Role.SPACE) > 1 and {Role.SPACE, Role.TIME}.issuperset(roles)
-    if not (surely or (is_map and problem.mask is not None)):
-        return None
-    values = problem.values.reshape(problem.lengths)
-    seen = np.ones(values.shape, bool) if problem.mask is None else problem.mask.reshape(problem.lengths)
-    strays = _strays(_neighbours(values, seen, axes_with(problem.roles, Role.SPACE)))
-    if strays is None and not surely:
-        return None
+    return is_map and problem.mask is not None and _strays(_neighbours(problem)) is not None
+
+
+def fill_classes(problem: Problem) -> Estimate:
+    """Each gap gets the class of the nearest observation."""
+    values, seen = problem.values.reshape(problem.lengths), problem.seen.reshape(problem.lengths)
+    strays = _strays(_neighbours(problem))
     sources = seen if strays is None else seen & ~np.isin(values, strays)
-    nearest = ndimage.distance_transform_edt(~sources, None, False, True)
-    filled = np.where(seen, values, values[tuple(nearest)]).reshape(problem.shape)
+    filled = np.where(seen, values, nearest(values, sources, range(values.ndim))).reshape(problem.shape)
     return Estimate(
         to_stack(filled / problem.scale, problem.dtype),
         chosen={"model": NEAREST, "outliers": False},
@@ -39,10 +38,10 @@ def fill_classes(problem: Problem, surely: bool = False) -> Estimate | None:
     )
 
 
-def _neighbours(values: np.ndarray, seen: np.ndarray, axes: list[int]) -> np.ndarray:
+def _neighbours(problem: Problem) -> np.ndarray:
     """2 × pairs of observations that lie side by side."""
-    pairs = []
-    for axis in axes:
+    values, seen, pairs = problem.values.reshape(problem.lengths), problem.seen.reshape(problem.lengths), []
+    for axis in axes_with(problem.roles, Role.SPACE):
         lines, known = np.moveaxis(values, axis, 0), np.moveaxis(seen, axis, 0)
         rows = np.arange(0, len(lines) - 1, values.size // _SAMPLE + 1)
         both = known[rows] & known[rows + 1]

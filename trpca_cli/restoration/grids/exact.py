@@ -10,7 +10,7 @@ from trpca_cli.restoration.grids.cache import FitCache
 from trpca_cli.restoration.grids.candidate import Candidate
 from trpca_cli.restoration.grids.candidates import LowRankSlices
 from trpca_cli.restoration.grids.diagnosis import Diagnosis
-from trpca_cli.restoration.grids.fold import Trial
+from trpca_cli.restoration.grids.race import Race
 from trpca_cli.solvers.admm.lowrank import EXACT, under_each_transform
 from trpca_cli.solvers.cur.cross import find_cross
 from trpca_cli.solvers.cur.itcurc import ITCURC
@@ -60,13 +60,13 @@ def best_low_rank(cache: FitCache, chosen: Sequence[str] = ()) -> tuple[Candidat
 def _exact_on_a_cross(cache: FitCache) -> tuple[Candidate, float] | None:
     if not find_cross(cache.problem.mask):
         return None
-    trial = Trial(cache.problem)
-    if not (trial.can_rank and find_cross(trial.training.mask)):
+    race = Race(cache.problem)
+    if not (race.can_rank and find_cross(race.training.mask)):
         return None
     for transform, problem in under_each_transform(cache.problem).items():
         search = cache.driver.search("finding the rank")
-        fit = ITCURC.configured(tol=_TOLERANCE).solve(replace(problem, mask=trial.training.mask), search)
-        trial.enter(transform, fit.low_rank)
-        if transform in trial.errors and (error := trial.relative_error({transform: 1})) < EXACT:
+        fit = ITCURC.configured(tol=_TOLERANCE).solve(replace(problem, mask=race.training.mask), search)
+        race.enter(transform, fit.low_rank)
+        if transform in race.errors and (error := race.error_of(transform)) < EXACT:
             return KnownRank(transform, fit.chosen["rank"]), error
     return None

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from trpca_cli.restoration.detection.population import is_made_of_spikes
+from trpca_cli.restoration.detection.population import SPARSE, is_made_of_spikes, is_numerous
 from trpca_cli.restoration.noise.layout import Layout
 from trpca_cli.restoration.noise.lines import SHORTEST, dead_lines, stripes
 from trpca_cli.restoration.noise.noiseless import Ground
@@ -12,10 +12,6 @@ from trpca_cli.restoration.noise.spectra import Spectra
 from trpca_cli.roles import Role
 from trpca_cli.solvers.driver import Driver
 
-#: Unasked, outliers are removed only if they are this share of the observations, as elsewhere in `auto`.
-_POPULATION = 0.003
-#: Where this share of the values are one, the others are the content.
-_SPARSE = 0.93
 #: The share of outliers that may have another next to them, beyond twice what chance gives.
 _COMPANY = 0.04
 
@@ -82,7 +78,7 @@ class Observations:
     def judge_by_spectra(self, outliers: bool | str, driver: Driver) -> None:
         """Distrust the outliers, remove the stripes that only the other channels show, and guess anew."""
         lines = self._plane
-        if outliers == "auto" and is_made_of_spikes(self.values[self.trusted], _SPARSE):
+        if outliers == "auto" and is_made_of_spikes(self.values[self.trusted], SPARSE):
             outliers = False
         filled, sound = np.empty_like(self.values), np.empty_like(self.trusted)
         for run in self.layout.runs:
@@ -101,7 +97,7 @@ class Observations:
             sound |= kept
         seen = int(np.count_nonzero(self.trusted))
         count = seen - int(np.count_nonzero(sound))
-        if outliers is True or count >= 4 + _POPULATION * seen:
+        if outliers is True or is_numerous(count, seen):
             self.values, self.trusted = filled, sound
             self.verdict = f"Outliers were removed: {count:,} values lie far from what the other channels predict."
         else:

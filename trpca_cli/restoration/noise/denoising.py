@@ -7,17 +7,16 @@ import numpy as np
 
 from trpca_cli.algebra.neighbourhoods import gap_depth
 from trpca_cli.algebra.stacks import to_stack
-from trpca_cli.restoration.axes import find_axes
-from trpca_cli.restoration.detection.findings import Kind
-from trpca_cli.restoration.detection.screening import Outliers, Screening
-from trpca_cli.restoration.faint_order import with_faint_order
-from trpca_cli.restoration.grids.cache import Block, FitCache, OutlierModel
+from trpca_cli.restoration.axes import find_axes, with_faint_order
+from trpca_cli.restoration.detection.pictures import examine
+from trpca_cli.restoration.grids.cache import FitCache, Grid, OutlierModel
 from trpca_cli.restoration.grids.diagnosis import diagnose
-from trpca_cli.restoration.grids.fold import representative_part
+from trpca_cli.restoration.grids.windows import representative_part
 from trpca_cli.restoration.noise.damage import Observations
 from trpca_cli.restoration.noise.layout import even_runs, find_layout
 from trpca_cli.restoration.noise.noise import Noise
 from trpca_cli.restoration.noise.stated import Stated
+from trpca_cli.restoration.policy import Kind, Policy
 from trpca_cli.roles import Roles
 from trpca_cli.solvers.contract import Auto, Estimate
 from trpca_cli.solvers.driver import Driver
@@ -33,29 +32,21 @@ _FEW_GAPS = 0.001
 _SLAB, _THINNEST = 400_000, 32
 
 #: `auto` without denoising.
-Repair = Callable[[Problem, Driver, Outliers], Estimate]
+Repair = Callable[[Problem, Driver, Policy], Estimate]
 
 
-def denoised(problem: Problem, driver: Driver, outliers: Outliers, stated: Stated, repair: Repair) -> Estimate:
+def denoised(problem: Problem, driver: Driver, policy: Policy, stated: Stated, repair: Repair) -> Estimate:
     driver.unmonitored()
     axes = find_axes(with_faint_order(problem))
-    screening = Screening.of(axes.arrange(problem), outliers, problem.roles, driver)
-    # A line that is only suspect would be kept as it is, stripe and all.
-    findings = tuple(one for one in screening.findings if one.certain or one.kind is not Kind.LINE)
-    screening = replace(screening, findings=findings)
-    sought: bool | Auto = "auto" if outliers == "flag" else outliers
-    fewer = screening.leaving_impulses(amid_outliers=True)
-    if outliers and len(screening.hidden) - len(fewer.hidden) > _SPIKES * problem.values.size:
-        screening, sought = fewer, True  # So many impulses are the largest of more.
-    cleared = screening.cleared(driver)
+    # A stripe that was listed would be kept as it is.
+    findings = examine(axes.arrange(problem), policy, driver).without(Kind.STRIPE, Kind.ODD_FRAME)
+    cleared = findings.cleared(driver)
     declared = tuple(problem.roles[axis] for axis in axes.order)
-    estimate = _Denoising(cleared, declared, driver, stated, repair).run(sought)
-    if outliers == "flag":
-        estimate = estimate.flagged()
-    elif estimate.sparse is not None and outliers == "auto":
-        rest = tuple(one for one in screening.findings if one.kind is not Kind.POINT)
-        screening = replace(screening, findings=rest, amid_outliers=True)
-    return axes.restore(screening.account(estimate, cleared.scale), problem)
+    sought: bool | Auto = "auto" if policy.outliers == "flag" else policy.outliers
+    estimate = _Denoising(replace(cleared, domain=findings.problem.domain), declared, driver, stated, repair).run(
+        sought
+    )
+    return axes.restore(findings.settled(estimate, cleared.scale), problem)
 
 
 class _Denoising:
@@ -89,7 +80,7 @@ class _Denoising:
             flags &= to_stack(problem.mask)
         sparse = (problem.stack() - stack) * flags if flags.any() or outliers is True else None
         model = ", then ".join(filter(None, [self._filler, noise.model if noise else ""])) or "none"
-        chosen |= {"denoise": True, "model": model, "outliers": sparse is not None}
+        chosen |= {"denoise": True, "model": model}
         return Estimate(stack, sparse, chosen, notes, denoised=True)
 
     def _judge(self, outliers: bool | Auto) -> Noise | None:
@@ -116,7 +107,7 @@ class _Denoising:
         if not self._layout.is_imagery:
             return self._fill(outliers)
         problem, (n1, n2, n3) = self._as_problem(), self._problem.shape
-        found = diagnose(Block(representative_part(problem, _SLAB), self._driver), outliers)
+        found = diagnose(Grid(representative_part(problem, _SLAB), self._driver), outliers)
         self._seen.verdict, robust = found.reason, found.outlier_model is not OutlierModel.NONE
         if problem.mask is not None or robust:
             stack, sound = np.zeros((n3, n1, n2), problem.dtype), np.zeros((n3, n1, n2), bool)
@@ -133,7 +124,7 @@ class _Denoising:
     def _fill(self, outliers: bool | Auto) -> bool:
         """By the usual models. Returns whether outliers were removed."""
         problem = self._as_problem()
-        estimate = self._repair(problem, self._driver, outliers)
+        estimate = self._repair(problem, self._driver, Policy(outliers, problem.roles))
         sound = self._layout.to_stack(self._seen.trusted)
         self._seen.take(estimate.low_rank, sound if estimate.sparse is None else sound & (estimate.sparse == 0))
         self._filler = estimate.chosen["model"].removesuffix("none")

@@ -4,8 +4,7 @@ The patches of each tile fall into groups of one size. Each is filtered under it
 consensus. For gaps that is repeated, with L = X on the observations.
 """
 
-from trpca_cli.restoration.axes import Tubes, find_axes
-from trpca_cli.restoration.faint_order import with_faint_order
+from trpca_cli.restoration.axes import Tubes, find_axes, with_faint_order
 from trpca_cli.restoration.gaussian.kriging import Kriging, keeping_observations
 from trpca_cli.restoration.gaussian.patches import Patches
 from trpca_cli.restoration.noise.completing import completed

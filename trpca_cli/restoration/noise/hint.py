@@ -5,8 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from trpca_cli.restoration.axes import find_axes
-from trpca_cli.restoration.faint_order import with_faint_order
+from trpca_cli.restoration.axes import find_axes, with_faint_order
 from trpca_cli.restoration.noise.layout import find_layout
 from trpca_cli.restoration.noise.noise import Noise
 from trpca_cli.restoration.noise.stated import Stated

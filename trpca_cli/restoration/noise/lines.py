@@ -6,6 +6,7 @@ import numpy as np
 from scipy import ndimage
 from scipy.linalg import solveh_banded
 
+from trpca_cli.algebra.order_statistics import medians
 from trpca_cli.algebra.parallel import blocks, spread
 
 #: The fewest entries of a line, and the parts of it that must agree on its offset.
@@ -22,14 +23,6 @@ _POPULATION, _ALONE = 0.008, 15
 _PLACES = 4
 #: The standard error of the median of n normal values is this many of their median deviations, over √n.
 _MEDIAN_ERROR = 1.858
-
-
-def medians(values: np.ndarray) -> np.ndarray:
-    """Along the last axis and without NaN; 0 where there is nothing else. Sorting beats `nanmedian` tenfold."""
-    ordered = np.sort(values, axis=-1)
-    counts = np.count_nonzero(ordered == ordered, axis=-1, keepdims=True)
-    middle = np.take_along_axis(ordered, np.concatenate([np.maximum(counts - 1, 0) // 2, counts // 2], -1), -1)
-    return np.nan_to_num(middle.mean(axis=-1))
 
 
 def dead_lines(values: np.ndarray, seen: np.ndarray, along: int, across: int) -> np.ndarray:

@@ -12,8 +12,8 @@ from trpca_cli.restoration.noise.models import Kind, NoiseModel
 from trpca_cli.restoration.noise.samples import NoiseSamples
 from trpca_cli.restoration.noise.stated import Stated
 
-#: What a model must gain over the plain Gaussian, in twice the log-likelihood per degree of freedom. Texture alone gives
-#: photons up to 0.02, and Rician noise differs from Gaussian only in the dark.
+#: What a model must gain over the plain Gaussian, in twice the log-likelihood per degree of freedom. Texture alone
+#: gives photons up to 0.02, and Rician noise differs from Gaussian only in the dark.
 _MARGIN, _RICIAN_MARGIN = 0.03, 0.002
 #: And this much in all, which chance gives once in ten million times.
 _CHANCE = 30

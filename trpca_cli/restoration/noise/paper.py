@@ -20,10 +20,6 @@ _COVER = 0.05
 _THIN, _SOLID = 3, 0.5
 
 
-def is_page(pictures: np.ndarray, seen: np.ndarray) -> bool:
-    return any(paper_grain(pictures, seen, light_ink) is not None for light_ink in (False, True))
-
-
 def paper_grain(pictures: np.ndarray, seen: np.ndarray, light_ink: bool = False) -> float | None:
     """The standard deviation of the paper's noise, or None if these channels × rows × columns are no page."""
     if pictures.ndim != 3 or len(pictures) > _CHANNELS or min(pictures.shape[1:]) <= _THIN + 1:

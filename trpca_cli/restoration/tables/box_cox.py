@@ -12,8 +12,9 @@ NAMES = {1.0: "", 0.5: "square roots", 0.0: "logarithms"}
 _MARGIN = 0.02
 #: A value this many times farther below the lowest 2% than the median is above them does not set the floor.
 _STRAY = 10
-#: If this share of the variables gain, all are warped: they are then of one kind, and must stay on one footing.
+#: If this share of the variables gain, all are transformed: they are then of one kind, and must stay on one footing.
 _MOSTLY = 0.9
+_LARGEST_GAIN = 5
 
 
 @dataclass(frozen=True)
@@ -23,7 +24,7 @@ class BoxCox:
     power: float
     floor: np.ndarray
     margin: np.ndarray
-    #: The spread of the warped values.
+    #: The spread of the transformed values.
     scale: np.ndarray
     #: False for a variable that is left as it is.
     bent: np.ndarray
@@ -37,15 +38,38 @@ class BoxCox:
         curve = np.expm1(self.power * logarithm) / self.power if self.power else logarithm
         return np.where(self.bent, (curve + np.minimum(above, 0)) / self.scale, columns).reshape(values.shape)
 
-    def inverse(self, warped: np.ndarray) -> np.ndarray:
+    def inverse(self, transformed: np.ndarray) -> np.ndarray:
         if self.power == 1:
-            return warped
-        columns = warped.reshape(-1, len(self.floor))
+            return transformed
+        columns = transformed.reshape(-1, len(self.floor))
         curve = columns * self.scale
         positive = np.maximum(curve, 0)
         above = np.expm1(np.minimum(np.log1p(self.power * positive) / self.power if self.power else positive, 100))
         values = (above + np.minimum(curve, 0)) * self.margin + self.floor
-        return np.where(self.bent, values, columns).reshape(warped.shape)
+        return np.where(self.bent, values, columns).reshape(transformed.shape)
+
+    def _heights(self, transformed: np.ndarray, variables: np.ndarray) -> np.ndarray:
+        """Over the floor, for cells of these variables."""
+        own = BoxCox(self.power, *(each[variables] for each in (self.floor, self.margin, self.scale, self.bent)))
+        return own.inverse(transformed) - own.floor
+
+    def bias(self, fills: np.ndarray, truth: np.ndarray, variables: np.ndarray, run: float) -> np.ndarray:
+        """For each variable, the true total of held-out cells over that of their fills (Snowdon's ratio).
+
+        The inverse of a mean is less than the mean of the inverses. A ratio is shrunk toward 1 by its own error.
+        """
+        filled, true = (self._heights(each, variables) for each in (fills, truth))
+        total, lack, variance = (
+            np.bincount(variables, each, len(self.floor))
+            for each in (filled, true - filled, run * (true - filled) ** 2)
+        )
+        trust = np.maximum(1 - variance / (lack**2 + 1e-300), 0) * (self.bent & (lack > 0) & (total > 0))
+        return 1 + np.minimum(trust * lack / np.where(total > 0, total, 1), _LARGEST_GAIN - 1)
+
+    def unbiased_inverse(self, fills: np.ndarray, variables: np.ndarray, gains: list[float] | None) -> np.ndarray:
+        if self.power == 1:
+            return fills
+        return self.floor[variables] + self._heights(fills, variables) * (np.take(gains, variables) if gains else 1)
 
     def of_series(self, count: int) -> "BoxCox":
         """For the first few columns of `Table.rows`."""
@@ -70,14 +94,14 @@ def box_cox_of(table: Table, power: float) -> BoxCox:
 
 
 def _evens_out(box_cox: BoxCox, table: Table) -> np.ndarray:
-    """For each variable, whether its steps from row to row are likelier once warped, as they are if they grow with its
-    level. A temperature among counts is not, and a logarithm would double its errors.
+    """For each variable, whether its steps from row to row are likelier once transformed, as they are if they grow
+    with its level. A temperature among counts is not, and a logarithm would double its errors.
     """
     rows = table.rows
-    plain, warped = (
+    plain, transformed = (
         np.nansum(table.by_variable(np.abs(np.diff(interpolated(each, 0), axis=0))), axis=0)
         for each in (rows, box_cox.forward(rows))
     )
     heights = np.log1p(np.maximum(table.by_variable(rows) - box_cox.floor, 0) / box_cox.margin)
     mean_height = np.nansum(heights, axis=0) / np.maximum(table.ranked.counts, 1)
-    return np.asarray(warped * box_cox.scale * box_cox.margin * np.exp((1 - box_cox.power) * mean_height) < plain)
+    return np.asarray(transformed * box_cox.scale * box_cox.margin * np.exp((1 - box_cox.power) * mean_height) < plain)

@@ -1,36 +1,29 @@
 """Complete a table: choose a transform, compare the models on hidden observations, and blend them."""
 
-from collections.abc import Callable
-from dataclasses import dataclass, replace
+import copy
+from dataclasses import replace
 
 import numpy as np
 
+from trpca_cli.restoration.geometry import DEPTH_GROUPS, Geometry
+from trpca_cli.restoration.quantities import shared_extremes
+from trpca_cli.restoration.stacking import Ensemble, Residuals, blend_text
 from trpca_cli.restoration.tables.box_cox import NAMES, BoxCox, box_cox_of
 from trpca_cli.restoration.tables.models import Model, models_for, pilot
 from trpca_cli.restoration.tables.table import Table
-from trpca_cli.restoration.tables.weighing import hidden_like_the_gaps, keep_the_obvious, kinds_of_gaps, weigh
+from trpca_cli.restoration.validation import LEAST_HELD, Splitter, scattered
 from trpca_cli.solvers.driver import Driver
 
-#: Trials are repeated until they have covered this many cells, up to this many times.
-_TRIAL_CELLS, _MOST_TRIALS = 250_000, 8
-#: The cells and the series on which warps are compared, and the share by which one must beat a milder one.
-_PILOT_CELLS, _PILOT_SERIES, _WORTH_A_WARP = 60_000, 24, 0.015
+#: Each fold hides this share. Folds are drawn until they have covered this many cells, up to this many times.
+_HELD_SHARE, _FOLD_CELLS, _MOST_FOLDS = 0.12, 250_000, 8
+#: The cells and the series on which transforms are compared, and the share by which one must beat a milder one.
+_PILOT_CELLS, _PILOT_SERIES, _WORTHWHILE = 60_000, 24, 0.015
 #: How much a transform may raise the squared misses.
 _TOLERATED = 1.05
-#: Fewer hidden cells than this cannot rank the models.
-_LEAST_HELD = 12
 #: A model with less weight than this in every gap's blend is not fitted.
 _NEGLIGIBLE = 0.03
-#: An extreme that this share of a variable's observations have, such as the night's zero sunlight, is a bound.
-_SHARED = 0.005
-
-
-@dataclass(frozen=True)
-class Completed:
-    values: np.ndarray
-    #: The models and their mean shares.
-    model: str
-    note: str
+#: A cell is odd if it is missed by this many times the usual.
+_ODD = 2
 
 
 def choose_box_cox(table: Table, driver: Driver) -> BoxCox:
@@ -43,83 +36,101 @@ def choose_box_cox(table: Table, driver: Driver) -> BoxCox:
     cycles = cycles[~np.isnan(cycles).all(axis=(1, 2))][: max(_PILOT_CELLS // cycles[0].size, 1)]
     series = cycles.shape[2]
     part = replace(table, values=cycles if table.ordered > 1 else cycles[:, 0], ordered=min(table.ordered, 2))
-    hidden = (table.rng.random(part.rows.shape) < 0.15) & ~np.isnan(part.rows)
+    hidden = scattered(~np.isnan(part.rows), 0.15, table.rng)
     spread = np.resize(table.ranked.spread, series)
-    warps, losses = [box_cox_of(table, power) for power in NAMES], []
-    for box_cox in (box_cox.of_series(series) for box_cox in warps):
+    transforms, losses = [box_cox_of(table, power) for power in NAMES], []
+    for box_cox in (box_cox.of_series(series) for box_cox in transforms):
         guesses = pilot(part.holding(box_cox.forward(part.without(hidden).rows)), driver).reshape(hidden.shape)
         misses = np.nan_to_num(np.abs(box_cox.inverse(guesses) - part.rows)) * hidden
         losses.append([np.sqrt(misses).sum(), np.square(np.minimum(misses, spread)).sum()])
     roots, squares = np.transpose(losses)
-    roots *= 1 + _WORTH_A_WARP * np.arange(len(warps))
-    return warps[int(np.argmin(np.where(squares <= _TOLERATED * squares[0], roots, np.inf)))]
+    roots *= 1 + _WORTHWHILE * np.arange(len(transforms))
+    return transforms[int(np.argmin(np.where(squares <= _TOLERATED * squares[0], roots, np.inf)))]
 
 
-def complete(table: Table, wanted: np.ndarray, box_cox: BoxCox, driver: Driver) -> Completed:
+def select(table: Table, wanted: np.ndarray, power: float, driver: Driver) -> tuple[Ensemble, str]:
     """`wanted` marks the gaps that matter, in the shape of `table.rows`."""
-    models = models_for(table)
-    # Series in one unit are judged in it. Logarithms are not, or the few largest values would decide everything.
-    judged = box_cox_of(table, 1.0) if table.variables == 1 and box_cox.power else box_cox
-
-    def fit(model: Model, given: Table, under: Driver) -> np.ndarray:
-        values = _fit(model, given, box_cox, under)
-        return values if judged is box_cox else box_cox.inverse(values)
-
-    search = driver.search("comparing models")
-    errors, kinds, variables, starts = _trials(table, judged.forward(table.rows), wanted, models, fit, search)
-    models, obvious = models[: errors.shape[1]], min(table.ordered, 1)
-    if len(errors) < _LEAST_HELD:
-        values = box_cox.inverse(_fit(models[obvious], table, box_cox, driver))
-        return Completed(values, models[obvious].name, "There are too few observations to compare models.")
-    weights = weigh(errors, kinds, variables, table.variables, run=1 / starts.mean())
-    keep_the_obvious(weights, errors, np.sum(errors * weights[kinds, variables], axis=1), variables, obvious)
-    gaps = np.flatnonzero(np.isnan(table.rows))
-    shares = weights[kinds_of_gaps(table).ravel()[gaps], gaps % table.variables]
-    shares[:, shares.max(axis=0) < _NEGLIGIBLE] = 0
-    shares /= shares.sum(axis=1, keepdims=True)
-    fills, total = np.zeros(len(gaps)), np.zeros(len(gaps))
-    for model, share in zip(models, shares.T, strict=True):
-        if share.any() and not (driver.out_of_time and total.all()):
-            fills += share * fit(model, table, driver).ravel()[gaps]
-            total += share
-    values = judged.forward(table.rows).copy()
-    values.ravel()[gaps] = fills / total
-    means = shares[wanted.ravel()[gaps]].mean(axis=0)
-    name = " + ".join(f"{mean:.2f} {model.name}" for model, mean in zip(models, means, strict=True) if mean >= 0.005)
-    chosen = np.sum(errors * weights[kinds, variables], axis=1)
-    return Completed(judged.inverse(values), name.removeprefix("1.00 "), _note(models, errors, chosen, box_cox))
-
-
-def _trials(
-    table: Table,
-    truth: np.ndarray,
-    wanted: np.ndarray,
-    models: list[Model],
-    fit: Callable[[Model, Table, Driver], np.ndarray],
-    driver: Driver,
-) -> tuple[np.ndarray, ...]:
-    """For each hidden cell: the misses of the models that had time, its kind, its variable, and if it starts a gap."""
-    trials: list[tuple[np.ndarray, ...]] = []
-    for _ in range(np.clip(_TRIAL_CELLS // table.values.size, 1, _MOST_TRIALS)):
-        hidden = hidden_like_the_gaps(table, wanted)
-        training = table.without(hidden)
-        misses: list[np.ndarray] = []
+    box_cox = box_cox_of(table, power)
+    models, baseline, judged = models_for(table), min(table.ordered, 1), _judged(table, box_cox)
+    truth, seen = judged.forward(table.rows), ~np.isnan(table.rows)
+    splitter = Splitter(_geometry(table), {0: table.cycles.shape[1], 1: 0}, _HELD_SHARE)
+    folds: list[tuple[np.ndarray, ...]] = []
+    for _ in range(np.clip(_FOLD_CELLS // table.values.size, 1, _MOST_FOLDS)):
+        fold = splitter.split(seen, wanted, table.rng.spawn(1)[0])
+        training, held = table.without(fold.held), fold.entries
+        errors: list[np.ndarray] = []
         for model in models:
-            if len(misses) < 2 or not driver.out_of_time:
-                misses.append((fit(model, training, driver) - truth)[hidden])
-        if not trials or len(misses) == len(models):
-            variables = np.flatnonzero(hidden) % table.variables
-            starts = np.diff(hidden, axis=0, prepend=False) | (not table.ordered)
-            trials.append((np.transpose(misses), kinds_of_gaps(training)[hidden], variables, starts[hidden]))
+            if len(errors) < 2 or not driver.out_of_time:
+                errors.append((_predicted(model, training, box_cox, judged, driver) - truth).ravel()[held])
+        if not folds or len(errors) == len(models):
+            folds.append(
+                (np.transpose(errors), held, _groups(training, held), fold.weights, np.full(len(held), fold.run))
+            )
         if driver.out_of_time:
             break
-    return tuple(map(np.concatenate, zip(*trials, strict=True)))
+    raw, held, groups, importance, runs = map(np.concatenate, zip(*folds, strict=True))
+    names, variables = [model.name for model in models[: raw.shape[1]]], held % table.variables
+    if len(held) < LEAST_HELD:
+        return Ensemble.single(names[baseline]), "There are too few observations to compare models."
+    plain = Residuals(raw * np.sqrt(importance)[:, None], groups, variables, 1 / np.mean(1 / runs))
+    weights = plain.preferring([baseline], _tamed(plain).stacked(2 * DEPTH_GROUPS, table.variables))
+    fills = truth.ravel()[held] + np.sum(raw * weights[groups, variables], axis=1)
+    gains = judged.bias(fills, truth.ravel()[held], variables, plain.run).tolist()
+    return Ensemble(names, weights.tolist(), power=box_cox.power, gains=gains), _note(names, plain, weights, box_cox)
+
+
+def complete(table: Table, wanted: np.ndarray, ensemble: Ensemble, driver: Driver) -> tuple[np.ndarray, str]:
+    """The rows with the `wanted` gaps filled, and the models with their mean shares."""
+    box_cox, gaps = box_cox_of(table, ensemble.power), np.flatnonzero(wanted)
+    judged, models = _judged(table, box_cox), {model.name: model for model in models_for(table)}
+    weights = np.broadcast_to(ensemble.weights, (2 * DEPTH_GROUPS, table.variables, len(ensemble.models)))
+    shares = weights[_groups(table, gaps), gaps % table.variables]
+    shares[:, shares.max(axis=0) < _NEGLIGIBLE] = 0
+    fills, total = np.zeros(len(gaps)), np.zeros(len(gaps))
+    for name, share in zip(ensemble.models, shares.T, strict=True):
+        if share.any() and not (driver.out_of_time and total.all()):
+            # A block of another shape may not admit a model.
+            fills += (
+                share * _predicted(models.get(name, models["median"]), table, box_cox, judged, driver).ravel()[gaps]
+            )
+            total += share
+    values = table.rows.copy()
+    values.ravel()[gaps] = judged.unbiased_inverse(fills / total, gaps % table.variables, ensemble.gains)
+    return values, blend_text(dict(zip(ensemble.models, (shares / total[:, None]).mean(axis=0), strict=True)))
+
+
+def _judged(table: Table, box_cox: BoxCox) -> BoxCox:
+    """Series in one unit are judged in it. Logarithms are not, or the few largest values would decide everything."""
+    return box_cox_of(table, 1.0) if table.variables == 1 and box_cox.power else box_cox
+
+
+def _predicted(model: Model, table: Table, box_cox: BoxCox, judged: BoxCox, driver: Driver) -> np.ndarray:
+    values = _fit(model, replace(table, rng=copy.deepcopy(table.rng)), box_cox, driver)
+    return values if judged is box_cox else box_cox.inverse(values)
+
+
+def _geometry(table: Table) -> Geometry:
+    return Geometry((0,), (1.0,)) if table.ordered else Geometry((), ())
+
+
+def _groups(table: Table, gaps: np.ndarray) -> np.ndarray:
+    """How deep each lies, and whether its whole row is missing."""
+    seen = ~np.isnan(table.rows)
+    return 2 * _geometry(table).groups(seen, gaps) + ~seen.any(axis=1)[gaps // seen.shape[1]]
+
+
+def _tamed(residuals: Residuals) -> Residuals:
+    """A cell that most models miss by far counts less, so that no odd day decides the weights."""
+    typical = np.median(np.abs(residuals.errors), axis=1)
+    group_of = np.unique(residuals.variables * (2 * DEPTH_GROUPS) + residuals.groups, return_inverse=True)[1]
+    usual = np.sqrt(np.bincount(group_of, typical**2) / np.bincount(group_of))[group_of]
+    return replace(residuals, errors=residuals.errors / np.hypot(1, typical / (_ODD * usual + 1e-300))[:, None])
 
 
 def _fit(model: Model, table: Table, box_cox: BoxCox, driver: Driver) -> np.ndarray:
-    """Warped rows, within each variable's bounds. Where the model cannot tell, the obvious ones stand in."""
-    values = model.fit(table if model.unwarped else table.holding(box_cox.forward(table.values)), driver)
-    values = (box_cox.forward(values) if model.unwarped else values).reshape(table.rows.shape)
+    """Transformed rows, within each variable's bounds. Where the model cannot tell, the baselines stand in."""
+    values = model.fit(table if model.untransformed else table.holding(box_cox.forward(table.values)), driver)
+    values = (box_cox.forward(values) if model.untransformed else values).reshape(table.rows.shape)
     for stand_in in reversed(models_for(table)[: 1 + min(table.ordered, 2)]):
         if not (known := np.isfinite(values)).all():
             values = np.where(known, values, box_cox.forward(stand_in.fit(table, driver).reshape(values.shape)))
@@ -128,20 +139,19 @@ def _fit(model: Model, table: Table, box_cox: BoxCox, driver: Driver) -> np.ndar
 
 
 def _bounds(table: Table, box_cox: BoxCox) -> np.ndarray:
-    """Each variable's lowest and highest fill. A transform presumes a floor, and must not blow up a fill that overshoots."""
-    (lowest, highest), (low, high) = table.ranked.ends(0, 0), table.ranked.ends(_SHARED, 3)
-    shared = table.ranked.counts > 9
-    reach = np.where(box_cox.bent, highest - lowest, np.inf)
-    floor = np.where((shared & (low == lowest)) | box_cox.bent, lowest, -np.inf)
-    return np.array([floor, np.where(shared & (high == highest), highest, highest + reach)])
+    """Each variable's lowest and highest fill. A transform presumes a floor, and must not blow up an overshoot."""
+    (lowest, highest), (floor, ceiling) = table.ranked.ends(0, 0), shared_extremes(table.by_variable(table.values))
+    return np.where(box_cox.bent, [lowest, np.minimum(ceiling, 2 * highest - lowest)], [floor, ceiling])
 
 
-def _note(models: list[Model], errors: np.ndarray, chosen: np.ndarray, box_cox: BoxCox) -> str:
-    *sizes, blended = np.sqrt(np.mean(np.c_[errors, chosen] ** 2, axis=0))
+def _note(names: list[str], residuals: Residuals, weights: np.ndarray, box_cox: BoxCox) -> str:
+    *sizes, blended = np.sqrt(np.mean(np.c_[residuals.errors, residuals.blended(weights)] ** 2, axis=0))
     guess = sizes[0] or 1.0
-    scores = ", ".join(f"{model.name} {size / guess:.3g}" for model, size in zip(models[1:], sizes[1:], strict=True))
-    warped = f"The models were fitted to {NAMES[box_cox.power]}, which predicted better. " * (box_cox.power < 1)
+    scores = ", ".join(f"{name} {size / guess:.3g}" for name, size in zip(names[1:], sizes[1:], strict=True))
+    transformed = (
+        f"The models were fitted to {NAMES[box_cox.power]}, which predicted better. " if box_cox.power < 1 else ""
+    )
     return (
-        f"{warped}Each model predicted {len(errors):,} held-out observations. Its error, where guessing each "
+        f"{transformed}Each model predicted {len(residuals.errors):,} held-out observations. Its error, where guessing each "
         f"column's median scores 1: {scores}; as blended, {blended / guess:.3g}."
     )

@@ -30,7 +30,7 @@ class Model:
     name: str
     fit: Callable[[Table, Driver], np.ndarray]
     #: Whether it sees the values themselves even if the others see their roots or logarithms.
-    unwarped: bool = False
+    untransformed: bool = False
 
 
 def models_for(table: Table) -> list[Model]:
@@ -39,9 +39,9 @@ def models_for(table: Table) -> list[Model]:
     ordered, folded, has_rank = table.ordered > 0, table.ordered > 1, len(shape) > 1 and min(length, series) > 2
     crowded = table.is_wide and series > 4 * length
     offers = [
-        (True, Model("median", _median, unwarped=True)),
-        (ordered, Model("linear", _linear, unwarped=True)),
-        (folded, Model("linear-cycles", _linear_across_cycles, unwarped=True)),
+        (True, Model("median", _median, untransformed=True)),
+        (ordered, Model("linear", _linear, untransformed=True)),
+        (folded, Model("linear-cycles", _linear_across_cycles, untransformed=True)),
         (
             series > 1 and not folded and not crowded,
             Model("regression", lambda table, driver: regressed(table, driver, 0)[0]),
@@ -55,8 +55,8 @@ def models_for(table: Table) -> list[Model]:
         ),
         (ordered, Model("gp", _gaussian_process)),
         (has_rank and len(shape) == 2, Model("lowrank", _low_rank)),
-        (len(shape) > 2, Model("lrtc", partial(_truncated_norm, theta=_PUBLISHED_THETA, power=1), unwarped=True)),
-        (len(shape) > 2, Model("lrtc-roots", partial(_truncated_norm, theta=_THETA, power=0.5), unwarped=True)),
+        (len(shape) > 2, Model("lrtc", partial(_truncated_norm, theta=_PUBLISHED_THETA, power=1), untransformed=True)),
+        (len(shape) > 2, Model("lrtc-roots", partial(_truncated_norm, theta=_THETA, power=0.5), untransformed=True)),
     ]
     return [model for applies, model in offers if applies]
 

@@ -1,9 +1,13 @@
-"""Find the few wild cells of a table, which must not take part in its fit."""
+"""Find the cells of a table that the others contradict, which must not take part in its fit."""
 
 import numpy as np
 import scipy.ndimage
 
+from trpca_cli.restoration.detection.findings import Finding
+from trpca_cli.restoration.grids.cache import Grid, OutlierModel
+from trpca_cli.restoration.grids.diagnosis import diagnose
 from trpca_cli.restoration.interpolation import interpolated
+from trpca_cli.restoration.policy import Kind, Policy
 from trpca_cli.restoration.tables.box_cox import BoxCox
 from trpca_cli.restoration.tables.models import predicted
 from trpca_cli.restoration.tables.table import Table
@@ -13,12 +17,21 @@ from trpca_cli.solvers.units import Ranked
 #: A value this many ranges beyond the middle 96% of its variable's distinct values is kept out of the first fit.
 #: A few values tell little of their range, so the fence stands twice as far for this many.
 _FENCE, _FEW = 3, 30
-#: A wild cell is missed by this many times what 90% of its series are, and by this share of the series' spread.
+#: A spike is missed by this many times what 90% of its series are, and by this share of the series' spread.
 #: The most surprising cell of a flux tower's year is missed by 11.6 times.
 _SURPRISE, _SIZE = 12, 0.5
 #: A spike is shorter than half of this many rows; anything longer is a change of level.
 _SPIKE_WINDOW = 9
 _ROUNDS = 3
+#: The fewest cells that can show a population of outliers, and its least share in the calmer half of the series.
+_JUDGED, _EVEN = 500, 0.1
+
+
+def find_outliers(table: Table, box_cox: BoxCox, policy: Policy, driver: Driver) -> Finding:
+    spikes, transformed = _find_spikes(table, box_cox, driver), table.holding(box_cox.forward(table.values))
+    gross = outlying(transformed) & spikes
+    crowd = _population(transformed.without(gross), driver) if policy.outliers else None
+    return Finding.where(Kind.SPIKE, spikes) if crowd is None else Finding.where(Kind.POPULATION, crowd | gross)
 
 
 def outlying(table: Table) -> np.ndarray:
@@ -32,8 +45,8 @@ def outlying(table: Table) -> np.ndarray:
     return ((columns < low - reach) | (columns > high + reach)).reshape(table.rows.shape)
 
 
-def find_suspects(plain: Table, box_cox: BoxCox, driver: Driver) -> np.ndarray:
-    """Cells that the rest of the table contradicts. A wild cell makes its neighbours look odd too, so all that look
+def _find_spikes(plain: Table, box_cox: BoxCox, driver: Driver) -> np.ndarray:
+    """Cells that the rest of the table contradicts. A spike makes its neighbours look odd too, so all that look
     odd are set aside, and only those that a fit without them still misses by far stay suspect.
     """
     table = plain.holding(box_cox.forward(plain.values))
@@ -60,3 +73,23 @@ def _stands_out(table: Table) -> np.ndarray:
         return np.ones(rows.shape, bool)
     around = scipy.ndimage.median_filter(np.nan_to_num(interpolated(rows, 0)), (_SPIKE_WINDOW, 1), mode="mirror")
     return np.abs(rows - around) > _SIZE * Ranked(rows).spread
+
+
+def _population(table: Table, driver: Driver) -> np.ndarray | None:
+    """Outliers that are too many to stand out one by one, in the shape of `table.rows`."""
+    if table.values.size < _JUDGED or table.rows.shape[1] < 3:
+        return None
+    if not table.ordered:
+        # Robust PCA takes a row that dwarfs the others for outliers. Shrinking it changes no rank.
+        sizes = Ranked(np.abs(table.rows.T)).ends(0.25)[1]
+        table = table.holding(table.rows / np.fmax(sizes, np.nanmedian(sizes) or 1.0)[:, None])
+    grid = Grid(table.problem(table.values, table.ordered), driver)
+    model = diagnose(grid, "auto").outlier_model
+    if model is OutlierModel.NONE:
+        return None
+    inliers = grid.split.inliers if model is OutlierModel.LOW_RANK else grid.cache(model).kriging.inliers
+    assert inliers
+    crowd = (grid.mask & (inliers.weights < 0.5)).transpose(1, 2, 0).reshape(table.rows.shape)
+    # Outliers strike all series alike. Where a few series hold most of them, those are merely rougher than the rest.
+    counts = np.sort(crowd.sum(axis=0))
+    return crowd if counts[: len(counts) // 2].sum() >= _EVEN * counts.sum() else None

@@ -8,7 +8,9 @@ from typing import Self
 import numpy as np
 
 from trpca_cli.algebra.transforms import DFT
+from trpca_cli.restoration.axes import Axes
 from trpca_cli.roles import Role, Roles, is_imagery
+from trpca_cli.solvers.cur.cross import find_cross
 from trpca_cli.solvers.problem import Problem
 from trpca_cli.solvers.units import Ranked
 
@@ -27,6 +29,18 @@ class Table:
     #: The precision of the solvers that it calls.
     dtype: np.dtype
     rng: np.random.Generator
+
+    @classmethod
+    def of(cls, problem: Problem) -> Self:
+        """`problem` has its axes in the order of `as_table`."""
+        long = [(length, role) for length, role in zip(problem.lengths, problem.roles, strict=True) if length > 1]
+        return cls(
+            problem.observed().astype(np.float64).reshape([length for length, _ in long]),
+            ordered=sum(1 for _, role in long if role and role.is_ordered),
+            variables=math.prod(length for length, role in long if role is Role.VARIABLE),
+            dtype=problem.dtype,
+            rng=problem.rng,
+        )
 
     @property
     def rows(self) -> np.ndarray:
@@ -67,7 +81,18 @@ class Table:
         return Problem(values, ~np.isnan(values), scale, self.dtype, DFT(*lengths[2:]), self.rng, roles, tubes)
 
 
-def table_axes(lengths: tuple[int, ...], declared: Roles, found: Roles) -> list[int] | None:
+def as_table(problem: Problem, axes: Axes) -> Axes | None:
+    """The axes in a table's order, those of length 1 last; None if these data are no table."""
+    found = tuple(axes.roles[place] for place in np.argsort(axes.order))
+    order = _table_axes(problem.lengths, problem.roles, found)
+    # The corner that a cross leaves in a plain matrix is best filled from its rank.
+    if order is None or (set(found) == {Role.ITEM} and find_cross(problem.mask)):
+        return None
+    order += [axis for axis in range(len(found)) if axis not in order]
+    return Axes(tuple(order), tuple(found[axis] for axis in order))
+
+
+def _table_axes(lengths: tuple[int, ...], declared: Roles, found: Roles) -> list[int] | None:
     """The axes longer than 1 in a table's order, or None if these data are no table. `found` has no role undeclared.
 
     A table is a matrix with an axis that has no order, or else series that are declared to be items or variables.
@@ -78,6 +103,6 @@ def table_axes(lengths: tuple[int, ...], declared: Roles, found: Roles) -> list[
     if len(axes) > 2 and not (ordered and all(declared[axis] in (Role.ITEM, Role.VARIABLE) for axis in series)):
         return None
     is_map = is_imagery(tuple(role for role in declared if role is not Role.VARIABLE))
-    is_column = len(axes) == 1 and Role.VARIABLE in declared and found[axes[0]] is not Role.VARIABLE
+    is_column = len(axes) == 1 and found[axes[0]] is not Role.VARIABLE
     is_table = (series and len(axes) > 1 and not is_map and Role.COLOUR not in declared) or is_column
     return ordered + series if is_table else None

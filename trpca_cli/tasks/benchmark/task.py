@@ -13,7 +13,6 @@ from trpca_cli.damage.sampling import Blocks, Slices
 from trpca_cli.data.masks import is_blank
 from trpca_cli.errors import InputError
 from trpca_cli.reporting.drawing import Plot
-from trpca_cli.restoration.auto import Automatic
 from trpca_cli.roles import Role
 from trpca_cli.scoring.recovery import NO_BETTER, NO_SSIM, Comparison
 from trpca_cli.scoring.table import SCORES
@@ -43,8 +42,8 @@ class Benchmark(Task):
         if job.damages:
             turn = Layout(bench.damage_axes or list(range(bench.observed.ndim)))
             bench.observed = np.ascontiguousarray(turn.to_input(_damaged(bench, turn)))
-        if job.noise.is_dense and isinstance(bench.solver, Automatic) and dict(bench.solver).get("denoise") == "auto":
-            bench.solver = bench.solver.model_copy(update={"denoise": True})
+        if job.noise.is_dense:
+            bench.solver = bench.solver.for_dense_noise()
 
     def conclude(self, bench: Workbench, outcome: Outcome) -> None:
         if outcome.reference is None:
@@ -58,7 +57,7 @@ class Benchmark(Task):
             outcome.notes.append(NO_BETTER)
         if math.isnan(outcome.scores["ssim"]) and not bench.dataset.cohort:
             outcome.notes.append(NO_SSIM)
-        if bench.fit_scaling is None and bench.folding is None and bench.job.split_axis is None:
+        if bench.fit_scaling is None and "data.period" not in outcome.used and bench.job.split_axis is None:
             _score_ceiling(bench.layout.to_solver(outcome.reference), outcome)
 
     def plots(self) -> list[Plot]:

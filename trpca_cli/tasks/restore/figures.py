@@ -9,11 +9,11 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 from scipy.ndimage import binary_dilation
 
+from trpca_cli.flags import Flag
 from trpca_cli.reporting.drawing import Drawing
 from trpca_cli.reporting.palettes import FLAG_LEGEND
 from trpca_cli.reporting.results import Results
 from trpca_cli.reporting.style import panels, use_log_scale
-from trpca_cli.store.flags import Flag
 from trpca_cli.tasks.restore.previews import Series, Spectra
 
 _MOST_FIGURES = 4

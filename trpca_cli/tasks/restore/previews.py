@@ -6,11 +6,11 @@ import numpy as np
 from scipy.ndimage import uniform_filter1d
 
 from trpca_cli.algebra.products import spectrum_of
+from trpca_cli.flags import Flag
 from trpca_cli.roles import Role, axes_with
-from trpca_cli.store.flags import Flag
 from trpca_cli.store.previews import Preview
 from trpca_cli.tasks.outcome import Outcome
-from trpca_cli.tasks.restore.variables import axis_labels
+from trpca_cli.tasks.restore.blocks import axis_labels
 from trpca_cli.tasks.workbench import Workbench
 
 _SPECTRUM_SIDE, _SPECTRUM_DEPTH = 256, 96
@@ -36,6 +36,12 @@ class Series(Preview):
     series_half_widths: np.ndarray
     series_flags: np.ndarray
     series_are_ordered: np.ndarray
+
+
+def add_previews(bench: Workbench, outcome: Outcome) -> None:
+    outcome.previews += filter(None, [series_of(bench, outcome)])
+    if Role.VARIABLE not in bench.job.roles:
+        outcome.previews.append(spectra_of(bench.layout.to_solver(outcome.recovered)))
 
 
 def spectra_of(tensor: np.ndarray) -> Spectra:
@@ -81,7 +87,7 @@ def series_of(bench: Workbench, outcome: Outcome) -> Series | None:
     arrays = outcome.observed, outcome.recovered, widths, flags
     observed, restored, half_widths, own_flags = (lines(array)[chosen[:, None], steps] for array in arrays)
     return Series(
-        labels(across, np.unravel_index(chosen, counts)),
+        labels(across, np.unravel_index(chosen, counts) if across else ()),
         np.array([labels(along, np.unravel_index(own, lengths)) for own in steps]),
         observed,
         restored,

@@ -1,4 +1,6 @@
-"""Turn a solver's answer into a repaired file, in which only gaps and damage have changed."""
+"""Run the pipeline on a trial's data, and write a repaired file in which only gaps and damage have changed."""
+
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -6,16 +8,24 @@ from trpca_cli.config.applicable_keys import replace_choice
 from trpca_cli.config.cell import Cell
 from trpca_cli.config.job import Job
 from trpca_cli.data.files import File
+from trpca_cli.flags import Flag
 from trpca_cli.reporting.drawing import Plot
-from trpca_cli.store.flags import Flag
+from trpca_cli.restoration.pipeline import WholeRun, restore
+from trpca_cli.restoration.report import report_of_whole
+from trpca_cli.restoration.suspects import Suspects
+from trpca_cli.roles import Role
 from trpca_cli.tasks.outcome import Outcome
-from trpca_cli.tasks.restore import repair
-from trpca_cli.tasks.restore.assessment import assess
-from trpca_cli.tasks.restore.sheets import Suspects
-from trpca_cli.tasks.restore.variables import usual_deviations
+from trpca_cli.tasks.restore.blocks import block_of, method_of, period_of, variable_names
+from trpca_cli.tasks.restore.previews import add_previews
+from trpca_cli.tasks.restore.sheets import add_report, add_suspects
 from trpca_cli.tasks.task import Task
 from trpca_cli.tasks.tiled_run import TiledRun
-from trpca_cli.tasks.workbench import Workbench
+from trpca_cli.tasks.workbench import Fit, Workbench
+
+
+@dataclass(frozen=True)
+class _Restored(Fit):
+    run: WholeRun
 
 
 class Restore(Task):
@@ -30,32 +40,34 @@ class Restore(Task):
             if replace_choice(cell, group, name)
         ]
 
-    def prepare(self, bench: Workbench) -> None:
-        repair.prepare(bench)
+    def solve(self, bench: Workbench, tracked: np.ndarray | None) -> Fit:
+        job, fits = bench.job, list[Fit]()
+        # Only data that were scaled for the solver need what it saw.
+        method = method_of(bench, tracked, fits.append if bench.fit_scaling else None)
+        run = restore(block_of(bench), job.roles, method, period_of(job), job.header.look == "survey")
+        result, bench.domain = run.restoration.result, run.domain
+        return _Restored(result, *((fits[0].seen, fits[0].raw) if fits else (bench.observed, result)), run)
 
     def conclude(self, bench: Workbench, outcome: Outcome) -> None:
-        header, flags = bench.job.header, repair.flags_of(bench, outcome)
-        counts, outcome.flags = repair.count_flags(flags), bench.layout.to_input(flags)
-        total = int(counts[Flag.REPLACED] + counts[Flag.SUSPECT])
-        units = usual_deviations(outcome.observed, header.roles) if total else np.ones(())
-        suspects = Suspects.among(outcome.flags, outcome.observed, repair.expected_values(bench, outcome), units)
-        suspects.report(outcome, bench.dataset.axes, header, total)
-        repair.keep_what_was_sound(bench, outcome)
-        outside = None if bench.domain is None else (1 - bench.domain.mean()) * (bench.dataset.domain is None)
-        data = bench.job.data
-        unwritten = data.count_unwritten(outcome.flags == Flag.FILLED) if isinstance(data, File) else 0
-        repair.describe_changes(outcome, counts, outside, unwritten)
-        outcome.uncertainty = assess(bench, outcome, flags)
-        if bench.folding:
-            outcome.used["data.period"] = bench.folding.period
-        outcome.arrays |= {"flags": outcome.flags, "uncertainty": outcome.uncertainty}
-        restored = outcome.recovered
+        assert isinstance(outcome.fit, _Restored)
+        run, data, to_input = outcome.fit.run, bench.job.data, bench.layout.to_input
+        restoration, profile = run.restoration, run.plan.profile
+        flags, restored = to_input(restoration.flags), to_input(restoration.values)
+        outcome.flags, outcome.recovered, outcome.uncertainty = flags, restored, to_input(restoration.half_widths)
+        unwritten = data.count_unwritten(flags == Flag.FILLED) if isinstance(data, File) else 0
+        add_report(outcome, report_of_whole(run, variable_names(bench), unwritten), Role.VARIABLE in profile.roles)
+        units = to_input(np.broadcast_to(profile.units_over(restoration.flags.shape), restoration.flags.shape))
+        suspects = Suspects.of(flags, outcome.observed, to_input(restoration.expected), units)
+        add_suspects(outcome, suspects, bench.dataset.axes, bench.job.header, len(suspects.entries))
+        if profile.period:
+            outcome.used["data.period"] = profile.period
+        outcome.arrays |= {"flags": flags, "uncertainty": outcome.uncertainty}
         if write_back := bench.dataset.write_back:
             outcome.writers.append(lambda folder: write_back(restored, folder))
         else:
             outcome.arrays["restored"] = restored
         if bench.is_pictured:
-            repair.add_previews(bench, outcome)
+            add_previews(bench, outcome)
 
     def run_in_tiles(self, job: Job, run: TiledRun) -> Outcome:
         from trpca_cli.tasks.restore.tiled.stages import restore_in_tiles

@@ -1,30 +1,38 @@
 """Join the finished tiles into the restored file, its lists, its scores and its pictures."""
 
+import functools
 import math
+import operator
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import numpy as np
 
 from trpca_cli.config.job import Job
-from trpca_cli.data.dataset import Axis, float_type, shape_text
+from trpca_cli.data.dataset import Axis, shape_text
 from trpca_cli.data.files import File
+from trpca_cli.flags import Flag
 from trpca_cli.formats.mapped import MappedArray
 from trpca_cli.formats.regions import Deferred, Region, region_shape
-from trpca_cli.solvers.driver import History, Status
+from trpca_cli.restoration.domain import OUTSIDE, UNOBSERVED
+from trpca_cli.restoration.pipeline import Plan
+from trpca_cli.restoration.profile import Profile
+from trpca_cli.restoration.report import Totals, report
+from trpca_cli.restoration.suspects import Suspects
+from trpca_cli.roles import Role
+from trpca_cli.solvers.driver import Status
 from trpca_cli.solvers.engine import Result
-from trpca_cli.store.flags import Flag
+from trpca_cli.tasks.layout import Layout
 from trpca_cli.tasks.outcome import Outcome
-from trpca_cli.tasks.restore import repair
-from trpca_cli.tasks.restore.sheets import Suspects
+from trpca_cli.tasks.restore.blocks import variable_names
+from trpca_cli.tasks.restore.previews import add_previews
+from trpca_cli.tasks.restore.sheets import add_report, add_suspects
 from trpca_cli.tasks.restore.tiled.blending import Core, blended
 from trpca_cli.tasks.restore.tiled.directory import WorkDirectory
-from trpca_cli.tasks.restore.tiled.sampling import Ruling
 from trpca_cli.tasks.restore.tiled.scores import score
-from trpca_cli.tasks.restore.tiled.scratch import Contents, thinned
+from trpca_cli.tasks.restore.tiled.scratch import Contents
 from trpca_cli.tasks.restore.tiled.survey import Survey
 from trpca_cli.tasks.restore.tiled.tile import Summary, result_type
-from trpca_cli.tasks.restore.variables import count_by_variable, usual_deviations, variable_axes, variable_names
 from trpca_cli.tasks.slice_previews import slices_of
 from trpca_cli.tasks.tiled_run import TiledRun
 from trpca_cli.tasks.workbench import Fit, Workbench
@@ -34,23 +42,20 @@ ARRAYS = ("observed", "recovered", "sparse", "uncertainty", "flags")
 
 
 @dataclass
-class _Totals:
-    #: For each core, the entries with each flag.
-    counts: list[np.ndarray] = field(default_factory=list)
+class _Sums:
+    #: For each core.
+    totals: list[Totals] = field(default_factory=list)
     summaries: list[Summary] = field(default_factory=list)
-    filled: np.ndarray = field(default_factory=lambda: np.zeros(1, int))
     changed: int = 0
-    outside: int = 0
     suspects: Suspects | None = None
 
-    def add(self, core: Core, region: Region, job: Job, units: np.ndarray) -> None:
-        assert core.dataset.domain is not None
-        self.counts.append(repair.count_flags(core.flags))
+    def add(self, core: Core, region: Region, job: Job, profile: Profile) -> None:
+        layout = Layout(job.axes)
+        self.totals.append(Totals.of(layout.to_solver(core.flags), layout.to_solver(core.uncertainty), profile))
         self.summaries.append(core.summary)
-        self.filled = self.filled + count_by_variable((core.flags == Flag.FILLED).transpose(job.axes), job.roles)
         self.changed += core.changed
-        self.outside += int(np.count_nonzero(~core.dataset.domain))
-        found = Suspects.among(core.flags, core.observed, core.expected, units)
+        units = layout.to_input(profile.units_over(layout.to_solver(core.flags).shape))
+        found = Suspects.of(core.flags, core.observed, core.expected, units)
         places = np.unravel_index(found.entries, core.flags.shape)
         entries = np.ravel_multi_index(
             [at + part.start for at, part in zip(places, region, strict=True)], job.header.shape
@@ -59,38 +64,38 @@ class _Totals:
         self.suspects = found if self.suspects is None else self.suspects + found
 
 
-def assemble(
-    job: Job, directory: WorkDirectory, survey: Survey, ruling: Ruling, contents: Contents, run: TiledRun
-) -> Outcome:
+def assemble(job: Job, work: WorkDirectory, survey: Survey, plan: Plan, contents: Contents, run: TiledRun) -> Outcome:
     """The outcome's own arrays are those of the most changed core, which the pictures show."""
-    data, header, dtype = job.data, job.header, result_type(job, directory)
+    data, header, dtype = job.data, job.header, result_type(job, work)
     assert isinstance(data, File)
-    result = replace(directory.scratch_copy.values, file=directory.folder / "result.raw", dtype=dtype).reserved()
-    paths = [directory.folder / f"{name}.npy" for name in ARRAYS] * run.saves_arrays
-    totals = _join(job, directory, survey, result, paths, run)
-    counts, axes = np.sum(totals.counts, axis=0), data.labelled_axes()
-    bench, outcome = _most_changed(job, directory, survey, ruling, totals, axes)
+    result = replace(work.scratch.values, file=work.folder / "result.raw", dtype=dtype).reserved()
+    paths = [work.folder / f"{name}.npy" for name in ARRAYS] * run.saves_arrays
+    sums, axes = _join(job, work, survey, plan, result, paths, run), data.labelled_axes()
+    totals = functools.reduce(operator.add, sums.totals)
+    bench, outcome = _most_changed(job, work, survey, plan, sums, axes)
+    told = report(totals, plan, variable_names(bench), outcome.fit.result.denoised, has_intervals=False)
+    add_report(outcome, told, Role.VARIABLE in header.roles)
     outcome.notes += contents.notes
     outcome.notes.append(
-        f"The data exceed the memory, so they were restored in {len(directory.tiling):,} overlapping tiles of up to "
-        f"{shape_text(directory.tiling.sides)} entries. The pictures show the part [{bench.job.header.part}], counted "
+        f"The data exceed the memory, so they were restored in {len(work.tiling):,} overlapping tiles of up to "
+        f"{shape_text(work.tiling.sides)} entries. The pictures show the part [{bench.job.header.part}], counted "
         "from its corner. flags.npy and uncertainty.npy are written only with save_arrays=true."
     )
-    outcome.notes += ["The middle of the widest gaps was filled on a shrunken copy."] * (survey.deep is not None)
-    outcome.notes += [f"In the sample that decided for all tiles: {' '.join(ruling.notes)}"] * bool(ruling.notes)
-    assert totals.suspects
-    totals.suspects.report(outcome, axes, header, int(counts[Flag.REPLACED] + counts[Flag.SUSPECT]))
-    size = math.prod(header.shape)
-    found = totals.outside / size if survey.outside is not None else None
-    repair.describe_changes(outcome, counts, 0 if directory.scratch_copy.domain else found)
-    if ruling.errors:
-        ruling.errors.report(outcome, variable_names(bench), totals.filled)
-    outcome.score(changed_fraction=totals.changed / size, observed_fraction=survey.observations.sum() / size)
-    outcome.used |= {"tiles": len(directory.tiling)} | ({"data.period": ruling.period} if ruling.period else {})
+    if survey.deep is not None:
+        outcome.notes.append("The middle of the widest gaps was filled on a shrunken copy.")
+    size, counts = math.prod(header.shape), totals.counts
+    for reason, found in ((OUTSIDE, survey.outside), (UNOBSERVED, survey.unobserved)):
+        if found is not None:
+            outcome.notes.append(reason.format(share=counts[Flag.EMPTY] / size))
+    assert sums.suspects
+    add_suspects(outcome, sums.suspects, axes, header, int(counts[Flag.REPLACED] + counts[Flag.SUSPECT]))
+    outcome.score(changed_fraction=sums.changed / size, observed_fraction=survey.observations.sum() / size)
+    period = plan.profile.period
+    outcome.used |= {"tiles": len(work.tiling)} | ({"data.period": period} if period else {})
     if contents.truth_extremes:
-        score(job, directory, result, contents.truth_extremes, outcome, run)
+        score(job, work, result, contents.truth_extremes, outcome, run)
     if run.is_pictured:
-        repair.add_previews(bench, outcome)
+        add_previews(bench, outcome)
         outcome.previews.append(slices_of(outcome, bench.job.header, run.slices))
 
     def write(folder: Path) -> None:
@@ -104,52 +109,47 @@ def assemble(
 
 
 def _join(
-    job: Job, directory: WorkDirectory, survey: Survey, result: MappedArray, paths: list[Path], run: TiledRun
-) -> _Totals:
-    header, totals = job.header, _Totals()
+    job: Job, work: WorkDirectory, survey: Survey, plan: Plan, result: MappedArray, paths: list[Path], run: TiledRun
+) -> _Sums:
+    header, sums = job.header, _Sums()
     shape = header.shape[:2] if header.is_matrix else header.shape
     saved = [
         MappedArray.new_npy(path, shape, np.dtype("u1") if path.stem == "flags" else result.dtype) for path in paths
     ]
-    sample = thinned(directory.scratch_copy.values, whole_axes=variable_axes(header.roles))
-    units = usual_deviations(sample.astype(float_type(sample)), header.roles)
-    for number, region in enumerate(run.follow("blending", directory.tiling.cores, len(directory.tiling))):
-        core = blended(directory, survey, number, result.dtype)
+    for number, region in enumerate(run.follow("blending", work.tiling.cores, len(work.tiling))):
+        core = blended(work, survey, number, result.dtype)
         result.write(region, core.restored)
-        totals.add(core, region, job, units)
+        sums.add(core, region, job, plan.profile)
         if saved:
             arrays = core.observed, core.restored, core.sparse, core.uncertainty, core.flags
             for file, array in zip(saved, arrays, strict=True):
                 file.write(region[: len(shape)], array.reshape(region_shape(region)[: len(shape)]))
-    return totals
+    return sums
 
 
 def _most_changed(
-    job: Job, directory: WorkDirectory, survey: Survey, ruling: Ruling, totals: _Totals, axes: list[Axis]
+    job: Job, work: WorkDirectory, survey: Survey, plan: Plan, sums: _Sums, axes: list[Axis]
 ) -> tuple[Workbench, Outcome]:
-    counts, summaries = np.array(totals.counts), totals.summaries
+    counts, summaries = np.array([one.counts for one in sums.totals]), sums.summaries
     touched = counts[:, Flag.FILLED] + counts[:, Flag.REPLACED] + counts[:, Flag.SUSPECT]
     number = int(np.minimum(touched, counts[:, Flag.TRUSTED]).argmax())
-    core, region = blended(directory, survey, number, result_type(job, directory)), directory.tiling.core(number)
+    core, region = blended(work, survey, number, result_type(job, work)), work.tiling.core(number)
     part = job.of_part(core.flags.shape)
     ranges = ",".join(f"{each.start}:{each.stop}" for each in region[: len(axes)])
     own_axes = [Axis(axis.name, axis.labels[each]) for axis, each in zip(axes, region, strict=False)]
     part = replace(part, header=replace(part.header, part=ranges))
-    bench = Workbench(part, directory.trial, replace(core.dataset, axes=own_axes), True, 1, None)
+    bench = Workbench(part, work.trial, replace(core.dataset, axes=own_axes), True, 1, None)
     result = Result(
         low_rank=core.restored,
         sparse=core.sparse,
         status=max((summary.status for summary in summaries), key=list(Status).index),
-        solver_parameters=max(core.summary.parameters, ruling.parameters, key=len) | ruling.keys,
+        solver_parameters=max(core.summary.parameters, plan.parameters, key=len) | plan.keys,
         iterations=sum(summary.iterations for summary in summaries),
         runtime_s=sum(summary.seconds for summary in summaries),
-        history=History(),
-        unrecovered=None,
         separated=bool(counts[:, Flag.REPLACED].any()),
-        transform=None,
         denoised=any(summary.denoised for summary in summaries),
     )
-    truth = directory.scratch_copy.truth.read(region) if directory.scratch_copy.truth else None
+    truth = work.scratch.truth.read(region) if work.scratch.truth else None
     outcome = Outcome(Fit(result, core.observed, result), core.observed, core.restored, result.sparse, truth)
     outcome.flags, outcome.uncertainty, outcome.is_sample = core.flags, core.uncertainty, True
     return bench, outcome

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from trpca_cli.data.dataset import Dataset
-from trpca_cli.store.flags import Flag
+from trpca_cli.flags import Flag
 from trpca_cli.tasks.restore.tiled.directory import WorkDirectory
 from trpca_cli.tasks.restore.tiled.scratch import gaps_of
 from trpca_cli.tasks.restore.tiled.storage import from_text
@@ -35,23 +35,24 @@ def _are_taken(changes: np.ndarray) -> np.ndarray:
     return changes["flag"] <= Flag.REPLACED
 
 
-def blended(directory: WorkDirectory, survey: Survey, number: int, dtype: np.dtype) -> Core:
-    dataset = survey.dataset(directory.scratch_copy, directory.tiling.core(number))
+def blended(work: WorkDirectory, survey: Survey, number: int, dtype: np.dtype) -> Core:
+    dataset = survey.dataset(work.scratch, work.tiling.core(number))
     assert dataset.domain is not None
     restored = dataset.values.astype(dtype)
-    observed = np.where(gaps_of(dataset), dtype.type(np.nan), restored)
+    codes = survey.codes_in(work.scratch, work.tiling.core(number))
+    observed = np.where(gaps_of(dataset) if codes is None else gaps_of(dataset) & ~codes, dtype.type(np.nan), restored)
     flags = (np.isnan(restored) & ~dataset.domain) * np.uint8(Flag.EMPTY)
     uncertainty = np.zeros_like(restored)
-    with np.load(directory.tile_path(number)) as members:
+    with np.load(work.tile_path(number)) as members:
         own, summary = members[str(number)], from_text(Summary, members["summary"].item())
     flags.ravel()[own["entry"]] = own["flag"]
     suspects, own = own[own["flag"] == Flag.SUSPECT], own[_are_taken(own)]
     entries = np.ascontiguousarray(own["entry"])
     values, widths, total = own["value"].copy(), own["width"].copy(), own["weight"].astype(np.float32)
-    for other in directory.tiling.neighbours(number) if len(own) else ():
+    for other in work.tiling.neighbours(number) if len(own) else ():
         if other == number:
             continue
-        with np.load(directory.tile_path(other)) as members:
+        with np.load(work.tile_path(other)) as members:
             changes = members[str(number)]
         at = np.searchsorted(entries, changes["entry"]).clip(max=len(own) - 1)
         is_shared = (entries[at] == changes["entry"]) & (own["flag"][at] == changes["flag"])

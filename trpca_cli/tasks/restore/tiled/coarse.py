@@ -7,13 +7,11 @@ import numpy as np
 from trpca_cli.config.job import Job
 from trpca_cli.data.dataset import Dataset, float_type
 from trpca_cli.formats.regions import Region
+from trpca_cli.restoration.pipeline import Plan, restore
 from trpca_cli.store.previews import Preview
-from trpca_cli.tasks.outcome import Outcome
-from trpca_cli.tasks.restore.assessment import assess
-from trpca_cli.tasks.restore.repair import flags_of
+from trpca_cli.tasks.restore.blocks import block_of, method_of
 from trpca_cli.tasks.restore.tiled.directory import WorkDirectory
 from trpca_cli.tasks.restore.tiled.pooling import Pooling
-from trpca_cli.tasks.restore.tiled.sampling import Ruling
 from trpca_cli.tasks.restore.tiled.scratch import gaps_of
 from trpca_cli.tasks.restore.tiled.storage import replacing
 from trpca_cli.tasks.restore.tiled.survey import Survey
@@ -35,45 +33,46 @@ class _Coarse(Preview):
     widths: np.ndarray
 
 
-def solve_coarsely(job: Job, directory: WorkDirectory, survey: Survey, ruling: Ruling, run: TiledRun) -> None:
+def solve_coarsely(job: Job, work: WorkDirectory, survey: Survey, plan: Plan, run: TiledRun) -> None:
     if survey.deep_factors is None:
         return
-    pooling = Pooling(directory.tiling.shape, tuple(survey.deep_factors))
+    pooling = Pooling(work.tiling.shape, tuple(survey.deep_factors))
     run.say("Filling the widest gaps on a shrunken copy.")
-    dataset = _shrunken(directory, survey, pooling, ruling.are_classes, run)
-    bench = directory.bench(ruling.imposed_on(job) if ruling.are_classes else job, dataset, run.threads, None)
-    outcome = Outcome.of(bench, bench.solve(bench.observed, bench.solver))
-    coarse = _Coarse(outcome.recovered, assess(bench, outcome, flags_of(bench, outcome)))
-    with replacing(directory.coarse_path) as file:
+    is_discrete = not plan.profile.quantities.can_be_averaged
+    bench = work.bench(job, _shrunken(work, survey, pooling, is_discrete, run), run.threads, None)
+    method = method_of(bench).following(plan.model if plan.model and plan.model.are_classes else None, {})
+    restoration = restore(block_of(bench), job.roles, method, period=None).restoration
+    # Interpolation must not meet a NaN beside a coast.
+    values = np.where(np.isnan(restoration.values), restoration.result.low_rank, restoration.values)
+    coarse = _Coarse(bench.layout.to_input(values), bench.layout.to_input(restoration.half_widths))
+    with replacing(work.coarse_path) as file:
         np.savez(file, allow_pickle=False, **coarse.members())
 
 
-def _shrunken(directory: WorkDirectory, survey: Survey, pooling: Pooling, are_classes: bool, run: TiledRun) -> Dataset:
+def _shrunken(work: WorkDirectory, survey: Survey, pooling: Pooling, is_discrete: bool, run: TiledRun) -> Dataset:
     """The mean of each cell's observations or, of classes, one of them."""
-    empty, how = (np.nan, np.fmax) if are_classes else (0, np.add)
+    empty, how = (np.nan, np.fmax) if is_discrete else (0, np.add)
     totals, counts = np.full(pooling.shape, empty, float), np.zeros(pooling.shape, np.int32)
     inside = np.zeros(pooling.shape, bool)
-    for core in run.follow("shrinking", directory.tiling.cores, len(directory.tiling)):
-        gaps = gaps_of(dataset := survey.dataset(directory.scratch_copy, core))
+    for core in run.follow("shrinking", work.tiling.cores, len(work.tiling)):
+        gaps = gaps_of(dataset := survey.dataset(work.scratch, core))
         assert dataset.domain is not None
         pooling.add(totals, np.where(gaps, empty, dataset.values), core, how)
         pooling.add(counts, ~gaps, core)
         pooling.add(inside, np.broadcast_to(dataset.domain, gaps.shape), core)
     with np.errstate(invalid="ignore"):
-        values = totals if are_classes else totals / counts
-    return Dataset(values.astype(float_type(directory.scratch_copy.values.dtype)), domain=inside)
+        values = totals if is_discrete else totals / counts
+    return Dataset(values.astype(float_type(work.scratch.values.dtype)), domain=inside)
 
 
-def seeds_in(
-    region: Region, gaps: np.ndarray, directory: WorkDirectory, survey: Survey, ruling: Ruling
-) -> Seeds | None:
+def seeds_in(region: Region, gaps: np.ndarray, work: WorkDirectory, survey: Survey, plan: Plan) -> Seeds | None:
     """`gaps` are the region's entries that are to be filled."""
     if survey.deep is None or survey.deep_factors is None:
         return None
-    pooling = Pooling(directory.tiling.shape, tuple(survey.deep_factors))
+    pooling = Pooling(work.tiling.shape, tuple(survey.deep_factors))
     if not (is_deep := gaps & pooling.nearest(survey.deep, region)).any():
         return None
-    with np.load(directory.coarse_path) as members:
+    with np.load(work.coarse_path) as members:
         coarse = _Coarse.read(members)
-    enlarged = pooling.nearest if ruling.are_classes else pooling.interpolated
+    enlarged = pooling.interpolated if plan.profile.quantities.can_be_averaged else pooling.nearest
     return Seeds(is_deep, *(enlarged(grid, region)[is_deep] for grid in (coarse.values, coarse.widths)))

@@ -25,20 +25,20 @@ from trpca_cli.tasks.tiled_run import TiledRun
 
 
 def score(
-    job: Job, directory: WorkDirectory, result: MappedArray, extremes: Extremes, outcome: Outcome, run: TiledRun
+    job: Job, work: WorkDirectory, result: MappedArray, extremes: Extremes, outcome: Outcome, run: TiledRun
 ) -> None:
-    assert directory.scratch_copy.truth
+    assert work.scratch.truth
     shape, roles = result.shape, job.header.roles
     frames = [axis for axis, role in enumerate(roles) if role is not Role.COLOUR or len(roles) == 3][2]
     sums, similarities = np.zeros((2, 3, shape[frames])), np.zeros((2, *shape[2:]))
     gap_errors, gap_counts = [], []
-    for core in run.follow("scoring", directory.tiling.cores, len(directory.tiling)):
+    for core in run.follow("scoring", work.tiling.cores, len(work.tiling)):
         # A window belongs to the core that holds its first corner.
         ends = (min(part.stop + SSIM_WINDOW - 1, length) for part, length in zip(core[:2], shape, strict=False))
         reach = (*(slice(part.start, end, 1) for part, end in zip(core, ends, strict=False)), *core[2:])
-        restored, truth = result.read(reach), directory.scratch_copy.truth.read(reach)
+        restored, truth = result.read(reach), work.scratch.truth.read(reach)
         similarities[(slice(None), *core[2:])] += ssim_sums(restored, truth, extremes)
-        own, dataset = tuple(map(slice, region_shape(core))), directory.scratch_copy.dataset(core)
+        own, dataset = tuple(map(slice, region_shape(core))), work.scratch.dataset(core)
         observed = np.where(gaps_of(dataset), np.nan, dataset.values)
         if (scored := np.isnan(observed) & ~np.isnan(truth[own])).any():
             gap_errors.append(Comparison(restored[own], truth[own], observed, roles).gaps)

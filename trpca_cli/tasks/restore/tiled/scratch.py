@@ -12,6 +12,7 @@ from trpca_cli.data.dataset import Dataset, float_type
 from trpca_cli.data.files import File, extremes_of
 from trpca_cli.formats.mapped import MappedArray
 from trpca_cli.formats.regions import Region, region_shape
+from trpca_cli.restoration.block import hidden
 from trpca_cli.tasks.tiled_run import TiledRun
 
 
@@ -21,6 +22,8 @@ class Contents:
 
     notes: list[str]
     truth_extremes: tuple[float, float] | None
+    #: The lowest and the highest observation of each piece, among which any no-data code is.
+    extremes: list[float]
 
 
 @dataclass(frozen=True)
@@ -72,7 +75,15 @@ class ScratchCopy:
             assert isinstance(array.file, Path)
             with array.file.open("rb+") as file:
                 os.fsync(file.fileno())
-        return Contents(data.notes(restoring=True) + data.fill_notes(has_fill, both), of_truth if self.truth else None)
+        notes = data.notes(restoring=True) + data.fill_notes(has_fill, both)
+        return Contents(notes, of_truth if self.truth else None, sorted({float(one) for one in extremes if one == one}))
+
+    def overview(self, whole_axes: list[int] | None = None) -> np.ndarray:
+        """An even sample of the observations, with NaN for the gaps."""
+        masked, domain = (
+            thinned(array, whole_axes=whole_axes) if array else None for array in (self.masked, self.domain)
+        )
+        return hidden(thinned(self.values, whole_axes=whole_axes), masked, domain)
 
     def dataset(self, region: Region) -> Dataset:
         masked, domain = (array.read(region) if array else None for array in (self.masked, self.domain))
@@ -95,6 +106,6 @@ def thinned(array: MappedArray, entries: int = 1 << 18, whole_axes: list[int] | 
 def gaps_of(dataset: Dataset) -> np.ndarray:
     """What the solver does not see, inside the domain or outside."""
     gaps = np.isnan(dataset.values)
-    for hidden in dataset.masked, None if dataset.domain is None else ~dataset.domain:
-        gaps = gaps if hidden is None else gaps | hidden
+    for unseen in dataset.masked, None if dataset.domain is None else ~dataset.domain:
+        gaps = gaps if unseen is None else gaps | unseen
     return gaps

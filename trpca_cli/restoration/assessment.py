@@ -1,0 +1,162 @@
+"""How good the fills are: hide observations that resemble the gaps, fill them again, and compare."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass, fields
+from typing import Self
+
+import numpy as np
+
+from trpca_cli.algebra.neighbourhoods import gap_depth
+from trpca_cli.restoration.block import Block
+from trpca_cli.restoration.correction import SOLVER, plain_fills
+from trpca_cli.restoration.geometry import shortest
+from trpca_cli.restoration.intervals import Surroundings
+from trpca_cli.restoration.profile import Profile
+from trpca_cli.restoration.validation import LEAST_HELD, Splitter
+from trpca_cli.restoration.variables import index_along, other_axes, variable_axes
+from trpca_cli.roles import Role, axes_with
+from trpca_cli.solvers.contract import Solver
+from trpca_cli.solvers.holdout import held_out_entries
+
+#: The most values that are hidden.
+_ENOUGH = 200_000
+#: Fewer entries than this are fitted again whole, in a few seconds.
+_LARGE = 2_000_000
+#: So many slabs make up a quarter of an axis, or up to half of it if they would be thinner than this.
+_SLABS, _THINNEST = 8, 16
+#: The standard errors, and the standard deviations, from which fills lie higher or lower than chance has it.
+_SURE, _NOTABLE = 4, 0.25
+
+#: Fills the gaps of some observations within a domain, with NaN where it cannot.
+Fill = Callable[[np.ndarray, np.ndarray | None], np.ndarray]
+
+
+@dataclass(frozen=True)
+class HeldOut:
+    """The arrays have a row for each hidden value. Values and errors are in its variable's usual deviations."""
+
+    #: The solver, then the plain fills; and their errors, NaN where a plain fill cannot tell.
+    models: list[str]
+    errors: np.ndarray
+    values: np.ndarray
+    variables: np.ndarray
+    quantities: np.ndarray
+    #: As in `Fold`.
+    weights: np.ndarray
+    runs: np.ndarray
+    #: As in `Surroundings`.
+    depths: np.ndarray
+    terms: np.ndarray
+    indices: np.ndarray
+    #: How much the real gaps favour high values: the slope of their log-odds, for each usual deviation.
+    tilts: np.ndarray
+
+    @classmethod
+    def joined(cls, parts: list[Self]) -> Self:
+        arrays = (np.concatenate([getattr(part, each.name) for part in parts]) for each in fields(cls)[1:])
+        return cls(parts[0].models, *arrays)
+
+    def thinned(self, most: int) -> "HeldOut":
+        step = -(-len(self.values) // most)
+        thinner = {each.name: getattr(self, each.name)[::step] for each in fields(self)[1:]}
+        return HeldOut(self.models, **thinner | {"runs": np.maximum(thinner["runs"] / step, 1)})
+
+    @property
+    def run(self) -> float:
+        return float(1 / np.mean(1 / self.runs))
+
+
+def hold_out(
+    block: Block,
+    gaps: np.ndarray,
+    first: np.ndarray,
+    profile: Profile,
+    solver: Solver,
+    fill: Fill,
+    rng: np.random.Generator,
+) -> HeldOut | None:
+    """`first` is the estimate whose `gaps` are imitated. None if nothing can be hidden and filled."""
+    observed, shape = block.observed, block.shape
+    seen, fixed = ~np.isnan(observed), [] if solver.needs_cross else variable_axes(profile.roles)
+    splitter = Splitter(profile.geometry, dict.fromkeys(fixed, 0), enough=_ENOUGH, least=LEAST_HELD * bool(fixed))
+    held = _like_a_cross(seen, gaps, solver, rng) if solver.needs_cross else None
+    fold = splitter.split(seen, gaps, rng) if held is None else splitter.fold(held, seen)
+    if not 0 < len(fold.entries) < np.count_nonzero(seen):
+        return None
+    training = np.where(fold.held, observed.dtype.type(np.nan), observed)
+    estimate = np.where(np.isnan(training), fill(training, block.domain), training)
+    is_known = np.isfinite(estimate.ravel()[fold.entries])
+    if not len(entries := fold.entries[is_known]):
+        return None
+    around = Surroundings.of(estimate, ~np.isnan(training), entries, profile)
+    fills = {SOLVER: estimate.ravel()[entries]} | plain_fills(training, around, block.coordinates, profile)
+    truth, variables = observed.ravel()[entries].astype(float), profile.variables_at(entries, shape)
+    if any(profile.quantities.is_discrete):
+        fills = {
+            name: np.where(own == own, profile.quantities.possible(own, entries, training), np.nan)
+            for name, own in fills.items()
+        }
+    errors, turns = np.transpose(list(fills.values())) - truth[:, None], profile.quantities.turns_at(entries, shape)
+    units, ones = np.take(profile.units, variables), np.ones(len(entries), np.float32)
+    return HeldOut(
+        list(fills),
+        (errors if turns is None else shortest(errors, turns[:, None])) / units[:, None],
+        truth / units,
+        variables,
+        index_along(entries, shape, profile.quantities.axes),
+        fold.weights[is_known],
+        fold.run * ones,
+        around.depths,
+        np.column_stack(list(around.terms())),
+        around.indices,
+        _tilt(first, gaps, fills[SOLVER], variables, profile, fold.run) * ones,
+    )
+
+
+def _like_a_cross(seen: np.ndarray, gaps: np.ndarray, solver: Solver, rng: np.random.Generator) -> np.ndarray:
+    """What remains must be a cross, in the shape that the solver sees."""
+    n1, n2, n3 = *seen.shape[:2], math.prod(seen.shape[2:])
+    shape = (n1 * n2, n3, 1) if solver.unfolds and n3 > 1 else (n1, n2, n3)
+    return (
+        held_out_entries(shape, seen.reshape(shape), rng, domain=(seen | gaps).reshape(shape)).reshape(seen.shape)
+        & seen
+    )
+
+
+def _tilt(
+    first: np.ndarray, gaps: np.ndarray, fills: np.ndarray, variables: np.ndarray, profile: Profile, run: float
+) -> float:
+    """From how the real fills lie against those of the hidden values (linear discriminant); 0 if that may be chance."""
+    real = np.flatnonzero(gaps)
+    real = real[:: len(real) // _ENOUGH + 1]
+    own, count = profile.variables_at(real, gaps.shape), len(profile.units)
+    hidden, filled = fills / np.take(profile.units, variables), first.ravel()[real] / np.take(profile.units, own)
+    sizes = np.bincount(variables, minlength=count)
+    centres = np.bincount(variables, hidden, count) / np.maximum(sizes, 1)
+    lead, variance = np.mean((filled - centres[own]) * (sizes[own] > 0)), np.mean((hidden - centres[variables]) ** 2)
+    is_sure = lead**2 > variance * max(_SURE**2 * run * (1 / len(real) + 1 / len(fills)), _NOTABLE**2) > 0
+    return float(lead / variance) if is_sure and not any(profile.quantities.turns) else 0.0
+
+
+def slabs_for(block: Block, gaps: np.ndarray, profile: Profile) -> list[tuple[slice, ...]]:
+    """Parts that stand for large data whose fills depend only on what lies near; else the whole.
+
+    Half follow the gaps along the longest axis of space or time, and half the roughness that those lie in.
+    """
+    shape, whole = block.shape, (slice(None),) * gaps.ndim
+    axes = [axis for axis in axes_with(profile.roles, Role.SPACE, Role.TIME) if axis not in profile.geometry.periodic]
+    if gaps.size < _LARGE or not axes or profile.period:
+        return [whole]
+    axis = max(axes, key=shape.__getitem__)
+    thickness, others = max(shape[axis] // (4 * _SLABS), _THINNEST), other_axes([axis], gaps.ndim)
+    if 2 * _SLABS * thickness > shape[axis] or 2 * gap_depth(~gaps.reshape(*shape[:2], -1)) > thickness:
+        return [whole]
+    some = block.observed[tuple(slice(None, None, 1 + (each != axis) * (n // 32)) for each, n in enumerate(shape))]
+    steps = np.abs(np.diff(some, axis=axis, append=some.take([-1], axis))) / profile.units_over(shape).max()
+    roughness = np.nansum(steps, axis=others) / np.maximum(np.count_nonzero(steps == steps, axis=others), 1)
+    counts = np.count_nonzero(gaps, axis=others)
+    shares = np.cumsum(sum(each / (each.sum() or 1) for each in (counts, counts * roughness**2)))
+    middles = np.searchsorted(shares, (np.arange(_SLABS) + 0.5) / _SLABS * shares[-1])
+    starts = np.unique(np.minimum(middles // thickness * thickness, shape[axis] - thickness)).tolist()
+    return [(*whole[:axis], slice(start, start + thickness), *whole[axis + 1 :]) for start in starts]

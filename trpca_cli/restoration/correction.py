@@ -1,0 +1,90 @@
+"""The final check: where a plain fill beat the solver on the hidden values, it is blended in, or delivered instead."""
+
+import warnings
+
+import numpy as np
+
+from trpca_cli.restoration.geometry import DEPTH_GROUPS, depth_groups, shortest
+from trpca_cli.restoration.interpolation import nearest
+from trpca_cli.restoration.intervals import Surroundings
+from trpca_cli.restoration.profile import Profile
+from trpca_cli.restoration.stacking import Ensemble, Residuals
+from trpca_cli.restoration.validation import LEAST_HELD
+from trpca_cli.restoration.variables import index_along, other_axes, variable_medians
+from trpca_cli.roles import Role
+
+SOLVER, MEDIAN, LINEAR = "solver", "median", "linear"
+
+
+def plain_fills(
+    observed: np.ndarray, around: Surroundings, coordinates: dict[int, np.ndarray], profile: Profile
+) -> dict[str, np.ndarray]:
+    """At the entries of `around`: each variable's median, and along each ordered axis straight lines and the mean."""
+    entries, shape = around.entries, observed.shape
+    fills = {MEDIAN: variable_medians(observed, profile.roles).ravel()[profile.variables_at(entries, shape)]}
+    turns = profile.quantities.turns_at(entries, shape)
+    for flanks in around.flanks:
+        positions = coordinates.get(flanks.axis)
+        if positions is not None and (flanks.axis in profile.geometry.periodic or not _is_monotonic(positions)):
+            positions = None
+        fills[f"{LINEAR}-{flanks.axis + 1}"] = flanks.line(observed, positions, turns)
+    for axis in profile.geometry.axes or (0,):
+        with warnings.catch_warnings(action="ignore", category=RuntimeWarning):
+            means = np.nanmean(observed, axis, float)
+        fills[f"mean-{axis + 1}"] = means.ravel()[index_along(entries, shape, other_axes([axis], len(shape)))]
+    if any(profile.quantities.is_discrete) and profile.geometry.axes:
+        axes = [axis for axis in profile.geometry.axes if axis not in profile.quantities.axes]
+        fills["nearest"] = nearest(observed, ~np.isnan(observed), axes).ravel()[entries]
+    return fills
+
+
+def _is_monotonic(positions: np.ndarray) -> bool:
+    return bool((np.diff(positions) >= 0).all() or (np.diff(positions) <= 0).all())
+
+
+def _classes(profile: Profile) -> np.ndarray:
+    """For each quantity, a number that it shares with those that are judged together: bands and colours."""
+    quantities = profile.quantities
+    are_variables = any(profile.roles[axis] not in (Role.BAND, Role.COLOUR) for axis in quantities.axes)
+    is_own = np.array(quantities.is_discrete) | (are_variables and not quantities.share_levels)
+    return np.where(is_own & (not quantities.share_levels), np.cumsum(is_own), 0)
+
+
+def choose_correction(
+    models: list[str],
+    errors: np.ndarray,
+    weights: np.ndarray,
+    depths: np.ndarray,
+    quantities: np.ndarray,
+    run: float,
+    profile: Profile,
+) -> tuple[Ensemble | None, np.ndarray]:
+    """From the fields of `HeldOut`: the weights, None if the solver stands; and the errors that remain."""
+    classes, solver = _classes(profile), np.eye(len(models))[0]
+    count, is_discrete = classes.max() + 1, np.bincount(classes, profile.quantities.is_discrete) > 0
+    errors = np.where(np.isnan(errors), errors[:, :1], errors)
+    residuals = Residuals(errors * np.sqrt(weights)[:, None], depth_groups(depths), classes[quantities], run)
+    totals = residuals.totals(count)
+    is_beaten = (totals.argmin(axis=1) > 0) & (np.bincount(residuals.variables, minlength=count) >= LEAST_HELD)
+    if not is_beaten.any():
+        return None, errors[:, 0]
+    blends = residuals.preferring(list(range(1, len(models))), residuals.stacked(DEPTH_GROUPS, count))
+    # A mean of two codes is no code.
+    blends = np.where(is_discrete[:, None], np.eye(len(models))[totals.argmin(axis=1)], blends)
+    blends = np.where(is_beaten[:, None], blends, solver)
+    return Ensemble(models, blends.tolist()), np.sum(errors * blends[residuals.groups, residuals.variables], axis=1)
+
+
+def corrected(
+    fills: np.ndarray, plain: dict[str, np.ndarray], around: Surroundings, correction: Ensemble, profile: Profile
+) -> tuple[np.ndarray, dict[str, float]]:
+    """The solver's fills at the entries of `around`, blended with the plain ones; and each model's mean share."""
+    shape, weights = around.values.shape, np.array(correction.weights)
+    at = depth_groups(around.depths), _classes(profile)[index_along(around.entries, shape, profile.quantities.axes)]
+    turns, blend, shares = profile.quantities.turns_at(around.entries, shape), fills.copy(), {}
+    for number, name in enumerate(correction.models[1:], 1):
+        if weights[..., number].any():
+            own, change = weights[..., number][at], np.nan_to_num(plain[name] - fills)
+            blend += own * (change if turns is None else shortest(change, turns))
+            shares[name] = float(own.mean())
+    return blend, shares

@@ -1,0 +1,85 @@
+"""One validation fold of a grid, and each model's residuals on it."""
+
+import math
+
+import numpy as np
+
+from trpca_cli.restoration.geometry import DEPTH_GROUPS, Geometry
+from trpca_cli.restoration.grids.baselines import long_ordered_axes
+from trpca_cli.restoration.grids.windows import part_of
+from trpca_cli.restoration.stacking import Ensemble, Residuals
+from trpca_cli.restoration.validation import LEAST_HELD, Splitter, regular_decimation
+from trpca_cli.solvers.problem import Problem
+
+_HELD_SHARE = 0.1
+#: The share by which a model must lower the blend's squared error to be worth its time. Asking 5% loses 0.1 dB.
+WORTHWHILE = 0.02
+#: The same for a slow model, and for a quick one where the fold is sure enough to show it: there 2% loses 0.06 dB.
+WORTH_A_HIGH_COST, NOTICEABLE = 0.15, 0.006
+
+
+class Race:
+    def __init__(self, problem: Problem) -> None:
+        self._geometry = Geometry.of(problem.observed(), long_ordered_axes(problem))
+        splitter, seen = Splitter(self._geometry, share=_HELD_SHARE), problem.seen.reshape(problem.lengths)
+        if regular := regular_decimation(seen):
+            problem = part_of(problem, np.ix_(*regular[0]))
+            seen = problem.seen.reshape(problem.lengths)
+            self._fold = splitter.fold(seen & regular[1] & (seen & ~regular[1]).any(), seen)
+        else:
+            self._fold = splitter.split(seen, problem.gaps.reshape(seen.shape), problem.rng)
+        self.training = problem.without(self._fold.held.reshape(problem.shape))
+        rows, columns, slices = np.unravel_index(self._fold.entries, problem.shape)
+        self._places = slices, rows, columns
+        self._values = problem.values[rows, columns, slices] / np.float64(problem.scale)
+        #: Each times the root of its weight.
+        self.errors: dict[str, np.ndarray] = {}
+        self._margins: dict[str, float] = {}
+        #: The hidden entries that count.
+        self._inliers = np.arange(len(self._values))
+
+    def __len__(self) -> int:
+        return len(self._inliers)
+
+    @property
+    def can_rank(self) -> bool:
+        return len(self) >= LEAST_HELD
+
+    def enter(self, name: str, estimate: np.ndarray, margin: float = WORTHWHILE) -> None:
+        """`estimate` is a stack. One that is not finite is passed over."""
+        errors = (estimate[self._places] - self._values) * np.sqrt(self._fold.weights)
+        if np.isfinite(errors).all():
+            self.errors[name], self._margins[name] = errors, margin
+
+    def drop_outliers(self, share: float) -> None:
+        """Ignore this share of the hidden entries: those that all models miss by the most. It gains 0.3 dB."""
+        sizes = np.abs(np.mean(list(self.errors.values()), axis=0))
+        self._inliers = np.argsort(sizes, kind="stable")[: math.ceil((1 - share) * len(sizes))]
+
+    def _relative(self, errors: np.ndarray) -> float:
+        """The root of their mean square, over the standard deviation of the hidden entries."""
+        return math.sqrt(np.mean(np.square(errors))) / (float(self._values[self._inliers].std()) or 1.0)
+
+    def error_of(self, name: str) -> float:
+        return self._relative(self.errors[name][self._inliers])
+
+    @property
+    def least_error(self) -> float:
+        return min(map(self.error_of, self.errors), default=math.inf)
+
+    def _residuals(self, names: list[str]) -> Residuals:
+        errors = np.transpose([self.errors[name][self._inliers] for name in names])
+        return Residuals(errors, self._fold.groups[self._inliers], np.zeros(len(self), int), self._fold.run)
+
+    def ensemble(self, favourite: str | None = None) -> tuple[Ensemble, float]:
+        """The stack, and its relative error. A favourite stands alone unless that beats it by a wide margin."""
+        names = list(self.errors)
+        residuals = self._residuals(names)
+        overall = residuals.pruned(np.array([self._margins[name] for name in names]))
+        error = self._relative(residuals.errors @ overall)
+        if favourite in self.errors and (1 - WORTH_A_HIGH_COST) * self.error_of(favourite) ** 2 <= error**2:
+            return Ensemble.single(favourite), self.error_of(favourite)
+        names, overall = np.array(names)[overall > 0].tolist(), overall[overall > 0]
+        if len(names) == 1 or not self._fold.groups.any():
+            return Ensemble(names, [[overall.tolist()]]), error
+        return Ensemble(names, self._residuals(names).stacked(DEPTH_GROUPS, 1, overall).tolist(), self._geometry), error

@@ -1,0 +1,68 @@
+"""The typical error of the real fills, from that of the hidden values."""
+
+import math
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from trpca_cli.restoration.assessment import HeldOut
+from trpca_cli.restoration.correction import LINEAR, MEDIAN
+
+
+@dataclass(frozen=True)
+class VariableError:
+    """A row of `errors.csv`."""
+
+    variable: str
+    gaps: int
+    held_out: int
+    rmse: float
+    #: Of straight lines along the best ordered axis, or of the median; and of the median alone.
+    obvious_rmse: float
+    median_rmse: float
+
+
+@dataclass(frozen=True)
+class HeldOutErrors:
+    """For each variable: the hidden values, and weighted root mean squares over them, in its usual deviations."""
+
+    counts: list[int]
+    values: list[float]
+    ours: list[float]
+    baseline: list[float]
+    median: list[float]
+    half_widths: list[float]
+
+    @classmethod
+    def of(cls, held: HeldOut, errors: np.ndarray, half_widths: np.ndarray, count: int) -> Self:
+        def size(amounts: np.ndarray) -> np.ndarray:
+            squares, weights = (
+                np.bincount(held.variables, each, count) for each in (held.weights * amounts**2, held.weights)
+            )
+            return np.sqrt(squares / np.where(weights > 0, weights, 1))
+
+        median = held.errors[:, held.models.index(MEDIAN)]
+        lines = [own for name, own in zip(held.models, held.errors.T, strict=True) if name.startswith(LINEAR)]
+        baseline = np.min([size(np.where(np.isnan(own), median, own)) for own in lines or [median]], axis=0)
+        sizes = size(held.values), size(errors), baseline, size(median), size(half_widths)
+        return cls(np.bincount(held.variables, minlength=count).tolist(), *(each.tolist() for each in sizes))
+
+    def for_the_gaps(
+        self, names: list[str], units: list[float], gaps: np.ndarray, squared_widths: np.ndarray
+    ) -> tuple[list[VariableError], float]:
+        """The rows, and the relative error of all.
+
+        The real gaps may be harder or easier than the hidden values were, and their intervals say by how much. So
+        each error is scaled by the ratio of the widths there to the widths here (a ratio estimator).
+        """
+        with np.errstate(invalid="ignore", divide="ignore"):
+            ratios = np.nan_to_num(np.sqrt(squared_widths / gaps) / self.half_widths, nan=1, posinf=1)
+        ours, baseline = (np.multiply(each, ratios) * units for each in (self.ours, self.baseline))
+        rows = [
+            VariableError(name, int(gaps[n]), self.counts[n], ours[n], baseline[n], self.median[n] * units[n])
+            for n, name in enumerate(names)
+            if gaps[n] and self.counts[n]
+        ]
+        roots = np.sqrt(self.counts)
+        return rows, math.hypot(*ours * roots) / (math.hypot(*np.multiply(self.values, units) * roots) or math.nan)

@@ -1,0 +1,298 @@
+"""A restore: describe → validate → fit → apply. The command, its tiles and Python all run these functions.
+
+1. `describe` measures the data once: which axes are ordered, their cycles, and each quantity's possible values.
+   `delimit` hides no-data codes, and leaves out the places where a fill would be invention.
+2. `validate` runs the solver. `auto` detects outliers, and stacks its models on held-out observations (see
+   `estimation.py`); `Policy` says which outliers are replaced. Then observations that resemble the gaps are hidden,
+   and a second fit predicts them.
+3. `fit` makes a `Plan` from that evidence: the models, the plain fills that beat them, and the intervals.
+4. `apply` restores a block under a plan.
+
+A whole run is one tile: `restore` validates on the block itself, and applies the plan to the estimate that it has.
+"""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from trpca_cli.errors import InputError
+from trpca_cli.flags import Flag
+from trpca_cli.restoration.assessment import Fill, HeldOut, hold_out, slabs_for
+from trpca_cli.restoration.auto import Automatic
+from trpca_cli.restoration.block import Block, hidden
+from trpca_cli.restoration.correction import choose_correction, corrected, plain_fills
+from trpca_cli.restoration.detection.gross import beyond, find_fences, no_data_border
+from trpca_cli.restoration.domain import find_outside, find_unobserved
+from trpca_cli.restoration.fitted import FittedModel
+from trpca_cli.restoration.held_out_errors import HeldOutErrors
+from trpca_cli.restoration.interpolation import baseline_fill
+from trpca_cli.restoration.intervals import Intervals, Surroundings
+from trpca_cli.restoration.policy import Kind, Policy
+from trpca_cli.restoration.profile import Period, Profile
+from trpca_cli.restoration.quantities import rising_where_observed_so
+from trpca_cli.restoration.stacking import Ensemble
+from trpca_cli.restoration.transforms import Solve, solve_transformed
+from trpca_cli.roles import Role, Roles, axes_with, is_imagery
+from trpca_cli.solvers.contract import Solver
+from trpca_cli.solvers.driver import Status
+from trpca_cli.solvers.engine import Result
+from trpca_cli.streams import stream
+
+
+@dataclass(frozen=True)
+class Method:
+    """A solver, and how it is run."""
+
+    solver: Solver
+    solve: Solve
+    seed: int
+    trial: int
+
+    @classmethod
+    def of(cls, solver: Solver, solve: Solve, seed: int, trial: int = 0) -> "Method":
+        return cls(solver, solve, seed, trial).following(None, {})
+
+    def policy(self, roles: Roles) -> Policy:
+        return self.solver.policy(roles) if isinstance(self.solver, Automatic) else Policy(False)
+
+    def following(self, model: FittedModel | None, keys: dict[str, Any]) -> "Method":
+        solver = self.solver.model_copy(update=keys)
+        return replace(self, solver=solver.for_restoring(model) if isinstance(solver, Automatic) else solver)
+
+    def estimate(self, observed: np.ndarray, domain: np.ndarray | None, profile: Profile) -> Result:
+        return solve_transformed(self.solve, self.solver, observed, domain, profile)
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """What restoring one block showed."""
+
+    parameters: dict[str, Any]
+    model: FittedModel | None
+    held_out: HeldOut | None
+    #: Whether the solver itself predicted the hidden values. Without gaps, plain interpolation stands in for it.
+    is_solvers: bool
+    changed: int
+    notes: list[str]
+
+
+@dataclass(frozen=True)
+class Plan:
+    """Plain values, with no block of data among them."""
+
+    profile: Profile
+    #: The solver's keys as the evidence settled them, and all that it used where it changed most.
+    keys: dict[str, Any]
+    parameters: dict[str, Any]
+    model: FittedModel | None
+    correction: Ensemble | None
+    intervals: Intervals | None
+    errors: HeldOutErrors | None
+    notes: list[str]
+
+
+@dataclass(frozen=True)
+class Restoration:
+    #: The input, with other values only where `flags` say so, or everywhere if it was denoised.
+    values: np.ndarray
+    flags: np.ndarray
+    #: Of the 90% intervals: 0 for what was kept, and NaN if unknown.
+    half_widths: np.ndarray
+    #: `values`, with the expected value in place of each suspect.
+    expected: np.ndarray
+    result: Result
+    #: The fills that lie over twice as deep as any hidden value, and the plain fills' shares in all.
+    far: int
+    plain_shares: dict[str, float]
+
+
+@dataclass(frozen=True)
+class WholeRun:
+    restoration: Restoration
+    plan: Plan
+    #: As given or found, and the reasons for what was found.
+    domain: np.ndarray | None
+    reasons: list[str]
+
+
+def restore(block: Block, roles: Roles, method: Method, period: Period = "auto", is_survey: bool = False) -> WholeRun:
+    if method.solver.adapts and is_imagery(roles):
+        block = block.without_codes(beyond(block.observed, find_fences(block.observed).codes))
+    profile = describe(block, roles, method, period)
+    block, reasons = delimit(block, profile, method, is_survey)
+    result, evidence = validate(block, profile, method)
+    plan = fit([evidence], profile, method)
+    return WholeRun(apply(plan, block, method, result), plan, block.domain, reasons)
+
+
+def describe(block: Block, roles: Roles, method: Method, period: Period, overview: np.ndarray | None = None) -> Profile:
+    return Profile.of(block, roles, period, method.solver.adapts, overview)
+
+
+def delimit(block: Block, profile: Profile, method: Method, is_survey: bool) -> tuple[Block, list[str]]:
+    """A domain that the user gave stands."""
+    if block.domain is not None or method.solver.needs_cross:
+        return block, []
+    regions = find_outside(block, profile, is_survey) | (
+        find_unobserved(block, profile) if method.solver.adapts else {}
+    )
+    reasons = [reason.format(share=np.broadcast_to(flags, block.shape).mean()) for reason, flags in regions.items()]
+    for outside in regions.values():
+        block = block.within(~outside)
+    if block.codes is not None:
+        block = block.within(~no_data_border(block.codes, np.isnan(block.observed), profile.roles))
+    return block, reasons
+
+
+def validate(block: Block, profile: Profile, method: Method) -> tuple[Result, Evidence]:
+    result = method.estimate(block.observed, block.domain, profile)
+    flags = _flags(block, result)
+    model = result.fitted if isinstance(result.fitted, FittedModel) else None
+    is_solvers = bool((flags == Flag.FILLED).any())
+    gaps, held_out, notes = flags == (Flag.FILLED if is_solvers else Flag.REPLACED), None, []
+    if gaps.any() and result.status is not Status.DIVERGED:
+        fill = _second_fit(method, model, result, profile) if is_solvers else _plain_fit(profile)
+        inliers, rng = (
+            replace(block, observed=_inliers(block, flags, method)),
+            stream(method.seed, method.trial, "holdout"),
+        )
+        regions = slabs_for(block, gaps, profile) if model and model.is_local else [(slice(None),) * gaps.ndim]
+        try:
+            parts = [
+                hold_out(inliers.part(at), gaps[at], result.low_rank[at], profile, method.solver, fill, rng)
+                for at in regions
+            ]
+            held_out = HeldOut.joined(found) if (found := list(filter(None, parts))) else None
+            notes = [] if held_out else ["The fills' error is unknown: no values like them could be hidden and filled."]
+        except InputError as error:
+            notes = [f"The fills' error is unknown, since with entries held out {error}."]
+    changed = int(np.count_nonzero(_are_changed(flags)))
+    return result, Evidence(result.solver_parameters, model, held_out, is_solvers, changed, notes)
+
+
+def fit(evidence: list[Evidence], profile: Profile, method: Method) -> Plan:
+    evidence = sorted(evidence, key=lambda one: (one.parameters.get("outliers") is not True, -one.changed))
+    models = [one.model for one in evidence if one.model]
+    model = FittedModel.pooled(models) if models else None
+    if model and model.are_classes:
+        is_discrete = [True] * len(profile.quantities.turns)
+        profile = replace(profile, quantities=replace(profile.quantities, is_discrete=is_discrete, share_levels=True))
+    keys = method.solver.settled_keys([one.parameters for one in evidence])
+    plan = Plan(profile, keys, evidence[0].parameters, model, None, None, None, evidence[0].notes)
+    is_solvers = any(one.is_solvers and one.held_out for one in evidence)
+    if not (parts := [one.held_out for one in evidence if one.held_out and one.is_solvers == is_solvers]):
+        return plan
+    held = HeldOut.joined(parts)
+    correction, errors = None, held.errors[:, 0]
+    if is_solvers and method.solver.adapts and not method.policy(profile.roles).denoising:
+        correction, errors = choose_correction(
+            held.models, held.errors, held.weights, held.depths, held.quantities, held.run, profile
+        )
+    intervals = Intervals.calibrated(errors, held.terms, held.depths, held.indices, held.run, float(held.tilts.mean()))
+    widths = intervals.calibrated_widths(held.terms.T, held.depths, held.indices)
+    stated = HeldOutErrors.of(held, errors, widths, len(profile.units)) if is_solvers else None
+    return replace(plan, correction=correction, intervals=intervals, errors=stated)
+
+
+def apply(plan: Plan, block: Block, method: Method, result: Result | None = None) -> Restoration:
+    """`result` is the solver's estimate of this block, if that is at hand."""
+    profile = plan.profile
+    result = result or method.following(plan.model, plan.keys).estimate(block.observed, block.domain, profile)
+    flags = _flags(block, result)
+    changed, inliers = _are_changed(flags), _inliers(block, flags, method)
+    values = block.values.astype(np.result_type(block.observed, result.low_rank), order="C")
+    taken = changed | ((flags == Flag.TRUSTED) & ~np.isnan(block.observed)) if result.denoised else changed
+    np.copyto(values, result.low_rank, where=taken)
+    half_widths, far, shares = np.zeros(block.shape, values.dtype), 0, dict[str, float]()
+    if changed.any() and result.status is not Status.DIVERGED:
+        entries, given = np.flatnonzero(changed), ~np.isnan(inliers) & ~changed
+        around = Surroundings.of(np.where(given, inliers, result.low_rank), given, entries, profile)
+        if method.solver.adapts and not result.denoised:
+            shares = _make_possible(values, inliers, around, plan, block.coordinates)
+        half_widths.ravel()[entries] = plan.intervals.half_widths(around) if plan.intervals else np.nan
+        far = int(np.count_nonzero(around.depths > 2 * plan.intervals.reach)) if plan.intervals else 0
+    values[flags == Flag.EMPTY] = np.nan
+    expected = values if result.doubts is None else np.where(flags == Flag.SUSPECT, values - result.doubts, values)
+    restoration = Restoration(values, flags, half_widths, expected, result, far, shares)
+    return restoration if block.codes is None else with_codes(restoration, block, method.policy(profile.roles))
+
+
+def _make_possible(
+    values: np.ndarray, inliers: np.ndarray, around: Surroundings, plan: Plan, coordinates: dict[int, np.ndarray]
+) -> dict[str, float]:
+    """In place: correct the fills, and move them to values that their quantities can take."""
+    profile, fills, shares = plan.profile, values.ravel()[around.entries], {}
+    if plan.correction:
+        plain = plain_fills(inliers, around, coordinates, profile)
+        fills, shares = corrected(fills, plain, around, plan.correction, profile)
+    values.ravel()[around.entries] = profile.quantities.possible(fills, around.entries, inliers)
+    times = axes_with(profile.roles, Role.TIME)
+    if len(times) == 1 and Role.SPACE not in profile.roles:
+        estimate = np.where(np.isnan(inliers), np.nan, values)
+        estimate.ravel()[around.entries] = values.ravel()[around.entries]
+        values.ravel()[around.entries] = rising_where_observed_so(estimate, inliers, times[0]).ravel()[around.entries]
+    return shares
+
+
+def _flags(block: Block, result: Result) -> np.ndarray:
+    gaps = np.isnan(block.observed)
+    flags = np.multiply(gaps, np.uint8(Flag.FILLED), order="C")
+    if result.doubts is not None:
+        flags[(result.doubts != 0) & ~gaps] = Flag.SUSPECT
+    if result.separated:
+        flags[(result.sparse != 0) & (result.low_rank != block.observed) & ~gaps] = Flag.REPLACED
+    if result.unrecovered is not None:
+        flags[result.unrecovered] = gaps[result.unrecovered] * Flag.EMPTY
+    if block.domain is not None:
+        outside = ~block.domain
+        flags[outside] = np.where(np.isnan(block.values[outside]), Flag.EMPTY, Flag.TRUSTED)
+    return flags
+
+
+def _are_changed(flags: np.ndarray) -> np.ndarray:
+    return (flags == Flag.FILLED) | (flags == Flag.REPLACED)
+
+
+def _inliers(block: Block, flags: np.ndarray, method: Method) -> np.ndarray:
+    """The observations, without those that were flagged."""
+    flagged = (flags == Flag.REPLACED) | (flags == Flag.SUSPECT)
+    # A model that calls most entries outliers has not found damage, only its own misfit.
+    is_damage = np.count_nonzero(flagged) < flagged.size / 2 and not method.solver.needs_cross
+    return hidden(block.observed, flagged if is_damage else None, None)
+
+
+def _second_fit(method: Method, model: FittedModel | None, first: Result, profile: Profile) -> Fill:
+    """Hiding entries must not change a solver's mind about outliers, nor `auto`'s about its models."""
+    if method.solver.adapts:
+        keys = {"outliers": False, "denoise": False}
+    else:
+        keys = {"outliers": first.separated} if dict(method.solver).get("outliers") == "auto" else {}
+
+    def fill(training: np.ndarray, domain: np.ndarray | None) -> np.ndarray:
+        result = method.following(model, keys).estimate(training, domain, profile)
+        return hidden(result.low_rank, result.unrecovered, None)
+
+    return fill
+
+
+def _plain_fit(profile: Profile) -> Fill:
+    """Where nothing is missing, a second fit is not worth its time. Plain interpolation gives cautious intervals."""
+    return lambda training, domain: baseline_fill(training, profile.roles)
+
+
+def with_codes(restoration: Restoration, block: Block, policy: Policy) -> Restoration:
+    """The solver took the no-data codes for gaps. Those outside the domain, in a border, are kept."""
+    assert block.codes is not None
+    flags, values, result = restoration.flags, restoration.values, restoration.result
+    filled, expected = block.codes & (flags == Flag.FILLED), restoration.expected.copy()
+    replaced = filled & policy.replaces(Kind.NO_DATA)
+    kept = block.codes & ~replaced
+    flags[replaced], flags[kept], expected[kept & ~filled] = Flag.REPLACED, Flag.SUSPECT, np.nan
+    values[kept], restoration.half_widths[kept] = block.values[kept], 0
+    counts = {Kind.NO_DATA_BORDER: np.count_nonzero(kept & ~filled), Kind.NO_DATA: np.count_nonzero(filled)}
+    notes = [kind.note(int(n), int(n), kind is Kind.NO_DATA and replaced.any()) for kind, n in counts.items() if n]
+    if replaced.any():
+        sparse, parameters = np.where(replaced, block.values - values, result.sparse), {"outliers": True}
+        result = replace(result, sparse=sparse, separated=True, solver_parameters=result.solver_parameters | parameters)
+    return replace(restoration, expected=expected, result=replace(result, notes=notes + result.notes))

@@ -1,0 +1,129 @@
+"""The one stacker: convex weights for the models, from their held-out residuals, for each group and variable.
+
+A group's weights are shrunk toward those of all gaps, and a variable's toward those of its group.
+"""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+import scipy.optimize
+
+from trpca_cli.restoration.geometry import Geometry
+
+#: The pull toward the weights of a wider group, in held-out gaps. With whole days missing, a hundred gaps are few:
+#: without it the error on traffic counts rose by 2 to 3%.
+_PRIOR_GAPS = 100
+#: A baseline stands alone for a variable unless the blend saves this share of its squared error, on so many values.
+_CLEAR_GAIN, _JUDGED = 0.08, 30
+
+
+@dataclass(frozen=True)
+class Ensemble:
+    """Plain values, so that it can be stored, and applied to any block of the same data."""
+
+    models: list[str]
+    #: Groups × variables × models.
+    weights: list[list[list[float]]]
+    #: How the groups of depth are measured; None if there is one group.
+    geometry: Geometry | None = None
+    #: What the models were given: the power of a Box-Cox transform, and a rank.
+    power: float = 1
+    rank: int = 0
+    #: For each variable, what takes the bias out of the transform's inverse.
+    gains: list[float] | None = None
+
+    @classmethod
+    def single(cls, model: str) -> Self:
+        return cls([model], [[[1.0]]])
+
+    def only(self, kept: np.ndarray) -> Self:
+        """With some of its models, whose weights make up for the others'."""
+        weights = np.array(self.weights)[..., kept] + 1e-12
+        models = np.array(self.models)[kept].tolist()
+        return replace(self, models=models, weights=(weights / weights.sum(axis=-1, keepdims=True)).tolist())
+
+
+def blend_text(shares: Mapping[str, float]) -> str:
+    """As in `solver.model`."""
+    shown = {name: share for name, share in shares.items() if share >= 0.005}
+    return " + ".join(name if len(shown) == 1 else f"{share:.2f} {name}" for name, share in shown.items())
+
+
+@dataclass(frozen=True)
+class Residuals:
+    #: Held-out values × models, each row times the root of its weight.
+    errors: np.ndarray
+    groups: np.ndarray
+    variables: np.ndarray
+    #: As in `Fold`.
+    run: float
+
+    def loss(self, weights: np.ndarray) -> float:
+        return float(np.mean(np.square(self.errors @ weights)))
+
+    def best(self, kept: np.ndarray) -> np.ndarray:
+        """The weights with the least squared error, among the models that are kept."""
+        weights = np.zeros(len(kept))
+        weights[kept] = _convex(self.errors[:, kept])
+        return weights
+
+    def pruned(self, margins: np.ndarray) -> np.ndarray:
+        """Backward elimination: from the last on, a model goes unless it saves its margin of the squared error."""
+        best = self.best(np.ones(len(margins), bool))
+        for model in reversed(range(len(margins))):
+            if 0 < best[model] < 1:
+                fewer = self.best((best > 0) & (np.arange(len(best)) != model))
+                if (1 - margins[model]) * self.loss(fewer) <= self.loss(best):
+                    best = fewer
+        return best
+
+    def stacked(self, groups: int, variables: int, overall: np.ndarray | None = None) -> np.ndarray:
+        """Groups × variables × models. `overall` are the weights for all gaps, if they are known."""
+        # Each variable counts in proportion to its values, however well it can be predicted.
+        levels = np.median([np.bincount(self.variables, column**2, variables) for column in self.errors.T], axis=0)
+        levels /= np.maximum(np.bincount(self.variables, minlength=variables), 1)
+        relative = self.errors / np.sqrt(levels + 1e-6 * levels.mean() + 1e-300)[self.variables, None]
+        if overall is None:
+            overall = _convex(relative, np.eye(relative.shape[1])[np.argmin(np.sum(relative**2, axis=0))], self.run)
+        weights = np.empty((groups, variables, len(overall)))
+        for group in range(groups):
+            weights[group] = _convex(relative[self.groups == group], overall, self.run)
+        order = np.lexsort((self.groups, self.variables))
+        labels, starts = np.unique(np.c_[self.variables, self.groups][order], axis=0, return_index=True)
+        for (variable, group), own in zip(labels, np.split(relative[order], starts[1:]), strict=True):
+            if variables > 1:
+                weights[group, variable] = _convex(own, weights[group, variable], self.run)
+        return weights
+
+    def blended(self, weights: np.ndarray) -> np.ndarray:
+        return np.sum(self.errors * weights[self.groups, self.variables], axis=1)
+
+    def totals(self, variables: int) -> np.ndarray:
+        """Variables × models: the sums of the squared errors."""
+        return np.transpose([np.bincount(self.variables, column**2, variables) for column in self.errors.T])
+
+    def preferring(self, baselines: list[int], weights: np.ndarray) -> np.ndarray:
+        """A variable whose blend hardly beats a baseline, on the very values that chose it, gets that baseline."""
+        count = weights.shape[1]
+        own, mixed = self.totals(count)[:, baselines], np.bincount(self.variables, self.blended(weights) ** 2, count)
+        is_plain = (np.bincount(self.variables, minlength=count) >= _JUDGED) & (
+            (1 - _CLEAR_GAIN) * own.min(axis=1) <= mixed
+        )
+        return np.where(is_plain[:, None], np.eye(weights.shape[2])[baselines][own.argmin(axis=1)], weights)
+
+
+def _convex(errors: np.ndarray, prior: np.ndarray | None = None, run: float = 1) -> np.ndarray:
+    """Minimise ‖Ew‖² + λ‖w − prior‖² over the simplex, with E scaled so that the best model's mean square is 1."""
+    count, models = errors.shape
+    if not count and prior is not None:
+        return prior
+    squares = np.mean(errors**2, axis=0)
+    rows = np.linalg.qr(errors, "r") / np.sqrt(squares.min() + 1e-12 * squares.max() + 1e-300)
+    if prior is not None:  # On the simplex, w − prior is linear in w.
+        rows = np.vstack([rows, np.sqrt(_PRIOR_GAPS * run) * (np.eye(models) - prior[:, None])])
+    # Minimising ‖Rw‖² + (1 − Σw)² over w ≥ 0 gives a multiple of the best weights that sum to 1.
+    rows = np.vstack([rows / np.sqrt(count), np.ones(models)])
+    weights = scipy.optimize.nnls(rows, np.eye(len(rows))[-1], maxiter=100 * models)[0]
+    return weights / weights.sum()

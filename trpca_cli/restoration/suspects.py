@@ -1,0 +1,69 @@
+"""The entries that were replaced or are suspect, worst first."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Self
+
+import numpy as np
+
+from trpca_cli.flags import Flag
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+COLUMNS = ("value", "expected", "flag", "action")
+#: About the rows that a spreadsheet opens. The flags have them all.
+_MOST = 1_000_000
+#: Fewer suspects than this may share a value by chance.
+_REPEATED = 3
+
+
+def column_for(axis: str) -> str:
+    return f"{axis}_" if axis in COLUMNS else axis
+
+
+@dataclass(frozen=True)
+class Suspects:
+    #: Flat indices.
+    entries: np.ndarray
+    flags: np.ndarray
+    values: np.ndarray
+    expected: np.ndarray
+    #: How far each lies from what was expected, in usual deviations.
+    distances: np.ndarray
+
+    @classmethod
+    def of(cls, flags: np.ndarray, given: np.ndarray, expected: np.ndarray, units: np.ndarray) -> Self:
+        chosen = (flags == Flag.REPLACED) | (flags == Flag.SUSPECT)
+        values, expected = given[chosen], expected[chosen]
+        distances = np.abs(values - expected) / np.broadcast_to(units, flags.shape)[chosen]
+        return cls(np.flatnonzero(chosen), flags[chosen], values, expected, distances)
+
+    def __add__(self, other: Self) -> "Suspects":
+        both = Suspects(*map(np.concatenate, zip(vars(self).values(), vars(other).values(), strict=True)))
+        return both.worst() if len(both.entries) > 1.5 * _MOST else both
+
+    def among(self, chosen: np.ndarray | slice) -> "Suspects":
+        return Suspects(*(column[chosen] for column in vars(self).values()))
+
+    def worst(self) -> "Suspects":
+        return self.among(np.lexsort((self.entries, -self.distances))[:_MOST])
+
+    def notes(self, total: int) -> list[str]:
+        notes = []
+        if len(self.entries) < total:
+            notes.append(f"suspects.csv has the worst {len(self.entries):,} of {total:,} entries.")
+        codes, counts = np.unique(self.values[self.flags == Flag.SUSPECT], return_counts=True)
+        if counts.max(initial=0) >= max(_REPEATED, counts.sum() / 2):
+            code = f"{codes[counts.argmax()]:.10g}"
+            notes.append(f"{counts.max():,} suspects are {code}. If that marks a gap, add data.fill={code}.")
+        return notes
+
+    def frame(self, labels: Mapping[str, np.ndarray], shape: tuple[int, ...]) -> "pd.DataFrame":
+        """`labels` has the name of each of the first axes, and the label of each of its indices."""
+        import pandas as pd
+
+        places = np.unravel_index(self.entries, shape)
+        table = {column_for(name): own[at] for (name, own), at in zip(labels.items(), places, strict=False)}
+        actions = np.where(self.flags == Flag.SUSPECT, "kept", "replaced")
+        return pd.DataFrame(table | dict(zip(COLUMNS, (self.values, self.expected, self.flags, actions), strict=True)))

@@ -1,0 +1,65 @@
+"""Show a solver the data in a form that suits it, and turn its answer back."""
+
+from collections.abc import Callable
+from dataclasses import replace
+
+import numpy as np
+
+from trpca_cli.restoration.folding import Folding
+from trpca_cli.restoration.profile import Profile
+from trpca_cli.roles import Roles
+from trpca_cli.solvers.contract import Solver
+from trpca_cli.solvers.engine import Result, joined
+
+#: Runs a solver on observations that have these roles and this domain.
+Solve = Callable[[np.ndarray, Solver, Roles, np.ndarray | None], Result]
+
+#: The share of a periodic axis that is repeated beyond each end.
+_OVERLAP = 1 / 6
+
+
+def solve_transformed(
+    solve: Solve, solver: Solver, observed: np.ndarray, domain: np.ndarray | None, profile: Profile
+) -> Result:
+    """Angles are solved as their cosines and their sines, which do not jump."""
+    quantities = profile.quantities
+    if not any(quantities.turns):
+        return _solve_wrapped(solve, solver, observed, domain, profile)
+    turns = quantities.spread_over(quantities.turns, observed.shape).astype(observed.dtype)
+    is_angle, radian = turns > 0, np.where(turns > 0, turns, 1) / (2 * np.pi)
+    cosines, sines = (
+        _solve_wrapped(solve, solver, np.where(is_angle, part(observed / radian), observed), domain, profile)
+        for part in (np.cos, np.sin)
+    )
+    origins = quantities.spread_over(quantities.origins, observed.shape).astype(observed.dtype)
+    angles = (np.arctan2(sines.low_rank, cosines.low_rank) * radian - origins) % (2 * np.pi * radian) + origins
+    return replace(
+        cosines,
+        low_rank=np.where(is_angle, angles, cosines.low_rank),
+        sparse=cosines.sparse * ~is_angle,
+        doubts=None if cosines.doubts is None else cosines.doubts * ~is_angle,
+        runtime_s=cosines.runtime_s + sines.runtime_s,
+    )
+
+
+def _solve_wrapped(
+    solve: Solve, solver: Solver, observed: np.ndarray, domain: np.ndarray | None, profile: Profile
+) -> Result:
+    """A periodic axis goes on beyond both ends."""
+    margins = [int(_OVERLAP * n) * (axis in profile.geometry.periodic) for axis, n in enumerate(observed.shape)]
+    if not any(margins):
+        return _solve_folded(solve, solver, observed, domain, profile)
+    widths, own = np.transpose([margins] * 2), tuple(map(slice, margins, np.add(margins, observed.shape)))
+    domain = None if domain is None else np.pad(domain, widths, "wrap")
+    result = _solve_folded(solve, solver, np.pad(observed, widths, "wrap"), domain, profile)
+    return joined([result], lambda arrays: np.ascontiguousarray(arrays[0][own]))
+
+
+def _solve_folded(
+    solve: Solve, solver: Solver, observed: np.ndarray, domain: np.ndarray | None, profile: Profile
+) -> Result:
+    if (folding := Folding.of(observed, profile.roles, profile.period)) is None:
+        return solve(observed, solver, profile.roles, domain)
+    domain = folding.apply(np.ones(observed.shape, bool) if domain is None else domain, False)
+    result = solve(folding.apply(observed, np.nan), solver, folding.roles, domain)
+    return joined([result], lambda arrays: folding.undo(arrays[0]))

@@ -1,0 +1,58 @@
+"""A trial's data and solver, as the pipeline takes them. All is in the solver's layout."""
+
+import itertools
+from collections.abc import Callable
+
+import numpy as np
+
+from trpca_cli.config.job import Job
+from trpca_cli.data.files import File
+from trpca_cli.restoration.block import Block
+from trpca_cli.restoration.pipeline import Method
+from trpca_cli.restoration.profile import Period
+from trpca_cli.restoration.variables import variable_axes
+from trpca_cli.roles import Roles
+from trpca_cli.solvers.contract import Solver
+from trpca_cli.solvers.engine import Result
+from trpca_cli.tasks.workbench import Fit, Workbench
+
+
+def block_of(bench: Workbench) -> Block:
+    dataset = bench.dataset
+    masked, domain = (
+        None if flags is None else bench.layout.to_solver(np.broadcast_to(flags, dataset.values.shape))
+        for flags in (dataset.masked, dataset.domain)
+    )
+    positions = {bench.job.axes.index(number): axis.positions for number, axis in enumerate(dataset.axes)}
+    coordinates = {axis: own for axis, own in positions.items() if own is not None}
+    return Block(bench.layout.to_solver(dataset.values), bench.observed, masked, domain, coordinates)
+
+
+def method_of(
+    bench: Workbench, tracked: np.ndarray | None = None, keep: Callable[[Fit], object] | None = None
+) -> Method:
+    """`keep` is given each fit."""
+
+    def solve(observed: np.ndarray, solver: Solver, roles: Roles, domain: np.ndarray | None) -> Result:
+        roles = roles if bench.roles == bench.job.roles else bench.roles
+        fit = bench.solve(observed, solver, roles, domain, tracked if observed is bench.observed else None)
+        if keep:
+            keep(fit)
+        return fit.result
+
+    return Method.of(bench.solver, solve, bench.job.settings.seed, bench.trial)
+
+
+def period_of(job: Job) -> Period:
+    return job.data.period if isinstance(job.data, File) else None
+
+
+def axis_labels(bench: Workbench, axis: int) -> np.ndarray:
+    """Along one of the input's axes."""
+    axes = bench.dataset.axes
+    return axes[axis].labels if axis < len(axes) else np.arange(bench.job.header.shape[axis])
+
+
+def variable_names(bench: Workbench) -> list[str]:
+    labels = (axis_labels(bench, bench.job.axes[axis]) for axis in variable_axes(bench.job.roles))
+    return [" ".join(map(str, names)) for names in itertools.product(*labels)]
