@@ -3,7 +3,6 @@ import pytest
 import scipy.ndimage
 from hypothesis import example, given
 from hypothesis import strategies as st
-from trpca_cli.restoration.grids.fold import Trial
 
 from trpca_cli import recover
 from trpca_cli.algebra.neighbourhoods import neighbour_mean
@@ -13,6 +12,7 @@ from trpca_cli.restoration.gaussian.kriging import Kriging
 from trpca_cli.restoration.gaussian.patch_prior import PatchPrior
 from trpca_cli.restoration.gaussian.prior import noise_level
 from trpca_cli.restoration.gaussian.spectrum_prior import SpectrumPrior
+from trpca_cli.restoration.grids.race import Race
 from trpca_cli.roles import Role
 from trpca_cli.solvers.driver import Driver
 from trpca_cli.solvers.problem import Problem
@@ -93,10 +93,11 @@ def test_likeness_finds_the_shuffled_axis(rng):
 
 def test_independent_errors_are_weighed_by_their_precision(rng):
     tensor = rng.standard_normal((60, 60, 30))
-    trial = Trial(Problem(tensor, None, 1.0, tensor.dtype, DFT(30), rng))
+    trial = Race(Problem(tensor, None, 1.0, tensor.dtype, DFT(30), rng))
     for name, deviation in {"good": 1, "fair": 2, "useless": 30}.items():
         trial.enter(name, tensor.transpose(2, 0, 1) + rng.normal(0, deviation, (30, 60, 60)))
-    assert trial.weights() == pytest.approx({"good": 0.8, "fair": 0.2}, abs=0.02)
+    ensemble, _ = trial.ensemble()
+    assert ensemble.models == ["good", "fair"] and ensemble.weights[0][0] == pytest.approx([0.8, 0.2], abs=0.02)
 
 
 def test_lowrank_needs_fewer_samples_than_the_nuclear_norm(rng):

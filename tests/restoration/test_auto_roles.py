@@ -1,17 +1,17 @@
-import pickle
 
 import numpy as np
 import pytest
 import scipy.ndimage
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from pydantic import TypeAdapter
 
 from trpca_cli import recover
 from trpca_cli.algebra.transforms import DFT
+from trpca_cli.restoration import estimation
 from trpca_cli.restoration.axes import find_axes
-from trpca_cli.restoration.grids.cache import Block
-from trpca_cli.restoration.grids.diagnosis import diagnose
-from trpca_cli.restoration.grids.selection import apply, decide
+from trpca_cli.restoration.fitted import FittedModel
+from trpca_cli.restoration.policy import Policy
 from trpca_cli.roles import Role
 from trpca_cli.solvers.driver import Driver, Status
 from trpca_cli.solvers.holdout import held_out_entries
@@ -121,16 +121,13 @@ def test_any_roles_and_tiny_shape_give_finite_parts(axes, rate, outliers):
     np.testing.assert_allclose((result.low_rank + result.sparse)[mask], observed[mask], atol=1e-5)
 
 
-def test_a_pickled_decision_serves_another_block():
+def test_a_fitted_model_is_plain_values_and_serves_another_block():
     truth = field((40, 80, 10))
     observed = seen(spiked(truth)[0], 0.7)
     sample, other = problem_of(observed[:, :40]), problem_of(observed[:, 40:])
-    axes = find_axes(sample)
-    block = Block(axes.arrange(sample), Driver())
-    decision = decide(block, diagnose(block, "auto"))
-    packed = pickle.dumps(decision)
-    assert len(packed) < 2000
-    estimate = apply(pickle.loads(packed), Block(axes.arrange(other), Driver()))
+    text = TypeAdapter(FittedModel).dump_json(estimation.estimate(sample, Driver(), Policy("auto")).fitted)
+    assert len(text) < 2000
+    estimate = estimation.estimate(other, Driver(), Policy("auto"), TypeAdapter(FittedModel).validate_json(text))
     assert rse(estimate.low_rank.transpose(1, 2, 0), truth[:, 40:]) < 0.1
 
 

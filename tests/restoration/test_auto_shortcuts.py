@@ -3,7 +3,6 @@
 import numpy as np
 import pytest
 from scipy.ndimage import gaussian_filter
-from trpca_cli.restoration.grids.fold import Trial
 
 from trpca_cli import recover
 from trpca_cli.algebra.transforms import DFT
@@ -12,6 +11,7 @@ from trpca_cli.data.generators import reflectors
 from trpca_cli.restoration.axes import find_axes
 from trpca_cli.restoration.gaussian.holes import has_holes
 from trpca_cli.restoration.gaussian.kriging import Kriging
+from trpca_cli.restoration.grids.race import Race
 from trpca_cli.roles import Role
 from trpca_cli.solvers.problem import Problem
 from trpca_cli.streams import stream
@@ -54,8 +54,8 @@ def test_smooth_data_are_carried_into_the_wider_gaps_of_a_cross():
 
 def test_the_race_ends_once_a_model_is_perfect(monkeypatch):
     truth = np.einsum("i,j,k", *(np.cos(np.pi * (np.arange(48) + 0.5) / half) for half in (16, 24, 12)))
-    entered, enter = [], Trial.enter
-    monkeypatch.setattr(Trial, "enter", lambda self, name, *a, **k: entered.append(name) or enter(self, name, *a, **k))
+    entered, enter = [], Race.enter
+    monkeypatch.setattr(Race, "enter", lambda self, name, *a, **k: entered.append(name) or enter(self, name, *a, **k))
     result = recover(truth, "auto", np.random.default_rng(0).random(truth.shape) < 0.9, outliers=False, threads=1)
     assert entered and not {"tctv", "lowrank-dft", "median"} & set(entered)
     assert np.linalg.norm(result.low_rank - truth) < 2e-4 * np.linalg.norm(truth)

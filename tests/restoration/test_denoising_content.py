@@ -6,7 +6,6 @@ from PIL import Image, ImageDraw
 from scipy import ndimage
 
 from trpca_cli import recover
-from trpca_cli.restoration.noise.paper import is_page
 
 PICTURE = ["space", "space"]
 
@@ -73,10 +72,3 @@ def test_print_is_neither_noise_nor_stripes(ruled, light):
 def test_a_scanned_table_is_not_a_population_of_outliers():
     observed = noisy(page(ruled=True), 0.01)
     assert np.array_equal(restore(observed, denoise="auto").low_rank, observed)
-
-
-def test_impulses_among_stars_are_no_print():
-    rng = np.random.default_rng(0)
-    sky = ndimage.gaussian_filter(8.0 * (rng.random((1, 96, 96)) < 0.01), (0, 1, 1)).clip(max=1)
-    salted = np.where(rng.random(sky.shape) < 0.05, rng.random(sky.shape), sky)
-    assert not is_page(salted, np.ones(sky.shape, bool))

@@ -4,7 +4,7 @@ import pytest
 from trpca_cli.api import recover
 from trpca_cli.restoration.grids.lines import along_dips, by_kriging
 from trpca_cli.restoration.interpolation import interpolated
-from trpca_cli.solvers.holdout import comb
+from trpca_cli.restoration.validation import regular_decimation
 
 SURVEY = ["space", "space", "time"]
 
@@ -57,7 +57,7 @@ def test_kriging_draws_straight_lines_through_noise_and_curves_through_a_wave():
 def test_a_comb_is_imitated_among_the_observed_lines():
     mask = np.zeros((5, 24, 4), bool)
     mask[:, 1::3] = True
-    kept, gaps = comb(mask)
+    kept, gaps = regular_decimation(mask)
     assert kept[1].tolist() == [1, 4, 7, 10, 13, 16, 19]
     assert gaps.ravel().tolist() == [False, True, True, False, True, True, False]
-    assert comb(np.random.default_rng(0).random(mask.shape) < 0.5) is None
+    assert regular_decimation(np.random.default_rng(0).random(mask.shape) < 0.5) is None

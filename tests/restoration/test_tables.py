@@ -2,13 +2,15 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from trpca_cli.restoration.tables.weighing import hidden_like_the_gaps, weigh
 
 from trpca_cli.api import recover
+from trpca_cli.restoration.geometry import Geometry
 from trpca_cli.restoration.interpolation import interpolated
+from trpca_cli.restoration.stacking import Residuals
 from trpca_cli.restoration.tables.autoregression import autoregress
 from trpca_cli.restoration.tables.box_cox import box_cox_of
 from trpca_cli.restoration.tables.table import Table
+from trpca_cli.restoration.validation import Splitter
 from trpca_cli.solvers.driver import Driver
 
 SERIES = ["time", "variable"]
@@ -137,7 +139,11 @@ def test_a_warp_is_undone_on_either_side_of_its_floor(power):
 def test_hidden_observations_come_in_runs_where_the_gaps_do():
     values = np.ones((1000, 2))
     values[100:130, 0] = values[::50, 1] = np.nan
-    hidden = hidden_like_the_gaps(table_of(values), np.isnan(values))
+    hidden = (
+        Splitter(Geometry((0,), (1.0,)), {1: 0})
+        .split(~np.isnan(values), np.isnan(values), np.random.default_rng(0))
+        .held
+    )
     lengths = hidden.sum(axis=0) / (np.diff(hidden.astype(int), axis=0) > 0).sum(axis=0)
     assert lengths[0] > 20
     assert lengths[1] < 2
@@ -146,7 +152,9 @@ def test_hidden_observations_come_in_runs_where_the_gaps_do():
 def test_each_variable_gets_the_model_that_suits_it():
     variables = np.arange(600) % 2
     errors = np.random.default_rng(0).standard_normal((600, 2)) * np.where(variables[:, None], [1e3, 3e4], [30, 1])
-    np.testing.assert_allclose(weigh(errors, 0 * variables, variables, 2)[0], [[0, 1], [1, 0]], atol=0.01)
+    np.testing.assert_allclose(
+        Residuals(errors, 0 * variables, variables, 1).stacked(1, 2)[0], [[0, 1], [1, 0]], atol=0.01
+    )
 
 
 def test_steps_resets_and_rare_events_are_not_doubted_but_a_repeated_code_is():

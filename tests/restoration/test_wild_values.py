@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 from scipy.ndimage import gaussian_filter
 
 from trpca_cli import recover
-from trpca_cli.restoration.detection.gross import find_gross_outliers
+from trpca_cli.restoration.detection.gross import beyond, find_fences, lone_among
 
 PHOTO = skimage.data.astronaut()[40:104, 170:234].astype(np.float32)
 COLOUR = ["space", "space", "colour"]
@@ -92,5 +92,5 @@ def test_a_wild_value_among_equal_ones(solver):
     ids=["a column in another unit", "a noiseless pulse", "a mask", "a long tail"],
 )
 def test_far_values_that_belong_are_not_wild(values):
-    wild = find_gross_outliers(values)
-    assert not (wild.sentinels | wild.strays).any()
+    fences = find_fences(values)
+    assert not beyond(values, fences.codes).any() and not lone_among(beyond(values, fences.gross), values).any()

@@ -8,8 +8,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from trpca_cli.damage.sampling import SAMPLINGS
-from trpca_cli.data.dataset import Dataset, Header
+from trpca_cli.restoration.block import Block
 from trpca_cli.restoration.domain import find_outside
+from trpca_cli.restoration.profile import Profile
 from trpca_cli.roles import Role
 
 RESTORE = "mode=restore data=file solver=gp"
@@ -21,9 +22,11 @@ DEAD = ((ROWS == 9) & (COLUMNS == 40)) | ((ROWS > 40) & (COLUMNS == 30))
 
 
 def outside(gaps, roles, look="slices", masked=None):
-    header = Header(gaps.shape, tuple(None if role == "-" else Role(role) for role in roles.split()), "", look)
-    found = find_outside(Dataset(np.where(gaps, np.nan, 1.0), masked=masked), header)
-    return np.zeros_like(gaps) if found is None else np.broadcast_to(found, gaps.shape)
+    roles = tuple(None if role == "-" else Role(role) for role in roles.split())
+    values = np.where(gaps, np.nan, np.indices(gaps.shape).sum(axis=0))
+    block = Block(values, values, masked)
+    found = find_outside(block, Profile.of(block, roles, None, False), look == "survey")
+    return np.broadcast_to(next(iter(found.values()), False), gaps.shape)
 
 
 def deep(places, depth=12, scattered=0.2):

@@ -6,7 +6,7 @@ import pytest
 from scipy.ndimage import gaussian_filter
 from scipy.stats import spearmanr
 
-from trpca_cli.tasks.restore import slabs
+from trpca_cli.restoration import assessment
 from trpca_cli.tasks.workbench import Workbench
 
 RESTORE = "mode=restore data=file data.path=damaged.npy"
@@ -51,7 +51,7 @@ def test_a_single_gap_gets_an_interval(run, smooth):
 
 
 def test_large_data_are_rehearsed_on_slabs_that_stand_for_the_whole(run, monkeypatch):
-    monkeypatch.setattr(slabs, "_LARGE", 0)
+    monkeypatch.setattr(assessment, "_LARGE", 0)
     solved, solve = [], Workbench.solve
     monkeypatch.setattr(
         Workbench, "solve", lambda self, data, *rest: solved.append(data.size) or solve(self, data, *rest)

@@ -3,12 +3,13 @@ import json
 import numpy as np
 import pandas as pd
 import pytest
-from trpca_cli.restoration.precedent import Precedent
 
 from trpca_cli.config.tiling import Tiling
 from trpca_cli.flags import Flag
 from trpca_cli.restoration.axes import Axes
+from trpca_cli.restoration.fitted import FittedModel
 from trpca_cli.restoration.grids.diagnosis import Diagnosis
+from trpca_cli.restoration.stacking import Ensemble
 from trpca_cli.scoring.recovery import psnr, ssim
 
 pytestmark = pytest.mark.usefixtures("small_tiles")
@@ -118,16 +119,21 @@ def test_a_map_of_classes_gets_no_new_codes(run, field, holed, has_hole):
     np.testing.assert_array_equal(np.unique(tiled.array("restored")), codes)
 
 
-def test_a_dead_line_is_replaced_and_one_that_ends_beyond_a_tile_is_kept(run, field):
+def test_tiles_give_the_flags_of_the_whole_for_codes_across_a_seam_and_in_a_border(run, field):
     truth = field((240, 240))
     damaged = truth.copy()
-    damaged[:150, 60] = damaged[:, 200] = 0
+    damaged[100:140, 100:140] = damaged[:, :20] = damaged[30, 200] = -9999
+    damaged[:, 170] = 0
     np.save("damaged.npy", damaged)
-    tiled = run("mode=restore data=image data.path=damaged.npy memory=2500KB")
-    restored = tiled.array("restored")
+    line = "mode=restore data=image data.path=damaged.npy"
+    whole, tiled = run(line), run(f"{line} memory=2500KB save_arrays=true")
+    flags = tiled.array("flags")
     assert tiled.row["tiles"] >= 4
-    np.testing.assert_array_equal(restored[:, :200], damaged[:, :200])
-    assert np.abs(restored - truth)[:, 200].max() < 5
+    np.testing.assert_array_equal(flags, whole.array("flags"))
+    np.testing.assert_array_equal(tiled.array("observed"), damaged)
+    assert (flags[100:140, 100:140] == Flag.REPLACED).all() and (flags[:, [0, 19, 170]] == Flag.SUSPECT).all()
+    np.testing.assert_array_equal(tiled.array("restored") != damaged, flags == Flag.REPLACED)
+    assert np.abs(tiled.array("restored") - truth)[flags == Flag.REPLACED].mean() < 25
 
 
 def test_impulses_are_found_far_from_the_gaps(run, field, holed):
@@ -145,8 +151,10 @@ def test_impulses_are_found_far_from_the_gaps(run, field, holed):
 
 def test_a_model_that_few_windows_chose_is_not_fitted_to_every_tile():
     def joined(*blends):
-        first, *others = (Precedent(Axes((0, 1, 2), ()), Diagnosis(True, True, False), blend) for blend in blends)
-        return first.joined_by(others).shares
+        ensembles = (Ensemble(list(blend), [[list(blend.values())]]) for blend in blends)
+        parts = [FittedModel(Axes((0, 1, 2), ()), False, Diagnosis(True, True, False), one) for one in ensembles]
+        ensemble = FittedModel.pooled(parts).ensemble
+        return dict(zip(ensemble.models, ensemble.weights[0][0], strict=True))
 
     smooth, low_rank = {"gp": 1.0}, {"lowrank-dft": 1.0}
     assert joined(low_rank, smooth, smooth) == joined({"patches": 1.0}, *[smooth] * 5) == smooth

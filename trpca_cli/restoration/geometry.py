@@ -114,7 +114,7 @@ class Geometry:
 
 
 def depth_groups(depths: np.ndarray) -> np.ndarray:
-    return np.sum([depths >= edge for edge in DEPTH_EDGES], axis=0, dtype=np.int8)
+    return np.asarray(np.sum([depths >= edge for edge in DEPTH_EDGES], axis=0, dtype=np.int8))
 
 
 def steps_along(observed: np.ndarray, axes: Iterable[int]) -> list[np.ndarray]:

@@ -204,7 +204,8 @@ def apply(plan: Plan, block: Block, method: Method, result: Result | None = None
     values = block.values.astype(np.result_type(block.observed, result.low_rank), order="C")
     taken = changed | ((flags == Flag.TRUSTED) & ~np.isnan(block.observed)) if result.denoised else changed
     np.copyto(values, result.low_rank, where=taken)
-    half_widths, far, shares = np.zeros(block.shape, values.dtype), 0, dict[str, float]()
+    half_widths, far = np.zeros(block.shape, values.dtype), 0
+    shares: dict[str, float] = {}
     if changed.any() and result.status is not Status.DIVERGED:
         entries, given = np.flatnonzero(changed), ~np.isnan(inliers) & ~changed
         around = Surroundings.of(np.where(given, inliers, result.low_rank), given, entries, profile)

@@ -12,6 +12,8 @@ from scipy import ndimage
 
 #: For lines and for frames: the most in a row, and about the entries of each that are looked at.
 _WIDEST, _SAMPLE = {1: 4, 2: 8}, {1: 128, 2: 1024}
+#: More in a row that are not void are a band of the picture, or a shot of the film.
+_WIDEST_DISCORDANT = 2
 #: The fewest observations that allow a verdict.
 _FEWEST = 12
 #: A step stands out at this many times those nearby.
@@ -68,7 +70,7 @@ def find_slabs(values: np.ndarray, span: int) -> Slabs:
     for width in range(1, min(_WIDEST[span], length - 3) + 1):
         stacks, starts = np.nonzero(edges[:, :-width] & edges[:, width:])
         members = starts[:, None] + np.arange(width)
-        is_new = ~taken[stacks[:, None], members].any(axis=1)
+        is_new = ~taken[stacks[:, None], (starts[:, None] + np.arange(-1, width + 1)).clip(0, length - 1)].any(axis=1)
         stacks, members = stacks[is_new, None], members[is_new]
         is_found, is_void, is_lost = _judged(
             points, nexts, stacks, members, usual[stacks[:, 0], members[:, 0].clip(max=length - 2)]
@@ -138,4 +140,4 @@ def _judged(
     beyond = np.stack([_mean(np.abs(points[stacks[:, 0], outer[:, side]] - own[:, -side])) for side in (0, 1)], axis=1)
     is_fading = (contrast < (1 - _FADING) * beyond).any(axis=1)
     agree = _mean(disagreement[:, 0]) < np.maximum(contrast.min(axis=1) / 2, 2 * usual * math.sqrt(width))
-    return (is_discordant & is_inner) | is_void, is_void, is_void & agree & ~is_fading
+    return (is_discordant & is_inner & (width <= _WIDEST_DISCORDANT)) | is_void, is_void, is_void & agree & ~is_fading

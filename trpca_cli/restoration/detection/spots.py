@@ -22,6 +22,8 @@ _OTHERS = 0.2
 _LOCAL, _OVERALL = 5, 1.5
 #: Only entries that lie this many mean deviations from their window's mean are examined, which saves nearly all time.
 _SCREENED = 2.8
+#: The entries that touch it are lifted by under this share of its own rise, on average.
+_WING = 0.12
 #: The most entries of a speck, such as the track of a cosmic ray.
 _LARGEST = 24
 _AT_ONCE = 1 << 15
@@ -42,7 +44,10 @@ def find_spots(pictures: np.ndarray) -> Spots:
     near, far = (np.abs(rows[:, lag:] - rows[:, :-lag]).ravel() for lag in (1, 2))
     # In a colour mosaic, every second pixel is the nearest of its own kind.
     pitch = 2 if quantiles(far, 0.75) < 0.7 * quantiles(near, 0.75) else 1
-    least = _OVERALL * float(np.nan_to_num(quantiles(near if pitch == 1 else far, 0.95)[0]))
+    steps = near if pitch == 1 else far
+    # Among rounded values the median step may be 0, and the least step stands in.
+    finest = float(steps.min(where=steps > 0, initial=np.inf)) if (steps > 0).mean() > _OTHERS / 4 else 0
+    least = max(_OVERALL * float(np.nan_to_num(quantiles(steps, 0.95)[0])), _LOCAL * finest)
     entries = np.concatenate(
         spread(lambda part: _screened(stack, part, pitch, least), blocks(len(stack), stack[0].size))
     )
@@ -52,10 +57,14 @@ def find_spots(pictures: np.ndarray) -> Spots:
     entries, expected = map(np.concatenate, zip(*measured, strict=True))
     owners, ring = _joined(stack, entries, pitch)
     rise = stack.ravel()[entries] - expected
+    lifts = (ring - expected[:, None]) * np.sign(rise)[:, None]
     weakest, wing = np.full((2, len(entries)), [[np.inf], [-np.inf]])
     np.minimum.at(weakest, owners, np.abs(rise))
-    np.fmax.at(wing, owners, np.fmax.reduce((ring - expected[:, None]) * np.sign(rise)[:, None], axis=1))
-    kept = (weakest > 2 * wing)[owners] & (np.bincount(owners)[owners] <= _LARGEST)
+    np.fmax.at(wing, owners, np.fmax.reduce(lifts, axis=1))
+    total, count = (np.bincount(owners, np.nansum(each, axis=1), len(entries)) for each in (lifts, lifts == lifts))
+    kept = ((weakest > 2 * wing) & (total <= _WING * weakest * count.clip(1)))[owners] & (
+        np.bincount(owners)[owners] <= _LARGEST
+    )
     return Spots(len(np.unique(owners[kept])), entries[kept], expected[kept])
 
 
