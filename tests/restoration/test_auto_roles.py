@@ -1,4 +1,3 @@
-
 import numpy as np
 import pytest
 import scipy.ndimage
@@ -176,8 +175,8 @@ def test_the_screen_makes_no_search_once_the_time_is_up():
     picture = field((80, 80), 5)
     picture += np.random.default_rng(0).normal(0, 0.01 * picture.std(), picture.shape)
     picture[30, 30] = picture.max() + 0.5 * np.ptp(picture)
-    assert run(picture, roles=["space", "space"]).sparse[30, 30] > 0
-    assert not run(picture, roles=["space", "space"], time_limit=1e-9).sparse.any()
+    assert run(picture, roles=["space", "space"]).doubts[30, 30] > 0
+    assert run(picture, roles=["space", "space"], time_limit=1e-9).doubts is None
 
 
 def test_no_model_is_started_or_named_once_the_time_is_up():

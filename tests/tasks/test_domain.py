@@ -21,9 +21,9 @@ COLLAR = np.abs(ROWS - 30) + np.abs(COLUMNS - 35) > 42
 DEAD = ((ROWS == 9) & (COLUMNS == 40)) | ((ROWS > 40) & (COLUMNS == 30))
 
 
-def outside(gaps, roles, look="slices", masked=None):
+def outside(gaps, roles, look="slices", masked=None, values=None):
     roles = tuple(None if role == "-" else Role(role) for role in roles.split())
-    values = np.where(gaps, np.nan, np.indices(gaps.shape).sum(axis=0))
+    values = np.where(gaps, np.nan, np.indices(gaps.shape).sum(axis=0) if values is None else values)
     block = Block(values, values, masked)
     found = find_outside(block, Profile.of(block, roles, None, False), look == "survey")
     return np.broadcast_to(next(iter(found.values()), False), gaps.shape)
@@ -107,8 +107,8 @@ def test_pixels_by_frames_is_no_video(run, smooth):
 
 def test_a_bare_array_has_land_only_if_its_values_form_maps():
     rng = np.random.default_rng(0)
-    header, gaps = Header((60, 70, 12), (None,) * 3, ""), deep(ISLAND)
-    maps = np.sin(ROWS / 9 + COLUMNS / 11)[..., None] + rng.normal(0, 0.3, header.shape)
+    gaps = deep(ISLAND)
+    maps = np.sin(ROWS / 9 + COLUMNS / 11)[..., None] + rng.normal(0, 0.3, gaps.shape)
     shuffled = maps[rng.permutation(60)][:, rng.permutation(70)]
-    assert np.array_equal(find_outside(Dataset(np.where(gaps, np.nan, maps)), header)[..., 0], ISLAND)
-    assert find_outside(Dataset(np.where(gaps, np.nan, shuffled)), header) is None
+    assert np.array_equal(outside(gaps, "- - -", values=maps)[..., 0], ISLAND)
+    assert not outside(gaps, "- - -", values=shuffled).any()

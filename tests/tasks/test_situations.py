@@ -55,7 +55,7 @@ def test_intervals_widen_in_a_gap_longer_than_any_that_can_be_rehearsed(run):
         gaps = rng.random(truth.shape) < [0.03, 0.03, 0]
         gaps[:150, 2] = True
         np.save("prices.npy", np.where(gaps, np.nan, truth))
-        done = run(f"{RESTORE} data.path=prices.npy data.roles=[time,variable] data.period=null")
+        done = run(f"{RESTORE} data.path=prices.npy data.roles=[time,variable] data.period=null data.domain=all")
         covered.append(np.mean((np.abs(done.array("restored") - truth) <= done.array("uncertainty"))[:150, 2]))
         assert "twice as far" in done.out and len(pd.read_csv(done.folder / "errors.csv")) == 3
     assert np.mean(covered) > 0.7

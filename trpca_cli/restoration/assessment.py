@@ -24,7 +24,7 @@ _ENOUGH = 200_000
 #: Fewer entries than this are fitted again whole, in a few seconds.
 _LARGE = 2_000_000
 #: So many slabs make up a quarter of an axis, or up to half of it if they would be thinner than this.
-_SLABS, _THINNEST = 8, 16
+_SLABS, _THINNEST = 6, 24
 #: The standard errors, and the standard deviations, from which fills lie higher or lower than chance has it.
 _SURE, _NOTABLE = 4, 0.25
 

@@ -1,6 +1,7 @@
 """The final check: where a plain fill beat the solver on the hidden values, it is blended in, or delivered instead."""
 
 import warnings
+from dataclasses import replace
 
 import numpy as np
 
@@ -66,6 +67,8 @@ def choose_correction(
     residuals = Residuals(errors * np.sqrt(weights)[:, None], depth_groups(depths), classes[quantities], run)
     totals = residuals.totals(count)
     is_beaten = (totals.argmin(axis=1) > 0) & (np.bincount(residuals.variables, minlength=count) >= LEAST_HELD)
+    misses = replace(residuals, errors=np.sign(residuals.errors) * np.sqrt(weights)[:, None]).totals(count)
+    is_beaten &= ~is_discrete | (misses[np.arange(count), totals.argmin(axis=1)] < misses[:, 0])
     if not is_beaten.any():
         return None, errors[:, 0]
     blends = residuals.preferring(list(range(1, len(models))), residuals.stacked(DEPTH_GROUPS, count))

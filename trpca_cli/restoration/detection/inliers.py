@@ -116,5 +116,7 @@ class Inliers:
             float(np.clip(outliers[among].sum() / max(self._counts[among].sum(), 1), _LEAST_SHARE, _LARGEST_SHARE))
             for among in (slice(None), self.struck)
         )
-        due = self._struck_share * self._counts
+        # The share in the slice of a typical outlier, which many clean slices do not dilute.
+        typical = np.sum(outliers * (outliers - 1) / np.maximum(self._counts, 1)) / max(outliers.sum(), 1)
+        due = typical * self._counts
         self.struck = (due < _TELLING) | (CONTRAST * outliers >= due)

@@ -13,6 +13,7 @@ import numpy as np
 from trpca_cli.algebra.order_statistics import sample
 from trpca_cli.restoration.detection.findings import Finding, Findings
 from trpca_cli.restoration.detection.gross import beyond, find_fences, lone_among, no_data_border
+from trpca_cli.restoration.detection.population import is_numerous
 from trpca_cli.restoration.detection.slabs import Slabs, find_slabs
 from trpca_cli.restoration.detection.spots import Spots, find_spots
 from trpca_cli.restoration.detection.tubes import find_hits, find_hot, find_stuck
@@ -36,9 +37,11 @@ def examine(problem: Problem, policy: Policy, driver: Driver) -> Findings:
     codes, gross = beyond(values, fences.codes), beyond(values, fences.gross)
     # A restore has taken the codes out of imagery, since a part of the data cannot tell them.
     kind = Kind.GROSS if policy.restoring and is_imagery(policy.roles) else Kind.NO_DATA
+    if not is_imagery(policy.roles) and is_numerous(np.count_nonzero(codes), problem.observed_share * codes.size):
+        kind = Kind.POPULATION
     found = [Finding.where(kind, codes), Finding.where(Kind.GROSS, lone_among(gross & ~codes, values))]
     if policy.examines_pictures and is_imagery(roles):
-        if kind is Kind.NO_DATA and codes.any():
+        if kind is not Kind.GROSS and codes.any():
             found.append(Finding.where(Kind.NO_DATA_BORDER, no_data_border(codes, np.isnan(values), roles)))
         # A third of the time, since the fit must follow. Each search runs only when its finding is asked for.
         clock = driver.search("looking for artefacts", 1 / 3)

@@ -20,8 +20,8 @@ _FEWEST = 12
 _ABRUPT = 3
 #: The share of a slab's entries that must be discordant, or a few hot pixels would make a line.
 _EXTENT = 0.3
-#: The share of its steps at which a flank must change to show content.
-_LIVELY = 0.25
+#: The share of its steps at which a line, and a frame, must change to show content; and to be never blank by chance.
+_LIVELY, _RESTLESS = {1: 0.5, 2: 0.25}, 0.75
 #: Noise differs from its next entry by this share of what it does from a far one.
 _INCOHERENT = 0.75
 #: In a fade, the flanks have lost more than this of the contrast that the slabs beyond them have.
@@ -73,7 +73,7 @@ def find_slabs(values: np.ndarray, span: int) -> Slabs:
         is_new = ~taken[stacks[:, None], (starts[:, None] + np.arange(-1, width + 1)).clip(0, length - 1)].any(axis=1)
         stacks, members = stacks[is_new, None], members[is_new]
         is_found, is_void, is_lost = _judged(
-            points, nexts, stacks, members, usual[stacks[:, 0], members[:, 0].clip(max=length - 2)]
+            points, nexts, stacks, members, usual[stacks[:, 0], members[:, 0].clip(max=length - 2)], _LIVELY[span]
         )
         taken[stacks[is_found], members[is_found]] = True
         parts = stacks, members, members[:, :1] - 1, members[:, -1:] + 1, is_void[:, None], is_lost[:, None]
@@ -111,7 +111,7 @@ def _flanks(before: np.ndarray, after: np.ndarray, length: int) -> tuple[np.ndar
 
 
 def _judged(
-    points: np.ndarray, nexts: np.ndarray, stacks: np.ndarray, members: np.ndarray, usual: np.ndarray
+    points: np.ndarray, nexts: np.ndarray, stacks: np.ndarray, members: np.ndarray, usual: np.ndarray, lively: float
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """For runs of slabs: whether each is discordant or void, whether it is void, and whether it is lost."""
     length, width = points.shape[1], members.shape[1]
@@ -127,12 +127,12 @@ def _judged(
     is_discordant = np.asarray((_mean(is_off, _FEWEST) > _EXTENT).all(axis=1))
 
     own_steps, side_steps = np.abs(own - nexts[stacks, members]), np.abs(sides - nexts[stacks, flanks])
-    has_content = (_mean(np.sign(side_steps), _FEWEST) > _LIVELY).all(axis=1)
+    has_content = (_mean(np.sign(side_steps), _FEWEST) > lively).all(axis=1)
     is_constant = np.fmax.reduce(own, axis=-1) == np.fmin.reduce(own, axis=-1)
     is_blank = is_constant & (_mean(own_steps) == 0) & (np.count_nonzero(own == own, axis=-1) >= _FEWEST)
     # Rounding leaves smooth data blank by chance, one level from their flanks.
     contrast = np.stack([_mean(np.abs(sides[:, side] - own[:, -side])) for side in (0, 1)], axis=1)
-    is_blank &= is_discordant[:, None] | (_mean(np.sign(side_steps)) > 1 - _LIVELY).all(axis=1, keepdims=True)
+    is_blank &= is_discordant[:, None] | (_mean(np.sign(side_steps)) > _RESTLESS).all(axis=1, keepdims=True)
     roughness, spread = _mean(own_steps, _FEWEST), _mean(np.abs(own - np.roll(own, own.shape[-1] // 3, axis=-1)))
     is_noise = (roughness > _INCOHERENT * spread) & (roughness > _ABRUPT * _mean(side_steps).max(axis=1, keepdims=True))
     is_void = has_content & ((is_blank & is_inner[:, None]) | (is_noise & is_discordant[:, None])).all(axis=1)

@@ -26,7 +26,7 @@ def find_stuck(tubes: np.ndarray) -> Spots:
     for axis, shift in ((1, 1), (1, -1), (2, 1), (2, -1)):
         beside |= np.roll(rates > 0, shift, axis)
     pixels = np.flatnonzero(still & beside)
-    usual = quantiles(windows(rates, pixels).reshape(len(pixels), -1 if len(pixels) else 1), 0.25)[0]
+    usual = quantiles(windows(rates, pixels).reshape(len(pixels), -1 if len(pixels) else 1), 0.2)[0]
     return _throughout(tubes, pixels[pairs.ravel()[pixels] * np.log1p(-usual) < math.log(_FALSE_ALARMS / rates.size)])
 
 

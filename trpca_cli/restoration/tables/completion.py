@@ -152,6 +152,6 @@ def _note(names: list[str], residuals: Residuals, weights: np.ndarray, box_cox: 
         f"The models were fitted to {NAMES[box_cox.power]}, which predicted better. " if box_cox.power < 1 else ""
     )
     return (
-        f"{transformed}Each model predicted {len(residuals.errors):,} held-out observations. Its error, where guessing each "
-        f"column's median scores 1: {scores}; as blended, {blended / guess:.3g}."
+        f"{transformed}Each model predicted {len(residuals.errors):,} held-out observations. Its error, where "
+        f"guessing each column's median scores 1: {scores}; as blended, {blended / guess:.3g}."
     )
