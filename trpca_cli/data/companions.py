@@ -33,6 +33,11 @@ def read_flags(companion: Source, data: Source, roles: Roles, region: Region) ->
     return np.expand_dims(values, [axis for axis in range(len(region)) if axis not in axes])
 
 
+def read_domain(companion: Source, data: Source, roles: Roles, region: Region) -> np.ndarray:
+    """True where data can exist, broadcastable to the region."""
+    return read_flags(companion, data, roles, region) != 0
+
+
 def read_like(companion: Source, data: Source, region: Region) -> np.ndarray:
     """A companion of the data's own shape, such as a reference, on the data's grid."""
     if (grid := _grid_of(companion, data)) is None:

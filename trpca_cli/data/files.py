@@ -10,7 +10,7 @@ import numpy as np
 from pydantic import Field
 
 from trpca_cli.data.colours import to_grey
-from trpca_cli.data.companions import covered_axes, read_flags, read_like
+from trpca_cli.data.companions import covered_axes, read_domain, read_flags, read_like
 from trpca_cli.data.dataset import Axis, Count, Data, Dataset, Header, Look, Name, float_type, shape_text, with_depth
 from trpca_cli.data.index_mask import as_flags
 from trpca_cli.data.masks import Marks, named_gaps, refuse_if_inverted
@@ -101,6 +101,11 @@ class File(Data):
         is_file = self.domain and self.domain != "all"
         return self.companion(self.domain, "data.domain", self.domain_variable) if self.domain and is_file else None
 
+    @property
+    def has_domain(self) -> bool:
+        """Whether each `Part` has one: from `data.domain`, or from the file's own marks."""
+        return self.domain not in (None, "all") or self.source().has_domain
+
     def truth_source(self) -> Source | None:
         return self.companion(self.truth, "data.truth", self.truth_variable) if self.truth else None
 
@@ -188,12 +193,16 @@ class File(Data):
             values = np.atleast_3d(source.read(region[: len(source.shape)]))
             if has_fill := source.fill is not None and bool((filled := values == source.fill).any()):
                 values = np.where(filled, float_type(values).type(np.nan), values)
+            inside = read_domain(domain, source, roles, region) if domain else None
+            if source.has_domain:
+                own = np.atleast_3d(source.domain(region[: len(source.shape)]))
+                inside = own if inside is None else own & inside
             return Part(
                 place,
                 values,
                 has_fill,
                 named_gaps(read_flags(mask, source, roles, region), self.mask_marks, str(mask.path)) if mask else None,
-                read_flags(domain, source, roles, region) != 0 if domain else None,
+                inside,
                 read_like(truth, source, region) if truth else None,
             )
 
@@ -220,8 +229,35 @@ class File(Data):
             return []
         return [f"data.fill={self.fill:.10g} matches no entry; the values run from {extremes[0]} to {extremes[1]}."]
 
-    def write(self, restored: Values, folder: Path) -> Path:
-        """Save values of the header's shape in the input's own format."""
+    def clip(self, restored: np.ndarray, original: np.ndarray, place: Region | None = None) -> np.ndarray:
+        """Give each restored value that the file cannot hold, in place, the nearest one that it can.
+
+        Parameters
+        ----------
+        restored, original
+            The result and the input's values, in the input's order of axes.
+        place
+            The part of the header's shape that they cover; by default all of it.
+
+        Returns
+        -------
+        numpy.ndarray
+            True where an entry was clipped.
+        """
+        source, is_clipped = self.source(), np.zeros(restored.shape, bool)
+        region = within(self.region(source.shape), place or whole(restored.shape))
+        with source.kept_open():
+            for piece in source.pieces(restored.shape):
+                values, own = restored[piece], within(region, piece)[: len(source.shape)]
+                held = source.storable(values.reshape(region_shape(own)), own).reshape(values.shape)
+                if np.may_share_memory(held, values):
+                    continue
+                is_clipped[piece] = (held != values) & ~np.isnan(values) & (values != original[piece])
+                np.copyto(values, held, where=is_clipped[piece])
+        return is_clipped
+
+    def write(self, restored: Values, folder: Path, notes: list[str] | None = None) -> Path:
+        """Save values of the header's shape in the input's own format, and add to `notes` what that changed."""
         region = self._own_region(source := self.source())
 
         def marked(part: Region) -> np.ndarray:
@@ -232,12 +268,15 @@ class File(Data):
                 return np.where(empty & (source.read(within(region, part)) == fill), fill, values)
             return values
 
-        return source.write(Deferred(region_shape(region), restored.dtype, marked), region, folder)
+        target = source.write(Deferred(region_shape(region), restored.dtype, marked), region, folder)
+        if notes is not None:
+            notes += source.writing_notes
+        return target
 
     def load(self, restoring: bool, dtype: np.dtype, rng: np.random.Generator) -> Dataset:
         (part,), axes, greyed = self.parts(in_pieces=False), self.labelled_axes(), self.greyed_axis(restoring)
         values, masked, domain, truth = part.values, part.masked, part.domain, part.truth
-        if self.domain == "all":
+        if self.domain == "all" and domain is None:
             domain = np.ones((1,) * values.ndim, bool)
         if masked is not None:
             self.check_mask(masked, values)
@@ -253,6 +292,16 @@ class File(Data):
         if truth is not None and truth.ndim > values.ndim:
             truth = to_grey(truth, -1 if greyed is None else greyed)
         return Dataset(values, truth, masked, domain, axes, self.write, notes=notes)
+
+
+def clipping_notes(count: int) -> list[str]:
+    """What to tell the user of this many entries that `File.clip` changed."""
+    if not count:
+        return []
+    return [
+        f"Restored values that the file's type, valid range or palette cannot hold: {count:,}. They are clipped to the "
+        "nearest that it can, in the saved arrays too, and flags.npy has 5 there."
+    ]
 
 
 def extremes_of(values: np.ndarray) -> tuple[Any, Any]:

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 
-from trpca_cli.formats.conversion import Encoding
+from trpca_cli.formats.conversion import Encoding, value_range
 from trpca_cli.formats.file_request import Request, quiet, size_text
 from trpca_cli.formats.regions import Deferred, Region, Values, pieces, region_shape, whole, within
 from trpca_cli.roles import Roles
@@ -21,6 +21,10 @@ Kind = Literal["array", "image", "video", "scan", "survey", "table"]
 
 #: The name of the exact copy that is saved beside a result in a lossy format.
 LOSSLESS_NAME = "restored-lossless"
+RESCALED = (
+    "Some restored values lie beyond what the input's scale and offset can store, so the restored file states new "
+    "ones. The other values move by at most half a step of the new scale."
+)
 
 
 class Source(ABC):
@@ -40,12 +44,16 @@ class Source(ABC):
     #: The least that is worth reading or writing at once, such as a chunk or a frame; 1 along the axes left out.
     #: None if the format's library takes the whole array, so that `save` is given one.
     grain: tuple[int, ...] | None = None
+    #: Whether the file marks entries that are no data, such as padding, so that `domain` has something to say.
+    has_domain = False
 
     def __init__(self, request: Request) -> None:
         self.request = request
         self.path = request.path
         #: For the user: what reading took for granted, matched or left out.
         self.notes: list[str] = []
+        #: For the user: what the last `write` had to change for the sake of its values.
+        self.writing_notes: list[str] = []
 
     @abstractmethod
     def load(self, region: Region) -> np.ndarray: ...
@@ -91,6 +99,17 @@ class Source(ABC):
     def unwritten(self, region: Region) -> np.ndarray | None:
         """True where the region's entries have no place in the file, so that a fill there is not saved."""
         return None
+
+    def domain(self, region: Region) -> np.ndarray:
+        """False where the region's entries are no data. They take no part in the fit, and stay as they are."""
+        return np.ones(region_shape(region), bool)
+
+    def storable(self, values: np.ndarray, region: Region) -> np.ndarray:
+        """The region's `values` themselves, or a copy with the nearest that the file can hold for those that it cannot.
+
+        Rounding does not count, and neither does what `write` makes room for by rescaling.
+        """
+        return (self.encoding or Encoding(self.written_dtype())).clip(values, self.fill)
 
     def declare_encoding(self, encoding: Encoding) -> None:
         self.encoding, self.dtype = encoding, encoding.dtype
@@ -142,20 +161,34 @@ class Source(ABC):
         if values.shape != (shape := region_shape(self._bounded(region))):
             raise ValueError(f"values of shape {values.shape} do not fill a region of shape {shape}")
         folder.mkdir(parents=True, exist_ok=True)
+        self.writing_notes = []
         with self.kept_open():
             self.save_values(values[()] if self.grain is None else values, region, target)
         return target
 
     def save_values(self, values: Values, region: Region, target: Path) -> None:
         """Convert `values` to the stored type, and save them."""
-        encoding, region = self.encoding or Encoding(self.written_dtype()), self._bounded(region)
+        encoding = old = self.encoding or Encoding(self.written_dtype())
+        region = self._bounded(region)
+        if old.can_rescale:
+            encoding = old.holding(*self.range_of(values))
 
         def encoded(part: Region) -> np.ndarray:
-            return encoding.encode(values[part], self._load(within(region, part)), self.fill)
+            return encoding.encode(values[part], self._load(within(region, part)), self.fill, old)
 
         stored = Deferred(values.shape, encoding.stored, encoded)
         with quiet():
             self.save(stored[()] if self.grain is None else stored, region, target)
+            self.describe_saved(values, encoding, region, target)
+        if encoding is not old:
+            self.writing_notes.append(RESCALED)
+
+    def describe_saved(self, values: Values, encoding: Encoding, region: Region, target: Path) -> None:
+        """Bring up to date what the saved file says about its values. A format that can rescale states `encoding`."""
+        return
+
+    def range_of(self, values: Values, without: float | None = None) -> tuple[float, float]:
+        return value_range((values[piece] for piece in self.pieces(values.shape)), without)
 
     def _bounded(self, region: Region) -> Region:
         parts = (*region, *whole(self.shape)[len(region) :])

@@ -9,3 +9,7 @@ class Flag(IntEnum):
     REPLACED = 2
     SUSPECT = 3
     EMPTY = 4
+
+
+#: In `flags.npy`, in place of its `Flag`: the restored value is only the nearest one that the file can hold.
+CLIPPED = 5

@@ -12,7 +12,7 @@ from pydicom.fileset import FileSet
 from pydicom.pixels import apply_rescale
 
 from trpca_cli.errors import InputError
-from trpca_cli.formats import open_source
+from trpca_cli.formats import Hints, open_source
 
 STORED = np.random.default_rng(0).integers(0, 4000, (10, 14, 6), dtype=np.uint16)
 CROP = (slice(1, 8, 2), slice(3, 12, 3), slice(1, 6, 2))
@@ -41,7 +41,7 @@ def test_a_series_is_ordered_rescaled_placed_and_derived(tmp_path, save_dicom):
     np.testing.assert_array_equal(source.read(), STORED * 0.5 - 100)
     np.testing.assert_allclose(source.affine @ [3, 5, 2, 1], [*place(3, 5, 2) * [-1, -1, 1], 1])
     values = source.read(CROP)
-    values[0, 0] = 7.1, 1e6, np.nan
+    values[0, 0] = 7.1, 1947.6, np.nan
     images = images_in(source.write(values, CROP, tmp_path))
     values[0, 0] = 7, 4095 * 0.5 - 100, STORED[1, 3, 5] * 0.5 - 100
     np.testing.assert_array_equal(np.dstack([apply_rescale(each.pixel_array, each) for each in images]), values)
@@ -192,3 +192,99 @@ def test_a_real_series_matches_its_nifti_copy(shared, tmp_path):
     images = images_in(source.write(source.read().astype(np.float32), (), tmp_path))
     np.testing.assert_array_equal(np.dstack([image.pixel_array for image in images]), copy)
     np.testing.assert_allclose(source.read(), copy * float(images[0].RescaleSlope))
+
+
+def values_in(folder):
+    return np.dstack([apply_rescale(each.pixel_array, each) for each in images_in(folder)])
+
+
+@pytest.mark.parametrize("modality", ["PT", "CT"])
+def test_only_the_slice_that_cannot_hold_its_fill_gets_a_new_rescale(tmp_path, save_dicom, modality):
+    save_dicom(tmp_path / "in", STORED, Modality=modality, RescaleSlope=0.01, RescaleIntercept=0)
+    source, values = open_source(tmp_path / "in"), STORED * 0.01
+    values[0, 0, 2], values[0, 0, 4] = 10105, -5
+    values = source.storable(values, np.s_[0:10:1, 0:14:1, 0:6:1])
+    assert values[0, 0, 4] == (0 if modality == "PT" else -5)
+    target = source.write(values, (), tmp_path)
+    slopes, intercepts = np.array([(each.RescaleSlope, each.RescaleIntercept) for each in images_in(target)]).T
+    assert np.flatnonzero(slopes != 0.01).tolist() == [2]
+    assert intercepts.any() == (modality == "CT")
+    assert (np.abs(values_in(target) - values) <= np.where(slopes == 0.01, 1e-9, 0.501 * slopes)).all()
+    assert "new" in source.writing_notes[0]
+
+
+def test_the_frames_of_a_dose_grid_are_rescaled_together(tmp_path, dicom_image):
+    image = dicom_image(np.moveaxis(STORED, 2, 0), DoseGridScaling=0.001, GridFrameOffsetVector=list(range(6)))
+    image.save_as(tmp_path / "dose.dcm", enforce_file_format=True)
+    values = STORED * 0.001
+    values[0, 0, 3] = 99
+    (restored,) = images_in(open_source(tmp_path / "dose.dcm").write(values, (), tmp_path))
+    np.testing.assert_allclose(np.moveaxis(restored.pixel_array, 0, 2) * restored.DoseGridScaling, values, atol=8e-4)
+
+
+@pytest.mark.parametrize("keyword", ["EchoTime", "EchoNumbers", "DiffusionBValue", "TriggerTime", "FrameReferenceTime"])
+def test_images_with_one_number_are_ordered_by_what_else_the_header_states(tmp_path, dicom_image, keyword):
+    for name, (level, volume) in zip(np.random.default_rng(0).permutation(12), np.ndindex(6, 2), strict=True):
+        image = dicom_image(STORED[..., level] + volume, (0, 0, level), number=level, **{keyword: 5 + 35 * volume})
+        image.SOPInstanceUID += f".{volume}"
+        image.save_as(tmp_path / f"{name}.dcm", enforce_file_format=True)
+    for volume in (0, 1):
+        np.testing.assert_array_equal(open_source(tmp_path, volume=volume).read(), STORED + volume)
+
+
+@pytest.mark.parametrize("limit", [None, -1990])
+@pytest.mark.parametrize("keys", ["", "memory=1MB"])
+def test_padding_is_out_of_the_fit_and_stays(run, tmp_path, save_dicom, monkeypatch, limit, keys):
+    monkeypatch.setattr("trpca_cli.config.job._LIBRARIES", 0)
+    monkeypatch.setattr("trpca_cli.config.job._DRAWING", 0)
+    rows, columns, levels = np.ogrid[:44, :40, :8]
+    truth = np.where(columns < 9, limit or -2000, 1000 + rows + columns + levels)
+    stored = truth.astype(np.int16)
+    stored[20:24, 9:12, 3:5] = 0
+    save_dicom(tmp_path / "in", stored, RescaleSlope=1, RescaleIntercept=-1024)
+    for path in (tmp_path / "in").iterdir():
+        image = pydicom.dcmread(path)
+        image.add_new("PixelPaddingValue", "SS", -2000)
+        if limit:
+            image.add_new("PixelPaddingRangeLimit", "SS", limit)
+        image.save_as(path)
+    done = run(f"mode=restore data=file data.path=in data.fill=-1024 solver=gp {keys}")
+    assert ("tiles" in done.row) == bool(keys)
+    error = np.abs(values_in(done.folder / "restored") + 1024 - truth)
+    assert error.max() <= 3 and not error[stored != 0].any()
+
+
+def test_padding_keeps_its_number_under_a_new_rescale_unless_it_is_the_fill(tmp_path, save_dicom):
+    stored = np.where(np.arange(14)[:, None] < 3, 0, STORED + 1).astype(np.uint16)
+    save_dicom(tmp_path / "in", stored, RescaleSlope=1, RescaleIntercept=-1024, PixelPaddingValue=0)
+    source = open_source(tmp_path / "in")
+    values = source.read()
+    values[5, 5] = -1500
+    target = source.write(values, (), tmp_path)
+    np.testing.assert_array_equal(np.dstack([each.pixel_array for each in images_in(target)]) == 0, stored == 0)
+    np.testing.assert_array_equal(values_in(target)[stored != 0], values[stored != 0])
+    assert source.has_domain and not open_source(tmp_path / "in", hints=Hints(fill=-1024)).has_domain
+
+
+@pytest.mark.parametrize("spacing", [2, -2])
+def test_a_crop_of_a_nuclear_medicine_volume_moves_its_detector_and_counts_its_slices(tmp_path, dicom_image, spacing):
+    image = dicom_image(np.moveaxis(STORED, 2, 0), SliceVector=[1, 2, 3, 4, 5, 6], NumberOfSlices=6)
+    plane = {"ImagePositionPatient": [10, -20, 0], "ImageOrientationPatient": image.ImageOrientationPatient}
+    del image.ImagePositionPatient, image.ImageOrientationPatient
+    image.DetectorInformationSequence, image.FrameIncrementPointer = [item(**plane)], "SliceVector"
+    image.SpacingBetweenSlices = spacing
+    image.save_as(tmp_path / "nm.dcm", enforce_file_format=True)
+    source = open_source(tmp_path / "nm.dcm")
+    restored = pydicom.dcmread(next(source.write(source.read(CROP), CROP, tmp_path).iterdir()))
+    first = 1 if spacing > 0 else 0
+    np.testing.assert_array_equal(np.moveaxis(restored.pixel_array, 0, 2), STORED[(*CROP[:2], slice(first, 6, 2))])
+    position = restored.DetectorInformationSequence[0].ImagePositionPatient
+    np.testing.assert_allclose(position, place(1, 3, first * spacing / 3))
+    assert (restored.SliceVector, restored.NumberOfSlices, restored.SpacingBetweenSlices) == ([1, 2, 3], 3, 2 * spacing)
+
+
+def test_a_crop_of_a_pet_series_counts_its_images_anew(tmp_path, save_dicom):
+    save_dicom(tmp_path / "in", STORED, Modality="PT", ImageIndex=9, NumberOfSlices=6)
+    source = open_source(tmp_path / "in")
+    images = images_in(source.write(source.read(CROP), CROP, tmp_path))
+    assert [(each.ImageIndex, each.NumberOfSlices) for each in images] == [(1, 3), (2, 3), (3, 3)]

@@ -109,7 +109,7 @@ def variable(path, dtype, numbers, fill=None, model="NETCDF4", **attrs):
         ("f8", [5, -1, -2], None, {"valid_min": 0.0}, -0.1),
         ("i2", [5, -32767, -32767], None, {}, -32767),
         ("f4", [5, 9.969209968386869e36, 9.969209968386869e36], None, {}, 3),
-        ("i1", [-56, -1, -1], -1, {"_Unsigned": "true", "scale_factor": np.float32(2)}, 999),
+        ("i1", [-56, -1, -1], -1, {"_Unsigned": "true", "scale_factor": np.float32(2)}, 508.9),
     ],
 )
 def test_every_kind_of_fill_value_is_a_gap_that_no_fill_lands_on(tmp_path, dtype, numbers, fill, attrs, edge):

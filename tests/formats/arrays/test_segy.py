@@ -236,3 +236,59 @@ def test_f3_with_dead_traces_comes_back_filled(shared, tmp_path):
             # Decimetres: within 1 m on a 25 m grid. This file's own coordinates were rounded.
             for field in (TraceField.CDP_X, TraceField.CDP_Y):
                 np.testing.assert_allclose(file.attributes(field)[:], complete.attributes(field)[:], atol=10, rtol=0)
+
+
+def weighted_cube(path):
+    with segyio.open(path) as file:
+        exponents = file.attributes(TraceField.TraceWeightingFactor)[:].reshape(4, 5, 1)
+        return segyio.tools.cube(file) * 2.0**-exponents, exponents
+
+
+@pytest.mark.parametrize("sample_format", [2, 3])
+def test_weighting_factors_are_applied_and_changed_to_hold_a_fill(tmp_path, sample_format):
+    path = survey(tmp_path / "a.sgy", dead=[(2, 2)], sample_format=sample_format)
+    with segyio.open(path, "r+") as file:
+        for number in np.delete(np.arange(20), 12).tolist():
+            file.header[number] = {TraceField.TraceWeightingFactor: 20 + number % 4}
+    source, (values, before) = open_source(path), weighted_cube(path)
+    np.testing.assert_array_equal(np.delete(source.read(), 2, 0), np.delete(values, 2, 0))
+    values[2, 2], values[0, 1, 3] = values[1, 2], 3000
+    found, exponents = weighted_cube(source.write(values, (), tmp_path))
+    assert np.argwhere(exponents != before)[:, :2].tolist() == [[0, 1], [2, 2]]
+    assert (np.abs(found - values) <= 2.0**-exponents / 2).all()
+    np.testing.assert_array_equal(found[1:], values[1:])
+
+
+def test_floats_have_no_weighting_factor(tmp_path):
+    with segyio.open(path := survey(tmp_path / "a.sgy", sample_format=5), "r+") as file:
+        file.header[3] = {TraceField.TraceWeightingFactor: 4}
+    np.testing.assert_array_equal(load(path), CUBE)
+
+
+@pytest.mark.parametrize("channels", [(1, 2), (3, 4)], ids=["own numbers", "numbers of the data's channels"])
+def test_auxiliary_traces_are_out_of_the_fit_and_stay(run, tmp_path, channels):
+    shots, receivers, times = np.ogrid[:6, :12, :30]
+    truth = np.sin(times / 3 + receivers / 9 + shots / 11).astype(np.float32)
+    spec = segyio.spec()
+    spec.format, spec.samples, spec.tracecount = 5, range(30), 6 * 14
+    with segyio.create("shots.sgy", spec) as file:
+        for number, (shot, place) in enumerate(np.ndindex(6, 14)):
+            code, channel = ((4, 9)[place], channels[place]) if place < 2 else (1, place + 1)
+            file.header[number] = {9: shot + 1, 13: channel, 29: code, 37: 25 * place}
+            trace = truth[shot, place - 2] * ((shot, place) != (3, 2)) if place > 1 else np.full(30, 500 * place)
+            file.trace[number] = trace.astype(np.float32)
+    done = run("mode=restore data=file data.path=shots.sgy solver=gp")
+    with segyio.open(done.folder / "restored.sgy", ignore_geometry=True) as file:
+        traces, codes = file.trace.raw[:].reshape(6, 14, 30), file.attributes(29)[:].reshape(6, 14)
+    assert (codes == [4, 9, *[1] * 12]).all() and (traces[:, :2] == [[0], [500]]).all()
+    np.testing.assert_allclose(traces[:, 2:], truth, atol=0.1)
+
+
+def test_the_free_bytes_of_revision_0_may_hold_anything(tmp_path):
+    content = bytearray(survey(tmp_path / "a.sgy").read_bytes())
+    content[3500:3600] = b" " * 100
+    (tmp_path / "a.sgy").write_bytes(content)
+    source = open_source(tmp_path / "a.sgy")
+    np.testing.assert_array_equal(source.read(), CUBE)
+    assert "3505" in source.check_writable(())[0]
+    np.testing.assert_array_equal(segyio.tools.cube(source.write(CUBE + 0.5, (), tmp_path)), CUBE + 0.5)

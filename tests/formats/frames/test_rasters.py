@@ -281,3 +281,20 @@ def test_envi_control_points_and_polynomials_follow_a_crop(tmp_path, rewrite):
         assert [(point.row, point.col, point.x) for point in new.gcps[0]] == [(2.5, 2.5, 11), (0.5, 0.5, 12)]
         with RPCTransformer(old.rpcs) as before, RPCTransformer(new.rpcs) as after:
             assert after.xy(1, 2) == pytest.approx(before.xy(3, 7))
+
+
+@pytest.mark.parametrize("region", [np.s_[0:12:1, 0:16:1, 0:5:1], np.s_[0:12:1, 0:9:1, 1:4:1]])
+@pytest.mark.parametrize("driver, name", [("GTiff", "a.tif"), ("COG", "a.tif"), ("ENVI", "a.img")])
+def test_only_the_band_that_cannot_hold_its_fill_gets_a_new_scale(tmp_path, driver, name, region):
+    save(tmp_path / "b.tif", np.where(HOLES, 0, BANDS), describe_bands, nodata=0)
+    rasterio.shutil.copy(tmp_path / "b.tif", tmp_path / name, driver)
+    source = open_source(tmp_path / name)
+    values = source.read(region)
+    values[0, 0, 2 - region[2].start] = 150
+    with rasterio.open(source.write(values, region, tmp_path / "out")) as dataset:
+        scales = np.array(dataset.scales)
+        found = np.moveaxis(dataset.read(masked=True), 0, 2) * scales + dataset.offsets
+    is_kept = np.isclose(scales, [0.1, 0.2, 0.3, 0.4, 0.5][region[2]])
+    assert np.flatnonzero(~is_kept).tolist() == [2 - region[2].start]
+    np.testing.assert_array_equal(found.mask, np.isnan(values))
+    assert (np.abs(found - values) <= np.where(is_kept, 1e-9, 0.501 * scales)).all()

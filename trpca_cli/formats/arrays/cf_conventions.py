@@ -85,7 +85,20 @@ def encoding_of(variable: Variable) -> Encoding:
     if variable.unwritten is not None and "_FillValue" not in variable.attrs and stored == declared:
         # Not every reader knows of it, so a float that is left empty gets NaN.
         gaps += [np.nan, variable.unwritten]
+    # A valid range is its author's word on what the quantity can be, which a new packing would widen.
+    if encoding.is_scaled and not np.isfinite(valid).any():
+        encoding = replace(encoding, adjustable="scale and offset")
     return replace(encoding, valid=(min(valid), max(valid))).with_gaps(*gaps)
+
+
+def actual_range(variable: Variable, encoding: Encoding, low: float, high: float) -> dict[str, np.ndarray]:
+    """That attribute for these values as they are stored, if the variable has it."""
+    old = variable.numbers("actual_range")
+    if old.size != 2 or np.isnan(low):
+        return {}
+    stored = encoding.encode(np.array([low, high]), np.zeros(2, encoding.stored))
+    is_packed = encoding.is_scaled and old.dtype.kind != "f"  # As before version 1.7 of the conventions.
+    return {"actual_range": (stored if is_packed else encoding.decode(stored)).astype(old.dtype)}
 
 
 def role_of(dim: str, coordinate: Variable | None) -> Role | None:

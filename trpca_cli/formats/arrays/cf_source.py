@@ -5,13 +5,16 @@ from abc import abstractmethod
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from functools import cached_property
+from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from trpca_cli.formats.arrays.array_source import ArraySource
-from trpca_cli.formats.arrays.cf_conventions import Variable, auxiliary, encoding_of, role_of
+from trpca_cli.formats.arrays.cf_conventions import Variable, actual_range, auxiliary, encoding_of, role_of
+from trpca_cli.formats.conversion import Encoding, value_range
 from trpca_cli.formats.file_request import listing
-from trpca_cli.formats.regions import Region, pieces, region_shape, whole, within
+from trpca_cli.formats.regions import Region, Values, pieces, region_shape, whole, within
 from trpca_cli.formats.source import Source
 from trpca_cli.roles import Role, Roles
 
@@ -46,6 +49,24 @@ class CfSource(ArraySource):
     @abstractmethod
     def load_variable(self, name: str, index: Region) -> np.ndarray:
         """The stored numbers."""
+
+    @abstractmethod
+    def set_attributes(self, target: Path, name: str, attrs: Mapping[str, Any]) -> None:
+        """Of one variable in the saved file."""
+
+    def describe_saved(self, values: Values, encoding: Encoding, region: Region, target: Path) -> None:
+        if encoding is not self.encoding:
+            self.set_attributes(target, self.name, {"scale_factor": encoding.scale, "add_offset": encoding.offset})
+        for name, cut in (self.cuts(region) | {self.name: region}).items():
+            if "actual_range" not in (variable := self.variables[name]).attrs or variable.dtype.kind not in "iuf":
+                continue
+            if name == self.name:
+                own, extremes = encoding, self.range_of(values, self.fill)
+            else:
+                own = encoding_of(variable)
+                parts = (self.load_variable(name, origin).astype(own.stored) for origin, _ in blocks(cut))
+                extremes = value_range(map(own.decode, parts))
+            self.set_attributes(target, name, actual_range(variable, own, *extremes))
 
     def load_part(self, index: tuple[slice, ...]) -> np.ndarray:
         return self.load_variable(self.name, index).astype(self.written_dtype(), copy=False)

@@ -4,6 +4,7 @@ import shutil
 from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
+from typing import Any
 
 import h5py
 import hdf5plugin
@@ -133,6 +134,11 @@ class Hdf5Source(CfSource):
                         new[place] = original[name][origin]
             for name, axis, scale in scales:
                 file[name].dims[axis].attach_scale(file[scale])
+
+    def set_attributes(self, target: Path, name: str, attrs: Mapping[str, Any]) -> None:
+        if self.real[name] in self.hard_links:  # Any other lies in a file of the user's.
+            with h5py.File(target, "r+") as file:
+                file[self.real[name]].attrs.update(attrs)
 
     def _detach_scales(self, file: h5py.File) -> list[tuple[str, int, str]]:
         """Scales are tied to objects, not to names, so the ties are undone while the objects are replaced."""

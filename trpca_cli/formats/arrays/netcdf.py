@@ -87,6 +87,10 @@ class NetcdfSource(CfSource):
         with _open(target, "r+") as file:
             self._fill(file[self.name], stored)
 
+    def set_attributes(self, target: Path, name: str, attrs: Mapping[str, Any]) -> None:
+        with _open(target, "r+") as file:
+            file[name].setncatts(attrs)
+
     def _fill(self, variable: Any, stored: Deferred) -> None:
         for place, piece in self.stored_pieces(stored, variable.ndim, self.variable.dtype):
             variable[place] = piece

@@ -65,9 +65,12 @@ class NiftiSource(ArraySource):
         is_cut = axis is not None and axis < len(index) and len(indices(index[axis])) < self.stored_shape[axis]
         return bool(self.header["slice_code"]) and is_cut
 
+    def storable(self, values: np.ndarray, region: Region) -> np.ndarray:
+        return super().storable(values, region) if self.encoding.stored.kind == "f" else values
+
     def save_values(self, values: Values, region: Region, target: Path) -> None:
         """Values past the range of the input's integers are saved as floats: a new slope would move every value."""
-        if self.encoding.stored.kind == "f" or all(self._can_hold(values[part]) for part in self.pieces(values.shape)):
+        if self.encoding.stored.kind == "f" or self.encoding.holds(*self.range_of(values)):
             super().save_values(values, region, target)
             return
         floats, region = Encoding(np.promote_types(self.dtype, np.float32)), self._bounded(region)
@@ -77,11 +80,7 @@ class NiftiSource(ArraySource):
 
         with quiet():
             self.save(Deferred(values.shape, floats.stored, encoded), region, target)
-
-    def _can_hold(self, values: np.ndarray) -> bool:
-        extremes = np.rint(self.encoding.pack(np.array([end.reduce(values, axis=None) for end in (np.fmin, np.fmax)])))
-        low, high = self.encoding.limits
-        return not ((extremes < low) | (extremes > high)).any()
+        self.writing_notes.append("Some restored values lie beyond the input's integers, so the file holds floats.")
 
     def save(self, stored: Deferred, region: Region, target: Path) -> None:
         header = self.header.copy()

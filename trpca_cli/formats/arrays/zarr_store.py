@@ -6,6 +6,7 @@ import shutil
 from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path, PurePosixPath
+from typing import Any
 
 import numpy as np
 import zarr
@@ -114,5 +115,14 @@ class ZarrSource(CfSource):
             copied = ((place, self.load_variable(name, origin)) for origin, place in blocks(cut))
             for place, piece in self.stored_pieces(stored, len(cut), new.dtype) if name == self.name else copied:
                 new[place] = piece
-        if self.is_part(region) and self.name != _ROOT and zarr.open_group(target).metadata.consolidated_metadata:
+        if self.is_part(region):
+            self._consolidate(target)
+
+    def set_attributes(self, target: Path, name: str, attrs: Mapping[str, Any]) -> None:
+        plain = {key: np.asarray(value).tolist() for key, value in attrs.items()}
+        zarr.open_array(target / name, mode="r+").attrs.update(plain)
+        self._consolidate(target)
+
+    def _consolidate(self, target: Path) -> None:
+        if self.name != _ROOT and zarr.open_group(target).metadata.consolidated_metadata:
             zarr.consolidate_metadata(target)

@@ -5,6 +5,8 @@ import shutil
 from abc import abstractmethod
 from collections.abc import Iterator, Mapping
 from contextlib import AbstractContextManager, contextmanager
+from dataclasses import replace
+from functools import cached_property
 from pathlib import Path
 from typing import Any, ClassVar
 
@@ -16,12 +18,12 @@ from rasterio.rpc import RPC
 from rasterio.transform import Affine
 from rasterio.windows import Window
 
-from trpca_cli.formats.conversion import Encoding
+from trpca_cli.formats.conversion import Encoding, value_range
 from trpca_cli.formats.file_request import Request, quiet
 from trpca_cli.formats.frames.frame_stack import OTHER_COLOURS
 from trpca_cli.formats.frames.pixels import NEAREST_COLOUR, has_colour, nearest
 from trpca_cli.formats.regions import Region, Values, indices, region_shape, whole, within
-from trpca_cli.formats.source import Source
+from trpca_cli.formats.source import RESCALED, Source
 from trpca_cli.roles import Role, Roles
 
 RGB = (ColorInterp.red, ColorInterp.green, ColorInterp.blue)
@@ -78,6 +80,9 @@ class Raster(Source):
                     *[gap] * (gap is not None)
                 )
                 for scale, offset, gap in zip(dataset.scales, dataset.offsets, dataset.nodatavals, strict=True)
+            ]
+            self.encodings = [
+                replace(each, adjustable="scale and offset") if each.is_scaled else each for each in self.encodings
             ]
             flags = set(dataset.mask_flag_enums[0])
             self.has_mask = (
@@ -171,6 +176,49 @@ class Raster(Source):
             return [NEAREST_COLOUR] + [OTHER_COLOURS] * (len(indices(region[2])) < self.shape[2])
         return []
 
+    def storable(self, values: np.ndarray, region: Region) -> np.ndarray:
+        if self.palette is not None:
+            held, known = values.copy(), ~np.isnan(values).any(axis=2)
+            held[known] = self._colours_of(self._nearest_entries(values[known], region))[:, region[2]]
+            return np.where(np.abs(held - values) > 0.5, held, values)
+        bands = [
+            self.encodings[band].clip(values[..., place], self.request.hints.fill)
+            for place, band in enumerate(self.chosen(region))
+        ]
+        return np.stack(bands, axis=2)
+
+    def _colours_of(self, entries: np.ndarray) -> np.ndarray:
+        assert self.palette is not None
+        return self.palette.take(entries, axis=0, mode="clip")
+
+    @cached_property
+    def _used_entries(self) -> np.ndarray:
+        """Of the palette, so that a map of classes gains no class."""
+        assert self.palette is not None
+        numbers, masked = self._read(whole(self.shape))
+        is_fill = (self.palette == self.request.hints.fill).all(axis=1)
+        gaps = [*self.encodings[0].gaps, *np.flatnonzero(is_fill)]
+        used = np.setdiff1d(numbers[0][~masked], gaps)
+        return used if used.size else np.setdiff1d(np.arange(len(self.palette)), gaps)
+
+    def _nearest_entries(self, colours: np.ndarray, region: Region) -> np.ndarray:
+        return self._used_entries[nearest(self._colours_of(self._used_entries)[:, region[2]], colours)]
+
+    def _rescaled(self, values: Values, region: Region) -> list[tuple[Encoding, Encoding]]:
+        """For each of the chosen bands, its encoding and one that holds its values."""
+        fill, olds = self.request.hints.fill, [self.encodings[band] for band in self.chosen(region)]
+        if self.palette is not None or not any(old.can_rescale for old in olds):
+            return [(old, old) for old in olds]
+        parts = (np.moveaxis(values[piece], 2, 0) for piece in self.pieces(values.shape))
+        extremes = np.array([[value_range([band], fill) for band in part] for part in parts])
+        pairs = []
+        for place, old in enumerate(olds):
+            # The user's mark is a stored number too, and must stay one.
+            marked = old if fill is None else old.with_gaps(fill)
+            new = marked.holding(*value_range([extremes[:, place]]))
+            pairs.append((old, old) if new is marked else (marked, new))
+        return pairs
+
     def save_values(self, values: Values, region: Region, target: Path) -> None:
         self.save(values, self._bounded(region), target)
 
@@ -184,20 +232,29 @@ class Raster(Source):
             return
         alphas = (self._read(part)[0][-len(self.alphas) :].max(axis=(1, 2)) for _, part in parts)
         opaque = np.max(list(alphas), axis=0) if self.alphas else np.empty(0)
+        encodings = self._rescaled(stored, region)
         with self.writing(target, region) as dataset:
+            if any(new is not old for old, new in encodings):
+                scales, offsets = list(dataset.scales), list(dataset.offsets)
+                for place, (_, new) in enumerate(encodings):
+                    scales[place], offsets[place] = float(new.scale), float(new.offset)
+                dataset.scales, dataset.offsets = scales, offsets
+                self.writing_notes = [RESCALED]
             for piece, part in parts:
-                numbers, masked = self._repaired(stored[piece], part, opaque)
+                numbers, masked = self._repaired(stored[piece], part, opaque, encodings)
                 window = Window.from_slices(*((each.start, each.stop) for each in piece[:2]))
                 dataset.write(numbers, window=window)
                 if self.owns_mask:
                     dataset.write_mask(~masked, window=window)
 
-    def _repaired(self, values: np.ndarray, region: Region, opaque: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    def _repaired(
+        self, values: np.ndarray, region: Region, opaque: np.ndarray, encodings: list[tuple[Encoding, Encoding]]
+    ) -> tuple[np.ndarray, np.ndarray]:
         """What `_read` is to give from now on. `opaque` has the largest value of each alpha."""
         numbers, masked = self._read(region)
         changed = _differ(values, self._decode(numbers, masked, region))
         if self.palette is None:
-            self._encode_bands(values, changed, numbers, region)
+            self._encode_bands(values, changed, numbers, encodings)
         else:
             self._encode_colours(values, np.asarray(changed.any(axis=2)), numbers[0], region)
         # One mask serves all bands, so a pixel shows once it has a value in each.
@@ -208,21 +265,20 @@ class Raster(Source):
             alpha[(alpha == 0) & ~now_masked] = largest or 255
         return numbers, now_masked
 
-    def _encode_bands(self, values: np.ndarray, changed: np.ndarray, numbers: np.ndarray, region: Region) -> None:
+    def _encode_bands(
+        self, values: np.ndarray, changed: np.ndarray, numbers: np.ndarray, encodings: list[tuple[Encoding, Encoding]]
+    ) -> None:
         fill = self.request.hints.fill
-        for place, band in enumerate(self.chosen(region)):
-            encoding, where = self.encodings[band], changed[..., place]
+        for place, (old, new) in enumerate(encodings):
+            where, repacked = changed[..., place], new.repack(numbers[place], old)
             if where.any():
-                mark = fill if fill is None or not encoding.is_scaled else fill * encoding.scale + encoding.offset
-                numbers[place][where] = encoding.encode(values[..., place][where], numbers[place][where], mark)
+                mark = fill if fill is None or not new.is_scaled else float(fill * new.scale + new.offset)
+                repacked[where] = new.encode(values[..., place][where], numbers[place][where], mark, old)
+            numbers[place] = repacked
 
     def _encode_colours(self, values: np.ndarray, changed: np.ndarray, numbers: np.ndarray, region: Region) -> None:
-        """Only entries that the map uses, so that a map of classes gains no class."""
-        assert self.palette is not None
         gaps, is_empty = self.encodings[0].gaps, np.isnan(values).any(axis=2)
-        used = np.setdiff1d(numbers[~changed] if (~changed & ~is_empty).any() else np.arange(len(self.palette)), gaps)
-        palette = self.palette.take(used, axis=0, mode="clip")[:, region[2]]
-        numbers[changed & ~is_empty] = used[nearest(palette, values[changed & ~is_empty])]
+        numbers[changed & ~is_empty] = self._nearest_entries(values[changed & ~is_empty], region)
         if gaps:
             numbers[changed & is_empty] = gaps[0]
 

@@ -115,6 +115,13 @@ class SceneFolder(Source):
         losses = (loss for scene in self.scenes[region[2]] for loss in scene.check_writable(self._part(region)))
         return list(dict.fromkeys(losses))
 
+    def storable(self, values: np.ndarray, region: Region) -> np.ndarray:
+        held = [
+            scene.storable(np.atleast_3d(values[:, :, place]), self._part(region))
+            for place, scene in enumerate(self.scenes[region[2]])
+        ]
+        return np.stack(held, axis=2).reshape(values.shape)
+
     def save_values(self, values: Values, region: Region, target: Path) -> None:
         self.save(values, self._bounded(region), target)
 
@@ -123,4 +130,6 @@ class SceneFolder(Source):
         for place, scene in enumerate(self.scenes[region[2]]):
             part = self._part(region)
             values = Deferred(region_shape(part), stored.dtype, functools.partial(_of_scene, stored, place))
+            scene.writing_notes = []
             scene.save(values, part, target / scene.path.name)
+            self.writing_notes = scene.writing_notes or self.writing_notes

@@ -220,6 +220,19 @@ class TiffSource(Source):
         with open_tiff_file(self.request) as file:
             return losses + ([] if self._can_patch(file, cut) else rewriting_losses(self.request, file, cut))
 
+    def storable(self, values: np.ndarray, region: Region) -> np.ndarray:
+        if not self.has_palette:
+            return super().storable(values, region)
+        ranges, held = self._ranges(region), values.copy()
+        channels = slice(1) if self.is_grey else list(ranges[-1])
+        with self.kept_open() as planes:
+            for number, index in zip(self._numbers(ranges), np.ndindex(*map(len, ranges[:-1])), strict=True):
+                place: tuple[Any, ...] = (*whole(held.shape[:2]), *(index[n] for n in self.order if n < len(index)))
+                colours, palette = np.atleast_3d(held[place]), planes[number].palette[:, channels]
+                known = ~np.isnan(colours).any(axis=2)
+                colours[known] = palette[nearest(palette, colours[known])]
+        return np.where(np.abs(held - values) > 0.5, held, values)
+
     def save(self, stored: Values, region: Region, target: Path) -> None:
         if not self.fixed and is_untouched(self, stored, region):
             shutil.copyfile(self.path, target)

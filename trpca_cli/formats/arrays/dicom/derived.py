@@ -6,7 +6,8 @@ import numpy as np
 from pydicom import Dataset, uid
 from pydicom.valuerep import DSfloat
 
-from trpca_cli.formats.arrays.dicom.images import PIXEL_KEYWORDS, Frame, holder
+from trpca_cli.formats.arrays.dicom.images import PIXEL_KEYWORDS, Frame, holder, plane_holder
+from trpca_cli.formats.conversion import Encoding
 from trpca_cli.formats.regions import Region
 
 #: These describe the input's pixels or its bytes, and would be wrong.
@@ -40,6 +41,15 @@ def set_pixels(dataset: Dataset, pixels: np.ndarray) -> None:
         dataset.pop(keyword, None)
 
 
+def set_rescale(rescale: Dataset, encoding: Encoding) -> None:
+    """`rescale` holds the attributes of the frames that have this encoding."""
+    slope, intercept = _decimals([float(encoding.scale), float(encoding.offset)])
+    if rescale.get("RescaleSlope"):
+        rescale.RescaleSlope, rescale.RescaleIntercept = slope, intercept
+    else:
+        rescale.DoseGridScaling = slope
+
+
 def mark_derived(dataset: Dataset, digest: str, number: int) -> None:
     """The UIDs follow from `digest`, so that they are the same exactly when the result is."""
     source = Dataset()
@@ -69,7 +79,7 @@ def crop(dataset: Dataset, frames: Sequence[Frame], region: Region) -> None:
     is_enhanced = "PerFrameFunctionalGroupsSequence" in dataset
     for frame in frames if is_enhanced else frames[:1]:
         if frame.position is not None and frame.steps is not None:
-            place = holder(dataset, frame.number, "PlanePositionSequence")
+            place = plane_holder(dataset, frame.number, "PlanePositionSequence")
             place.ImagePositionPatient = _decimals(frame.position + starts @ frame.steps)
     # Frames may share their measures, which must grow only once.
     for measures in {
@@ -96,8 +106,21 @@ def _keep_frames(dataset: Dataset, numbers: list[int], count: int) -> None:
                 element.value = _decimals([0, *np.diff(np.cumsum(np.array(element.value, float))[numbers])])
             elif element.keyword == "GridFrameOffsetVector":
                 element.value = _decimals([element.value[n] - element.value[numbers[0]] for n in numbers])
+            elif element.keyword == "SliceVector":
+                kept, ranks = np.unique([element.value[n] for n in numbers], return_inverse=True)
+                element.value, dataset.NumberOfSlices = (ranks + 1).tolist(), len(kept)
             else:
                 element.value = [element.value[n] for n in numbers]
+
+
+def renumber(dataset: Dataset, place: Sequence[int], counts: Sequence[int]) -> None:
+    """A PET image states its place among the slices and the times of its series, and how many there are."""
+    (level, moment), (levels, moments) = (*place, 0)[:2], (*counts, 1)[:2]
+    dataset.ImageIndex, dataset.NumberOfSlices = moment * levels + level + 1, levels
+    if "NumberOfTimeSlices" in dataset:
+        dataset.NumberOfTimeSlices = moments
+    elif "NumberOfTimeSlots" in dataset and dataset.get("NumberOfRRIntervals", 1) == 1:
+        dataset.NumberOfTimeSlots = moments
 
 
 def drop_pixel_places(dataset: Dataset) -> None:

@@ -3,9 +3,9 @@
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 import pydicom
@@ -55,6 +55,14 @@ def holder(dataset: Dataset, number: int, sequence: str) -> Dataset:
     return next((group[sequence][0] for group in groups if group.get(sequence)), dataset)
 
 
+def plane_holder(dataset: Dataset, number: int, sequence: str) -> Dataset:
+    """As `holder`, but a reconstruction of nuclear medicine has the plane of its first slice with its detector."""
+    if "SliceVector" in dataset and dataset.get("DetectorInformationSequence"):
+        detector = dataset.DetectorInformationSequence[0]
+        return detector if detector.get("ImagePositionPatient") else dataset
+    return holder(dataset, number, sequence)
+
+
 def _vector(value: Any, length: int) -> np.ndarray | None:
     return np.array(value, float) if value is not None and np.size(value) == length else None
 
@@ -69,10 +77,26 @@ class Frame:
     steps: np.ndarray | None
     thickness: float
     encoding: Encoding
-    #: Sorts the frames at one position: the place in time, and then the number of the image.
-    rank: tuple[int, int]
+    #: The lowest and the highest stored number that only pad the picture to a rectangle.
+    padding: tuple[int, int] | None
+    #: Sorts the frames at one position.
+    rank: tuple[float | str, ...]
     is_timed: bool
     is_diffusion: bool
+
+    def is_padding(self, pixels: np.ndarray) -> np.ndarray:
+        low, high = self.padding or (1, 0)
+        return (low <= pixels) & (pixels <= high)
+
+    @property
+    def writing(self) -> Encoding:
+        """Its encoding, in which no value becomes padding."""
+        if self.padding is None:
+            return self.encoding
+        (low, high), (least, most) = self.padding, self.encoding.limits
+        if low == high:
+            return self.encoding.with_gaps(low)
+        return replace(self.encoding, storable=(high + 1, most) if most - high > low - least else (least, low - 1))
 
 
 @dataclass(frozen=True)
@@ -137,16 +161,21 @@ def can_decode(syntax: UID) -> bool:
 
 def _frame(dataset: Dataset, path: Path, number: int) -> Frame:
     measures = holder(dataset, number, "PixelMeasuresSequence")
-    position = _vector(holder(dataset, number, "PlanePositionSequence").get("ImagePositionPatient"), 3)
-    axes = _vector(holder(dataset, number, "PlaneOrientationSequence").get("ImageOrientationPatient"), 6)
+    position = _vector(plane_holder(dataset, number, "PlanePositionSequence").get("ImagePositionPatient"), 3)
+    axes = _vector(plane_holder(dataset, number, "PlaneOrientationSequence").get("ImageOrientationPatient"), 6)
     spacing = _vector(measures.get("PixelSpacing"), 2)
     # The orientation gives the direction along a row first, but the spacing gives the distance between rows first.
     steps = None if axes is None or spacing is None else axes.reshape(2, 3)[::-1] * spacing[:, None]
     if "GridFrameOffsetVector" in dataset and position is not None and axes is not None:
         offsets = np.atleast_1d(np.array(dataset.GridFrameOffsetVector, float))
         position = position + np.cross(axes[:3], axes[3:]) * (offsets[number] - offsets[0])
+    elif "SliceVector" in dataset and position is not None and axes is not None:
+        # PS3.3 C.8.4.15: the spacing has a sign, and counts along the normal.
+        depth = (np.atleast_1d(dataset.SliceVector)[number] - 1) * float(dataset.get("SpacingBetweenSlices") or 0)
+        position = position + np.cross(axes[:3], axes[3:]) * depth
     rescale = holder(dataset, number, "PixelValueTransformationSequence")
     slope = float(rescale.get("RescaleSlope") or dataset.get("DoseGridScaling") or 1)
+    intercept = float(rescale.get("RescaleIntercept") or 0)
     stored, valid = pixel_dtype(dataset, as_float="PixelData" not in dataset).newbyteorder("="), (-np.inf, np.inf)
     if stored.kind != "f":
         levels = 2 ** int(dataset.BitsStored)
@@ -158,9 +187,43 @@ def _frame(dataset: Dataset, path: Path, number: int) -> Frame:
         number,
         position,
         steps,
-        float(measures.get("SpacingBetweenSlices") or measures.get("SliceThickness") or 1),
-        Encoding(stored, slope, float(rescale.get("RescaleIntercept") or 0), storable=valid),
-        (moment, int(dataset.get("InstanceNumber") or 0)),
+        abs(float(measures.get("SpacingBetweenSlices") or measures.get("SliceThickness") or 1)),
+        Encoding(stored, slope, intercept, storable=valid, adjustable=_adjustable(dataset, number, rescale)),
+        _padding(dataset, stored),
+        (moment, *_contrast(dataset, number), int(dataset.get("InstanceNumber") or 0), str(dataset.get("ImageType"))),
         moment > 1 or "FrameTime" in dataset or "FrameTimeVector" in dataset,
         bool(holder(dataset, number, "MRDiffusionSequence").get("DiffusionBValue")),
     )
+
+
+def _adjustable(dataset: Dataset, number: int, rescale: Dataset) -> Literal["nothing", "scale", "scale and offset"]:
+    # These tables start from the stored numbers, and would go wrong.
+    is_mapped = holder(dataset, number, "RealWorldValueMappingSequence") is not dataset
+    if is_mapped or "RealWorldValueMappingSequence" in dataset or "ModalityLUTSequence" in dataset:
+        return "nothing"
+    if rescale.get("RescaleSlope"):
+        # The standard gives PET an intercept of 0.
+        return "scale" if dataset.get("Modality") == "PT" else "scale and offset"
+    return "scale" if dataset.get("DoseGridScaling") else "nothing"
+
+
+def _padding(dataset: Dataset, stored: np.dtype) -> tuple[int, int] | None:
+    stated = [dataset.get(keyword) for keyword in ("PixelPaddingValue", "PixelPaddingRangeLimit")]
+    if not isinstance(stated[0], int) or stored.kind == "f" or dataset.get("SamplesPerPixel", 1) != 1:
+        return None
+    # Some scanners write a negative number as an unsigned one.
+    numbers = np.array([each for each in stated if isinstance(each, int)]).astype(stored)
+    return int(numbers.min()), int(numbers.max())
+
+
+def _contrast(dataset: Dataset, number: int) -> list[float]:
+    """What tells the images of one slice apart where their numbers do not: echo, b-value, trigger and frame time."""
+    stated = (
+        holder(dataset, number, "MREchoSequence").get("EffectiveEchoTime") or dataset.get("EchoTime"),
+        dataset.get("EchoNumbers"),
+        holder(dataset, number, "MRDiffusionSequence").get("DiffusionBValue"),
+        holder(dataset, number, "CardiacSynchronizationSequence").get("NominalCardiacTriggerDelayTime")
+        or dataset.get("TriggerTime"),
+        dataset.get("FrameReferenceTime"),
+    )
+    return [float(np.ravel(value or 0)[0]) for value in stated]

@@ -60,7 +60,7 @@ def is_located(frames: Sequence[Frame]) -> bool:
 
 
 def arrange(images: Sequence[Image], request: Request) -> list[list[Frame]]:
-    """For each position along the slices' normal, its frames in order of time. Without positions there is one."""
+    """For each position along the slices' normal, its frames in order of their rank. Without positions there is one."""
     # Copying a folder twice into one place leaves duplicates.
     distinct = {
         (image.uid or image.path, image.frames[0].rank, str(image.frames[0].position)): image for image in images

@@ -17,14 +17,16 @@ from trpca_cli.formats.arrays.dicom.images import (
     Image,
     can_decode,
     discreetly,
+    holder,
     identifiers,
     image_of,
     read_dataset,
 )
+from trpca_cli.formats.conversion import value_range
 from trpca_cli.formats.file_request import Request
 from trpca_cli.formats.recognition import is_dicom
 from trpca_cli.formats.regions import Region, Values, indices, region_shape
-from trpca_cli.formats.source import Source
+from trpca_cli.formats.source import RESCALED, Source
 from trpca_cli.roles import Role, Roles
 
 _DAMAGED = "is damaged, truncated or not DICOM"
@@ -63,6 +65,9 @@ class DicomSource(Source):
         self.shape = (rows, columns, *frames.shape, *[samples] * (samples > 1))
         self.storage_order, self.grain = tuple(range(2, 2 + frames.ndim)), (rows, columns, *[1] * frames.ndim, samples)
         self.dtype = np.result_type(*{frame.encoding.dtype for frame in frames.flat})
+        self.has_domain = any(map(self._is_padded, frames.flat))
+        if self.has_domain:
+            self.notes.append("Pixels with the series' PixelPaddingValue are no data, and stay as they are.")
 
     def _find_images(self) -> list[Image]:
         """A DICOMDIR stands for the folders beside it."""
@@ -132,6 +137,26 @@ class DicomSource(Source):
                 values[place] = frame.encoding.decode(pixels)
         return values
 
+    def _is_padded(self, frame: Frame) -> bool:
+        """Unless `data.fill` says that its padding is to be filled."""
+        fill = self.request.hints.fill
+        return frame.padding is not None and (fill is None or not frame.is_padding(np.rint(frame.encoding.pack(fill))))
+
+    def domain(self, region: Region) -> np.ndarray:
+        inside = np.ones(region_shape(region), bool)
+        for path, placed in self._by_file(region).items():
+            for (frame, place), pixels in zip(placed, self._pixels(path, placed, region), strict=True):
+                if self._is_padded(frame):
+                    inside[place] = ~frame.is_padding(pixels)
+        return inside
+
+    def storable(self, values: np.ndarray, region: Region) -> np.ndarray:
+        held = values.copy()
+        for placed in self._by_file(region).values():
+            for frame, place in placed:
+                held[place] = frame.writing.clip(values[place], self.request.hints.fill)
+        return held
+
     def _cuts_pictures(self, region: Region) -> bool:
         return region_shape(region[:2]) != self.shape[:2]
 
@@ -167,13 +192,53 @@ class DicomSource(Source):
         )
         target.mkdir(exist_ok=True)
         for number, (path, placed) in enumerate(files.items(), 1):
-            pixels = [
-                frame.encoding.encode(stored[place], original, self.request.hints.fill)
-                for (frame, place), original in zip(placed, self._pixels(path, placed, region), strict=True)
-            ]
+            pictures = self._pixels(path, placed, region)
             frames, copy = [frame for frame, _ in placed], target / (path.name if keeps_names else f"{number:05}.dcm")
             with discreetly(self.request, f"the image derived from {self._mention(path)} cannot be written"):
-                self._derive(read_dataset(path), np.stack(pixels), frames, region, digest.hexdigest(), number, copy)
+                dataset = read_dataset(path)
+                pixels = self._encoded(dataset, stored, placed, pictures)
+                if "ImageIndex" in dataset and region_shape(region)[2:] != self.shape[2:]:
+                    self._renumber(dataset, placed[0], region)
+                self._derive(dataset, pixels, frames, region, digest.hexdigest(), number, copy)
+
+    def _renumber(self, dataset: Dataset, placed: _Placed, region: Region) -> None:
+        place, counts = [index for index in placed[1] if isinstance(index, int)], region_shape(region)[2:]
+        if self.frame_roles[0] is not Role.SPACE:
+            place, counts = [0, *place], (1, *counts)
+        derived.renumber(dataset, place, counts)
+
+    def _encoded(
+        self, dataset: Dataset, values: Values, placed: list[_Placed], pictures: list[np.ndarray]
+    ) -> np.ndarray:
+        """The stored pixels of one file. Where its rescale cannot hold the values, `dataset` gets a new one."""
+        rescales = [holder(dataset, frame.number, "PixelValueTransformationSequence") for frame, _ in placed]
+        sharing = defaultdict(list)
+        for number, rescale in enumerate(rescales):
+            sharing[id(rescale)].append(number)
+
+        def own_values(number: int) -> np.ndarray:
+            """With NaN for the padding that stays."""
+            (frame, place), picture = placed[number], pictures[number]
+            own = values[place]
+            stays = frame.is_padding(picture) & (own == frame.encoding.decode(picture).astype(own.dtype))
+            return np.where(stays, np.nan, own)
+
+        pixels = np.stack(pictures)
+        for numbers in sharing.values():
+            frame = placed[numbers[0]][0]
+            new = writing = frame.writing
+            if writing.can_rescale:
+                new = writing.holding(*value_range(map(own_values, numbers)))
+            if new is not writing:
+                derived.set_rescale(rescales[numbers[0]], new)
+                self.writing_notes = [RESCALED]
+            for number in numbers:
+                own, picture = own_values(number), pictures[number]
+                encoded = new.encode(own, picture, self.request.hints.fill, writing)
+                # DICOM has no mark of a gap, so what is left empty keeps its value, and padding its number.
+                kept = np.where(frame.is_padding(picture), picture, new.repack(picture, writing))
+                pixels[number] = np.where(np.isnan(own), kept, encoded)
+        return pixels
 
     def _derive(
         self,

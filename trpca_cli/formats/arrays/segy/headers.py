@@ -10,6 +10,8 @@ from segyio import TraceField
 
 TRACE_HEADER_BYTES = 240
 LIVE, DEAD, DUMMY = 1, 2, 3
+#: Identification codes from the time break to the gun's signature, and from the vibrator's signals to velocity pairs.
+_AUXILIARY = (*range(4, 11), *range(18, 25))
 
 _STARTS = sorted(int(field) for field in TraceField.enums())
 _SHORT_FIELDS = {start for start, following in pairwise(_STARTS) if following == start + 2}
@@ -52,6 +54,11 @@ class Headers:
 
     def is_flagged_dead(self) -> np.ndarray:
         return np.isin(self.field(TraceField.TraceIdentificationCode), (DEAD, DUMMY))
+
+    def is_auxiliary(self) -> np.ndarray:
+        """In a file of nothing else, such traces are the data."""
+        found = np.isin(self.field(TraceField.TraceIdentificationCode), _AUXILIARY)
+        return found & (~found & ~self.is_flagged_dead()).any()
 
 
 @dataclass(frozen=True)

@@ -37,7 +37,7 @@ def may_add(layout: Layout, places: np.ndarray) -> np.ndarray:
 def modelled_headers(headers: Headers, layout: Layout, places: np.ndarray) -> Headers:
     """For each place, the header of the nearest live trace, moved there."""
     # Dead traces, flagged or only zeroed, often have zeros for coordinates.
-    is_live, is_located = ~headers.is_flagged_dead(), _has_coordinates(headers)
+    is_live, is_located = ~headers.is_flagged_dead() & ~headers.is_auxiliary(), _has_coordinates(headers)
     live = np.flatnonzero(next(each for each in (is_live & is_located, is_live, is_live | True) if each.any()))
     known = layout.places[live]
     # A channel's neighbours are in its own shot.

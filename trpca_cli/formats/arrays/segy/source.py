@@ -8,21 +8,22 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import segyio
 from segyio import BinField, TraceField
 
 from trpca_cli.formats.arrays.segy import new_traces, timing
 from trpca_cli.formats.arrays.segy.headers import DEAD, TRACE_HEADER_BYTES, Headers, PackedHeaders
 from trpca_cli.formats.arrays.segy.layout import STANDARD_LINES, find_layout
+from trpca_cli.formats.arrays.segy.samples import FILE_HEADER_BYTES, Samples, open_segy
 from trpca_cli.formats.conversion import Encoding
 from trpca_cli.formats.file_request import Request, listing
 from trpca_cli.formats.mapped import MappedArray
 from trpca_cli.formats.regions import Deferred, Region, indices, pieces, region_shape, within
-from trpca_cli.formats.source import Source
+from trpca_cli.formats.source import RESCALED, Source
 from trpca_cli.roles import Role, Roles
 
-_FILE_HEADER_BYTES, _TEXT_HEADER_BYTES = 3600, 3200
 _SAMPLE_FORMATS = (1, 2, 3, 5, 6, 8, 9, 10, 11, 12, 16)
+#: The standard's others, which segyio does not read.
+_UNREAD_FORMATS = {4: "fixed point with gain", 7: "integers of 3 bytes", 15: "integers of 3 bytes"}
 #: Fields of revision 2 that segyio has no names for.
 _EXTRA_TRACE_HEADERS, _TRACE_COUNT, _TRAILERS = 3507, 3513, 3529
 #: What finding the layout, and modelling new headers, take for each place of a survey.
@@ -42,15 +43,19 @@ class SegySource(Source):
     def __init__(self, request: Request) -> None:
         super().__init__(request)
         self.order = self._byte_order()
-        binary = self._file_header(_FILE_HEADER_BYTES)
+        binary = self._file_header(FILE_HEADER_BYTES)
         is_revision_2 = timing.is_revision_2(binary)
         if is_revision_2 and (binary.field(_EXTRA_TRACE_HEADERS, "u4")[0] or binary.field(_TRAILERS, "u4")[0]):
             raise request.error("it has revision 2's extra trace headers or trailers, which are not read")
         if any(not 1 <= byte <= TRACE_HEADER_BYTES - 3 for byte in request.hints.line_bytes or ()):
             raise request.error(f"data.line_bytes must be between 1 and {TRACE_HEADER_BYTES - 3}")
-        with self._open(self.path) as file:
-            self.sample_dtype, self.count, self.length = np.dtype(file.dtype), file.tracecount, len(file.samples)
-            self.start = _FILE_HEADER_BYTES + file.ext_headers * _TEXT_HEADER_BYTES
+        if (
+            binary.field(BinField.SEGYRevision, "u1")[0] in (1, 2)
+            and binary.field(BinField.ExtendedHeaders, "i2") == -1
+        ):
+            raise request.error("it has an unstated number of extended textual headers, which is not read")
+        self.samples = samples = Samples.of(self.path, binary)
+        self.sample_dtype, self.count, self.length = samples.dtype, samples.count, samples.length
         if not self.length:
             raise request.error("its traces are empty")
         if is_revision_2 and self.count < (stated := binary.field(_TRACE_COUNT, "u8")[0]):
@@ -58,12 +63,17 @@ class SegySource(Source):
         self.dtype = np.promote_types(self.sample_dtype, np.float32)
         size = TRACE_HEADER_BYTES + self.length * self.sample_dtype.itemsize
         #: A row of bytes for each trace of the file: its header, and then its samples.
-        self.records = MappedArray(self.path, (self.count, size), np.dtype(np.uint8), (0, 1), self.start)
+        self.records = MappedArray(self.path, (self.count, size), np.dtype(np.uint8), (0, 1), samples.start)
         runs = (self.records.read(piece) for piece in pieces((self.count, TRACE_HEADER_BYTES)))
         headers = PackedHeaders.of(runs, self.order)
+        is_auxiliary = headers.is_auxiliary()
         #: The numbers, in the file, of the traces that have a place. The layout counts only these.
-        self.placed = self._placed_traces(headers)
-        self.headers = headers = headers.among(self.placed)
+        self.placed = self._placed_traces(headers, is_auxiliary)
+        #: And of the auxiliary traces that have none, which are copied as they are.
+        self.passed = np.setdiff1d(np.flatnonzero(is_auxiliary), self.placed)
+        self.is_auxiliary, self.headers = is_auxiliary[self.placed], headers.among(self.placed)
+        self.has_domain, headers = bool(self.is_auxiliary.any()), self.headers
+        self.exponents = samples.exponents(headers)
         self.layout, self.is_flagged = find_layout(headers, request), headers.is_flagged_dead()
         self.volume = None
         if len(self.layout.axes) == 3:
@@ -76,6 +86,8 @@ class SegySource(Source):
         self.interval = timing.sample_interval(binary, headers)
         self.delays = np.unique(timing.delays(headers)[~self.is_flagged | self.is_flagged.all()])
         self.notes += [self.layout.note] if self.layout.note else []
+        if count := np.count_nonzero(is_auxiliary):
+            self.notes.append(f"{count:,} traces are marked as auxiliary. They are no data, and stay as they are.")
         if len(self.delays) > 1:
             span = f"{self.delays[0]:g} to {self.delays[-1]:g} ms"
             self.notes.append(f"The traces start at different times, {span}, and are compared sample by sample.")
@@ -84,35 +96,38 @@ class SegySource(Source):
         return Headers(np.fromfile(self.path, np.uint8, size)[None], self.order)
 
     def _byte_order(self) -> str:
-        header = np.fromfile(self.path, np.uint8, _FILE_HEADER_BYTES)[None]
-        for order in "><" * (header.size == _FILE_HEADER_BYTES):
-            if Headers(header, order).field(BinField.Format, "u2")[0] in _SAMPLE_FORMATS:
+        header = np.fromfile(self.path, np.uint8, FILE_HEADER_BYTES)[None]
+        for order in "><" * (header.size == FILE_HEADER_BYTES):
+            if (code := int(Headers(header, order).field(BinField.Format, "u2")[0])) in _SAMPLE_FORMATS:
                 return order
+            if code in _UNREAD_FORMATS:
+                raise self.request.error(f"its sample format {code}, {_UNREAD_FORMATS[code]}, is not read")
         raise self.request.error("it is truncated or not SEG-Y: the binary header names no supported sample format")
-
-    def _open(self, path: Path, mode: str = "r") -> Any:
-        return segyio.open(str(path), mode, ignore_geometry=True, endian="big" if self.order == ">" else "little")
 
     def _read_records(self, numbers: np.ndarray) -> np.ndarray:
         rows = np.empty((len(numbers), self.records.shape[1]), np.uint8)
         with self.path.open("rb") as file:
             for own, in_file in _runs(numbers):
-                file.seek(self.start + in_file.start * rows.shape[1])
+                file.seek(self.samples.start + in_file.start * rows.shape[1])
                 file.readinto(rows[own].data)
         return rows
 
     def _batches(self, count: int) -> Iterator[slice]:
         return (piece[0] for piece in pieces((count, self.length), grain=(1, self.length)))
 
-    def _placed_traces(self, headers: Headers) -> np.ndarray:
-        """All but the dead traces whose line numbers were wiped with them."""
+    def _placed_traces(self, headers: Headers, is_auxiliary: np.ndarray) -> np.ndarray:
+        """All but the dead traces whose line numbers were wiped with them, and auxiliary ones without own numbers."""
         lines = np.stack([headers.key(byte) for byte in self.request.hints.line_bytes or STANDARD_LINES], axis=1)
         is_wiped = np.count_nonzero(lines, axis=1) == 0
         if is_wiped.all() or (lines[~is_wiped].min(axis=0) <= 0).all():
-            return np.arange(self.count)
-        unsure = np.flatnonzero(is_wiped & ~headers.is_flagged_dead())
+            is_wiped[:] = False
+        unsure = np.flatnonzero(is_wiped & ~headers.is_flagged_dead() & ~is_auxiliary)
         for batch in self._batches(len(unsure)) if len(unsure) else ():
             is_wiped[unsure[batch]] = ~self._read_records(unsure[batch])[:, TRACE_HEADER_BYTES:].any(axis=1)
+        if is_auxiliary.any():
+            channels = [headers.key(byte) for byte in (TraceField.FieldRecord, TraceField.TraceNumber)]
+            _, own, counts = np.unique(np.c_[lines, *channels], axis=0, return_inverse=True, return_counts=True)
+            is_wiped |= is_auxiliary & (counts[own] > 1)
         return np.flatnonzero(~is_wiped)
 
     @property
@@ -152,13 +167,28 @@ class SegySource(Source):
         traces = np.full((grid.size, len(indices(region[2]))), np.nan, self.dtype)
         live = np.flatnonzero((own >= 0) & ~self.is_flagged[own])
         live = live[own[live].argsort()]
-        with self._open(self.path) as file:
-            for batch in self._batches(len(live)) if len(live) else ():
-                samples = np.concatenate([file.trace.raw[run] for _, run in _runs(self.placed[own[live[batch]]])])
-                # Many programs kill a trace by zeroing it, and set no flag.
-                is_live = samples.any(axis=1)
-                traces[live[batch][is_live]] = samples[is_live, region[2]]
+        for batch in self._batches(len(live)) if len(live) else ():
+            chosen = own[live[batch]]
+            samples = self.samples.decode(self._read_records(self.placed[chosen])[:, TRACE_HEADER_BYTES:])
+            if self.exponents is not None:
+                samples = np.ldexp(samples.astype(self.dtype), -self.exponents[chosen, None])
+            # Many programs kill a trace by zeroing it, and set no flag.
+            is_live = samples.any(axis=1)
+            traces[live[batch][is_live]] = samples[is_live, region[2]]
         return np.moveaxis(traces.reshape(*grid.shape, -1), -1, 2).reshape(region_shape(region))
+
+    def domain(self, region: Region) -> np.ndarray:
+        grid, shape = self._trace_grid(region), region_shape(region)
+        inside = ~((grid >= 0) & self.is_auxiliary[grid])
+        return np.broadcast_to(inside.reshape(*shape[:2], 1, *shape[3:]), shape)
+
+    @property
+    def _coarsest_exponent(self) -> int:
+        """The standard has no weighting factor below 0, though some files do."""
+        return 0 if self.exponents is None else min(0, int(self.exponents.min()))
+
+    def storable(self, values: np.ndarray, region: Region) -> np.ndarray:
+        return Encoding(self.sample_dtype, 2.0**-self._coarsest_exponent).clip(values, self.fill)
 
     def check_writable(self, region: Region) -> list[str]:
         times, losses = self._bounded(region)[2], []
@@ -170,7 +200,9 @@ class SegySource(Source):
             batches = (self.headers.take(kept[batch]) for batch in self._batches(max(len(kept), 1)))
             if len(kept) and (error := max(timing.crop_traces(batch, times, self.interval) for batch in batches)):
                 losses.append(f"SEG-Y cannot state the crop's first time exactly: it is off by up to {error:g} ms.")
-        if wiped := self.count - len(self.placed):
+        if self._file_header(FILE_HEADER_BYTES).field(BinField.ExtendedHeaders, "i2") != self.samples.extended_headers:
+            losses.append("The restored file has 0 in bytes 3505 and 3506, where other programs expect a count.")
+        if wiped := self.count - len(self.placed) - len(self.passed):
             losses.append(f"{wiped} dead traces have no line numbers, and are left out of the restored file.")
         return losses
 
@@ -185,12 +217,14 @@ class SegySource(Source):
             return own, after.reshape(len(own), -1), before.reshape(len(own), -1)
 
         is_empty, was_empty, is_changed = np.zeros((3, grid.size), bool)
-        changed_pieces = []
+        changed_pieces, finest = [], np.zeros(grid.size, int)
         for piece in self.pieces(stored.shape):
             own, after, before = compared(piece)
             is_empty[own], was_empty[own] = np.isnan(after).all(axis=1), np.isnan(before).all(axis=1)
             is_changed[own] = ((after != before) & ~(np.isnan(after) & np.isnan(before))).any(axis=1)
             changed_pieces += [piece] * bool(is_changed[own].any())
+            if self.exponents is not None:
+                finest[own] = self.samples.finest_exponents(after)
         places = np.indices(grid.shape).reshape(grid.ndim, -1).T * [p.step for p in parts] + [p.start for p in parts]
         traces = grid.ravel()
         is_new = (traces < 0) & ~is_empty & new_traces.may_add(self.layout, places)
@@ -200,22 +234,35 @@ class SegySource(Source):
         ]
         if not len(kept):
             raise self.request.error("data.crop holds no trace")
-        headers = self._restored_headers(traces[kept], places[kept], was_empty[kept], is_empty[kept])
-        self._copy_traces(headers, traces[kept], region, target)
+        exponents = self._restored_exponents(traces, finest, was_empty, is_changed)
+        headers = self._restored_headers(traces[kept], places[kept], was_empty[kept], is_empty[kept], exponents[kept])
         positions = np.full(grid.size, -1)
-        positions[kept] = np.arange(len(kept))
-        with self._open(target, "r+") as file:
+        positions[kept] = self._copy_traces(headers, traces[kept], region, target)
+        with open_segy(target, self.order, "r+") as file:
             for own, after, _ in map(compared, changed_pieces):
                 if not (wanted := is_changed[own] & (positions[own] >= 0)).any():
                     continue
                 # Seismic programs do not expect NaN, whatever the sample format.
                 samples = np.nan_to_num(after[wanted], copy=False, posinf=np.inf, neginf=-np.inf)
+                samples = np.ldexp(samples, exponents[own[wanted], None])
                 samples = Encoding(self.sample_dtype).encode(samples, np.zeros(samples.shape, self.sample_dtype))
                 for position, trace in zip(positions[own[wanted]].tolist(), samples, strict=True):
                     file.trace[position] = trace
 
+    def _restored_exponents(
+        self, traces: np.ndarray, finest: np.ndarray, was_empty: np.ndarray, is_changed: np.ndarray
+    ) -> np.ndarray:
+        """A trace keeps its weighting factor if that holds its values. A new one is as fine as any in the file."""
+        if self.exponents is None:
+            return np.zeros(len(traces), int)
+        old = np.where(was_empty & is_changed, self.exponents.max(), self.exponents[traces])
+        new = np.where(is_changed, np.clip(finest, self._coarsest_exponent, old), old)
+        if (new != old)[~was_empty].any():
+            self.writing_notes.append(RESCALED)
+        return new
+
     def _restored_headers(
-        self, traces: np.ndarray, places: np.ndarray, was_empty: np.ndarray, is_empty: np.ndarray
+        self, traces: np.ndarray, places: np.ndarray, was_empty: np.ndarray, is_empty: np.ndarray, exponents: np.ndarray
     ) -> Iterator[Headers]:
         """Batch by batch."""
         filled = np.flatnonzero(was_empty & ~is_empty)
@@ -229,26 +276,47 @@ class SegySource(Source):
                 new_traces.revive(revived, modelled)
                 headers.raw[own] = revived.raw
             headers.field(TraceField.TraceIdentificationCode)[is_empty[batch] & ~was_empty[batch]] = DEAD
+            if self.exponents is not None:
+                headers.field(TraceField.TraceWeightingFactor)[:] = exponents[batch]
             yield headers
 
-    def _copy_traces(self, batches: Iterator[Headers], traces: np.ndarray, region: Region, target: Path) -> None:
-        """Copying bytes keeps the fields that segyio has no names for, and IBM floats as they were rounded."""
-        binary, times = self._file_header(self.start), region[2]
+    def _passed_among(self, traces: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The passed traces of the records that stay, and how many of `traces` come before each."""
+        records = Headers(self._read_records(self.passed), self.order).field(TraceField.FieldRecord)
+        kept = self.headers.field(TraceField.FieldRecord)
+        passed = self.passed[np.isin(records, kept[traces[traces >= 0]]) | ~np.isin(records, kept)]
+        numbers = np.maximum.accumulate(np.where(traces >= 0, self.placed[traces], -1))
+        return passed, np.searchsorted(numbers, passed)
+
+    def _copy_traces(self, batches: Iterator[Headers], traces: np.ndarray, region: Region, target: Path) -> np.ndarray:
+        """Copying bytes keeps the fields that segyio has no names for, and IBM floats as they were rounded.
+
+        Returns the number that each of `traces` has in the new file.
+        """
+        binary, times = self._file_header(self.samples.start), region[2]
+        passed, slots = self._passed_among(traces)
+        total = len(traces) + len(passed)
+        binary.field(BinField.ExtendedHeaders, "i2")[0] = self.samples.extended_headers
         if is_cropped := len(indices(times)) < self.length:
             timing.crop_file_header(binary, times)
         if timing.is_revision_2(binary) and binary.field(_TRACE_COUNT, "u8")[0]:
-            binary.field(_TRACE_COUNT, "u8")[0] = len(traces)
+            binary.field(_TRACE_COUNT, "u8")[0] = total
         # Writers take for an ensemble the whole file, a line or a gather.
         ensemble = binary.field(BinField.Traces, "u2")
-        sizes = {self.layout.shape[-1]: region_shape(self._parts(region))[-1], self.count: len(traces)}
+        sizes = {self.layout.shape[-1]: region_shape(self._parts(region))[-1], self.count: total}
         ensemble[0] = min(sizes.get(int(ensemble[0]), ensemble[0]), 2**16 - 1)
         with target.open("wb") as file:
             file.write(binary.raw.tobytes())
             for batch, headers in zip(self._batches(len(traces)), batches, strict=True):
-                if is_cropped:
-                    timing.crop_traces(headers, times, self.interval)
                 own = traces[batch]
-                samples = np.zeros((len(own), self.length * self.sample_dtype.itemsize), np.uint8)
-                samples[own >= 0] = self._read_records(self.placed[own[own >= 0]])[:, TRACE_HEADER_BYTES:]
-                kept = samples.reshape(len(own), self.length, -1)[:, times].reshape(len(own), -1)
-                file.write(np.hstack([headers.raw, kept]).data)
+                rows = np.zeros((len(own), self.records.shape[1]), np.uint8)
+                rows[own >= 0] = self._read_records(self.placed[own[own >= 0]])
+                rows[:, :TRACE_HEADER_BYTES] = headers.raw
+                if (here := (batch.start <= slots) & (slots < batch.stop + (batch.stop == len(traces)))).any():
+                    rows = np.insert(rows, slots[here] - batch.start, self._read_records(passed[here]), axis=0)
+                if is_cropped:
+                    timing.crop_traces(Headers(rows[:, :TRACE_HEADER_BYTES], self.order), times, self.interval)
+                kept = rows[:, TRACE_HEADER_BYTES:].reshape(len(rows), self.length, -1)[:, times]
+                file.write(np.hstack([rows[:, :TRACE_HEADER_BYTES], kept.reshape(len(rows), -1)]).data)
+        numbers = np.arange(len(traces))
+        return numbers + np.searchsorted(slots, numbers, "right")
