@@ -5,9 +5,9 @@ import numpy as np
 from trpca_cli.config.applicable_keys import replace_choice
 from trpca_cli.config.cell import Cell
 from trpca_cli.config.job import Job
-from trpca_cli.data.files import File
+from trpca_cli.data.files import File, clipping_notes
 from trpca_cli.reporting.drawing import Plot
-from trpca_cli.store.flags import Flag
+from trpca_cli.store.flags import CLIPPED, Flag
 from trpca_cli.tasks.outcome import Outcome
 from trpca_cli.tasks.restore import repair
 from trpca_cli.tasks.restore.assessment import assess
@@ -50,7 +50,13 @@ class Restore(Task):
             outcome.used["data.period"] = bench.folding.period
         outcome.arrays |= {"flags": outcome.flags, "uncertainty": outcome.uncertainty}
         restored = outcome.recovered
-        if write_back := bench.dataset.write_back:
+        if isinstance(data, File):
+            if (clipped := data.clip(restored, bench.dataset.values)).any():
+                outcome.sparse = np.where(clipped & (outcome.sparse != 0), outcome.observed - restored, outcome.sparse)
+                outcome.arrays["flags"] = np.where(clipped, np.uint8(CLIPPED), outcome.flags)
+                outcome.notes += clipping_notes(int(clipped.sum()))
+            outcome.writers.append(lambda folder: data.write(restored, folder, outcome.notes))
+        elif write_back := bench.dataset.write_back:
             outcome.writers.append(lambda folder: write_back(restored, folder))
         else:
             outcome.arrays["restored"] = restored

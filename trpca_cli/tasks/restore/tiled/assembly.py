@@ -8,12 +8,12 @@ import numpy as np
 
 from trpca_cli.config.job import Job
 from trpca_cli.data.dataset import Axis, float_type, shape_text
-from trpca_cli.data.files import File
+from trpca_cli.data.files import File, clipping_notes
 from trpca_cli.formats.mapped import MappedArray
 from trpca_cli.formats.regions import Deferred, Region, region_shape
 from trpca_cli.solvers.driver import History, Status
 from trpca_cli.solvers.engine import Result
-from trpca_cli.store.flags import Flag
+from trpca_cli.store.flags import CLIPPED, Flag
 from trpca_cli.tasks.outcome import Outcome
 from trpca_cli.tasks.restore import repair
 from trpca_cli.tasks.restore.sheets import Suspects
@@ -40,6 +40,7 @@ class _Totals:
     summaries: list[Summary] = field(default_factory=list)
     filled: np.ndarray = field(default_factory=lambda: np.zeros(1, int))
     changed: int = 0
+    clipped: int = 0
     outside: int = 0
     suspects: Suspects | None = None
 
@@ -68,7 +69,7 @@ def assemble(job: Job, site: Site, survey: Survey, ruling: Ruling, contents: Con
     totals = _join(job, site, survey, result, paths, run)
     counts, axes = np.sum(totals.counts, axis=0), data.labelled_axes()
     bench, outcome = _most_changed(job, site, survey, ruling, totals, axes)
-    outcome.notes += contents.notes
+    outcome.notes += contents.notes + clipping_notes(totals.clipped)
     outcome.notes.append(
         f"The data exceed the memory, so they were restored in {len(site.tiling):,} overlapping tiles of up to "
         f"{shape_text(site.tiling.sides)} entries. The pictures show the part [{bench.job.header.part}], counted "
@@ -93,7 +94,7 @@ def assemble(job: Job, site: Site, survey: Survey, ruling: Ruling, contents: Con
 
     def write(folder: Path) -> None:
         run.say("Writing the restored file.")
-        data.write(Deferred(header.shape, dtype, result.read), folder)
+        data.write(Deferred(header.shape, dtype, result.read), folder, outcome.notes)
         for path in paths:
             path.replace(folder / path.name)
 
@@ -111,10 +112,13 @@ def _join(job: Job, site: Site, survey: Survey, result: MappedArray, paths: list
     units = usual_deviations(sample.astype(float_type(sample)), header.roles)
     for number, region in enumerate(run.follow("blending", site.tiling.cores, len(site.tiling))):
         core = blended(site, survey, number, result.dtype)
+        assert isinstance(job.data, File)
+        clipped = job.data.clip(core.restored, core.dataset.values, region)
+        totals.clipped += int(clipped.sum())
         result.write(region, core.restored)
         totals.add(core, region, job, units)
         if saved:
-            arrays = core.observed, core.restored, core.sparse, core.uncertainty, core.flags
+            arrays = core.observed, core.restored, core.sparse, core.uncertainty, np.where(clipped, CLIPPED, core.flags)
             for file, array in zip(saved, arrays, strict=True):
                 file.write(region[: len(shape)], array.reshape(region_shape(region)[: len(shape)]))
     return totals

@@ -42,7 +42,7 @@ class Spool:
         return cls(
             array("values", source.dtype if data.fill is None else float_type(source.dtype)),
             array("masked", flag) if data.mask else None,
-            array("domain", flag) if data.domain not in (None, "all") else None,
+            array("domain", flag) if data.has_domain else None,
             array("truth", truth.dtype) if truth else None,
         )
 
