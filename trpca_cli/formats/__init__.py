@@ -4,7 +4,14 @@ from importlib import import_module
 from pathlib import Path
 
 from trpca_cli.formats.file_request import Hints, Request
-from trpca_cli.formats.recognition import DICOM_EXTENSIONS, has_envi_header, holds_dicom, is_dicom, is_zarr
+from trpca_cli.formats.recognition import (
+    DICOM_EXTENSIONS,
+    has_envi_header,
+    holds_dicom,
+    is_dicom,
+    is_zarr,
+    medical_header,
+)
 from trpca_cli.formats.regions import Region
 from trpca_cli.formats.source import Source
 
@@ -12,6 +19,7 @@ __all__ = ["Hints", "Region", "Source", "open_source"]
 
 _COMPRESSED_TABLES = [text + codec for text in (".csv", ".tsv", ".txt") for codec in (".gz", ".bz2", ".xz")]
 _ENVI = (".hdr", ".bsq", ".bil", ".bip", ".img")
+_NIFTI = (".nii", ".nii.gz")
 _READERS = {
     (".npy",): ("arrays.numpy_files", "NpySource"),
     (".npz",): ("arrays.numpy_files", "NpzSource"),
@@ -19,7 +27,7 @@ _READERS = {
     (".h5", ".hdf5", ".hdf", ".he5"): ("arrays.hdf5", "open_hdf5"),
     (".nc", ".nc4", ".cdf", ".netcdf"): ("arrays.netcdf", "NetcdfSource"),
     DICOM_EXTENSIONS: ("arrays.dicom.source", "DicomSource"),
-    (".nii", ".nii.gz"): ("arrays.nifti", "NiftiSource"),
+    _NIFTI: ("arrays.nifti", "NiftiSource"),
     (".sgy", ".segy"): ("arrays.segy.source", "SegySource"),
     (".png", ".jpg", ".jpeg", ".bmp", ".webp"): ("frames.pictures", "PictureSource"),
     (".tif", ".tiff"): ("frames.tiff", "open_tiff"),
@@ -61,6 +69,8 @@ def _reader(request: Request) -> tuple[str, str]:
     if request.path.is_dir():
         return "frames.folders", "open_folder"
     request.require_file()
+    if medical_header(request.path):
+        return _READERS[_NIFTI]
     for extensions, reader in _READERS.items():
         if request.extension.lower() in extensions:
             return reader

@@ -69,7 +69,7 @@ class Request:
 
     @contextmanager
     def reading(self) -> Iterator[None]:
-        """Turn a library's failure into an InputError. Parsers raise nearly every type on a damaged file."""
+        """Turn a library's failure into an InputError. Its type does not tell a faulty file from a rare kind."""
         try:
             with quiet():
                 yield
@@ -80,8 +80,10 @@ class Request:
         except PermissionError as error:
             raise self.error("permission to read it is denied") from error
         except Exception as error:
-            detail = " ".join(str(error).split())[:160] or type(error).__name__
-            raise self.error(f"it is damaged, truncated or not what its extension says ({detail})") from error
+            detail = " ".join(str(error).split())[:130] or type(error).__name__
+            raise self.error(
+                f"it is of a kind that is not read, truncated, or not what its extension says ({detail})"
+            ) from error
 
     def require_file(self) -> None:
         if not self.path.is_file():

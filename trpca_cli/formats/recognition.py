@@ -1,10 +1,13 @@
 """Formats that no extension gives away. Telling them apart needs none of their libraries."""
 
+import gzip
+import re
 from pathlib import Path
 
 DICOM_EXTENSIONS = (".dcm", ".dicom", ".ima")
 PICTURE_EXTENSIONS = (".png", ".jpg", ".jpeg", ".bmp", ".webp", ".tif", ".tiff")
 _DICOM_MARK_AT = 128
+_NIFTI_HEADER_BYTES = {348, 540}
 
 
 def is_zarr(folder: Path) -> bool:
@@ -26,6 +29,28 @@ def holds_dicom(folder: Path) -> bool:
     others = [path for path in paths if path.suffix.lower() not in PICTURE_EXTENSIONS]
     pictures = len(paths) - len(others)
     return any(path.name.upper() == "DICOMDIR" for path in others) or sum(map(is_dicom, others)) > pictures
+
+
+def medical_header(path: Path) -> Path | None:
+    """The header of the NIfTI or Analyze pair that this file belongs to. Unlike ENVI's, it starts with its size."""
+    if not (found := re.fullmatch(r"(.*\.)(hdr|img)(\.gz)?", path.name, re.IGNORECASE)):
+        return None
+    header = path if found[2].lower() == "hdr" else partner(path)
+    if not header.is_file():
+        return None
+    with gzip.open(header) if found[3] else header.open("rb") as file:
+        size = file.read(4)
+    return header if {int.from_bytes(size, "big"), int.from_bytes(size, "little")} & _NIFTI_HEADER_BYTES else None
+
+
+def partner(path: Path) -> Path:
+    """`scan.img` for `scan.hdr`, and the reverse, also before `.gz`."""
+
+    def other(found: re.Match[str]) -> str:
+        ending = "img" if found[0].lower() == "hdr" else "hdr"
+        return ending.upper() if found[0].isupper() else ending
+
+    return path.with_name(re.sub(r"(?i)(hdr|img)(?=(\.gz)?$)", other, path.name))
 
 
 def has_envi_header(path: Path) -> bool:

@@ -32,13 +32,15 @@ def within(region: Region, part: Region) -> Region:
     return tuple(slice(run[0], run[-1] + 1, run.step) for run in runs)
 
 
-def pieces(shape: Sequence[int], order: Sequence[int] = (), grain: Sequence[int] = ()) -> Iterator[Region]:
+def pieces(
+    shape: Sequence[int], order: Sequence[int] = (), grain: Sequence[int] = (), entries: int | None = None
+) -> Iterator[Region]:
     """Cut an array into whole numbers of `grain`, in the `order` of its axes, slowest first. By default as C does."""
     order = [axis for axis in order if axis < len(shape)]
     order += [axis for axis in range(len(shape)) if axis not in order]
     sides = [min(side, length) for side, length in zip((*grain, *[1] * len(shape)), shape, strict=False)]
     for axis in reversed(order):
-        sides[axis] = min(shape[axis], sides[axis] * max(1, PIECE_ENTRIES // math.prod(sides)))
+        sides[axis] = min(shape[axis], sides[axis] * max(1, (entries or PIECE_ENTRIES) // math.prod(sides)))
     for corner in itertools.product(*(range(0, shape[axis], sides[axis]) for axis in order)):
         starts = (corner[order.index(axis)] for axis in range(len(shape)))
         yield tuple(slice(at, min(at + side, n), 1) for at, side, n in zip(starts, sides, shape, strict=True))

@@ -92,7 +92,9 @@ def test_no_detail_of_the_patient_gets_out_through_a_files_name(tmp_path, save_d
     target = open_source(tmp_path / "in").write(STORED, (), tmp_path)
     assert sorted(path.name for path in target.iterdir())[0] == "00001.dcm"
     (cut := tmp_path / "in/QUIXOTE_ALONSO.MR.4.IMA").write_bytes(cut.read_bytes()[:-9])
-    with pytest.raises(InputError, match=r"in: its file 4, in order of name, is damaged, truncated or not DICOM$"):
+    with pytest.raises(
+        InputError, match=r"in: its file 4, in order of name, is of a kind that is not read, truncated, or not DICOM$"
+    ):
         open_source(tmp_path / "in")
 
 

@@ -53,3 +53,15 @@ def test_b_values_make_the_volumes_items(scan, tmp_path):
     assert scan.roles == ("space", "space", "space", None)
     (tmp_path / "scan.bval").write_text("0 1000 1000 1000 1000")
     assert scan.roles[3] == "item"
+
+
+@pytest.mark.parametrize("kind", [nibabel.Nifti1Pair, nibabel.Nifti2Pair])
+@pytest.mark.parametrize("name", ["scan.hdr", "scan.img", "scan.img.gz"])
+def test_a_pair_is_read_by_either_name_and_written_as_a_pair(tmp_path, kind, name):
+    kind(STORED, AFFINE).to_filename(tmp_path / name)
+    source, region = open_source(tmp_path / name), (slice(2, 8),)
+    assert len(source.files()) == 2
+    restored = nibabel.load(source.write(source.read(region) + 1, region, tmp_path / "out"))
+    assert type(restored) is kind
+    np.testing.assert_array_equal(restored.get_fdata(), STORED[region] + 1)
+    np.testing.assert_allclose(restored.affine[:, 3], AFFINE @ [2, 0, 0, 1])

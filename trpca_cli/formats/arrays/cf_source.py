@@ -2,7 +2,7 @@
 
 import posixpath
 from abc import abstractmethod
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
@@ -18,7 +18,7 @@ from trpca_cli.formats.regions import Region, Values, pieces, region_shape, whol
 from trpca_cli.formats.source import Source
 from trpca_cli.roles import Role, Roles
 
-_EXTENT_ATTRIBUTES = ("geospatial_", "time_coverage_", "GeoTransform", "multiscales")
+_EXTENT_ATTRIBUTES = ("geospatial_", "time_coverage_", "GeoTransform")
 
 
 def blocks(index: Region) -> Iterator[tuple[Region, Region]]:
@@ -31,8 +31,11 @@ def blocks(index: Region) -> Iterator[tuple[Region, Region]]:
 
 
 class CfSource(ArraySource):
+    #: The variables that are smaller copies of the one that is read, and are made anew from it.
+    copies: Sequence[str] = ()
+
     def adopt(self, variables: Mapping[str, Variable], file_attrs: Iterable[str], aliases: Iterable[str] = ()) -> None:
-        """Pick one of the variables, by path. `aliases` are second paths to some of them."""
+        """Pick one of the variables, by path. `aliases` are second paths to some of them, or copies."""
         numeric = {
             name: variable.shape
             for name, variable in variables.items()
@@ -130,6 +133,7 @@ class CfSource(ArraySource):
             name
             for name, variable in self.variables.items()
             if name not in cuts
+            and name not in self.copies
             and any(n in lengths for dim, n in zip(variable.dims, variable.shape, strict=True) if not dim)
         ]
         if uncut:

@@ -28,7 +28,7 @@ _SCALE_LINKS = ("DIMENSION_LIST", "REFERENCE_LIST")
 
 def open_hdf5(request: Request) -> Source:
     if request.path.suffix.lower() == ".hdf" and not h5py.is_hdf5(request.path):
-        raise request.error("it is damaged, or HDF4, as MODIS files are. Convert HDF4 to NetCDF or GeoTIFF")
+        raise request.error("it is not HDF5. If it is HDF4, as MODIS files are, convert it to NetCDF or GeoTIFF")
     with h5py.File(request.path, "r") as file:
         is_netcdf = "_NCProperties" in file.attrs
     if is_netcdf:

@@ -1,4 +1,4 @@
-"""NIfTI-1 and NIfTI-2 scans, with their scaling applied."""
+"""NIfTI-1 and NIfTI-2 scans, in one file or as a pair of .hdr and .img, with their scaling applied."""
 
 import math
 from functools import cached_property
@@ -7,11 +7,14 @@ from pathlib import Path
 import nibabel
 import numpy as np
 from nibabel.arrayproxy import ArrayProxy
+from nibabel.nifti1 import Nifti1PairHeader
+from nibabel.nifti2 import Nifti2PairHeader
 from nibabel.openers import ImageOpener
 
 from trpca_cli.formats.arrays.array_source import ArraySource
 from trpca_cli.formats.conversion import Encoding
 from trpca_cli.formats.file_request import Request, quiet
+from trpca_cli.formats.recognition import medical_header, partner
 from trpca_cli.formats.regions import Deferred, Region, Values, indices, within
 from trpca_cli.roles import Role, Roles
 
@@ -27,20 +30,37 @@ class NiftiSource(ArraySource):
 
     def __init__(self, request: Request) -> None:
         super().__init__(request)
-        # nibabel.load respells a mixed-case extension, and its images forget the header's scaling.
-        with ImageOpener(str(self.path)) as file:
-            is_second = nibabel.Nifti2Header.may_contain_header(file.read(nibabel.Nifti2Header.sizeof_hdr))
-            file.seek(0)
-            self.header = header = (nibabel.Nifti2Header if is_second else nibabel.Nifti1Header).from_fileobj(file)
+        self.header_path = medical_header(self.path) or self.path
+        self.is_pair = request.extension.lower().startswith((".hdr", ".img"))
+        self.data_path = partner(self.header_path) if self.is_pair else self.path
+        if not self.data_path.is_file():
+            raise request.error(f"its voxels are in {self.data_path.name}, which is missing")
+        self.header = header = self._read_header()
         self.describe(header.get_data_shape(), header.get_data_dtype())
-        self.start = header.get_data_offset() or header.single_vox_offset
-        needed, size = self.start + math.prod(self.stored_shape) * self.dtype.itemsize, self.path.stat().st_size
+        self.start = header.get_data_offset() or (0 if self.is_pair else header.single_vox_offset)
+        needed, size = self.start + math.prod(self.stored_shape) * self.dtype.itemsize, self.data_path.stat().st_size
         if self.path.suffix.lower() != ".gz" or needed > size * _BEST_COMPRESSION:
             request.require_bytes(needed, size)
         slope, intercept = header.get_slope_inter()
         self.declare_encoding(Encoding(self.dtype, slope or 1, intercept or 0))
         if header["sform_code"] or header["qform_code"]:
             self.affine = header.get_best_affine()
+
+    def _read_header(self) -> nibabel.Nifti1Header:
+        """nibabel.load respells a mixed-case extension, and its images forget the header's scaling."""
+        first, second = nibabel.Nifti1Header, nibabel.Nifti2Header
+        with ImageOpener(str(self.header_path)) as file:
+            start = file.read(second.sizeof_hdr)
+            is_second = second.may_contain_header(start)
+            if self.is_pair and len(start) >= first.sizeof_hdr and not (is_second or first.may_contain_header(start)):
+                raise self.request.error("it is an Analyze 7.5 pair, which is not read. Convert it to NIfTI")
+            file.seek(0)
+            if self.is_pair:
+                return (Nifti2PairHeader if is_second else Nifti1PairHeader).from_fileobj(file)
+            return (second if is_second else first).from_fileobj(file)
+
+    def files(self) -> list[Path]:
+        return list(dict.fromkeys((self.header_path, self.data_path)))
 
     @property
     def roles(self) -> Roles:
@@ -52,7 +72,7 @@ class NiftiSource(ArraySource):
     def _voxels(self) -> ArrayProxy:
         """A compressed file stays open, since opening it again would unpack it from its start for every piece."""
         layout = self.stored_shape, self.header.get_data_dtype(), self.start
-        return ArrayProxy(str(self.path), layout, mmap=False, keep_file_open=self.path.suffix.lower() == ".gz")
+        return ArrayProxy(str(self.data_path), layout, mmap=False, keep_file_open=self.path.suffix.lower() == ".gz")
 
     def load_part(self, index: tuple[slice, ...]) -> np.ndarray:
         return np.require(self._voxels[index], requirements="W")
@@ -90,8 +110,15 @@ class NiftiSource(ArraySource):
         if self.is_part(region):
             self._move(header, region)
             header.set_data_shape(self.with_stored_axes(stored.shape))
-        with ImageOpener(str(self.path)) as original, ImageOpener(str(target), "wb") as file:
-            file.write(header.binaryblock + original.read(self.start)[header.sizeof_hdr :])
+        with ImageOpener(str(self.header_path)) as original:
+            start = header.binaryblock + original.read(-1 if self.is_pair else self.start)[header.sizeof_hdr :]
+        if self.is_pair:
+            header_target, target = (target, partner(target))[:: 1 if self.path == self.header_path else -1]
+            with ImageOpener(str(header_target), "wb") as file:
+                file.write(start)
+            start = bytes(self.start)
+        with ImageOpener(str(target), "wb") as file:
+            file.write(start)
             for piece in self.pieces(stored.shape):
                 file.write(stored[piece].astype(header.get_data_dtype()).tobytes("F"))
 

@@ -12,10 +12,12 @@ import numpy as np
 import zarr
 from zarr.core.metadata import ArrayV2Metadata
 
+from trpca_cli.formats.arrays import multiscales
 from trpca_cli.formats.arrays.cf_conventions import Variable, telling_fill
 from trpca_cli.formats.arrays.cf_source import CfSource, blocks
-from trpca_cli.formats.file_request import Request
-from trpca_cli.formats.regions import Deferred, Region, region_shape
+from trpca_cli.formats.conversion import Encoding
+from trpca_cli.formats.file_request import Request, listing
+from trpca_cli.formats.regions import Deferred, Region, Values, region_shape
 
 _METADATA = ("zarr.json", ".zarray", ".zattrs")
 #: Stands for the path of an array that is the whole store.
@@ -70,7 +72,14 @@ class ZarrSource(CfSource):
         for name, array in self.arrays.items():
             if "pickle" in repr((array.filters, array.compressors, array.serializer)).lower():
                 raise request.error(f"{name} holds pickled Python objects, which are never loaded")
-        self.adopt(_with_dimension_paths({name: _described(each) for name, each in self.arrays.items()}), root.attrs)
+        groups = {name: node for name, node in {"": root, **nodes}.items() if isinstance(node, zarr.Group)}
+        pyramids = list(multiscales.find_pyramids(groups, self.arrays))
+        asides = [name for each in pyramids for name in each.levels[0 if each.holds_labels and each.group else 1 :]]
+        variables = _with_dimension_paths({name: _described(each) for name, each in self.arrays.items()})
+        self.adopt(variables, root.attrs, asides)
+        self.pyramid = next((each for each in pyramids if self.name in each.levels), None)
+        if self.pyramid:
+            self.copies = self.pyramid.levels[self.pyramid.levels.index(self.name) + 1 :]
         self.grain = self.arrays[self.name].shards or self.arrays[self.name].chunks
 
     def files(self) -> list[Path]:
@@ -95,23 +104,54 @@ class ZarrSource(CfSource):
                 stated = np.fromfile(path, "<u4", count=4)[3:]
                 self.request.require_bytes(int(stated.max(initial=_BLOSC_HEADER_BYTES)), path.stat().st_size)
 
+    def check_writable(self, region: Region) -> list[str]:
+        losses = super().check_writable(region)
+        if self.pyramid and (larger := self.pyramid.levels[: self.pyramid.levels.index(self.name)]):
+            losses.append(f"The larger levels of the pyramid are not repaired: {listing(larger, 4)}.")
+        return losses
+
+    def describe_saved(self, values: Values, encoding: Encoding, region: Region, target: Path) -> None:
+        super().describe_saved(values, encoding, region, target)
+        if self.pyramid is None:
+            return
+        cut, original = self.stored_index(region), self.arrays[self.name]
+        restored = zarr.open_array(target / self.name, mode="r")
+        for name in self.copies:
+            factors, old = self.pyramid.factors(name, self.name, self.arrays), self.arrays[name]
+            shape = multiscales.shrunken_shape(cut, factors) if self.is_part(region) else old.shape
+            picks = self.pyramid.holds_labels or multiscales.is_decimated(old, original, factors)
+            multiscales.shrink(restored, self._emptied(target, name, shape), factors, encoding, picks)
+            if encoding is not self.encoding:
+                self.set_attributes(target, name, {"scale_factor": encoding.scale, "add_offset": encoding.offset})
+        if self.is_part(region):
+            group = zarr.open_group(target / self.pyramid.group, mode="r+", use_consolidated=False)
+            multiscales.describe_crop(group, self.pyramid, self.name, cut)
+            self._consolidate(target)
+
+    def _emptied(self, target: Path, name: str, shape: tuple[int, ...]) -> zarr.Array:
+        """An array of the saved store, whose chunks were not copied."""
+        # Without a fill value, other readers find arbitrary numbers in a chunk that is left out.
+        with zarr.config.set({"array.write_empty_chunks": self.arrays[name].fill_value is None}):
+            new = zarr.open_array(target / name, mode="r+")
+        if new.shape != shape:
+            new.resize(shape)
+        return new
+
     def save(self, stored: Deferred, region: Region, target: Path) -> None:
         if target.resolve().is_relative_to(self.path.resolve()):
             raise self.request.error("the result would be written inside it. Choose another output_dir")
         index = self.stored_index(region)
-        rewritten = self.cuts(region) | {self.name: index}
+        rewritten = {name: cut for name, cut in self.cuts(region).items() if name not in self.copies}
+        rewritten[self.name] = index
+        emptied = {*rewritten, *self.copies}
         if target.exists():
             shutil.rmtree(target)  # Chunks of an earlier result would pass for this one's.
         for file in (path.relative_to(self.path) for path in self.files()):
-            if file.name in _METADATA or not any(parent.as_posix() in rewritten for parent in file.parents):
+            if file.name in _METADATA or not any(parent.as_posix() in emptied for parent in file.parents):
                 (target / file).parent.mkdir(parents=True, exist_ok=True)
                 shutil.copyfile(self.path / file, target / file)
         for name, cut in rewritten.items():
-            # Without a fill value, other readers find arbitrary numbers in a chunk that is left out.
-            with zarr.config.set({"array.write_empty_chunks": self.arrays[name].fill_value is None}):
-                new = zarr.open_array(target / name, mode="r+")
-            if new.shape != region_shape(cut):
-                new.resize(region_shape(cut))
+            new = self._emptied(target, name, region_shape(cut))
             copied = ((place, self.load_variable(name, origin)) for origin, place in blocks(cut))
             for place, piece in self.stored_pieces(stored, len(cut), new.dtype) if name == self.name else copied:
                 new[place] = piece

@@ -63,6 +63,10 @@ class EnviSource(Raster):
     driver = "ENVI"
 
     def __init__(self, request: Request) -> None:
+        if request.path.suffix.lower() == ".hdr":
+            with request.path.open("rb") as file:
+                if file.read(4).upper() != b"ENVI":
+                    raise request.error("it is no header of ENVI or NIfTI, and other kinds of .hdr are not read")
         super().__init__(request, _data_file(request))
         with self.open() as dataset:
             self.header = {name.lower(): text for name, text in dataset.tags(ns="ENVI").items()}
@@ -97,6 +101,7 @@ class EnviSource(Raster):
             with self.open(target, "r+") as dataset:
                 yield dataset
                 dataset.clear_stats()
+                self.build_overviews(dataset)
             return
         bands = self.chosen(region)
         header = {name: text for name, text in self.header.items() if name not in _LAYOUT}
@@ -112,6 +117,7 @@ class EnviSource(Raster):
             dataset.descriptions = _items(header["band_names"]) if "band_names" in header else [""] * len(bands)
             dataset.update_tags(ns="ENVI", **header)
             yield dataset
+            self.build_overviews(dataset)
         if not any(path.name.endswith(".aux.xml") for path in self.files()):
             Path(f"{target}.aux.xml").unlink(missing_ok=True)  # It only repeats the header.
         # GDAL describes a cube by its path.

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 import rasterio.shutil
-from rasterio.enums import ColorInterp, Resampling
+from rasterio.enums import ColorInterp
 
 from trpca_cli.formats.file_request import Request
 from trpca_cli.formats.frames.rasters import RGB, Raster
@@ -23,7 +23,6 @@ class GeoTiffSource(Raster):
         with self.open() as dataset:
             self.structure = dataset.tags(ns="IMAGE_STRUCTURE") | dataset.tags(1, "IMAGE_STRUCTURE")
             self.tile = dataset.block_shapes[0] if dataset.profile["tiled"] else None
-            self.overviews = dataset.overviews(1)
             self.has_xml = any(domain.startswith("xml:") for domain in dataset.tag_namespaces())
         self.is_lossless = self.structure.get("COMPRESSION", "NONE") in _LOSSLESS
         self.is_converted = "SOURCE_COLOR_SPACE" in self.structure
@@ -53,7 +52,7 @@ class GeoTiffSource(Raster):
             with self.open(target, "r+") as dataset:
                 yield dataset
                 dataset.clear_stats()
-                self._build_overviews(dataset)
+                self.build_overviews(dataset)
             return
         meanings = [self.meanings[band] for band in self.chosen(region) + self.alphas]
         options = self._layout(meanings)
@@ -63,7 +62,7 @@ class GeoTiffSource(Raster):
             if self.palette is None:
                 dataset.colorinterp = meanings
             yield dataset
-            self._build_overviews(dataset)
+            self.build_overviews(dataset)
         if is_optimised:
             with self.open(draft) as dataset:
                 rasterio.shutil.copy(dataset, target.absolute(), self.driver, copy_src_overviews=True, **options)
@@ -79,8 +78,3 @@ class GeoTiffSource(Raster):
         if self.tile:
             options |= {"tiled": True, "blockysize": self.tile[0], "blockxsize": self.tile[1]}
         return options | {"bigtiff": "IF_SAFER"}
-
-    def _build_overviews(self, dataset: Any) -> None:
-        """The input's would still show the gaps."""
-        if factors := [factor for factor in self.overviews if factor <= max(dataset.shape)]:
-            dataset.build_overviews(factors, Resampling.average if self.palette is None else Resampling.nearest)

@@ -11,6 +11,7 @@ from PIL import ExifTags, GifImagePlugin, Image, PngImagePlugin, WebPImagePlugin
 
 from trpca_cli.formats.file_request import Request
 from trpca_cli.formats.frames.frame_stack import OTHER_COLOURS, is_untouched
+from trpca_cli.formats.frames.picture_metadata import credit_segments, exif_for, xmp_for
 from trpca_cli.formats.frames.pixels import as_stored, count_channels, upright
 from trpca_cli.formats.regions import Region, indices
 from trpca_cli.formats.source import LOSSLESS_NAME, Source
@@ -23,6 +24,8 @@ _SAVE_OPTIONS: dict[str, dict[str, Any]] = {
 _ANIMATIONS = (GifImagePlugin.GifImageFile, PngImagePlugin.PngImageFile, WebPImagePlugin.WebPImageFile)
 #: PNG chunks that hold the pixels, or that mean something only under the input's type of pixel.
 _PIXEL_CHUNKS = (b"IHDR", b"PLTE", b"IDAT", b"IEND", b"tRNS", b"bKGD", b"sBIT", b"hIST", b"iDOT")
+#: With the fields that follow it, which XMP leaves empty.
+_XMP_KEYWORD = b"XML:com.adobe.xmp" + bytes(5)
 
 
 def open_picture(request: Request) -> Image.Image:
@@ -31,6 +34,15 @@ def open_picture(request: Request) -> Image.Image:
         return Image.open(request.path, formats=["PNG", "JPEG", "BMP", "WEBP", "GIF"])
     except Image.DecompressionBombError as error:
         raise request.error("it has too many pixels to decode in memory. Save it as .npy or in tiles") from error
+
+
+def _without_thumbnail(kind: bytes, content: bytes, size: tuple[int, int]) -> tuple[bytes, bytes]:
+    """One chunk of a PNG."""
+    if kind == b"eXIf":
+        return kind, exif_for(content, size).removeprefix(b"Exif\0\0")
+    if kind == b"iTXt" and content.startswith(_XMP_KEYWORD):
+        return kind, _XMP_KEYWORD + xmp_for(content.removeprefix(_XMP_KEYWORD))
+    return kind, content
 
 
 class PictureSource(Source):
@@ -110,8 +122,13 @@ class PictureSource(Source):
         with open_picture(self.request) as original:
             names = ["dpi", "comment", "exif", "xmp", *["icc_profile"] * fits_profile]
             metadata = {name: original.info[name] for name in names if original.info.get(name)}
+            credits = credit_segments(original.info.get("photoshop", {}))
         image = self._image(pixels)
-        image.save(target, self.format, **metadata, **_SAVE_OPTIONS.get(self.format, {}))
+        if "exif" in metadata:
+            metadata["exif"] = exif_for(metadata["exif"], image.size)
+        if "xmp" in metadata:
+            metadata["xmp"] = xmp_for(metadata["xmp"])
+        image.save(target, self.format, extra=credits, **metadata, **_SAVE_OPTIONS.get(self.format, {}))
         if self.format == "JPEG":
             lossless = target.with_name(f"{LOSSLESS_NAME}.png")
             if self.is_frame:
@@ -131,6 +148,10 @@ class PictureSource(Source):
             self._image(pixels).save(target, "PNG")
         header, *rest = png.Reader(bytes=target.read_bytes()).chunks()
         dropped = _PIXEL_CHUNKS + (b"iCCP",) * (not fits_profile)
-        chunks = png.Reader(bytes=self.path.read_bytes()).chunks()
+        size = (pixels.shape[1], pixels.shape[0])
+        chunks = (
+            _without_thumbnail(kind, content, size)
+            for kind, content in png.Reader(bytes=self.path.read_bytes()).chunks()
+        )
         with target.open("wb") as file:
             png.write_chunks(file, [header, *(chunk for chunk in chunks if chunk[0] not in dropped), *rest])

@@ -13,7 +13,7 @@ from typing import Any, ClassVar
 import numpy as np
 import rasterio
 from rasterio.control import GroundControlPoint
-from rasterio.enums import ColorInterp, MaskFlags
+from rasterio.enums import ColorInterp, MaskFlags, Resampling
 from rasterio.rpc import RPC
 from rasterio.transform import Affine
 from rasterio.windows import Window
@@ -48,6 +48,12 @@ def _require_self_contained(request: Request, path: Path, driver: str) -> None:
             _require_self_contained(request, sidecar, "GTiff")
         elif sidecar.suffix.lower() != ".aux" or (start.upper().startswith(b"EHFA_HEADER_TAG") and start[15:] != b"\0"):
             raise request.error(f"{sidecar.name} beside it is no plain mask or overview. Move that file away")
+
+
+def _resampling_of(dataset: Any) -> Resampling:
+    """As GDAL or rasterio recorded it for the overviews; or else GDAL's default, which invents no class."""
+    stated = dataset.get_tag_item("RESAMPLING", None, 1, 0) or dataset.tags(ns="rio_overview").get("resampling", "")
+    return Resampling.__members__.get(stated.lower().replace("cubicspline", "cubic_spline"), Resampling.nearest)
 
 
 def _differ(values: np.ndarray, old: np.ndarray) -> np.ndarray:
@@ -92,6 +98,8 @@ class Raster(Source):
             self.palette = None
             if self.meanings[0] == ColorInterp.palette and len(self.bands) == 1 and stored.kind == "u":
                 self.palette = np.array([colour[:3] for colour in dataset.colormap(1).values()], np.uint8)
+            self.overviews = dataset.overviews(1)
+            self.resampling = _resampling_of(dataset) if self.overviews and self.palette is None else Resampling.nearest
             self.names = [dataset.descriptions[n] for n in self.bands]
             self.crs, self.transform = dataset.crs, dataset.transform
             self._files = [Path(name) for name in dataset.files]
@@ -281,6 +289,11 @@ class Raster(Source):
         numbers[changed & ~is_empty] = self._nearest_entries(values[changed & ~is_empty], region)
         if gaps:
             numbers[changed & is_empty] = gaps[0]
+
+    def build_overviews(self, dataset: Any) -> None:
+        """The input's would still show the gaps."""
+        if factors := [factor for factor in self.overviews if factor <= max(dataset.shape)]:
+            dataset.build_overviews(factors, self.resampling)
 
     def prepare(self, target: Path) -> Path:
         """The file that will hold the pixels."""

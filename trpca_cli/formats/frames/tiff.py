@@ -1,6 +1,5 @@
 """TIFF: a picture, a page of bands, a stack of pages, or an OME or ImageJ hyperstack."""
 
-import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
 from itertools import product
@@ -23,7 +22,7 @@ from trpca_cli.formats.frames.tiff_series import (
     planes_of,
     require_room,
 )
-from trpca_cli.formats.frames.tiff_writing import rewrite, rewriting_losses
+from trpca_cli.formats.frames.tiff_writing import copy_file, holds_thumbnail, rewrite, rewriting_losses
 from trpca_cli.formats.regions import Region, Values, indices, whole
 from trpca_cli.formats.source import Source
 from trpca_cli.roles import MOST_AXES, Role
@@ -208,8 +207,14 @@ class TiffSource(Source):
         return Cut(self.stack, rows, columns, across, samples, self.alphas, is_whole)
 
     def _can_patch(self, file: Any, cut: Cut) -> bool:
-        is_pyramid = any(file.series[number].is_pyramidal for number in self.stack.series)
-        return cut.is_whole and not is_pyramid and all(plane.is_raw for plane in planes_of(file, self.stack))
+        """Smaller copies of the picture would still show the gaps."""
+        has_copies = (
+            any(file.series[number].is_pyramidal for number in self.stack.series)
+            or any(series.keyframe.index and series.keyframe.is_reduced for series in file.series)
+            or bool(file.pages.first.subifds)
+            or any(map(holds_thumbnail, file.pages.first.tags))
+        )
+        return cut.is_whole and not has_copies and all(plane.is_raw for plane in planes_of(file, self.stack))
 
     def check_writable(self, region: Region) -> list[str]:
         region = self._bounded(region)
@@ -235,7 +240,8 @@ class TiffSource(Source):
 
     def save(self, stored: Values, region: Region, target: Path) -> None:
         if not self.fixed and is_untouched(self, stored, region):
-            shutil.copyfile(self.path, target)
+            with open_tiff_file(self.request) as file:
+                copy_file(file, target)
             return
         ranges = self._ranges(region)
         samples = len(ranges) - 1
@@ -258,7 +264,8 @@ class TiffSource(Source):
             if not self._can_patch(file, cut):
                 rewrite(self.request, file, cut, repaired, target)
                 return
-            with Path(shutil.copyfile(self.path, target)).open("r+b") as copy:
+            copy_file(file, target)
+            with target.open("r+b") as copy:
                 for plane, pixels in repaired:
                     plane.overwrite(pixels, copy)
 

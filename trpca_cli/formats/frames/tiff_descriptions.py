@@ -102,6 +102,22 @@ def ome_description(file: Any, cut: Cut) -> bytes:
     return document.toxml(encoding="UTF-8")
 
 
+def ome_without_own_name(file: Any) -> bytes | None:
+    """Planes without a UUID lie in the file that holds the header, whatever its name. None if there is no change."""
+    document = minidom.parseString(file.ome_metadata)
+    own_id, own_name = document.documentElement.getAttribute("UUID"), file.filename.lower()  # type: ignore[union-attr]
+    references = document.getElementsByTagNameNS("*", "UUID")
+    own = [
+        each
+        for each in references
+        if each.getAttribute("FileName").lower() == own_name
+        or (own_id and "".join(getattr(node, "data", "") for node in each.childNodes).strip() == own_id)
+    ]
+    for reference in own:
+        reference.parentNode.removeChild(reference)  # type: ignore[union-attr]
+    return document.toxml(encoding="UTF-8") if own else None
+
+
 def _children(element: Any, name: str) -> list[Any]:
     return [child for child in element.childNodes if child.localName == name]
 

@@ -1,5 +1,6 @@
 """Write a TIFF anew, page by page with each page's own tags, where a copy cannot be patched."""
 
+import shutil
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -14,6 +15,7 @@ from trpca_cli.formats.frames.tiff_descriptions import (
     imagej_description,
     imagej_tags,
     ome_description,
+    ome_without_own_name,
     shaped_description,
 )
 from trpca_cli.formats.frames.tiff_series import Plane, find_stacks, planes_of
@@ -27,9 +29,22 @@ _SAFE_PRIVATE_TAGS = {33432, 33723, 34377, 34735, 34736, 34737, 42113}
 #: These hold for a whole page only: its place on a map, and GDAL's notes on bands.
 _UNCROPPED_TAGS = {33550, 33922, 34264, 42112, 50844}
 _IMAGEJ_TAGS = {50838, 50839}
+_THUMBNAIL_MARKS = {34377: (b"8BIM\x04\x09", b"8BIM\x04\x0c"), 700: (b":Thumbnails",)}
 _FIRST_PRIVATE_TAG = 32768
 #: A classic TIFF ends at 4 GB, and its tags need room too.
 _BIG_BYTES = 2**32 - 2**27
+
+
+def holds_thumbnail(tag: Any) -> bool:
+    """Among Photoshop's resources, or in XMP."""
+    return tag.code in _THUMBNAIL_MARKS and any(mark in tag.astuple()[3] for mark in _THUMBNAIL_MARKS[tag.code])
+
+
+def copy_file(file: Any, target: Path) -> None:
+    """An OME header may name the file itself, which would send readers of the copy to the input."""
+    shutil.copyfile(file.filehandle.path, target)
+    if file.is_ome and (description := ome_without_own_name(file)):
+        tifffile.tiffcomment(target, description)
 
 
 def _copied_tags(page: Any, cut: Cut | None) -> list[Any]:
@@ -41,7 +56,8 @@ def _copied_tags(page: Any, cut: Cut | None) -> list[Any]:
     return [
         tag
         for tag in page.tags
-        if tag.code in private or (tag.code < _FIRST_PRIVATE_TAG and tag.code not in _STORAGE_TAGS)
+        if (tag.code in private or (tag.code < _FIRST_PRIVATE_TAG and tag.code not in _STORAGE_TAGS))
+        and not holds_thumbnail(tag)
     ]
 
 

@@ -29,7 +29,7 @@ from trpca_cli.formats.regions import Region, Values, indices, region_shape
 from trpca_cli.formats.source import RESCALED, Source
 from trpca_cli.roles import Role, Roles
 
-_DAMAGED = "is damaged, truncated or not DICOM"
+_UNREAD = "is of a kind that is not read, truncated, or not DICOM"
 #: A frame, and the index of its picture in a region's values.
 _Placed = tuple[Frame, tuple[slice | int, ...]]
 
@@ -76,17 +76,17 @@ class DicomSource(Source):
         found = folder.glob("**/*" if has_index else "*") if folder.is_dir() else [folder]
         self._candidates = natsorted((path for path in found if path == self.path or is_dicom(path)), key=str)
         self._private_words: set[str] = set()
-        images, damaged = [], []
+        images, unread = [], []
         for path in self._candidates:
             try:
-                with discreetly(self.request, _DAMAGED):
+                with discreetly(self.request, _UNREAD):
                     dataset = read_dataset(path)
                     self._private_words |= identifiers(dataset)
                     images.append(image_of(dataset, path))
             except InputError:
-                damaged.append(path)
-        if damaged:
-            raise self.request.error(f"{self._mention(damaged[0])} {_DAMAGED}")
+                unread.append(path)
+        if unread:
+            raise self.request.error(f"{self._mention(unread[0])} {_UNREAD}")
         if not any(images):
             raise self.request.error("it holds no DICOM image")
         return [image for image in images if image]
@@ -124,7 +124,7 @@ class DicomSource(Source):
 
     def _pixels(self, path: Path, placed: list[_Placed], region: Region) -> list[np.ndarray]:
         image = self.images[path]
-        with discreetly(self.request, f"{self._mention(path)} {_DAMAGED}"):
+        with discreetly(self.request, f"{self._mention(path)} {_UNREAD}"):
             # Given a path, pydicom reads only the frames that are wanted.
             file = path if len(image.frames) > 1 and not image.syntax.is_deflated else read_dataset(path)
             frames = iter_pixels(file, indices=[frame.number for frame, _ in placed])
