@@ -124,5 +124,5 @@ def test_a_deleted_scale_and_an_odd_attribute_do_not_hide_the_values(tmp_path):
 
 def test_hdf4_is_named(tmp_path):
     (tmp_path / "MOD11.hdf").write_bytes(b"\x0e\x03\x13\x01" + bytes(999))
-    with pytest.raises(InputError, match="HDF4.*convert"):
+    with pytest.raises(InputError, match=r"HDF4.*convert"):
         open_source(tmp_path / "MOD11.hdf")

@@ -173,3 +173,41 @@ def test_a_flux_tower_as_it_is_downloaded(shared, tmp_path):
     assert source.roles == (Role.TIME, Role.VARIABLE)
     values = np.where(source.read() == -9999, np.nan, source.read())
     assert source.write(values, (), tmp_path).read_bytes() == path.read_bytes()
+
+
+def autumn(zone, step, start="2023-10-27"):
+    """Two weeks in which summer time ends both in Europe and in North America."""
+    return pd.date_range(start, periods=pd.Timedelta("14D") // pd.Timedelta(step), freq=step, tz=zone)
+
+
+@pytest.mark.parametrize("way", [1, -1])
+@pytest.mark.parametrize("form", ["%Y-%m-%d %H:%M %Z", "%Y-%m-%d %H:%M", "%Y%m%d%H%M", "%Y-%m-%d,%H:%M"])
+@pytest.mark.parametrize("zone, step", [("America/Chicago", "20min"), ("Europe/London", "1h")])
+def test_the_repeated_hour_follows_the_hour_before_it(table, zone, step, form, way):
+    stamps = autumn(zone, step).strftime(form)
+    rows = [f"{stamp},{n}.5,{-n}.5" for n, stamp in enumerate(stamps)]
+    source = table(["date," * ("," in form) + "time,a,b", *rows[::way]])
+    np.testing.assert_array_equal(source.read()[:, 0], np.arange(len(stamps)) + 0.5)
+    assert not any("skips" in note or "uneven" in note for note in source.notes)
+
+
+def test_a_year_of_local_time_has_no_gap_in_spring(table):
+    stamps = pd.date_range("2023-03-20", "2023-11-01", freq="1h", tz="Europe/Berlin").strftime("%Y-%m-%d %H:%M")
+    source = table(["time,a,b", *(f"{stamp},{n}.5,{-n}.5" for n, stamp in enumerate(stamps))])
+    np.testing.assert_array_equal(source.read()[:, 0], np.arange(len(stamps)) + 0.5)
+
+
+@pytest.mark.parametrize("form", ["%Y-%m-%d %H:%M %Z", "%Y-%m-%d %H:%M"])
+@pytest.mark.parametrize("by_site", [True, False])
+def test_each_series_of_a_long_table_has_its_repeated_hour(table, form, by_site):
+    stamps = autumn("America/New_York", "1h").strftime(form)
+    places = [(site, n) for site in range(3) for n in range(len(stamps))]
+    places.sort(key=lambda place: place[not by_site])
+    source = table(["site,time,value", *(f"{'ABC'[site]},{stamps[n]},{n + site / 4}" for site, n in places)])
+    np.testing.assert_array_equal(source.read(), np.arange(len(stamps)) + np.arange(3)[:, None] / 4)
+
+
+def test_a_step_back_on_a_day_when_no_clock_changes_is_no_repeated_hour(table):
+    stamps = list(pd.date_range("2023-07-12", periods=60, freq="20min"))
+    source = table(["time,a,b", *(f"{stamp},1.5,2.5" for stamp in stamps[:30] + stamps[27:])])
+    assert "repeated values (3)" in " ".join(source.notes)

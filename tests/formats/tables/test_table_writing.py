@@ -117,3 +117,20 @@ def test_real_tables_read_as_in_pandas_and_write_back(shared, written, name):
     source = open_source(path := shared / "data/omics" / name)
     np.testing.assert_allclose(source.read(), pd.read_csv(path, index_col=0), rtol=1e-12)
     assert written(source, source.read().astype(np.float32)) == path.read_bytes().decode()
+
+
+@pytest.mark.parametrize("mark, separator", [(".", ","), (",", ";")])
+def test_a_limit_stays_as_it_is_written_and_is_not_in_the_fit(run, tmp_path, mark, separator):
+    def restored(limits):
+        rows = [[f"2020-01-{day:02}", f"{day / 10:.2f}", f"{day / 5:.2f}"] for day in range(1, 29)]
+        rows[0][1], rows[1][1], rows[27][2], rows[12][2] = *limits, ""
+        lines = [separator.join(row).replace(".", mark) for row in [["date", "lead", "zinc"], *rows]]
+        (tmp_path / "lab.csv").write_text("\n".join(lines))
+        done = run("mode=restore data=file data.path=lab.csv")
+        assert "Gaps filled: 1." in done.out and np.count_nonzero(done.array("flags") == 4) == 3
+        written = (done.folder / "restored.csv").read_text().splitlines()
+        assert written[:13] + written[14:] == lines[:13] + lines[14:]
+        return written[13]
+
+    expected = separator.join(["2020-01-13", "1.30", "2.60"]).replace(".", mark)
+    assert restored(["<0.3", "< 0.3", ">5"]) == restored(["<900", "≤900", ">=-900"]) == expected

@@ -9,11 +9,12 @@ import numpy as np
 from trpca_cli.formats.file_request import listing, size_text
 from trpca_cli.formats.tables.labels import Label, join_time_labels, numeric_labels, read_labels
 from trpca_cli.formats.tables.layout import find_column
-from trpca_cli.formats.tables.long_form import NEARLY_ALL, Factor, find_key, pivot, role_of
+from trpca_cli.formats.tables.long_form import NEARLY_ALL, Factor, combined, find_key, pivot, role_of
 from trpca_cli.formats.tables.stamps import Times, are_years, compact_times, is_stamp, times_in_text
 from trpca_cli.formats.tables.table import Table
 from trpca_cli.formats.tables.timeline import Axis, time_axis
 from trpca_cli.formats.tables.titles import TimePart, is_identifier
+from trpca_cli.formats.tables.zones import unfolded
 from trpca_cli.roles import MOST_AXES, Role
 
 #: A year or a compact stamp as a title. R turns 2001 into X2001, and the World Bank writes 2001 [YR2001].
@@ -53,6 +54,7 @@ def arrange(table: Table) -> Arrangement:
     labels = labels if is_spelled_out else join_time_labels(labels)
     rows = np.flatnonzero(has_values | _is_labelled(labels, len(values)))
     labels = [_taken(label, rows) for label in labels]
+    local, labels = labels, [_with_repeated_hour(label, labels) for label in labels]
     key = labels if is_spelled_out and len(labels) > 1 else _key(table, labels, values[rows], rows, columns, named)
     placing = {column for label in key or () for column in label.columns}
     columns = [n for n in columns if table.columns[n] not in placing] if named is None else [named]
@@ -69,6 +71,11 @@ def arrange(table: Table) -> Arrangement:
         axes = [replace(axes[0], role=Role.VARIABLE)]
     axes += [column_axis] * (not key or len(columns) > 1)
     notes += _left_alone(table, columns, [n for n in numeric if is_empty[n]], placing)
+    notes += [
+        f"{label.title} repeats an hour as summer time ends, and its rows there are taken in the file's order."
+        for label, before in zip(labels, local, strict=True)
+        if label is not before
+    ]
     notes += [note for axis in axes for note in axis.notes]
     return Arrangement(axes, grid, np.where(column_axis.order < 0, -1, np.array(columns)[column_axis.order]), notes)
 
@@ -93,6 +100,16 @@ def _taken(label: Label, rows: np.ndarray) -> Label:
     numbers = None if label.numbers is None else label.numbers[rows]
     times = label.times and replace(label.times, values=label.times.values[rows])
     return replace(label, cells=[label.cells[row] for row in rows], numbers=numbers, times=times)
+
+
+def _with_repeated_hour(label: Label, labels: list[Label]) -> Label:
+    """In a long table each series goes through that hour twice."""
+    if not label.times or not label.times.in_seconds or label.times.cycle:
+        return label
+    seconds = unfolded(label.times.values, np.zeros(len(label.cells), int))
+    if seconds is None and (others := [Factor.of(other) for other in labels if not other.times]):
+        seconds = unfolded(label.times.values, combined(others))
+    return label if seconds is None else replace(label, times=Times(seconds))
 
 
 def _tells_rows_apart(label: Label) -> bool:

@@ -51,6 +51,12 @@ def is_dressed_number(cell: str) -> bool:
     return bool(_DRESSED_NUMBER.fullmatch(text)) and not (text[0].isdigit() and text[-1].isdigit())
 
 
+def is_censored(cell: str) -> bool:
+    """A value that is known only to lie beyond a limit, as <0.3 below a limit of detection."""
+    found = re.fullmatch(r"(?:[<>]=?|[≤≥])(.+)", cell.strip())
+    return bool(found and is_number(found[1]))
+
+
 def name_in(cell: str) -> str:
     """Without differences that nobody can see: padding, kinds of space, and how accents are composed."""
     return unicodedata.normalize("NFC", " ".join(plain_text(cell.strip()).replace("\0", "").split()))

@@ -55,7 +55,7 @@ def _plain(name: str) -> str:
     return normalize("NFKC", name).casefold().rstrip(".")
 
 
-def _combined(factors: Sequence[Factor]) -> np.ndarray:
+def combined(factors: Sequence[Factor]) -> np.ndarray:
     """A number for each row's combination."""
     codes = np.zeros(len(factors[0].codes), np.int64)
     for factor in factors:
@@ -73,7 +73,7 @@ def find_key(labels: list[Label], numeric: list[Label], has_one_value: bool) -> 
     for size in range(2, MOST_AXES + has_one_value):
         found = []
         for key in combinations(factors[:_MOST_LABELS_TRIED], size):
-            distinct = _combined(key).max() + 1
+            distinct = combined(key).max() + 1
             filled = distinct / prod(factor.size for factor in key)
             if any(factor.label in numeric for factor in key):
                 is_grid = distinct == count >= FEWEST_TELLING and filled >= NEARLY_ALL
@@ -105,7 +105,7 @@ def pivot(table: Table, key: list[Label], rows: np.ndarray, values: np.ndarray) 
     for position, label in enumerate(key):
         # "North" and "north" are one station, unless both have a row for the same day.
         merged = [*factors[:position], Factor.of(label, any_case=True), *factors[position + 1 :]]
-        factors = merged if _combined(merged).max() + 1 == len(rows) else factors
+        factors = merged if combined(merged).max() + 1 == len(rows) else factors
     axes = [_axis(factor, values) for factor in factors]
     shape = [len(axis.order) for axis in axes]
     require_memory(request, 8 * prod(shape) * (1 + 2 * values.shape[1]))
@@ -116,7 +116,7 @@ def pivot(table: Table, key: list[Label], rows: np.ndarray, values: np.ndarray) 
 
 
 def _refuse_duplicates(table: Table, factors: list[Factor], rows: np.ndarray) -> None:
-    codes = _combined(factors)
+    codes = combined(factors)
     if (repeats := np.flatnonzero(pd.Series(codes).duplicated())).size:
         second = repeats[0]
         numbers = " and ".join(str(table.rows[rows[row]] + 1) for row in ((codes == codes[second]).argmax(), second))

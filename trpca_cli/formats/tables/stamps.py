@@ -10,6 +10,7 @@ import pandas as pd
 from trpca_cli.formats.file_request import Request
 from trpca_cli.formats.tables.cells import is_gap
 from trpca_cli.formats.tables.titles import TimePart
+from trpca_cli.formats.tables.zones import on_one_clock
 
 HOUR, DAY = 3600, 86400
 _MONTH = (
@@ -25,6 +26,7 @@ _WITH_YEAR = re.compile(
     re.IGNORECASE,
 )
 _WITHOUT_YEAR = re.compile(rf"(\d\d?[ -])?{_MONTH}( \d\d?)?", re.IGNORECASE)
+_ZONE = r"(:\d\d(?:[.,]\d+)?(?: [ap]m)?) ([a-z]{2,3}t)\b"
 #: Spellings that pandas does not read.
 _RESPELLINGS = (
     (r"^(q[1-4])[ -](\d{4})$", r"\2\1"),
@@ -33,7 +35,7 @@ _RESPELLINGS = (
     (r"^(\d\d?)[./-](\d{4})$", r"\2-\1"),
     (r"^([a-z]+)-(\d\d)$", r"1 \1 \2"),
     (r"(?<=\d)_(?=\d)", " "),
-    (r"(:\d\d( [ap]m)?) [a-z]{2,3}t\b", r"\1"),
+    (_ZONE, r"\1"),
 )
 
 
@@ -111,9 +113,12 @@ def _seconds(texts: pd.Series) -> np.ndarray:
     weeks = rest.str.extract(r"(?i)^(\d{4})[ -]?w(\d\d?)$").dropna()
     later = DAY * rest.str.contains(r"[ T]24:00").to_numpy(bool)
     rest = rest.str.replace(r"(?<=[ T])24:00", "00:00", regex=True)
+    zones = rest.str.extract(_ZONE, flags=re.IGNORECASE)[1].astype(object)
     for pattern, replacement in _RESPELLINGS:
         rest = rest.str.replace(pattern, replacement, regex=True, flags=re.IGNORECASE)
     seconds[rest.index] = _since_1970(pd.to_datetime(rest, format="mixed", errors="coerce", utc=True)) + later
+    if zones.nunique() > 1:
+        seconds[rest.index] = on_one_clock(seconds[rest.index], zones)
     mondays = pd.to_datetime(weeks[0] + "-" + weeks[1] + "-1", format="%G-%V-%u", errors="coerce", utc=True)
     seconds[weeks.index] = _since_1970(mondays)
     return seconds

@@ -10,6 +10,7 @@ import numpy as np
 from trpca_cli.formats.file_request import Request, quiet, size_text
 from trpca_cli.formats.tables.cells import (
     find_decimal_mark,
+    is_censored,
     is_dressed_number,
     is_gap,
     is_number,
@@ -41,6 +42,8 @@ class Table:
     rows: list[int]
     columns: list[int]
     values: np.ndarray
+    #: True for cells such as <0.3, which are NaN in `values`, but no gaps. With `named` they are refused.
+    censored: np.ndarray
     #: The columns of text, and those that label the rows whatever they hold.
     text_columns: list[int]
 
@@ -115,11 +118,15 @@ class Table:
         require_memory(self.request, 16 * len(self.rows) * len(columns))
         self.decimal_mark = mark = find_decimal_mark(self.sheet, self._body(columns))
         values, unread = np.empty((len(self.rows), len(columns))), Counter[int]()
-        for row, (_, cells) in zip(values, self._body(columns), strict=True):
-            row[:], positions = numbers_in(cells, mark)
-            if positions:
-                unread.update(positions)
-        counts = (~np.isnan(values)).sum(axis=0)
+        censored = np.zeros(values.shape, bool)
+        for row, (_, cells) in enumerate(self._body(columns)):
+            values[row], positions = numbers_in(cells, mark)
+            for position in positions:
+                if self._is_censored(cells[position]):
+                    censored[row, position] = True
+                else:
+                    unread[position] += 1
+        counts = (~np.isnan(values) | censored).sum(axis=0)
         for column in sorted(layout.texts - layout.labels | {columns[position] for position in unread}):
             self._require_text(column)
             texts.add(column)
@@ -132,10 +139,14 @@ class Table:
         if short := [(number, length) for length, number in lengths.items() if length < needed]:
             raise self.request.error(f"row {min(short)[0] + 1} is truncated: it has {min(short)[1]} of {width} cells")
         self.values = values if len(kept) == len(columns) else values[:, kept]
+        self.censored = censored[:, kept]
         self.columns, self.text_columns = [columns[n] for n in kept], sorted(texts)
 
+    def _is_censored(self, cell: str) -> bool:
+        return not self.named and is_censored(cell)
+
     def _require_text(self, column: int) -> None:
-        """Refuse a column of measurements among which stand words, such as "low" or "<0.1"."""
+        """Refuse a column of measurements among which stand words, such as "low" or "12%"."""
         if may_be_identifier(self.layout.title(column)) and column in self.layout.texts | {self.layout.left}:
             return
         cells = [cell for _, (cell,) in self._body([column])]
@@ -144,7 +155,7 @@ class Table:
         numbers = [cell for cell in kinds if is_number(cell) or (is_dressed_number(cell) and not is_names)]
         share = sum(kinds[cell] for cell in numbers) / max(1, kinds.total())
         if share > 0.5 or (share > 0.1 and len(numbers) >= len(kinds) / 2):
-            position = next(iter(numbers_in(cells, self.decimal_mark)[1]), 0)
+            position = next((n for n in numbers_in(cells, self.decimal_mark)[1] if not self._is_censored(cells[n])), 0)
             cause = why_unread(cells[position], self.rows[position], column, self.decimal_mark)
             advice = ". Empty it to mark a gap, or name its column in data.index if that holds labels"
             raise self.request.error(cause + advice * (not self.named and is_text(cells[position])))

@@ -29,6 +29,10 @@ class TableSource(Source):
         self.shape = tuple(len(axis.order) for axis in self.arrangement.axes)
         self.values, self.dtype = self.table.values, self.table.values.dtype
         self.notes = self.arrangement.notes
+        count = np.count_nonzero(self.table.censored[:, np.setdiff1d(self.arrangement.columns, -1)])
+        self.has_domain = bool(count)
+        if count:
+            self.notes.append(f"Cells that state a limit, as <0.3 does: {count:,}. They stay, and are not in the fit.")
 
     @property
     def roles(self) -> Roles:
@@ -57,6 +61,11 @@ class TableSource(Source):
         values = self.values[np.ix_(rows, columns)]
         values[rows < 0] = values[:, columns < 0] = np.nan
         return values.reshape(region_shape(region))
+
+    def domain(self, region: Region) -> np.ndarray:
+        rows, columns = self._places(region)
+        censored = self.table.censored[np.ix_(rows, columns)] & np.logical_and.outer(rows >= 0, columns >= 0)
+        return ~censored.reshape(region_shape(region))
 
     def aligned(self, companion: Source) -> Source:
         table, count = self.table, len(self.table.rows)

@@ -42,7 +42,7 @@ def time_axis(name: str, times: Times, cells: Sequence[str]) -> Axis:
         notes.append(f"The table is solved in order of {name}, as are the saved arrays, and written in its own order.")
     if repeats := len(values) - len(distinct):
         notes.append(f"{name} has repeated values ({repeats:,}). Each counts as a step of its own.")
-    skipped, is_even = _skipped_steps(distinct, times.in_seconds)
+    skipped, is_even = skipped_steps(distinct, times.in_seconds)
     ends = np.searchsorted(values[order], distinct[:-1], "right")
     if not is_even:
         widest = ends[np.diff(distinct).argmax()]
@@ -67,7 +67,7 @@ def _unwrapped(times: Times) -> np.ndarray:
     return values
 
 
-def _skipped_steps(times: np.ndarray, in_seconds: bool) -> tuple[np.ndarray, bool]:
+def skipped_steps(times: np.ndarray, in_seconds: bool) -> tuple[np.ndarray, bool]:
     """How many steps to add after each of these sorted times but the last, and whether all are then even.
 
     Nights and weekends that are never measured are not added, nor more steps than the file has.
