@@ -11,6 +11,7 @@ from pydantic import Field, field_validator
 
 from trpca_cli.data.cohort.model import Cohort
 from trpca_cli.data.cropping import AxisCrop, region_of
+from trpca_cli.data.spacing import Spacing
 from trpca_cli.errors import InputError
 from trpca_cli.formats.regions import Region
 from trpca_cli.roles import MOST_AXES, Roles, parse_roles
@@ -76,6 +77,8 @@ class Dataset:
     #: A video's true foreground: 1, 0, or −1 where unknown.
     foreground: np.ndarray | None = None
     cohort: Cohort | None = None
+    #: The time steps that the file skips, along one of its axes.
+    spacing: Spacing | None = None
     notes: list[str] = field(default_factory=list)
 
 

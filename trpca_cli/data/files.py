@@ -16,10 +16,11 @@ from trpca_cli.data.index_mask import as_flags
 from trpca_cli.data.masks import Marks, named_gaps, refuse_if_inverted
 from trpca_cli.data.opening import opened
 from trpca_cli.data.samples import SAMPLES
+from trpca_cli.data.spacing import Spacing
 from trpca_cli.errors import InputError
 from trpca_cli.formats import Hints, Region, Source
 from trpca_cli.formats.regions import Deferred, Values, indices, region_shape, whole, within
-from trpca_cli.roles import Role, Roles
+from trpca_cli.roles import Role, Roles, axes_with
 
 _LOOKS: dict[str, Look] = {"image": "picture", "scan": "scan", "survey": "survey"}
 
@@ -164,7 +165,21 @@ class File(Data):
 
     def notes(self, restoring: bool) -> list[str]:
         source = self.source()
-        return source.notes + (source.check_writable(self._own_region(source)) if restoring else [])
+        if not restoring:
+            return list(source.notes)
+        notes = source.notes + source.check_writable(self._own_region(source))
+        if spacing := self.spacing():
+            name = source.dims[spacing.axis]
+            notes.append(f"{name} skips steps ({spacing.skipped:,}). They are gaps for the fit, and are not saved.")
+        return notes
+
+    def spacing(self) -> Spacing | None:
+        """The time steps that the crop skips."""
+        region = self._own_region(source := self.source())
+        for axis in axes_with(self.file_roles()[: len(region)], Role.TIME):
+            if (times := source.times_along(axis)) is not None and (spacing := Spacing.of(axis, times[region[axis]])):
+                return spacing
+        return None
 
     def _own_region(self, source: Source) -> Region:
         return self.region(source.shape)[: len(source.shape)]
@@ -291,7 +306,8 @@ class File(Data):
             domain = None if domain is None else np.asarray(domain.any(axis=greyed))
         if truth is not None and truth.ndim > values.ndim:
             truth = to_grey(truth, -1 if greyed is None else greyed)
-        return Dataset(values, truth, masked, domain, axes, self.write, notes=notes)
+        spacing = self.spacing() if restoring else None
+        return Dataset(values, truth, masked, domain, axes, self.write, spacing=spacing, notes=notes)
 
 
 def clipping_notes(count: int) -> list[str]:

@@ -77,6 +77,10 @@ class Source(ABC):
         """For some of `dims`, the file's label of each index: names, times or positions."""
         return {}
 
+    def times_along(self, axis: int) -> np.ndarray | None:
+        """When each index of a time axis was recorded, as dates or numbers, if the file says so and may skip steps."""
+        return None
+
     @property
     def array(self) -> "xarray.DataArray":
         """Reads only the part that is asked for. `attrs["roles"]` has the role of each dimension."""

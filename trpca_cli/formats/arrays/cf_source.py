@@ -100,6 +100,9 @@ class CfSource(ArraySource):
                     found[name] = _labels(self.load_variable(dim, whole(coordinate.shape)), coordinate)
         return found
 
+    def times_along(self, axis: int) -> np.ndarray | None:
+        return self.coords.get(self.dims[axis])
+
     def aligned(self, companion: Source) -> Source:
         from trpca_cli.formats.arrays.matching import matched  # pandas is not needed without a companion.
 

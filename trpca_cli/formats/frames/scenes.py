@@ -1,15 +1,13 @@
 """A folder of GeoTIFF or ENVI scenes on one grid, as rows × columns × time (× bands)."""
 
 import functools
-import re
 from collections.abc import Mapping
-from contextlib import suppress
-from datetime import datetime
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from trpca_cli.formats.dated_names import dates_in_names
 from trpca_cli.formats.file_request import Request, listing, size_text
 from trpca_cli.formats.frames.envi import EnviSource
 from trpca_cli.formats.frames.geotiff import GeoTiffSource
@@ -19,34 +17,8 @@ from trpca_cli.formats.regions import Deferred, Region, Values, region_shape, wh
 from trpca_cli.formats.source import Source
 from trpca_cli.roles import Role, Roles
 
-_YEAR = r"((?:19|20)\d\d)"
-#: Dates in names, the surest first, each with the ways to read its parts. MODIS and VIIRS count the days of the year.
-_DATES = {
-    rf"{_YEAR}[-_.]?(0[1-9]|1[0-2])[-_.]?([0-3]\d)": ["%Y %m %d"],
-    rf"(\d\d?)[-_.](\d\d?)[-_.]{_YEAR}": ["%d %m %Y", "%m %d %Y"],
-    rf"{_YEAR}([0-3]\d\d)": ["%Y %j"],
-}
 #: In pixels. Programs round the corners that they write.
 _SAME_PLACE = 0.01
-
-
-def _in_order_of_dates(request: Request, paths: list[Path]) -> list[Path]:
-    """Names such as S2A_20200105 and S2B_20191231 start with the satellite. Unless all have dates, nothing moves."""
-    for pattern, spellings in _DATES.items():
-        found = [match for path in paths if (match := re.search(rf"(?<!\d){pattern}(?!\d)", path.name))]
-        orders = []
-        for spelling in spellings * (len(found) == len(paths)):
-            with suppress(ValueError):
-                dates = {
-                    path: datetime.strptime(" ".join(m.groups()), spelling)
-                    for path, m in zip(paths, found, strict=True)
-                }
-                orders.append(sorted(paths, key=dates.__getitem__))
-        if orders and orders[0] != orders[-1]:
-            raise request.error("the dates in its names may have the day or the month first. Write them as 2024-01-31")
-        if orders:
-            return orders[0]
-    return paths
 
 
 def _open_scene(request: Request) -> Raster:
@@ -62,7 +34,8 @@ class SceneFolder(Source):
 
     def __init__(self, request: Request, paths: list[Path], left_out: list[str]) -> None:
         super().__init__(request)
-        in_time = _in_order_of_dates(request, paths)
+        self.dates = dates_in_names(request, paths)
+        in_time = list(self.dates) or paths
         if in_time != paths:
             self.notes.append("The scenes are in the order of the dates in their names.")
         if left_out:
@@ -94,6 +67,9 @@ class SceneFolder(Source):
     def coords(self) -> Mapping[str, Any]:
         coords = {name: labels for name, labels in self.scenes[0].coords.items() if name in self.dims}
         return coords | {"scene": [scene.path.name for scene in self.scenes]}
+
+    def times_along(self, axis: int) -> np.ndarray | None:
+        return np.array(list(self.dates.values()), "datetime64[s]") if self.dates and axis == 2 else None
 
     def files(self) -> list[Path]:
         return [path for scene in self.scenes for path in scene.files()]
