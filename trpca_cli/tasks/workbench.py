@@ -11,6 +11,7 @@ from trpca_cli.api import PRECISIONS
 from trpca_cli.config.job import Job
 from trpca_cli.data.dataset import Dataset, float_type
 from trpca_cli.data.folding import Folding
+from trpca_cli.data.spacing import Spacing
 from trpca_cli.roles import Roles
 from trpca_cli.scoring.recovery import rse
 from trpca_cli.scoring.table import Score
@@ -60,6 +61,8 @@ class Workbench:
     reference: np.ndarray | None = None
     fit_scaling: Callable[[np.ndarray], Scaling] | None = None
     folding: Folding | None = None
+    #: In the solver's layout. Folding follows it.
+    spacing: Spacing | None = None
     notes: list[str] = field(default_factory=list)
     #: Tells these observations from all others, so that what follows from them alone is worked out once.
     observations_key: str = ""
@@ -87,11 +90,11 @@ class Workbench:
     def solve(self, observed: np.ndarray, solver: Solver, tracked: np.ndarray | None = None) -> Fit:
         """Everything is in the solver's layout. `tracked` only scores the iterates."""
         if self.fit_scaling is None:
-            result = self._solve_folded(observed, solver, tracked)
+            result = self._solve_spaced(observed, solver, tracked)
             return Fit(result, observed, result)
         scaling = self.fit_scaling(observed)
         seen = scaling.apply(observed)
-        raw = self._solve_folded(seen, solver, None if tracked is None else scaling.apply(tracked))
+        raw = self._solve_spaced(seen, solver, None if tracked is None else scaling.apply(tracked))
         low_rank = scaling.undo(raw.low_rank)
         # A scaling need not be linear.
         sparse = raw.sparse
@@ -102,10 +105,20 @@ class Workbench:
             doubts = np.where(doubts == 0, 0, low_rank - scaling.undo(raw.low_rank - doubts))
         return Fit(replace(raw, low_rank=low_rank, sparse=sparse, doubts=doubts), seen, raw)
 
-    def _solve_folded(self, observed: np.ndarray, solver: Solver, tracked: np.ndarray | None) -> Result:
+    def _solve_spaced(self, observed: np.ndarray, solver: Solver, tracked: np.ndarray | None) -> Result:
+        if (spacing := self.spacing) is None:
+            return self._solve_folded(observed, solver, tracked, self.domain)
+        tracked = None if tracked is None else spacing.with_gaps(tracked.astype(observed.dtype))
+        domain = None if self.domain is None else spacing.apply(self.domain)
+        result = self._solve_folded(spacing.with_gaps(observed), solver, tracked, domain)
+        return _with_arrays([result], lambda arrays: spacing.undo(arrays[0]))
+
+    def _solve_folded(
+        self, observed: np.ndarray, solver: Solver, tracked: np.ndarray | None, domain: np.ndarray | None
+    ) -> Result:
         if (folding := self.folding) is None:
-            return self._solve_colours(observed, solver, tracked, self.roles, self.domain)
-        domain = folding.apply(np.ones(observed.shape, bool) if self.domain is None else self.domain, False)
+            return self._solve_colours(observed, solver, tracked, self.roles, domain)
+        domain = folding.apply(np.ones(observed.shape, bool) if domain is None else domain, False)
         tracked = None if tracked is None else folding.apply(tracked.astype(observed.dtype), np.nan)
         result = self._solve_colours(folding.apply(observed, np.nan), solver, tracked, folding.roles, domain)
         return _with_arrays([result], lambda arrays: folding.undo(arrays[0]))

@@ -2,6 +2,7 @@
 
 import itertools
 import re
+from dataclasses import replace
 
 import numpy as np
 
@@ -35,9 +36,12 @@ def prepare(bench: Workbench) -> None:
         outside = find_outside(bench.dataset, job.header)
         if outside is not None:
             bench.domain = bench.layout.to_solver(np.broadcast_to(~outside, job.header.shape))
+    if (spacing := bench.dataset.spacing) and not solver.needs_cross:
+        bench.spacing = replace(spacing, axis=list(job.axes).index(spacing.axis))
     # The published models are defined on the axes as given, so only the user folds them.
     if isinstance(job.data, File) and (job.data.period != "auto" or isinstance(solver, Automatic)):
-        bench.folding = Folding.of(bench.observed, bench.roles, job.data.period)
+        spaced = bench.spacing.with_gaps(bench.observed) if bench.spacing else bench.observed
+        bench.folding = Folding.of(spaced, bench.roles, job.data.period)
     if bench.folding:
         bench.notes.append(f"The series was folded into cycles of {bench.folding.period} steps (data.period).")
     if directions := Directions.among(bench.observed, job.roles, names := variable_names(bench)):

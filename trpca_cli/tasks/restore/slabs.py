@@ -29,7 +29,13 @@ def sample_slabs(bench: Workbench, outcome: Outcome, held: np.ndarray, training:
     """Spread over the hidden entries, along the longest axis of space or time. Empty if only the whole will do."""
     precedent = outcome.fit.result.precedent
     axes = [axis for axis, role in enumerate(bench.job.roles) if role in (Role.SPACE, Role.TIME)]
-    if held.size < _LARGE or not axes or bench.folding or not (isinstance(precedent, Precedent) and precedent.is_local):
+    if (
+        held.size < _LARGE
+        or not axes
+        or bench.folding
+        or bench.spacing
+        or not (isinstance(precedent, Precedent) and precedent.is_local)
+    ):
         return []
     axis = max(axes, key=held.shape.__getitem__)
     length = held.shape[axis]

@@ -10,6 +10,7 @@ import numpy as np
 
 from trpca_cli.data.dataset import Dataset, float_type
 from trpca_cli.data.files import File, extremes_of
+from trpca_cli.data.spacing import Spacing
 from trpca_cli.formats.mapped import MappedArray
 from trpca_cli.formats.regions import Region, region_shape
 from trpca_cli.tasks.tiled_run import TiledRun
@@ -29,6 +30,7 @@ class Spool:
     masked: MappedArray | None
     domain: MappedArray | None
     truth: MappedArray | None
+    spacing: Spacing | None
 
     @classmethod
     def of(cls, data: File, shape: tuple[int, ...], folder: Path) -> Self:
@@ -44,11 +46,12 @@ class Spool:
             array("masked", flag) if data.mask else None,
             array("domain", flag) if data.has_domain else None,
             array("truth", truth.dtype) if truth else None,
+            data.spacing(),
         )
 
     @property
     def arrays(self) -> list[MappedArray]:
-        return [array for array in vars(self).values() if array]
+        return [array for array in (self.values, self.masked, self.domain, self.truth) if array]
 
     def fill(self, data: File, run: TiledRun) -> Contents:
         for array in self.arrays:
@@ -56,7 +59,9 @@ class Spool:
         has_fill, extremes, truth_extremes = False, list[float](), list[float]()
         for part in run.follow("reading", data.parts(True), sum(1 for _ in data.source().pieces(self.values.shape))):
             for spooled, values in zip(
-                vars(self).values(), (part.values, part.masked, part.domain, part.truth), strict=True
+                (self.values, self.masked, self.domain, self.truth),
+                (part.values, part.masked, part.domain, part.truth),
+                strict=True,
             ):
                 if spooled and values is not None:
                     spooled.write(part.place, values)
@@ -76,7 +81,9 @@ class Spool:
 
     def dataset(self, region: Region) -> Dataset:
         masked, domain = (array.read(region) if array else None for array in (self.masked, self.domain))
-        return Dataset(self.values.read(region), masked=masked, domain=domain)
+        return Dataset(
+            self.values.read(region), masked=masked, domain=domain, spacing=self.spacing and self.spacing.within(region)
+        )
 
 
 def thinned(array: MappedArray, entries: int = 1 << 18, whole_axes: list[int] | None = None) -> np.ndarray:
