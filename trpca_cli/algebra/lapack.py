@@ -6,6 +6,7 @@ from it. SciPy's Cython interface to the same LAPACK, called through ctypes, has
 
 import ctypes
 import functools
+import re
 from collections.abc import Callable
 
 import numpy as np
@@ -17,6 +18,19 @@ _capsule_name = ctypes.PYFUNCTYPE(ctypes.c_char_p, ctypes.py_object)(("PyCapsule
 _capsule_pointer = ctypes.PYFUNCTYPE(ctypes.c_void_p, ctypes.py_object, ctypes.c_char_p)(
     ("PyCapsule_GetPointer", ctypes.pythonapi)
 )
+
+
+def _takes_c_integers(name: str) -> bool:
+    """The table is private, and a SciPy that is built for 64-bit indices would read past our integers."""
+    capsule = getattr(cython_lapack, "__pyx_capi__", {}).get(name)
+    if capsule is None:
+        return False
+    # The size, a leading dimension for each matrix, the workspaces' lengths, the integer workspace and the status.
+    expected = 6 + (name[0] in "cz") + 2 * name.endswith("gvd")
+    return re.findall(rb"[(,] ?(\w[\w ]*) \*", _capsule_name(capsule)).count(b"int") == expected
+
+
+_IS_CALLABLE = all(_takes_c_integers(prefix + ending) for prefix in _PREFIXES.values() for ending in ("evd", "gvd"))
 
 
 @functools.cache
@@ -31,6 +45,9 @@ def _integer(value: int) -> object:
 
 def eigh(matrix: np.ndarray, metric: np.ndarray | None = None) -> tuple[np.ndarray, np.ndarray]:
     """Eigenvalues, largest first, and Wᴴ, of `matrix`·W = `metric`·W·Λ. Both Hermitian inputs may be overwritten."""
+    if not _IS_CALLABLE:
+        values, vectors = scipy.linalg.eigh(matrix, metric, lower=False, check_finite=False)
+        return values[::-1], adjoint(vectors)[::-1].copy()
     # LAPACK reads C order as the conjugate matrix, and its eigenvectors, read back in C order, are the rows of Wᴴ.
     matrix = np.ascontiguousarray(matrix)
     order = len(matrix)
