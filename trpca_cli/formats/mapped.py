@@ -3,6 +3,7 @@
 The pages of a memory map count as the process's memory for as long as it lasts, so only a short stretch is ever mapped.
 """
 
+import errno
 import math
 import os
 from collections.abc import Iterator, Sequence
@@ -38,10 +39,16 @@ class MappedArray:
     def reserved(self) -> Self:
         """Take the room on the disk now: a full disk would end the process at a write to the map, with no message."""
         assert isinstance(self.file, Path)
-        with self.file.open("ab") as file:
+        self.file.touch()
+        # Where the disk has no fallocate, glibc reads and writes each block instead, which appending forbids.
+        with self.file.open("r+b") as file:
             file.truncate(self._size)
-            if hasattr(os, "posix_fallocate"):
-                os.posix_fallocate(file.fileno(), 0, self._size)
+            try:
+                if hasattr(os, "posix_fallocate"):
+                    os.posix_fallocate(file.fileno(), 0, self._size)
+            except OSError as error:
+                if error.errno not in (errno.EOPNOTSUPP, errno.EINVAL):  # Other systems only say that they cannot.
+                    raise
         return self
 
     def is_there(self) -> bool:
