@@ -1,5 +1,6 @@
 import json
 import re
+import shutil
 import subprocess
 import sys
 import time
@@ -11,6 +12,14 @@ import pytest
 
 RESTORE = ["mode=restore", "data=video", "data.path=damaged.npy", "solver=patches", "memory=2MB"]
 DASK = [sys.executable, "-m", "dask"]
+#: Dask as it runs where this package is not installed.
+BARE_DASK = [
+    sys.executable,
+    "-c",
+    "import sys; sys.modules['trpca_cli'] = None; from dask.__main__ import main; main()",
+]
+#: Only so that a hang fails the test, and does not stop the suite.
+DEADLINE = 300
 ON_LOOPBACK = ["--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"]
 
 
@@ -24,8 +33,9 @@ def started(words, folder):
 
 
 def wait_for(condition, process):
+    deadline = time.monotonic() + DEADLINE
     while not condition():
-        assert process.poll() is None
+        assert process.poll() is None and time.monotonic() < deadline
         time.sleep(0.005)
 
 
@@ -51,25 +61,78 @@ def assert_same_as_local(home, name):
         assert (home / name / file).read_bytes() == (home / "local" / file).read_bytes()
 
 
-def test_a_cluster_gives_the_same_file_also_when_a_worker_is_killed(home, command, tmp_path):
-    card = tmp_path / "scheduler.json"
+class Cluster:
+    """A scheduler, which never has the package, and its workers."""
+
+    def __init__(self, folder, stack):
+        self.folder, self.stack, card = folder, stack, folder / "scheduler.json"
+        words = [*BARE_DASK, "scheduler", *ON_LOOPBACK, "--port", "0", "--scheduler-file", str(card)]
+        self.scheduler = stack.enter_context(started(words, folder))
+        wait_for(lambda: card.exists() and card.read_text().endswith("}"), self.scheduler)
+        self.address = json.loads(card.read_text())["address"]
+
+    def worker(self, *options, dask=DASK):
+        def joined():
+            return (self.folder / "log").read_text().count("Registered to")
+
+        before, words = joined(), [*dask, "worker", self.address, *ON_LOOPBACK, "--nthreads", "1", "--no-nanny"]
+        worker = self.stack.enter_context(started([*words, "--local-directory", ".", *options], self.folder))
+        wait_for(lambda: joined() > before, worker)
+        return worker
+
+
+@pytest.fixture
+def cluster(tmp_path):
     with ExitStack() as stack:
-        words = [*DASK, "scheduler", *ON_LOOPBACK, "--port", "0", "--scheduler-file", str(card)]
-        scheduler = stack.enter_context(started(words, tmp_path))
-        wait_for(lambda: card.exists() and card.read_text().endswith("}"), scheduler)
-        address = json.loads(card.read_text())["address"]
-        words = [*DASK, "worker", address, *ON_LOOPBACK, "--nthreads", "1", "--no-nanny", "--local-directory", "."]
-        workers = [stack.enter_context(started(words, tmp_path)) for _ in range(2)]
-        wait_for(lambda: (tmp_path / "log").read_text().count("Registered to") == 2, scheduler)
-        line = [*command, *RESTORE, f"scheduler={address}"]
-        with started([*line, "output_dir=two"], home) as process:
-            assert process.wait() == 0, (home / "log").read_text()
-        with started([*line, "output_dir=killed"], home) as process:
-            wait_for(lambda: len(tiles_in(home / "killed")) >= 3, process)
-            workers[0].kill()
-            assert process.wait() == 0, (home / "log").read_text()
-    assert_same_as_local(home, "two")
-    assert_same_as_local(home, "killed")
+        yield Cluster(tmp_path, stack)
+
+
+@pytest.fixture
+def client(home, command, cluster, tmp_path_factory):
+    """The command under way on the cluster, its results folder, and a function that gives what it has said."""
+    folder = tmp_path_factory.mktemp("client")
+    shutil.copy(home / "damaged.npy", folder)
+    with started([*command, *RESTORE, f"scheduler={cluster.address}", "output_dir=out"], folder) as process:
+        yield process, folder / "out", (folder / "log").read_text
+
+
+def assert_fails_in_one_line(process, said, cause):
+    assert process.wait(DEADLINE) == 2
+    *_, last = said().splitlines()
+    assert last.startswith("Error: ") and cause in last and "resume" in last
+    assert "Traceback" not in said() and "distributed" not in said()
+
+
+def test_a_cluster_gives_the_same_file_whatever_becomes_of_its_workers(home, cluster, client):
+    process, folder, said = client
+    wait_for(lambda: "Waiting for a worker" in said(), process)
+    first = cluster.worker()
+    wait_for(lambda: len(tiles_in(folder)) >= 2, process)
+    first.kill()
+    wait_for(lambda: said().count("Waiting for a worker") == 2, process)
+    cluster.worker(), cluster.worker()
+    assert process.wait(DEADLINE) == 0, said()
+    assert_same_as_local(home, folder)
+
+
+def test_paused_workers_are_named_and_one_without_the_package_ends_the_run(cluster, client):
+    process, _, said = client
+    cluster.worker("--memory-limit", "1MB")
+    wait_for(lambda: "paused" in said(), process)
+    cluster.worker(dask=BARE_DASK)
+    assert_fails_in_one_line(process, said, "a Dask worker cannot run this trpca-run")
+
+
+def test_a_run_whose_scheduler_is_killed_ends_and_resumes(home, command, cluster, client):
+    process, folder, said = client
+    cluster.worker()
+    wait_for(lambda: len(tiles_in(folder)) >= 2, process)
+    cluster.scheduler.kill()
+    assert_fails_in_one_line(process, said, "has ended")
+    line = [*command, *RESTORE, "output_dir=out"]
+    again = subprocess.run(line, cwd=folder.parent, capture_output=True, text=True, check=True, timeout=DEADLINE)
+    assert "tiles are already done" in again.stderr
+    assert_same_as_local(home, folder)
 
 
 def test_kills_repeat_only_the_tiles_under_way(home, command):

@@ -6,20 +6,19 @@ from contextlib import AbstractContextManager, nullcontext
 from dataclasses import replace
 from pathlib import Path
 from threading import Event
-from typing import Any, Protocol
+from typing import Protocol
 
 from trpca_cli.algebra.parallel import use_threads
 from trpca_cli.config.cell import Cell
 from trpca_cli.config.job import Job
 from trpca_cli.data.dataset import Header
+from trpca_cli.data.opening import fingerprint, stamp
 from trpca_cli.errors import InputError
 from trpca_cli.machine import release_memory
+from trpca_cli.running.cluster import RESUMING, require_scheduler, run_on_cluster
 from trpca_cli.running.plan import Trial, code_digest
 from trpca_cli.solvers.driver import Progress
 from trpca_cli.tasks.tiled_run import Answer, Item
-
-#: Seconds to wait for a scheduler's answer.
-_PATIENCE = 15
 
 
 class Watcher(Protocol):
@@ -44,7 +43,15 @@ class DaskRun:
         self.saves_arrays, self.is_pictured, self.slices = trial.saves_arrays, trial.is_pictured, trial.slices
         self._job, self._cell, self._watcher = job, trial.cell, watcher
         if job.settings.scheduler:
-            self._connect().close()  # A wrong address should not show only after the input has been read.
+            require_scheduler(job.settings.scheduler)  # A wrong address should not show only after the input is read.
+        self._digest, self._stamps = trial.identity.data_digest, list(map(stamp, job.files(trial.cell)))
+
+    def verified(self, copy: Answer) -> Answer:
+        files = self._job.files(self._cell)
+        # The digest shows a change that has lasted, and the stamps one that was undone before the copy had ended.
+        if fingerprint(files) != self._digest or list(map(stamp, files)) != self._stamps:
+            raise InputError("the data changed while they were being read; run the command again")
+        return copy
 
     def say(self, message: str) -> None:
         self._watcher.say(message)
@@ -66,7 +73,7 @@ class DaskRun:
     ) -> list[Answer]:
         with self._watcher.steps(stage, len(items) + done, done) as advance:
             if self._job.settings.scheduler:
-                return self._on_the_cluster(work, items, advance)
+                return self._on_the_cluster(self._job.settings.scheduler, work, items, advance)
             return self._here(work, items, max(1, min(at_once, len(items))), advance)
 
     def _here(self, work: Callable, items: Sequence, at_once: int, advance: Callable[[], object]) -> list:
@@ -91,45 +98,19 @@ class DaskRun:
         finally:
             has_ended.set()
 
-    def _connect(self) -> Any:
-        from distributed import Client
-
-        address = self._job.settings.scheduler
-        try:
-            return Client(address, timeout=_PATIENCE, set_as_default=False)
-        except (OSError, ValueError) as error:
-            raise InputError(f"scheduler={address}: no Dask scheduler answers there ({error})") from None
-
-    def _on_the_cluster(self, work: Callable, items: Sequence, advance: Callable[[], object]) -> list:
-        from concurrent.futures import CancelledError
-
-        from distributed import KilledWorker, as_completed
-
-        address, header = self._job.settings.scheduler, replace(self._job.header, files=[])
-        task = functools.partial(
-            _work_there, work, self._cell, header, self.folder, code_digest(*self._cell.plug_ins.values())
-        )
-        resuming = "The same command and output_dir resume from the finished tiles"
-        with self._connect() as client:
-            if not client.nthreads():
-                self.say(f"Waiting for a worker to join {address}.")
-            futures = client.map(task, items, key="tile", pure=False)
-            try:
-                for future in as_completed(futures, loop=client.loop):
-                    future.result()
-                    advance()
-                return list(client.gather(futures))
-            except KilledWorker:
-                raise InputError(f"a tile killed every worker that it ran on; lower memory. {resuming}") from None
-            except CancelledError:
-                raise InputError(f"scheduler={address} was lost. {resuming}") from None
+    def _on_the_cluster(self, address: str, work: Callable, items: Sequence, advance: Callable[[], object]) -> list:
+        header, code = replace(self._job.header, files=[]), code_digest(*self._cell.plug_ins.values())
+        task = functools.partial(_work_there, work, self._cell, header, self.folder, code)
+        return run_on_cluster(address, [functools.partial(task, item) for item in items], self.say, advance)
 
 
 def _work_there(work: Callable, cell: Cell, header: Header, folder: Path, code: str, item: object) -> object:
     if not folder.is_dir():
         raise InputError(f"a Dask worker cannot see {folder}; put output_dir on a disk that the workers share")
     if code_digest(*cell.plug_ins.values()) != code:
-        raise InputError("a Dask worker has another version of trpca-run; install this one there, and restart it")
+        raise InputError(
+            f"a Dask worker has another version of trpca-run; install this one there, and restart it. {RESUMING}"
+        )
     return _work_here(work, item, Job.of(cell, header), 1, None)
 
 
