@@ -1,8 +1,13 @@
+import errno
+import fcntl
+import os
 import shutil
 import socket
 
 import numpy as np
 import pytest
+
+from trpca_cli.data.files import File
 
 RESTORE = "mode=restore data=video data.path=damaged.npy"
 
@@ -45,7 +50,7 @@ def test_a_full_disk_is_found_before_any_work(run, monkeypatch):
 
 @pytest.mark.usefixtures("small_tiles")
 def test_a_scheduler_that_is_not_there_is_named(run, monkeypatch):
-    monkeypatch.setattr("trpca_cli.running.tiles._PATIENCE", 0.3)
+    monkeypatch.setattr("trpca_cli.running.cluster._PATIENCE", 0.3)
     with socket.socket() as silent:
         silent.bind(("127.0.0.1", 0))
         address = f"tcp://127.0.0.1:{silent.getsockname()[1]}"
@@ -75,3 +80,39 @@ def test_a_failed_write_leaves_no_file_and_keeps_the_tiles(run, monkeypatch):
     again = run(f"{RESTORE} solver=gp memory=3MB", into="out")
     assert f"{len(tiles) - 1} of {len(tiles)} tiles are already done" in again.err
     assert not np.isnan(again.array("restored")).any()
+
+
+@pytest.mark.usefixtures("small_tiles")
+@pytest.mark.parametrize("is_put_back", [False, True], ids=["after the run", "during the copy"])
+def test_an_input_that_changes_during_the_copy_leaves_nothing_to_resume_from(run, monkeypatch, is_put_back):
+    original, parts = np.load("damaged.npy"), File.parts
+
+    def changing(self, in_pieces):
+        np.save("damaged.npy", original + 1000)
+        yield from parts(self, in_pieces)
+        if is_put_back:
+            np.save("damaged.npy", original)
+
+    line = f"{RESTORE} solver=gp memory=2MB"
+    with monkeypatch.context() as patch:
+        patch.setattr(File, "parts", changing)
+        refused = run(line, into="out")
+    assert refused.code == 2 and "changed" in refused.err
+    np.save("damaged.npy", original)
+    again = run(line, into="out")
+    assert "already done" not in again.err and again.array("restored").max() < 300
+
+
+@pytest.mark.usefixtures("small_tiles")
+@pytest.mark.parametrize("library", ["glibc", "musl"])
+def test_a_disk_without_fallocate_will_do(run, monkeypatch, library):
+    def fallocate(descriptor, offset, length):
+        """As posix_fallocate(3) describes each library on such a disk."""
+        if library == "musl":
+            raise OSError(errno.EOPNOTSUPP, "Operation not supported")
+        if fcntl.fcntl(descriptor, fcntl.F_GETFL) & (os.O_APPEND | os.O_ACCMODE) != os.O_RDWR:
+            raise OSError(errno.EBADF, "Bad file descriptor")
+
+    monkeypatch.setattr(os, "posix_fallocate", fallocate, raising=False)
+    done = run(f"{RESTORE} solver=gp memory=2MB save_arrays=true")
+    assert done.row["tiles"] > 1 and not np.isnan(done.array("restored")).any()

@@ -24,6 +24,9 @@ class TiledRun(Protocol):
 
     def say(self, message: str) -> None: ...
 
+    def verified(self, copy: Answer) -> Answer:
+        """What was just read from the input, unless that is no longer the input that the trial stands for."""
+
     def follow(self, stage: str, items: Iterable[Item], total: int) -> Iterable[Item]:
         """The items, while the user sees how many are left."""
 

@@ -34,7 +34,7 @@ def restore_in_tiles(job: Job, run: TiledRun) -> Outcome:
     run.say(f"The data exceed the memory, and are restored in {len(tiling):,} tiles of {shape_text(tiling.sides)}.")
     if not all(array.is_there() for array in site.spool.arrays):
         (run.folder / "contents.json").unlink(missing_ok=True)
-    contents = kept(run.folder / "contents.json", Contents, lambda: site.spool.fill(data, run))
+    contents = kept(run.folder / "contents.json", Contents, lambda: run.verified(site.spool.fill(data, run)))
     if not is_sound(site.survey_path):
         take_survey(job, site.spool, tiling, run).save(site.survey_path)
     survey = site.survey()
