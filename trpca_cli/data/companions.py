@@ -1,5 +1,7 @@
 """Lay a mask or a domain over the data: by the files' affines where both have one, and otherwise by shape."""
 
+from collections.abc import Callable
+
 import numpy as np
 
 from trpca_cli.data.dataset import shape_text, with_depth
@@ -26,16 +28,29 @@ def covered_axes(companion: Source, data: Source, roles: Roles) -> list[int]:
 
 def read_flags(companion: Source, data: Source, roles: Roles, region: Region) -> np.ndarray:
     """The companion's values in the data's region, broadcastable to it, with 0 for NaN."""
+    return _read_over(companion, data, roles, region, np.nan_to_num)
+
+
+def _read_over(
+    companion: Source, data: Source, roles: Roles, region: Region, without_nan: Callable[[np.ndarray], np.ndarray]
+) -> np.ndarray:
     axes, grid = covered_axes(companion, data, roles), _grid_of(companion, data)
     part = tuple(region[axis] for axis in axes)
     values = np.atleast_3d(companion.read(part)) if grid is None else _read_turned(companion, *grid, part)
-    values = np.nan_to_num(values).max(axis=tuple(range(len(axes), values.ndim)))
+    values = without_nan(values).max(axis=tuple(range(len(axes), values.ndim)))
     return np.expand_dims(values, [axis for axis in range(len(region)) if axis not in axes])
 
 
 def read_domain(companion: Source, data: Source, roles: Roles, region: Region) -> np.ndarray:
     """True where data can exist, broadcastable to the region."""
-    return read_flags(companion, data, roles, region) != 0
+
+    def without_nan(values: np.ndarray) -> np.ndarray:
+        # A mask of integers may mark its outside as no-data. Among floats, NaN is as likely a gap of the data.
+        if not companion.holds_integers and np.isnan(values).any():
+            raise companion.request.error("it holds NaN. It must be 0 where data cannot exist, and 1 elsewhere")
+        return np.nan_to_num(values)
+
+    return _read_over(companion, data, roles, region, without_nan) != 0
 
 
 def read_like(companion: Source, data: Source, region: Region) -> np.ndarray:

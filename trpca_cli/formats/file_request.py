@@ -77,6 +77,8 @@ class Request:
             raise
         except MemoryError as error:
             raise self.error("there is not enough memory to read it") from error
+        except UnicodeEncodeError as error:
+            raise self.error("its format's library takes only paths in UTF-8. Rename it") from error
         except PermissionError as error:
             raise self.error("permission to read it is denied") from error
         except Exception as error:

@@ -128,6 +128,11 @@ class Source(ABC):
         fill = self.request.hints.fill
         return fill if fill is None or self.encoding is None else self.encoding.meant_by(fill)
 
+    @property
+    def holds_integers(self) -> bool:
+        """Whether the values are whole numbers, even if `read` gives floats for the sake of their gaps."""
+        return self.written_dtype().kind in "iub" and not (self.encoding and self.encoding.is_scaled)
+
     def written_dtype(self) -> np.dtype:
         return self.encoding.stored if self.encoding else self.dtype
 

@@ -72,9 +72,22 @@ def _is_copy(path: Path, original: Path) -> bool:
     return original.is_file() and (path.samefile(original) or filecmp.cmp(path, original, shallow=False))
 
 
+def _legible(value: object) -> object:
+    """A file's name need not be UTF-8. Python holds its other bytes as surrogates, which no report can show."""
+    if isinstance(value, str):
+        return value if value.isascii() else value.encode(errors="surrogateescape").decode(errors="backslashreplace")
+    if isinstance(value, dict):
+        return {key: _legible(each) for key, each in value.items()}
+    if isinstance(value, list) and value and isinstance(value[0], str | list | dict):
+        return [_legible(each) for each in value]
+    return value
+
+
 def _read(path: Path, model: type[_Model]) -> _Model | None:
     try:
-        return model.model_validate(json.loads(path.read_bytes()))
+        content = path.read_bytes()
+        fields = json.loads(content)
+        return model.model_validate(_legible(fields) if rb"\udc" in content else fields)
     except (FileNotFoundError, ValueError):
         return None
 
@@ -233,6 +246,11 @@ class Folder:
         """Whether the trial's files are still as it left them."""
         has_files = not record.files or record.files.items() <= self.file_sizes(record.key).items()
         return has_files and (not record.has_preview or self.has_sound_preview(record.key))
+
+    def is_shared(self, keys: Iterable[str]) -> bool:
+        """Whether the top is not these trials' alone: others have files here, or another command is at work."""
+        is_alone = all(other == self.scratch for other in self.scratch.parent.glob("*/"))
+        return not (is_alone and {home.name for home in self.path.glob("files/*/")} <= set(keys))
 
     def show_at_top(self, key: str | None, names: Iterable[str]) -> None:
         """Put one trial's arrays and these files, or nobody's, at the top. Earlier ones stay under `files/`."""

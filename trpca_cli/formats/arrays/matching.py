@@ -69,6 +69,10 @@ class _Matched(Source):
         self._companion, self._order, self._index = companion, order, [index[axis] for axis in order]
         self.kind, self.shape, self.dtype = companion.kind, tuple(map(len, self._index)), companion.dtype
 
+    @property
+    def holds_integers(self) -> bool:
+        return self._companion.holds_integers
+
     def files(self) -> list[Path]:
         return self._companion.files()
 

@@ -138,6 +138,10 @@ class Raster(Source):
             coords["column"] = self.affine[0, 3] + self.affine[0, 1] * np.arange(self.shape[1])
         return coords
 
+    @property
+    def holds_integers(self) -> bool:
+        return all(each.stored.kind != "f" and not each.is_scaled for each in self.encodings)
+
     def files(self) -> list[Path]:
         return self._files
 
