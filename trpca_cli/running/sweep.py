@@ -90,6 +90,7 @@ def run_sweep(
 
 
 def _announcements(records: list[Record], folder: Folder, is_sweep: bool) -> list[str]:
+    is_sweep = is_sweep or folder.is_shared(record.key for record in records)
     return [
         f"{words}: {(folder.files_path(record.key) if is_sweep or record.trial else folder.path) / name}"
         + (f" (only {record.part})" if record.part else "")
