@@ -69,7 +69,7 @@ class Request:
 
     @contextmanager
     def reading(self) -> Iterator[None]:
-        """Turn a library's failure into an InputError. Parsers raise nearly every type on a damaged file."""
+        """Turn a library's failure into an InputError. Its type does not tell a faulty file from a rare kind."""
         try:
             with quiet():
                 yield
@@ -77,11 +77,15 @@ class Request:
             raise
         except MemoryError as error:
             raise self.error("there is not enough memory to read it") from error
+        except UnicodeEncodeError as error:
+            raise self.error("its format's library takes only paths in UTF-8. Rename it") from error
         except PermissionError as error:
             raise self.error("permission to read it is denied") from error
         except Exception as error:
-            detail = " ".join(str(error).split())[:160] or type(error).__name__
-            raise self.error(f"it is damaged, truncated or not what its extension says ({detail})") from error
+            detail = " ".join(str(error).split())[:130] or type(error).__name__
+            raise self.error(
+                f"it is of a kind that is not read, truncated, or not what its extension says ({detail})"
+            ) from error
 
     def require_file(self) -> None:
         if not self.path.is_file():

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from typing import Self
 
 import numpy as np
@@ -28,8 +28,8 @@ _SLABS, _THINNEST = 6, 24
 #: The standard errors, and the standard deviations, from which fills lie higher or lower than chance has it.
 _SURE, _NOTABLE = 4, 0.25
 
-#: Fills the gaps of some observations within a domain, with NaN where it cannot.
-Fill = Callable[[np.ndarray, np.ndarray | None], np.ndarray]
+#: Fills the gaps of a block, with NaN where it cannot.
+Fill = Callable[[Block], np.ndarray]
 
 
 @dataclass(frozen=True)
@@ -85,7 +85,7 @@ def hold_out(
     if not 0 < len(fold.entries) < np.count_nonzero(seen):
         return None
     training = np.where(fold.held, observed.dtype.type(np.nan), observed)
-    estimate = np.where(np.isnan(training), fill(training, block.domain), training)
+    estimate = np.where(np.isnan(training), fill(replace(block, observed=training)), training)
     is_known = np.isfinite(estimate.ravel()[fold.entries])
     if not len(entries := fold.entries[is_known]):
         return None

@@ -5,6 +5,8 @@ from typing import Self
 
 import numpy as np
 
+from trpca_cli.restoration.spacing import Spacing
+
 
 def hidden(values: np.ndarray, masked: np.ndarray | None, domain: np.ndarray | None) -> np.ndarray:
     """Floats with NaN under the mask and outside the domain; the array itself if that changes nothing."""
@@ -29,6 +31,7 @@ class Block:
     domain: np.ndarray | None = None
     #: For some axes, the time or position of each index.
     coordinates: dict[int, np.ndarray] = field(default_factory=dict)
+    spacing: Spacing | None = None
     #: True where the values are no-data codes, once those have been hidden.
     codes: np.ndarray | None = None
 
@@ -49,6 +52,13 @@ class Block:
             None if each is None else each[region] for each in (self.masked, self.domain, self.codes)
         )
         coordinates = {axis: own[region[axis]] for axis, own in self.coordinates.items()}
+        spacing = self.spacing and self.spacing.within(region)
         return Block(
-            self.values[region], np.ascontiguousarray(self.observed[region]), masked, domain, coordinates, codes
+            self.values[region],
+            np.ascontiguousarray(self.observed[region]),
+            masked,
+            domain,
+            coordinates,
+            spacing,
+            codes,
         )

@@ -15,6 +15,10 @@ from trpca_cli.restoration.variables import index_along, other_axes, variable_me
 from trpca_cli.roles import Role
 
 SOLVER, MEDIAN, LINEAR = "solver", "median", "linear"
+#: A plain fill is delivered alone if the blend still has this much more squared error.
+_TOLERATED = 0.1
+#: In standard errors.
+_SURE = 3
 
 
 def plain_fills(
@@ -67,14 +71,16 @@ def choose_correction(
     residuals = Residuals(errors * np.sqrt(weights)[:, None], depth_groups(depths), classes[quantities], run)
     totals = residuals.totals(count)
     is_beaten = (totals.argmin(axis=1) > 0) & (np.bincount(residuals.variables, minlength=count) >= LEAST_HELD)
-    misses = replace(residuals, errors=np.sign(residuals.errors) * np.sqrt(weights)[:, None]).totals(count)
-    is_beaten &= ~is_discrete | (misses[np.arange(count), totals.argmin(axis=1)] < misses[:, 0])
-    if not is_beaten.any():
+    blends = np.broadcast_to(solver, (DEPTH_GROUPS, count, len(models)))
+    if is_beaten.any():
+        mixed = residuals.preferring(list(range(1, len(models))), residuals.stacked(DEPTH_GROUPS, count), -_TOLERATED)
+        blends = np.where(is_beaten[:, None], mixed, solver)
+    if is_discrete.any():  # A mean of two codes is no code, so the one model that is right most often stands.
+        misses = replace(residuals, errors=(errors != 0) * np.sqrt(weights)[:, None]).totals(count)
+        is_sure = misses[:, 0] - misses.min(axis=1) > _SURE * np.sqrt(misses[:, 0])
+        blends = np.where(is_discrete[:, None], np.eye(len(models))[misses.argmin(axis=1) * is_sure], blends)
+    if (blends[..., 0] == 1).all():
         return None, errors[:, 0]
-    blends = residuals.preferring(list(range(1, len(models))), residuals.stacked(DEPTH_GROUPS, count))
-    # A mean of two codes is no code.
-    blends = np.where(is_discrete[:, None], np.eye(len(models))[totals.argmin(axis=1)], blends)
-    blends = np.where(is_beaten[:, None], blends, solver)
     return Ensemble(models, blends.tolist()), np.sum(errors * blends[residuals.groups, residuals.variables], axis=1)
 
 

@@ -60,8 +60,8 @@ class Method:
         solver = self.solver.model_copy(update=keys)
         return replace(self, solver=solver.for_restoring(model) if isinstance(solver, Automatic) else solver)
 
-    def estimate(self, observed: np.ndarray, domain: np.ndarray | None, profile: Profile) -> Result:
-        return solve_transformed(self.solve, self.solver, observed, domain, profile)
+    def estimate(self, block: Block, profile: Profile) -> Result:
+        return solve_transformed(self.solve, self.solver, block, profile)
 
 
 @dataclass(frozen=True)
@@ -146,7 +146,7 @@ def delimit(block: Block, profile: Profile, method: Method, is_survey: bool) -> 
 
 
 def validate(block: Block, profile: Profile, method: Method) -> tuple[Result, Evidence]:
-    result = method.estimate(block.observed, block.domain, profile)
+    result = method.estimate(block, profile)
     flags = _flags(block, result)
     model = result.fitted if isinstance(result.fitted, FittedModel) else None
     is_solvers = bool((flags == Flag.FILLED).any())
@@ -198,7 +198,7 @@ def fit(evidence: list[Evidence], profile: Profile, method: Method) -> Plan:
 def apply(plan: Plan, block: Block, method: Method, result: Result | None = None) -> Restoration:
     """`result` is the solver's estimate of this block, if that is at hand."""
     profile = plan.profile
-    result = result or method.following(plan.model, plan.keys).estimate(block.observed, block.domain, profile)
+    result = result or method.following(plan.model, plan.keys).estimate(block, profile)
     flags = _flags(block, result)
     changed, inliers = _are_changed(flags), _inliers(block, flags, method)
     values = block.values.astype(np.result_type(block.observed, result.low_rank), order="C")
@@ -270,8 +270,8 @@ def _second_fit(method: Method, model: FittedModel | None, first: Result, profil
     else:
         keys = {"outliers": first.separated} if dict(method.solver).get("outliers") == "auto" else {}
 
-    def fill(training: np.ndarray, domain: np.ndarray | None) -> np.ndarray:
-        result = method.following(model, keys).estimate(training, domain, profile)
+    def fill(training: Block) -> np.ndarray:
+        result = method.following(model, keys).estimate(training, profile)
         return hidden(result.low_rank, result.unrecovered, None)
 
     return fill
@@ -279,7 +279,7 @@ def _second_fit(method: Method, model: FittedModel | None, first: Result, profil
 
 def _plain_fit(profile: Profile) -> Fill:
     """Where nothing is missing, a second fit is not worth its time. Plain interpolation gives cautious intervals."""
-    return lambda training, domain: baseline_fill(training, profile.roles)
+    return lambda training: baseline_fill(training.observed, profile.roles)
 
 
 def with_codes(restoration: Restoration, block: Block, policy: Policy) -> Restoration:

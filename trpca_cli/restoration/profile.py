@@ -45,7 +45,8 @@ class Profile:
         periodic = [axis for axis in ordered if adapts and roles[axis] is Role.SPACE and _spans_the_globe(block, axis)]
         geometry = Geometry.of(observed, ordered, periodic)
         quantities = Quantities.of(observed, overview, roles, geometry) if adapts else Quantities.unconstrained()
-        folding = Folding.of(observed, roles, period if adapts or period != "auto" else None)
+        spaced = block.spacing.apply(observed, np.nan) if block.spacing else observed
+        folding = Folding.of(spaced, roles, period if adapts or period != "auto" else None)
         units = usual_deviations(overview, roles).ravel().tolist()
         return cls(roles, geometry, quantities, folding.period if folding else None, units)
 

@@ -15,8 +15,8 @@ from trpca_cli.restoration.geometry import Geometry
 #: The pull toward the weights of a wider group, in held-out gaps. With whole days missing, a hundred gaps are few:
 #: without it the error on traffic counts rose by 2 to 3%.
 _PRIOR_GAPS = 100
-#: A baseline stands alone for a variable unless the blend saves this share of its squared error, on so many values.
-_CLEAR_GAIN, _JUDGED = 0.08, 30
+#: The fewest held-out values on which a variable's blend is judged.
+_JUDGED = 30
 
 
 @dataclass(frozen=True)
@@ -31,8 +31,8 @@ class Ensemble:
     #: What the models were given: the power of a Box-Cox transform, and a rank.
     power: float = 1
     rank: int = 0
-    #: For each variable, what takes the bias out of the transform's inverse.
-    gains: list[float] | None = None
+    #: For each variable, the intercept and the slope that take the bias out of the transform's inverse.
+    calibration: list[list[float]] | None = None
 
     @classmethod
     def single(cls, model: str) -> Self:
@@ -104,13 +104,11 @@ class Residuals:
         """Variables × models: the sums of the squared errors."""
         return np.transpose([np.bincount(self.variables, column**2, variables) for column in self.errors.T])
 
-    def preferring(self, baselines: list[int], weights: np.ndarray) -> np.ndarray:
-        """A variable whose blend hardly beats a baseline, on the very values that chose it, gets that baseline."""
+    def preferring(self, baselines: list[int], weights: np.ndarray, gain: float) -> np.ndarray:
+        """A variable gets the best baseline alone, unless its blend saves this share of the squared error."""
         count = weights.shape[1]
         own, mixed = self.totals(count)[:, baselines], np.bincount(self.variables, self.blended(weights) ** 2, count)
-        is_plain = (np.bincount(self.variables, minlength=count) >= _JUDGED) & (
-            (1 - _CLEAR_GAIN) * own.min(axis=1) <= mixed
-        )
+        is_plain = (np.bincount(self.variables, minlength=count) >= _JUDGED) & ((1 - gain) * own.min(axis=1) <= mixed)
         return np.where(is_plain[:, None], np.eye(weights.shape[2])[baselines][own.argmin(axis=1)], weights)
 
 

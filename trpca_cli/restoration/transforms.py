@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from trpca_cli.restoration.block import Block
 from trpca_cli.restoration.folding import Folding
 from trpca_cli.restoration.profile import Profile
 from trpca_cli.roles import Roles
@@ -18,7 +19,16 @@ Solve = Callable[[np.ndarray, Solver, Roles, np.ndarray | None], Result]
 _OVERLAP = 1 / 6
 
 
-def solve_transformed(
+def solve_transformed(solve: Solve, solver: Solver, block: Block, profile: Profile) -> Result:
+    """Each time step that the data skip is an empty slice, which need not be filled."""
+    if (spacing := block.spacing) is None or solver.needs_cross:
+        return _solve_angles(solve, solver, block.observed, block.domain, profile)
+    domain = spacing.apply(np.ones(block.shape, bool) if block.domain is None else block.domain, False)
+    result = _solve_angles(solve, solver, spacing.apply(block.observed, np.nan), domain, profile)
+    return joined([result], lambda arrays: spacing.undo(arrays[0]))
+
+
+def _solve_angles(
     solve: Solve, solver: Solver, observed: np.ndarray, domain: np.ndarray | None, profile: Profile
 ) -> Result:
     """Angles are solved as their cosines and their sines, which do not jump."""

@@ -2,20 +2,23 @@
 
 import posixpath
 from abc import abstractmethod
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from functools import cached_property
+from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from trpca_cli.formats.arrays.array_source import ArraySource
-from trpca_cli.formats.arrays.cf_conventions import Variable, auxiliary, encoding_of, role_of
+from trpca_cli.formats.arrays.cf_conventions import Variable, actual_range, auxiliary, encoding_of, role_of
+from trpca_cli.formats.conversion import Encoding, value_range
 from trpca_cli.formats.file_request import listing
-from trpca_cli.formats.regions import Region, pieces, region_shape, whole, within
+from trpca_cli.formats.regions import Region, Values, pieces, region_shape, whole, within
 from trpca_cli.formats.source import Source
 from trpca_cli.roles import Role, Roles
 
-_EXTENT_ATTRIBUTES = ("geospatial_", "time_coverage_", "GeoTransform", "multiscales")
+_EXTENT_ATTRIBUTES = ("geospatial_", "time_coverage_", "GeoTransform")
 
 
 def blocks(index: Region) -> Iterator[tuple[Region, Region]]:
@@ -28,8 +31,11 @@ def blocks(index: Region) -> Iterator[tuple[Region, Region]]:
 
 
 class CfSource(ArraySource):
+    #: The variables that are smaller copies of the one that is read, and are made anew from it.
+    copies: Sequence[str] = ()
+
     def adopt(self, variables: Mapping[str, Variable], file_attrs: Iterable[str], aliases: Iterable[str] = ()) -> None:
-        """Pick one of the variables, by path. `aliases` are second paths to some of them."""
+        """Pick one of the variables, by path. `aliases` are second paths to some of them, or copies."""
         numeric = {
             name: variable.shape
             for name, variable in variables.items()
@@ -46,6 +52,24 @@ class CfSource(ArraySource):
     @abstractmethod
     def load_variable(self, name: str, index: Region) -> np.ndarray:
         """The stored numbers."""
+
+    @abstractmethod
+    def set_attributes(self, target: Path, name: str, attrs: Mapping[str, Any]) -> None:
+        """Of one variable in the saved file."""
+
+    def describe_saved(self, values: Values, encoding: Encoding, region: Region, target: Path) -> None:
+        if encoding is not self.encoding:
+            self.set_attributes(target, self.name, {"scale_factor": encoding.scale, "add_offset": encoding.offset})
+        for name, cut in (self.cuts(region) | {self.name: region}).items():
+            if "actual_range" not in (variable := self.variables[name]).attrs or variable.dtype.kind not in "iuf":
+                continue
+            if name == self.name:
+                own, extremes = encoding, self.range_of(values, self.fill)
+            else:
+                own = encoding_of(variable)
+                parts = (self.load_variable(name, origin).astype(own.stored) for origin, _ in blocks(cut))
+                extremes = value_range(map(own.decode, parts))
+            self.set_attributes(target, name, actual_range(variable, own, *extremes))
 
     def load_part(self, index: tuple[slice, ...]) -> np.ndarray:
         return self.load_variable(self.name, index).astype(self.written_dtype(), copy=False)
@@ -75,6 +99,9 @@ class CfSource(ArraySource):
                 with self.request.reading():
                     found[name] = _labels(self.load_variable(dim, whole(coordinate.shape)), coordinate)
         return found
+
+    def times_along(self, axis: int) -> np.ndarray | None:
+        return self.coords.get(self.dims[axis])
 
     def aligned(self, companion: Source) -> Source:
         from trpca_cli.formats.arrays.matching import matched  # pandas is not needed without a companion.
@@ -109,6 +136,7 @@ class CfSource(ArraySource):
             name
             for name, variable in self.variables.items()
             if name not in cuts
+            and name not in self.copies
             and any(n in lengths for dim, n in zip(variable.dims, variable.shape, strict=True) if not dim)
         ]
         if uncut:

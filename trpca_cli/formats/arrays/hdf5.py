@@ -4,6 +4,7 @@ import shutil
 from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
+from typing import Any
 
 import h5py
 import hdf5plugin
@@ -27,7 +28,7 @@ _SCALE_LINKS = ("DIMENSION_LIST", "REFERENCE_LIST")
 
 def open_hdf5(request: Request) -> Source:
     if request.path.suffix.lower() == ".hdf" and not h5py.is_hdf5(request.path):
-        raise request.error("it is damaged, or HDF4, as MODIS files are. Convert HDF4 to NetCDF or GeoTIFF")
+        raise request.error("it is not HDF5. If it is HDF4, as MODIS files are, convert it to NetCDF or GeoTIFF")
     with h5py.File(request.path, "r") as file:
         is_netcdf = "_NCProperties" in file.attrs
     if is_netcdf:
@@ -133,6 +134,11 @@ class Hdf5Source(CfSource):
                         new[place] = original[name][origin]
             for name, axis, scale in scales:
                 file[name].dims[axis].attach_scale(file[scale])
+
+    def set_attributes(self, target: Path, name: str, attrs: Mapping[str, Any]) -> None:
+        if self.real[name] in self.hard_links:  # Any other lies in a file of the user's.
+            with h5py.File(target, "r+") as file:
+                file[self.real[name]].attrs.update(attrs)
 
     def _detach_scales(self, file: h5py.File) -> list[tuple[str, int, str]]:
         """Scales are tied to objects, not to names, so the ties are undone while the objects are replaced."""

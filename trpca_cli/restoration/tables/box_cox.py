@@ -14,7 +14,8 @@ _MARGIN = 0.02
 _STRAY = 10
 #: If this share of the variables gain, all are transformed: they are then of one kind, and must stay on one footing.
 _MOSTLY = 0.9
-_LARGEST_GAIN = 5
+#: In standard errors.
+_SURE = 1.5
 
 
 @dataclass(frozen=True)
@@ -53,23 +54,30 @@ class BoxCox:
         own = BoxCox(self.power, *(each[variables] for each in (self.floor, self.margin, self.scale, self.bent)))
         return own.inverse(transformed) - own.floor
 
-    def bias(self, fills: np.ndarray, truth: np.ndarray, variables: np.ndarray, run: float) -> np.ndarray:
-        """For each variable, the true total of held-out cells over that of their fills (Snowdon's ratio).
+    def calibration(self, fills: np.ndarray, truth: np.ndarray, variables: np.ndarray, run: float) -> np.ndarray:
+        """For each variable, the line that predicts held-out cells from their fills, both measured from the floor.
 
-        The inverse of a mean is less than the mean of the inverses. A ratio is shrunk toward 1 by its own error.
+        The inverse of a mean is less than the mean of the inverses, so fills fall short of the true total. The line
+        mends that, and is shrunk toward the identity as far as the shortfall may be chance.
         """
         filled, true = (self._heights(each, variables) for each in (fills, truth))
-        total, lack, variance = (
-            np.bincount(variables, each, len(self.floor))
-            for each in (filled, true - filled, run * (true - filled) ** 2)
-        )
-        trust = np.maximum(1 - variance / (lack**2 + 1e-300), 0) * (self.bent & (lack > 0) & (total > 0))
-        return 1 + np.minimum(trust * lack / np.where(total > 0, total, 1), _LARGEST_GAIN - 1)
+        counts = np.maximum(np.bincount(variables, minlength=len(self.floor)), 1)
 
-    def unbiased_inverse(self, fills: np.ndarray, variables: np.ndarray, gains: list[float] | None) -> np.ndarray:
+        def mean(amounts: np.ndarray) -> np.ndarray:
+            return np.bincount(variables, amounts, len(counts)) / counts
+
+        lack, spread = mean(true - filled), filled - mean(filled)[variables]
+        chance = _SURE**2 * run * mean((true - filled) ** 2) / counts
+        say = np.maximum(1 - chance / (lack**2 + 1e-300), 0) * (self.bent & (lack > 0))
+        steepest = mean(true) / np.maximum(mean(filled), 1e-300)
+        slope = np.clip(mean(spread * true) / (mean(spread**2) + 1e-300), 0, steepest)
+        return np.c_[say * (mean(true) - slope * mean(filled)), 1 + say * (slope - 1)]
+
+    def unbiased_inverse(self, fills: np.ndarray, variables: np.ndarray, lines: list[list[float]] | None) -> np.ndarray:
         if self.power == 1:
             return fills
-        return self.floor[variables] + self._heights(fills, variables) * (np.take(gains, variables) if gains else 1)
+        intercept, slope = np.array(lines)[variables].T if lines else (0, 1)
+        return self.floor[variables] + intercept + slope * self._heights(fills, variables)
 
     def of_series(self, count: int) -> "BoxCox":
         """For the first few columns of `Table.rows`."""

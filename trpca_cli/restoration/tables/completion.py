@@ -24,6 +24,8 @@ _TOLERATED = 1.05
 _NEGLIGIBLE = 0.03
 #: A cell is odd if it is missed by this many times the usual.
 _ODD = 2
+#: A blend is judged on the very cells that chose it, so it must save this share of the baseline's squared error.
+_CLEAR_GAIN = 0.08
 
 
 def choose_box_cox(table: Table, driver: Driver) -> BoxCox:
@@ -73,10 +75,12 @@ def select(table: Table, wanted: np.ndarray, power: float, driver: Driver) -> tu
     if len(held) < LEAST_HELD:
         return Ensemble.single(names[baseline]), "There are too few observations to compare models."
     plain = Residuals(raw * np.sqrt(importance)[:, None], groups, variables, 1 / np.mean(1 / runs))
-    weights = plain.preferring([baseline], _tamed(plain).stacked(2 * DEPTH_GROUPS, table.variables))
+    weights = plain.preferring([baseline], _tamed(plain).stacked(2 * DEPTH_GROUPS, table.variables), _CLEAR_GAIN)
     fills = truth.ravel()[held] + np.sum(raw * weights[groups, variables], axis=1)
-    gains = judged.bias(fills, truth.ravel()[held], variables, plain.run).tolist()
-    return Ensemble(names, weights.tolist(), power=box_cox.power, gains=gains), _note(names, plain, weights, box_cox)
+    calibration = judged.calibration(fills, truth.ravel()[held], variables, plain.run).tolist()
+    return Ensemble(names, weights.tolist(), power=box_cox.power, calibration=calibration), _note(
+        names, plain, weights, box_cox
+    )
 
 
 def complete(table: Table, wanted: np.ndarray, ensemble: Ensemble, driver: Driver) -> tuple[np.ndarray, str]:
@@ -95,7 +99,7 @@ def complete(table: Table, wanted: np.ndarray, ensemble: Ensemble, driver: Drive
             )
             total += share
     values = table.rows.copy()
-    values.ravel()[gaps] = judged.unbiased_inverse(fills / total, gaps % table.variables, ensemble.gains)
+    values.ravel()[gaps] = judged.unbiased_inverse(fills / total, gaps % table.variables, ensemble.calibration)
     return values, blend_text(dict(zip(ensemble.models, (shares / total[:, None]).mean(axis=0), strict=True)))
 
 

@@ -2,6 +2,7 @@
 
 import itertools
 from collections.abc import Callable
+from dataclasses import replace
 
 import numpy as np
 
@@ -25,7 +26,8 @@ def block_of(bench: Workbench) -> Block:
     )
     positions = {bench.job.axes.index(number): axis.positions for number, axis in enumerate(dataset.axes)}
     coordinates = {axis: own for axis, own in positions.items() if own is not None}
-    return Block(bench.layout.to_solver(dataset.values), bench.observed, masked, domain, coordinates)
+    spacing = dataset.spacing and replace(dataset.spacing, axis=bench.job.axes.index(dataset.spacing.axis))
+    return Block(bench.layout.to_solver(dataset.values), bench.observed, masked, domain, coordinates, spacing)
 
 
 def method_of(

@@ -7,8 +7,8 @@ import numpy as np
 from trpca_cli.config.applicable_keys import replace_choice
 from trpca_cli.config.cell import Cell
 from trpca_cli.config.job import Job
-from trpca_cli.data.files import File
-from trpca_cli.flags import Flag
+from trpca_cli.data.files import File, clipping_notes
+from trpca_cli.flags import CLIPPED, Flag
 from trpca_cli.reporting.drawing import Plot
 from trpca_cli.restoration.pipeline import WholeRun, restore
 from trpca_cli.restoration.report import report_of_whole
@@ -62,7 +62,13 @@ class Restore(Task):
         if profile.period:
             outcome.used["data.period"] = profile.period
         outcome.arrays |= {"flags": flags, "uncertainty": outcome.uncertainty}
-        if write_back := bench.dataset.write_back:
+        if isinstance(data, File):
+            if (clipped := data.clip(restored, bench.dataset.values)).any():
+                outcome.sparse = np.where(clipped & (outcome.sparse != 0), outcome.observed - restored, outcome.sparse)
+                outcome.arrays["flags"] = np.where(clipped, np.uint8(CLIPPED), flags)
+                outcome.notes += clipping_notes(int(clipped.sum()))
+            outcome.writers.append(lambda folder: data.write(restored, folder, outcome.notes))
+        elif write_back := bench.dataset.write_back:
             outcome.writers.append(lambda folder: write_back(restored, folder))
         else:
             outcome.arrays["restored"] = restored

@@ -17,17 +17,19 @@ from trpca_cli.formats.arrays.dicom.images import (
     Image,
     can_decode,
     discreetly,
+    holder,
     identifiers,
     image_of,
     read_dataset,
 )
+from trpca_cli.formats.conversion import value_range
 from trpca_cli.formats.file_request import Request
 from trpca_cli.formats.recognition import is_dicom
 from trpca_cli.formats.regions import Region, Values, indices, region_shape
-from trpca_cli.formats.source import Source
+from trpca_cli.formats.source import RESCALED, Source
 from trpca_cli.roles import Role, Roles
 
-_DAMAGED = "is damaged, truncated or not DICOM"
+_UNREAD = "is of a kind that is not read, truncated, or not DICOM"
 #: A frame, and the index of its picture in a region's values.
 _Placed = tuple[Frame, tuple[slice | int, ...]]
 
@@ -63,6 +65,9 @@ class DicomSource(Source):
         self.shape = (rows, columns, *frames.shape, *[samples] * (samples > 1))
         self.storage_order, self.grain = tuple(range(2, 2 + frames.ndim)), (rows, columns, *[1] * frames.ndim, samples)
         self.dtype = np.result_type(*{frame.encoding.dtype for frame in frames.flat})
+        self.has_domain = any(map(self._is_padded, frames.flat))
+        if self.has_domain:
+            self.notes.append("Pixels with the series' PixelPaddingValue are no data, and stay as they are.")
 
     def _find_images(self) -> list[Image]:
         """A DICOMDIR stands for the folders beside it."""
@@ -71,17 +76,17 @@ class DicomSource(Source):
         found = folder.glob("**/*" if has_index else "*") if folder.is_dir() else [folder]
         self._candidates = natsorted((path for path in found if path == self.path or is_dicom(path)), key=str)
         self._private_words: set[str] = set()
-        images, damaged = [], []
+        images, unread = [], []
         for path in self._candidates:
             try:
-                with discreetly(self.request, _DAMAGED):
+                with discreetly(self.request, _UNREAD):
                     dataset = read_dataset(path)
                     self._private_words |= identifiers(dataset)
                     images.append(image_of(dataset, path))
             except InputError:
-                damaged.append(path)
-        if damaged:
-            raise self.request.error(f"{self._mention(damaged[0])} {_DAMAGED}")
+                unread.append(path)
+        if unread:
+            raise self.request.error(f"{self._mention(unread[0])} {_UNREAD}")
         if not any(images):
             raise self.request.error("it holds no DICOM image")
         return [image for image in images if image]
@@ -119,7 +124,7 @@ class DicomSource(Source):
 
     def _pixels(self, path: Path, placed: list[_Placed], region: Region) -> list[np.ndarray]:
         image = self.images[path]
-        with discreetly(self.request, f"{self._mention(path)} {_DAMAGED}"):
+        with discreetly(self.request, f"{self._mention(path)} {_UNREAD}"):
             # Given a path, pydicom reads only the frames that are wanted.
             file = path if len(image.frames) > 1 and not image.syntax.is_deflated else read_dataset(path)
             frames = iter_pixels(file, indices=[frame.number for frame, _ in placed])
@@ -131,6 +136,26 @@ class DicomSource(Source):
             for (frame, place), pixels in zip(placed, self._pixels(path, placed, region), strict=True):
                 values[place] = frame.encoding.decode(pixels)
         return values
+
+    def _is_padded(self, frame: Frame) -> bool:
+        """Unless `data.fill` says that its padding is to be filled."""
+        fill = self.request.hints.fill
+        return frame.padding is not None and (fill is None or not frame.is_padding(np.rint(frame.encoding.pack(fill))))
+
+    def domain(self, region: Region) -> np.ndarray:
+        inside = np.ones(region_shape(region), bool)
+        for path, placed in self._by_file(region).items():
+            for (frame, place), pixels in zip(placed, self._pixels(path, placed, region), strict=True):
+                if self._is_padded(frame):
+                    inside[place] = ~frame.is_padding(pixels)
+        return inside
+
+    def storable(self, values: np.ndarray, region: Region) -> np.ndarray:
+        held = values.copy()
+        for placed in self._by_file(region).values():
+            for frame, place in placed:
+                held[place] = frame.writing.clip(values[place], self.request.hints.fill)
+        return held
 
     def _cuts_pictures(self, region: Region) -> bool:
         return region_shape(region[:2]) != self.shape[:2]
@@ -167,13 +192,53 @@ class DicomSource(Source):
         )
         target.mkdir(exist_ok=True)
         for number, (path, placed) in enumerate(files.items(), 1):
-            pixels = [
-                frame.encoding.encode(stored[place], original, self.request.hints.fill)
-                for (frame, place), original in zip(placed, self._pixels(path, placed, region), strict=True)
-            ]
+            pictures = self._pixels(path, placed, region)
             frames, copy = [frame for frame, _ in placed], target / (path.name if keeps_names else f"{number:05}.dcm")
             with discreetly(self.request, f"the image derived from {self._mention(path)} cannot be written"):
-                self._derive(read_dataset(path), np.stack(pixels), frames, region, digest.hexdigest(), number, copy)
+                dataset = read_dataset(path)
+                pixels = self._encoded(dataset, stored, placed, pictures)
+                if "ImageIndex" in dataset and region_shape(region)[2:] != self.shape[2:]:
+                    self._renumber(dataset, placed[0], region)
+                self._derive(dataset, pixels, frames, region, digest.hexdigest(), number, copy)
+
+    def _renumber(self, dataset: Dataset, placed: _Placed, region: Region) -> None:
+        place, counts = [index for index in placed[1] if isinstance(index, int)], region_shape(region)[2:]
+        if self.frame_roles[0] is not Role.SPACE:
+            place, counts = [0, *place], (1, *counts)
+        derived.renumber(dataset, place, counts)
+
+    def _encoded(
+        self, dataset: Dataset, values: Values, placed: list[_Placed], pictures: list[np.ndarray]
+    ) -> np.ndarray:
+        """The stored pixels of one file. Where its rescale cannot hold the values, `dataset` gets a new one."""
+        rescales = [holder(dataset, frame.number, "PixelValueTransformationSequence") for frame, _ in placed]
+        sharing = defaultdict(list)
+        for number, rescale in enumerate(rescales):
+            sharing[id(rescale)].append(number)
+
+        def own_values(number: int) -> np.ndarray:
+            """With NaN for the padding that stays."""
+            (frame, place), picture = placed[number], pictures[number]
+            own = values[place]
+            stays = frame.is_padding(picture) & (own == frame.encoding.decode(picture).astype(own.dtype))
+            return np.where(stays, np.nan, own)
+
+        pixels = np.stack(pictures)
+        for numbers in sharing.values():
+            frame = placed[numbers[0]][0]
+            new = writing = frame.writing
+            if writing.can_rescale:
+                new = writing.holding(*value_range(map(own_values, numbers)))
+            if new is not writing:
+                derived.set_rescale(rescales[numbers[0]], new)
+                self.writing_notes = [RESCALED]
+            for number in numbers:
+                own, picture = own_values(number), pictures[number]
+                encoded = new.encode(own, picture, self.request.hints.fill, writing)
+                # DICOM has no mark of a gap, so what is left empty keeps its value, and padding its number.
+                kept = np.where(frame.is_padding(picture), picture, new.repack(picture, writing))
+                pixels[number] = np.where(np.isnan(own), kept, encoded)
+        return pixels
 
     def _derive(
         self,

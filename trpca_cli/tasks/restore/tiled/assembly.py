@@ -10,8 +10,8 @@ import numpy as np
 
 from trpca_cli.config.job import Job
 from trpca_cli.data.dataset import Axis, shape_text
-from trpca_cli.data.files import File
-from trpca_cli.flags import Flag
+from trpca_cli.data.files import File, clipping_notes
+from trpca_cli.flags import CLIPPED, Flag
 from trpca_cli.formats.mapped import MappedArray
 from trpca_cli.formats.regions import Deferred, Region, region_shape
 from trpca_cli.restoration.domain import OUTSIDE, UNOBSERVED
@@ -47,6 +47,7 @@ class _Sums:
     totals: list[Totals] = field(default_factory=list)
     summaries: list[Summary] = field(default_factory=list)
     changed: int = 0
+    clipped: int = 0
     suspects: Suspects | None = None
 
     def add(self, core: Core, region: Region, job: Job, profile: Profile) -> None:
@@ -75,7 +76,7 @@ def assemble(job: Job, work: WorkDirectory, survey: Survey, plan: Plan, contents
     bench, outcome = _most_changed(job, work, survey, plan, sums, axes)
     told = report(totals, plan, variable_names(bench), outcome.fit.result.denoised, has_intervals=False)
     add_report(outcome, told, Role.VARIABLE in header.roles)
-    outcome.notes += contents.notes
+    outcome.notes += contents.notes + clipping_notes(sums.clipped)
     outcome.notes.append(
         f"The data exceed the memory, so they were restored in {len(work.tiling):,} overlapping tiles of up to "
         f"{shape_text(work.tiling.sides)} entries. The pictures show the part [{bench.job.header.part}], counted "
@@ -100,7 +101,7 @@ def assemble(job: Job, work: WorkDirectory, survey: Survey, plan: Plan, contents
 
     def write(folder: Path) -> None:
         run.say("Writing the restored file.")
-        data.write(Deferred(header.shape, dtype, result.read), folder)
+        data.write(Deferred(header.shape, dtype, result.read), folder, outcome.notes)
         for path in paths:
             path.replace(folder / path.name)
 
@@ -118,10 +119,13 @@ def _join(
     ]
     for number, region in enumerate(run.follow("blending", work.tiling.cores, len(work.tiling))):
         core = blended(work, survey, number, result.dtype)
+        assert isinstance(job.data, File)
+        clipped = job.data.clip(core.restored, core.dataset.values, region)
+        sums.clipped += int(clipped.sum())
         result.write(region, core.restored)
         sums.add(core, region, job, plan.profile)
         if saved:
-            arrays = core.observed, core.restored, core.sparse, core.uncertainty, core.flags
+            arrays = core.observed, core.restored, core.sparse, core.uncertainty, np.where(clipped, CLIPPED, core.flags)
             for file, array in zip(saved, arrays, strict=True):
                 file.write(region[: len(shape)], array.reshape(region_shape(region)[: len(shape)]))
     return sums

@@ -29,17 +29,15 @@ from trpca_cli.tasks.tiled_run import TiledRun
 def restore_in_tiles(job: Job, run: TiledRun) -> Outcome:
     data = job.data
     assert isinstance(data, File)
-    scratch, positions = (
-        ScratchCopy.of(data, job.header.shape, run.folder),
-        [axis.positions for axis in data.labelled_axes()],
-    )
+    scratch = ScratchCopy.of(data, job.header.shape, run.folder)
+    positions = [axis.positions for axis in data.labelled_axes()]
     work = WorkDirectory(run.folder, run.trial, _tiling(job, run), scratch, positions)
     tiling, at_once = work.tiling, tiles_at_once(work.tiling, job, run.budget, run.threads)
     _require_disk(job, work, run, changes=0)
     run.say(f"The data exceed the memory, and are restored in {len(tiling):,} tiles of {shape_text(tiling.sides)}.")
     if not all(array.is_there() for array in work.scratch.arrays):
         (run.folder / "contents.json").unlink(missing_ok=True)
-    contents = kept(run.folder / "contents.json", Contents, lambda: work.scratch.fill(data, run))
+    contents = kept(run.folder / "contents.json", Contents, lambda: run.verified(work.scratch.fill(data, run)))
     if not is_sound(work.survey_path):
         take_survey(job, work.scratch, tiling, contents, run).save(work.survey_path)
     survey = work.survey()
