@@ -10,7 +10,7 @@ methods:
   TMac: solver=tmac
   TNN: solver=tnn
   F-TNN: solver=ftnn
-  ITCURC: solver=itcurc solver.rank=35 solver.stop=residual solver.tol=1e-3 solver.max_iter=100
+  ITCURC: solver=itcurc solver.start=zero solver.rank=35 solver.stop=residual solver.tol=1e-3 solver.max_iter=100
   ITCURC, our defaults: solver=itcurc
   auto: solver=auto
 scores: [psnr, ssim, runtime_s]

@@ -8,7 +8,9 @@ paper: >-
   data.shape=[768,768,256] sampling.delta=0.05,0.1,0.15,0.2,0.25,0.3,0.35,0.4,0.45,0.5
   sampling.p=0.1,0.2,0.3,0.4,0.5,0.6,0.7,0.8,0.9,1 trials=25
 methods:
-  ITCURC: solver=itcurc solver.rank=${data.rank} solver.stop=residual solver.tol=1e-5 solver.max_iter=100
+  ITCURC: >-
+    solver=itcurc solver.start=zero solver.rank=${data.rank}
+    solver.stop=residual solver.tol=1e-5 solver.max_iter=100
   Our defaults: solver=itcurc
 scores: [rse]
 columns: sampling.p

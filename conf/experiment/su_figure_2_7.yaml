@@ -9,7 +9,7 @@ cases:
   r = 2, α = 0.15: data.rank=2 sampling.rate=0.15
   r = 5, α = 0.25: data.rank=5 sampling.rate=0.25
 methods:
-  ITCURC: solver=itcurc solver.rank=${data.rank} solver.stop=residual solver.tol=1e-7
+  ITCURC: solver=itcurc solver.start=zero solver.rank=${data.rank} solver.stop=residual solver.tol=1e-7
   Our defaults: solver=itcurc
 scores: [rse, iterations, runtime_s]
 columns: sampling.delta

@@ -9,9 +9,15 @@ quick: data.max_shape=[352,352,3]
 quick_instead: solver.rank=5
 paper: trials=30
 methods:
-  ITCURC-11: solver=itcurc sampling.delta=0.11 solver.rank=35 solver.stop=residual solver.tol=1e-3 solver.max_iter=100
-  ITCURC-12: solver=itcurc sampling.delta=0.12 solver.rank=35 solver.stop=residual solver.tol=1e-3 solver.max_iter=100
-  ITCURC-13: solver=itcurc sampling.delta=0.13 solver.rank=35 solver.stop=residual solver.tol=1e-3 solver.max_iter=100
+  ITCURC-11: >-
+    solver=itcurc sampling.delta=0.11 solver.start=zero solver.rank=35
+    solver.stop=residual solver.tol=1e-3 solver.max_iter=100
+  ITCURC-12: >-
+    solver=itcurc sampling.delta=0.12 solver.start=zero solver.rank=35
+    solver.stop=residual solver.tol=1e-3 solver.max_iter=100
+  ITCURC-13: >-
+    solver=itcurc sampling.delta=0.13 solver.start=zero solver.rank=35
+    solver.stop=residual solver.tol=1e-3 solver.max_iter=100
   BCPF: solver=bcpf sampling=bernoulli
   TMac: solver=tmac sampling=bernoulli
   TNN: solver=tnn sampling=bernoulli

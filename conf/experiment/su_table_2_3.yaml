@@ -9,9 +9,15 @@ quick: data.max_shape=[160,160,12]
 quick_instead: solver.rank=5
 paper: trials=30
 methods:
-  ITCURC-23: solver=itcurc sampling.delta=0.23 solver.rank=35 solver.stop=residual solver.tol=1e-3 solver.max_iter=100
-  ITCURC-25: solver=itcurc sampling.delta=0.25 solver.rank=35 solver.stop=residual solver.tol=1e-3 solver.max_iter=100
-  ITCURC-27: solver=itcurc sampling.delta=0.27 solver.rank=35 solver.stop=residual solver.tol=1e-3 solver.max_iter=100
+  ITCURC-23: >-
+    solver=itcurc sampling.delta=0.23 solver.start=zero solver.rank=35
+    solver.stop=residual solver.tol=1e-3 solver.max_iter=100
+  ITCURC-25: >-
+    solver=itcurc sampling.delta=0.25 solver.start=zero solver.rank=35
+    solver.stop=residual solver.tol=1e-3 solver.max_iter=100
+  ITCURC-27: >-
+    solver=itcurc sampling.delta=0.27 solver.start=zero solver.rank=35
+    solver.stop=residual solver.tol=1e-3 solver.max_iter=100
   BCPF: solver=bcpf sampling=bernoulli
   TMac: solver=tmac sampling=bernoulli
   TNN: solver=tnn sampling=bernoulli

@@ -10,9 +10,15 @@ quick: data.max_shape=[64,48,48]
 paper: trials=30
 methods:
   # δ = 0.15 holds only 27.75% of the entries. 0.152 reaches 28%, and draws as many rows and columns of that cube.
-  ITCURC-15: solver=itcurc sampling.delta=0.152 solver.rank=3 solver.stop=residual solver.tol=1e-3 solver.max_iter=100
-  ITCURC-16: solver=itcurc sampling.delta=0.16 solver.rank=3 solver.stop=residual solver.tol=1e-3 solver.max_iter=100
-  ITCURC-17: solver=itcurc sampling.delta=0.17 solver.rank=3 solver.stop=residual solver.tol=1e-3 solver.max_iter=100
+  ITCURC-15: >-
+    solver=itcurc sampling.delta=0.152 solver.start=zero solver.rank=3
+    solver.stop=residual solver.tol=1e-3 solver.max_iter=100
+  ITCURC-16: >-
+    solver=itcurc sampling.delta=0.16 solver.start=zero solver.rank=3
+    solver.stop=residual solver.tol=1e-3 solver.max_iter=100
+  ITCURC-17: >-
+    solver=itcurc sampling.delta=0.17 solver.start=zero solver.rank=3
+    solver.stop=residual solver.tol=1e-3 solver.max_iter=100
   BCPF: solver=bcpf sampling=bernoulli
   TMac: solver=tmac sampling=bernoulli
   TNN: solver=tnn sampling=bernoulli

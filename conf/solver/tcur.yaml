@@ -6,3 +6,4 @@ defaults:
 
 name: tcur
 rank: auto  # tubal rank of U; auto = the best on held-out rows
+ridge: auto  # λ in U⁺, in median singular values; auto = the best on held-out rows, if it beats every rank; 0 = none

@@ -6,6 +6,7 @@ defaults:
 
 name: tstc
 rank: auto  # tubal rank of U; auto = the best on held-out rows
+ridge: auto  # λ in U⁺, in median singular values; auto = the best on held-out rows, if it beats every rank; 0 = none
 inner: tnn  # any solver that accepts scattered gaps
 inner_options: null  # its keys, as {rank:3}
 tol: null  # the inner solver's; null keeps its default

@@ -35,7 +35,7 @@ def test_a_smaller_form_runs(run, name):
     line, figure = SMALLER[name]
     done = run(f"-m experiment={name} {line}", figures=True)
     assert done.code == 0, done.out + done.err
-    assert set(done.rows["status"]) <= {"converged", "max_iter"}
+    assert set(done.rows["status"]) <= {"converged", "stalled", "max_iter"}
     assert (done.folder / "figures" / f"{figure}.pdf").exists()
 
 

@@ -47,5 +47,5 @@ def test_runs_or_is_refused_up_front(solver, tmp_path):
             if trial.refusal:
                 assert row["status"] == "skipped" and "choose" in row["reason"]
             else:
-                assert row["status"] in ("converged", "max_iter"), (trial.cell.config, row)
+                assert row["status"] in ("converged", "stalled", "max_iter"), (trial.cell.config, row)
                 assert np.isfinite(row["rse"])

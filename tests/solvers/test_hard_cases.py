@@ -25,6 +25,13 @@ def test_itcurc_does_not_stall_on_an_ill_conditioned_tensor(plant, seed, rank):
     assert plant.rse(result.low_rank, truth) < 1e-3
 
 
+@pytest.mark.parametrize("seed", [0, 1])
+def test_a_spare_rank_cannot_hide_in_the_gaps_of_one_column(run, shared, seed):
+    path = shared / "cases" / "solvers" / "rank_two.npy"
+    row = run(f"data=file solver=itcurc sampling.delta=0.4 sampling.rate=0.45 seed={seed}", f"data.path={path}").row
+    assert row["rse"] < 1e-3
+
+
 @pytest.mark.parametrize(("shape", "is_ruined"), [((3000, 24, 1), True), ((300, 300, 1), False)])
 def test_rcurc_tells_of_rows_that_its_median_hides(plant, shape, is_ruined):
     truth = np.outer(1 + plant.rng.random(shape[0]), 1 + plant.rng.random(shape[1]))[..., None]

@@ -13,7 +13,15 @@ _MOST_NOTES = 24
 #: With more configurations, what a solver said about just one of them is left to results.csv.
 _FEW = 4
 #: Choices left to the solver that are worth a column.
-_CHOICES = ("solver.model", "solver.outliers", "solver.rank", "solver.lam", "transform.p")
+_CHOICES = (
+    "solver.model",
+    "solver.outliers",
+    "solver.start",
+    "solver.rank",
+    "solver.ridge",
+    "solver.lam",
+    "transform.p",
+)
 
 
 def summarise(results: Results) -> Table:

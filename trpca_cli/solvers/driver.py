@@ -16,6 +16,8 @@ class Status(StrEnum):
     """Ordered from best to worst."""
 
     CONVERGED = "converged"
+    #: The residual stopped falling far above `tol`. A solver records this itself.
+    STALLED = "stalled"
     MAX_ITER = "max_iter"
     TIME_LIMIT = "time_limit"
     DIVERGED = "diverged"

@@ -5,6 +5,7 @@ tensor exists only once `assemble` is called.
 """
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -14,12 +15,20 @@ from trpca_cli.algebra.parallel import blocks, spread
 from trpca_cli.algebra.transforms import Transform
 from trpca_cli.algebra.truncation import Truncator, reciprocal
 from trpca_cli.solvers.cur.cross import Cross
+from trpca_cli.solvers.cur.ridge import filter_factors
 from trpca_cli.solvers.problem import Problem
 
 #: Any step under 2 shrinks the residual of a projection. Steps of 1/rate diverge on real scans.
 _SAFE_STEP = 1.5
 #: How far above the noise a direction must stand. On ill-conditioned tensors 1 stalls, and 1.3 lets spare ones in.
 _CLEARANCE = 2.0
+#: A step of length 1 writes the observations into the blocks.
+WRITE_BACK = [1.0, 1.0, 1.0]
+
+#: Two spectra, n1 × r and r × n2, whose product is an estimate's.
+CrossFactors = tuple[np.ndarray, np.ndarray]
+#: Gives a complete stack of an estimate on some rows and columns of the cross.
+Start = Callable[[np.ndarray, np.ndarray], np.ndarray]
 
 
 @dataclass(frozen=True)
@@ -39,17 +48,25 @@ class Block:
 class CrossData:
     """The observations of U, and of each arm in runs of lines. The row arm is transposed to match the column arm."""
 
-    def __init__(self, problem: Problem, cross: Cross) -> None:
+    def __init__(self, problem: Problem, cross: Cross, start: Start | None = None) -> None:
+        """With `start`, its values take the place of the observations, and leave no gaps."""
+
+        def read(rows: np.ndarray, columns: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+            if start is None:
+                return problem.block(rows, columns)
+            values = start(rows, columns)
+            return values, np.ones(values.shape, bool)
+
         self.cross, self.transform = cross, problem.transform
-        self.core = Block(*problem.block(cross.rows, cross.columns))
+        self.core = Block(*read(cross.rows, cross.columns))
         depth = problem.shape[2]
 
         def across(part: slice) -> Block:
-            stacks = problem.block(cross.rows, cross.other_columns[part])
+            stacks = read(cross.rows, cross.other_columns[part])
             return Block(*(np.ascontiguousarray(stack.swapaxes(1, 2)) for stack in stacks))
 
         def down(part: slice) -> Block:
-            return Block(*problem.block(cross.other_rows[part], cross.columns))
+            return Block(*read(cross.other_rows[part], cross.columns))
 
         self.arms = (
             spread(down, blocks(len(cross.other_rows), len(cross.columns) * depth)),
@@ -109,14 +126,28 @@ class CrossFit:
         #: Whether an outlier threshold is still falling. Until it has settled, a standstill is no convergence.
         self.is_tightening = False
 
+    def start_from(self, start: CrossData) -> float:
+        """As the first step, take the t-CUR of complete blocks. Returns 1, the residual of the zero before it."""
+        self._step(start, WRITE_BACK, None, gradual=False)
+        blocks = [*self.data.arms[0], *self.data.arms[1], self.data.core]
+        self._first = sum(squared_norm(block.values) for block in blocks)
+        return 1.0
+
     def core_residual(self) -> np.ndarray:
         """The residuals on U's observed entries."""
         return self.data.core.residual(self._transform.inverse(self._core))[self.data.core.mask]
 
     def step(self, lengths: list[float] | None = None, limit: float | None = None) -> float:
         """One step, ignoring residuals over `limit`. Returns the relative residual of the estimate it started from."""
-        lengths = lengths or [length.value for length in self._lengths]
-        residual = self.data.core.residual(self._transform.inverse(self._core), limit)
+        sizes = self._step(self.data, lengths or [length.value for length in self._lengths], limit, self._gradual)
+        for length, size in zip(self._lengths, sizes, strict=True):
+            length.observe(math.sqrt(size))
+        self._first = self._first or sum(sizes) or 1.0
+        return math.sqrt(sum(sizes) / self._first)
+
+    def _step(self, data: CrossData, lengths: list[float], limit: float | None, gradual: bool) -> list[float]:
+        """Returns the squared residuals of the column arm, the row arm and U."""
+        residual = data.core.residual(self._transform.inverse(self._core), limit)
         core_size = squared_norm(residual)
         if not math.isfinite(core_size):
             raise FloatingPointError("the iterates are no longer finite")
@@ -124,27 +155,24 @@ class CrossFit:
         move = self._transform.forward(residual)
         self._core += move
         left, self._values, right = self._truncate(self._core)
-        if self._gradual:
+        if gradual:
             # The largest singular value of white noise with the step's energy.
             noise = np.linalg.norm(move, axis=(1, 2)) * sum(side**-0.5 for side in move.shape[1:])
             clear = self._values > _CLEARANCE * noise[:, None]
             left, self._values, right = left * clear[:, None], self._values * clear, right * clear[..., None]
         np.matmul(left * self._values[:, None], right, out=self._core)
         bases = [right, np.ascontiguousarray(left.swapaxes(1, 2))]
-        sizes = [self._step_arm(arm, bases[arm], lengths[arm], limit) for arm in (0, 1)] + [core_size]
+        sizes = [self._step_arm(data, arm, bases[arm], lengths[arm], limit) for arm in (0, 1)]
         self._bases = bases
-        for length, size in zip(self._lengths, sizes, strict=True):
-            length.observe(math.sqrt(size))
-        self._first = self._first or sum(sizes) or 1.0
-        return math.sqrt(sum(sizes) / self._first)
+        return [*sizes, core_size]
 
-    def _step_arm(self, arm: int, basis: np.ndarray, length: float, limit: float | None) -> float:
+    def _step_arm(self, data: CrossData, arm: int, basis: np.ndarray, length: float, limit: float | None) -> float:
         coefficients, earlier = self._coefficients[arm], self._bases[arm]
         onto = np.ascontiguousarray(adjoint(basis))
         rotation, stretched = earlier @ onto, length * onto
 
         def update(index: int) -> float:
-            block = self.data.arms[arm][index]
+            block = data.arms[arm][index]
             spectrum = _outer(coefficients[index], earlier)
             columns = spectrum.reshape(len(spectrum), -1)
             residual = block.residual(self._transform.inverse_tubes(columns).reshape(block.values.shape), limit)
@@ -154,30 +182,15 @@ class CrossFit:
 
         return sum(spread(update, range(len(coefficients))))
 
-    @property
-    def rank(self) -> int:
-        """The most directions that any slice uses."""
-        return max(1, int(np.count_nonzero(self._values, axis=1).max()))
-
-    def distance_to(self, other: "CrossFit") -> float:
-        """‖this estimate − the other‖ over ‖the other‖, from their factors alone."""
-
-        def energy(left: np.ndarray, right: np.ndarray) -> float:
-            left, right = left.astype(complex), right.astype(complex)
-            grams = adjoint(left) @ left, right @ adjoint(right)
-            return abs(np.einsum("k,kij,kji->", self._transform.multiplicity, *grams))
-
-        (left, right), theirs = self.factors(), other.factors()
-        apart = energy(np.concatenate([left, -theirs[0]], axis=2), np.concatenate([right, theirs[1]], axis=1))
-        return math.sqrt(apart / (energy(*theirs) or 1.0))
-
-    def factors(self) -> tuple[np.ndarray, np.ndarray]:
-        """The spectra of C ∗ V, n1 × r, and of Σ⁺ ∗ Wᴴ ∗ R, r × n2, where U = W ∗ Σ ∗ Vᴴ."""
+    def factors(self, ridge: float = 0) -> CrossFactors:
+        """The spectra of C ∗ V and of Σ⁺ ∗ Wᴴ ∗ R, where U = W ∗ Σ ∗ Vᴴ, with this ridge in Σ⁺."""
         cross, values = self.data.cross, self._values
         inverted = reciprocal(values, 20 * float(np.finfo(values.dtype).eps))
         tall = np.concatenate([self._bases[1].swapaxes(1, 2) * values[:, None], *self._coefficients[0]], axis=1)
         arm = [part * inverted[:, None] for part in self._coefficients[1]]
         wide = np.concatenate([self._bases[0].swapaxes(1, 2), *arm], axis=1)
+        if ridge:
+            wide *= filter_factors(values, ridge)[:, None]
         rows = np.argsort(np.concatenate([cross.rows, cross.other_rows]))
         columns = np.argsort(np.concatenate([cross.columns, cross.other_columns]))
         return tall[:, rows], np.ascontiguousarray(wide[:, columns].swapaxes(1, 2))

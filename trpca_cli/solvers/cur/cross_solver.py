@@ -1,56 +1,24 @@
-"""Choose the rank and the stopping point of a fit on a cross, from rows that a trial fit does not see."""
+"""What ITCURC, ICURC and RCURC share: their keys, and the way from trial fits to the fit that is returned."""
 
-import math
 from abc import abstractmethod
 from collections.abc import Iterator
-from dataclasses import dataclass
-from typing import Annotated, Literal
+from dataclasses import replace
+from typing import Annotated, Literal, Self
 
 import numpy as np
-from pydantic import Field
+from pydantic import Field, model_validator
 
 from trpca_cli.solvers.contract import Auto, Count, Estimate, NonNegative, Positive, Solver
 from trpca_cli.solvers.cur.cross import Cross, require_cross
 from trpca_cli.solvers.cur.cross_fit import CrossData, CrossFit, assemble
+from trpca_cli.solvers.cur.held_out import EXACT, HeldOut
+from trpca_cli.solvers.cur.interpolation import interpolated_start
+from trpca_cli.solvers.cur.selection import PATIENCE, PLATEAU, Choice, Trials
 from trpca_cli.solvers.driver import Driver, Status
 from trpca_cli.solvers.problem import Problem
-from trpca_cli.solvers.search import search_count
 
-#: A relative error under which data count as exactly low-rank, so that no higher rank or early stop can help.
-EXACT = 1e-3
-_TRIAL_ITERATIONS = 60
-_PATIENCE = 4
-#: Ill-conditioned tensors stall at residuals of up to 4e-3; scans, which are not of low rank, stay above 3e-2.
-_NEARLY_EXACT = 0.01
-#: Sound fits are 2 to 3 residuals from the truth. Two that lie further apart than this many cannot both be sound.
-_DISAGREEMENT = 4
-
-
-class HeldOutRows:
-    """The observations of some rows of I outside J: like the unobserved corner, they are known only through U⁺."""
-
-    def __init__(self, problem: Problem, cross: Cross, robust: bool = False) -> None:
-        self.training, self._rows = cross.holding_out(problem.rng)
-        self._columns, self._transform, self._robust = cross.other_columns, problem.transform, robust
-        values, mask = problem.block(self._rows, self._columns)
-        self._seen = np.flatnonzero(mask)
-        self._values = values.ravel()[self._seen]
-        self._size = self._measure(self._values[self._values != 0] if robust else self._values) or 1.0
-
-    def _measure(self, values: np.ndarray) -> float:
-        return float(np.median(np.abs(values)) if self._robust and values.size else np.linalg.norm(values))
-
-    def error(self, left: np.ndarray, right: np.ndarray) -> float:
-        estimate = self._transform.inverse(left[:, self._rows] @ right[:, :, self._columns])
-        error = self._measure(estimate.ravel()[self._seen] - self._values) / self._size
-        return error if math.isfinite(error) else math.inf
-
-
-@dataclass
-class _Trial:
-    error: float = math.inf
-    #: The iteration with that error; None if the error was still falling.
-    stop: int | None = None
+#: A plateau at over this many times `tol` is a stall.
+_FAR = 10
 
 
 class CrossSolver(Solver):
@@ -60,6 +28,9 @@ class CrossSolver(Solver):
     memory = 2.5
 
     rank: Count | Auto
+    start: Literal["zero", "interpolated", "auto"]
+    #: λ in U⁺, in units of each slice's median singular value.
+    ridge: NonNegative | Auto
     #: On ‖residual‖/‖observations‖, the square root of the dissertation's eₖ.
     tol: NonNegative
     max_iter: Count
@@ -68,115 +39,137 @@ class CrossSolver(Solver):
     #: Step lengths for the column arm, the row arm and U; one number for all three; or adaptive ones.
     step: Annotated[list[Positive], Field(min_length=3, max_length=3)] | Positive | Auto
 
+    @model_validator(mode="after")
+    def _ridge_has_its_start(self) -> Self:
+        if self.start == "zero" and self.ridge not in ("auto", 0):
+            raise ValueError(f"solver.ridge={self.ridge} needs the interpolated start, but solver.start is zero")
+        if self.is_robust and self.ridge not in ("auto", 0):
+            raise ValueError(f"solver.ridge={self.ridge} takes a single step, which cannot remove outliers")
+        return self
+
+    @property
+    def _is_published(self) -> bool:
+        """One fit from zero at the given rank. At most its stopping point is chosen."""
+        return self.start == "zero" and self.rank != "auto"
+
+    @property
+    @abstractmethod
+    def is_robust(self) -> bool:
+        """Whether the steps leave outliers out."""
+
     def lengths(self) -> list[float] | None:
         if self.step == "auto":
             return None
         return self.step if isinstance(self.step, list) else [self.step] * 3
 
-    @abstractmethod
     def steps(self, fit: CrossFit, problem: Problem) -> Iterator[float]:
         """Step the fit without end, yielding its residual."""
+        while True:
+            yield fit.step(self.lengths())
 
     def finish(self, fit: CrossFit, problem: Problem) -> Estimate:
         return Estimate(assemble(*fit.factors(), problem.transform))
 
     def solve(self, problem: Problem, driver: Driver) -> Estimate:
         cross = require_cross(problem, self.rank)
-        if isinstance(self.rank, int):
+        rank = cross.largest_rank if self.rank == "auto" else self.rank
+        if self.ridge != "auto" and self.ridge > 0:
+            choice = Choice("interpolated", rank, ridge=self.ridge)
+            return self._estimate(problem, self._fit(problem, CrossData(problem, cross), choice, driver), choice)
+        choice = Choice("interpolated" if self.start == "interpolated" else "zero", rank)
+        if self.rank != "auto":
             # Where the rank leaves too few unknowns to overfit, a residual that falls straight to 0 proves the fit.
             data = CrossData(problem, cross)
-            if self.stop == "residual" or max(data.load(self.rank)) < 0.5:
-                fit = self._fit(problem, data, self.rank, driver, while_fast=self.stop == "holdout")
-                reached = driver.history.residual[-1] < max(self.tol, EXACT)
-                if self.stop == "residual" or driver.history.residual[-1] < self.tol:
-                    return self.finish(fit, problem)
-                if reached or driver.status is not Status.CONVERGED:
-                    return self._second_attempt(problem, fit, self.rank, driver) or self.finish(fit, problem)
+            if self.stop == "residual" or max(data.load(rank)) < 0.5:
+                fit = self._fit(problem, data, choice, driver, while_fast=self.stop == "holdout")
+                is_proved = driver.history.residual[-1] < max(self.tol, EXACT * self._is_published, _rounding(problem))
+                if self.stop == "residual" or is_proved or driver.status not in (Status.CONVERGED, Status.STALLED):
+                    return self._estimate(problem, fit, choice)
                 driver.forget()
                 del fit
             del data
-        rank, trial = self._validate(problem, cross, driver.search("choosing the rank and the stopping point"))
-        stop = trial.stop if self.stop == "holdout" else None
-        fit = self._fit(problem, CrossData(problem, cross), rank, driver, stop)
-        is_proved = trial.error < EXACT and driver.history.residual[-1] < self.tol
-        most = min(rank + (self.rank == "auto"), cross.largest_rank)
-        if not is_proved and self.stop == "holdout" and (second := self._second_attempt(problem, fit, most, driver)):
-            return second
-        estimate = self.finish(fit, problem)
-        estimate.chosen["rank"] = rank
-        measure = "median relative error" if self.removes_outliers else "relative error"
-        estimate.notes.insert(0, f"At rank {rank} the {measure} on held-out rows was {trial.error:.2g}.")
+        choice = self._choose(problem, cross, choice, driver.search("choosing the start, the rank and when to stop"))
+        estimate = self._estimate(problem, self._fit(problem, CrossData(problem, cross), choice, driver), choice)
+        estimate.notes.insert(0, self._account(choice))
         return estimate
 
-    def _second_attempt(self, problem: Problem, first: CrossFit, rank: int, driver: Driver) -> Estimate | None:
-        """A gradual fit, if the first stalled near the observations and this one fits as well but differs elsewhere."""
-        stalled = driver.history.residual[-1]
-        if self.removes_outliers or not stalled < _NEARLY_EXACT or driver.out_of_time:
-            return None
-        trial = driver.search("checking the fit")
-        fit = self._fit(problem, first.data, rank, trial, gradual=True)
-        residual = trial.history.residual[-1]
-        if residual > max(self.tol, 1.5 * stalled) or first.distance_to(fit) < _DISAGREEMENT * max(residual, self.tol):
-            return None
-        driver.forget()
-        estimate = self.finish(self._fit(problem, first.data, rank, driver, gradual=True), problem)
-        estimate.chosen["rank"] = fit.rank
-        estimate.notes.append("The first fit stalled on noise, so weak directions were admitted gradually instead.")
-        return estimate
+    def _choose(self, problem: Problem, cross: Cross, first: Choice, search: Driver) -> Choice:
+        """Each other way to iterate is tried at one rank, and gets a search of its own only if it leads there."""
+        held = HeldOut(problem, cross, self.is_robust, in_strips=not (self.is_robust or self._is_published))
+        trials = Trials(held, lambda fit, start: self._steps_from(start, fit, problem), search, self.max_iter)
+        is_free = self.rank == "auto"
+        if self.is_robust or self._is_published:
+            # A median is noisy, and blind to the outliers that a spare rank takes in, so that rank must gain clearly.
+            best = trials.at_best_rank(first, worthwhile=0.12) if is_free else trials.iterated(first)
+            return replace(best, exact=None)
+        best = plain = trials.at_best_rank(first) if is_free else trials.iterated(first)
+        if is_free and self.start != "zero" and self.ridge == "auto" and self.stop == "holdout" and not best.exact:
+            best = min(best, trials.with_ridge(first.rank), key=lambda choice: choice.error)
+        # A gradual fit can use a weak direction that the plain one lost to noise.
+        others = [replace(plain, gradual=True, rank=min(plain.rank + is_free, held.cross.largest_rank))]
+        if self.start == "auto":
+            others.append(replace(plain, start="interpolated"))
+        for other in others:
+            if best.exact or search.out_of_time:
+                break
+            if (tried := trials.iterated(other if is_free else replace(other, rank=first.rank))).error < best.error:
+                searched = trials.at_best_rank(other) if is_free else tried
+                best = searched if searched.exact or searched.error <= tried.error else tried
+        return best
+
+    def _steps_from(self, start: CrossData | None, fit: CrossFit, problem: Problem) -> Iterator[float]:
+        if start:
+            yield fit.start_from(start)
+            del start
+        yield from self.steps(fit, problem)
+
+    def _start(self, problem: Problem, cross: Cross, choice: Choice) -> CrossData | None:
+        # Only the trial's own estimate has been validated. A fresh fit could lose a direction to noise unseen.
+        if choice.exact:
+            left, right = choice.exact
+            return CrossData(
+                problem, cross, lambda rows, columns: problem.transform.inverse(left[:, rows] @ right[:, :, columns])
+            )
+        return None if choice.start == "zero" else CrossData(problem, cross, interpolated_start(problem, cross))
 
     def _fit(
-        self,
-        problem: Problem,
-        data: CrossData,
-        rank: int,
-        driver: Driver,
-        stop: int | None = None,
-        while_fast: bool = False,
-        gradual: bool = False,
+        self, problem: Problem, data: CrossData, choice: Choice, driver: Driver, while_fast: bool = False
     ) -> CrossFit:
-        fit = CrossFit(data, rank, gradual)
+        fit = CrossFit(data, choice.rank, choice.gradual)
+        stop = 1 if choice.ridge else choice.stop if self.stop == "holdout" else None
 
         def steps() -> Iterator[float]:
             residuals: list[float] = []
-            for residual in self.steps(fit, problem):
+            for residual in self._steps_from(self._start(problem, data.cross, choice), fit, problem):
                 yield residual
                 residuals.append(residual)
-                ratio = residual / residuals[-1 - _PATIENCE] if len(residuals) > _PATIENCE else 0
-                stationary = abs(ratio - 1) < (0.02 if gradual else 1e-3) or residual < 4 * np.finfo(problem.dtype).eps
+                ratio = residual / residuals[-1 - PATIENCE] if len(residuals) > PATIENCE else 0
+                stationary = abs(ratio - 1) < (PLATEAU if choice.gradual else 1e-3) or residual < _rounding(problem)
                 is_late = stop is not None and len(residuals) >= stop
                 if not fit.is_tightening and (is_late or stationary or (while_fast and ratio > 0.7)):
+                    is_far = residual > _FAR * max(self.tol, _rounding(problem))
+                    if is_far and (stationary or (is_late and choice.is_plateau)):
+                        driver.record(Status.STALLED)
                     return
 
-        driver.run(steps(), self.tol, self.max_iter, lambda: assemble(*fit.factors(), problem.transform))
+        driver.run(steps(), self.tol, self.max_iter, lambda: assemble(*fit.factors(choice.ridge), problem.transform))
         return fit
 
-    def _validate(self, problem: Problem, cross: Cross, search: Driver) -> tuple[int, _Trial]:
-        held = HeldOutRows(problem, cross, robust=self.removes_outliers)
-        data = CrossData(problem, held.training)
-        trials: dict[int, _Trial] = {}
+    def _estimate(self, problem: Problem, fit: CrossFit, choice: Choice) -> Estimate:
+        if choice.ridge:
+            estimate = Estimate(assemble(*fit.factors(choice.ridge), problem.transform))
+        else:
+            estimate = self.finish(fit, problem)
+        estimate.chosen |= {"rank": choice.rank, "start": choice.start, "ridge": choice.ridge}
+        return estimate
 
-        def steps(rank: int, trial: _Trial) -> Iterator[float]:
-            fit, improved, best = CrossFit(data, rank), 0, 1
-            for iteration, _ in enumerate(self.steps(fit, problem), 1):
-                error = held.error(*fit.factors())
-                improved = iteration if error < 0.998 * trial.error or fit.is_tightening else improved
-                trial.error, best = min((trial.error, best), (error, iteration))
-                if iteration - improved >= _PATIENCE:
-                    trial.stop = best
-                    return
-                yield min(error, 1.0)
+    def _account(self, choice: Choice) -> str:
+        model = f"With a ridge of {choice.ridge:.2g}" if choice.ridge else f"At rank {choice.rank}"
+        start = ", from the interpolated start," if choice.start == "interpolated" else ""
+        measure = "median relative error" if self.is_robust else "relative error"
+        gradual = " Weak directions were admitted gradually." if choice.gradual else ""
+        return f"{model}{start} the {measure} on held-out rows was {choice.error:.2g}.{gradual}"
 
-        def error_of(rank: int) -> float:
-            trial = trials[rank] = _Trial()
-            search.run(
-                steps(min(rank, held.training.largest_rank), trial), EXACT, min(self.max_iter, _TRIAL_ITERATIONS)
-            )
-            return trial.error
 
-        if isinstance(self.rank, int):
-            error_of(self.rank)
-            return self.rank, trials[self.rank]
-        # A median is noisy, and blind to the outliers that a spare rank takes in, so that rank must gain clearly.
-        margin = {"worthwhile": 0.12} if self.removes_outliers else {}
-        rank = search_count(error_of, held.training.largest_rank, search, EXACT, **margin)
-        return rank, trials[rank]
+def _rounding(problem: Problem) -> float:
+    return 4 * float(np.finfo(problem.dtype).eps)

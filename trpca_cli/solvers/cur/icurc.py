@@ -1,24 +1,27 @@
-"""ICURC (Cai, Huang, Li and Needell 2023): matrix completion from cross-concentrated samples."""
+"""ICURC (Cai, Huang, Li and Needell 2023): matrix completion from cross-concentrated samples.
+
+It starts and ends by writing the observations into the blocks.
+"""
 
 from collections.abc import Iterator
 
 from trpca_cli.solvers.contract import Estimate
-from trpca_cli.solvers.cur.cross_fit import CrossFit
+from trpca_cli.solvers.cur.cross_fit import WRITE_BACK, CrossFit
 from trpca_cli.solvers.cur.cross_solver import CrossSolver
 from trpca_cli.solvers.problem import Problem
-
-#: A step of length 1 writes the observations into the blocks, which is how ICURC starts and ends.
-_WRITE_BACK = [1.0, 1.0, 1.0]
 
 
 class ICURC(CrossSolver):
     unfolds = True
 
+    @property
+    def is_robust(self) -> bool:
+        return False
+
     def steps(self, fit: CrossFit, problem: Problem) -> Iterator[float]:
-        yield fit.step(_WRITE_BACK)
-        while True:
-            yield fit.step(self.lengths())
+        yield fit.step(WRITE_BACK)
+        yield from super().steps(fit, problem)
 
     def finish(self, fit: CrossFit, problem: Problem) -> Estimate:
-        fit.step(_WRITE_BACK)
+        fit.step(WRITE_BACK)
         return super().finish(fit, problem)

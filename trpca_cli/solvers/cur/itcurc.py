@@ -1,16 +1,38 @@
 """ITCURC (Su 2025, Algorithm 2.6): completion from t-CCS samples, as C ∗ U⁺ ∗ R."""
 
-from collections.abc import Iterator
+from dataclasses import replace
 
-from trpca_cli.solvers.contract import ANY_TRANSFORM
-from trpca_cli.solvers.cur.cross_fit import CrossFit
-from trpca_cli.solvers.cur.cross_solver import CrossSolver
+from trpca_cli.solvers.contract import ANY_TRANSFORM, Auto, Estimate
+from trpca_cli.solvers.cur.held_out import EXACT
+from trpca_cli.solvers.cur.outliers import RobustCrossSolver, outliers_against
+from trpca_cli.solvers.driver import Driver, Status
 from trpca_cli.solvers.problem import Problem
 
+#: The first refit still lacks the details that a low rank took for outliers. The second has them back.
+_REFITS = 2
 
-class ITCURC(CrossSolver):
+
+class ITCURC(RobustCrossSolver):
     transforms = ANY_TRANSFORM
 
-    def steps(self, fit: CrossFit, problem: Problem) -> Iterator[float]:
-        while True:
-            yield fit.step(self.lengths())
+    #: As for `tctv`, `auto` removes none where entries are missing, which on a cross is always.
+    outliers: bool | Auto
+
+    @property
+    def is_robust(self) -> bool:
+        return self.outliers is True
+
+    def solve(self, problem: Problem, driver: Driver) -> Estimate:
+        """Robust steps work only at a low rank, so data that are not exact are fitted again without their outliers."""
+        estimate = super().solve(problem, driver)
+        if self.start == "zero" or self.stop == "residual" or driver.history.residual[-1] < EXACT:
+            return estimate
+        for _ in range(_REFITS):
+            if estimate.sparse is None or driver.status is Status.DIVERGED or driver.stops_for_time():
+                break
+            driver.forget()
+            inliers = problem.without(estimate.sparse.transpose(1, 2, 0) != 0)
+            refit = self.model_copy(update={"outliers": False}).solve(inliers, driver)
+            sparse = outliers_against(problem, refit.low_rank)
+            estimate = replace(refit, sparse=sparse, chosen=estimate.chosen | refit.chosen)
+        return estimate

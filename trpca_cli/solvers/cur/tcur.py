@@ -1,16 +1,17 @@
-"""t-CUR: C ∗ U⁺ ∗ R from completely observed rows and columns, with U cut to a tubal rank."""
+"""t-CUR: C ∗ U⁺ ∗ R from completely observed rows and columns, with U cut to a tubal rank or a ridge in U⁺."""
 
-from typing import Literal
+import functools
 
 import numpy as np
 
 from trpca_cli.algebra.lapack import adjoint, svd
 from trpca_cli.algebra.truncation import reciprocal
 from trpca_cli.errors import NotApplicableError
-from trpca_cli.solvers.contract import ANY_TRANSFORM, Auto, Count, Estimate, Solver
+from trpca_cli.solvers.contract import ANY_TRANSFORM, Auto, Count, Estimate, NonNegative, Solver
 from trpca_cli.solvers.cur.cross import Cross, require_cross
 from trpca_cli.solvers.cur.cross_fit import assemble
-from trpca_cli.solvers.cur.cross_solver import EXACT, HeldOutRows
+from trpca_cli.solvers.cur.held_out import EXACT, HeldOut
+from trpca_cli.solvers.cur.ridge import filter_factors, search_ridge
 from trpca_cli.solvers.driver import Driver
 from trpca_cli.solvers.problem import Problem
 from trpca_cli.solvers.search import search_count
@@ -23,6 +24,7 @@ class TCUR(Solver):
     transforms = ANY_TRANSFORM
 
     rank: Count | Auto
+    ridge: NonNegative | Auto
 
     def solve(self, problem: Problem, driver: Driver) -> Estimate:
         cross = require_cross(problem, self.rank)
@@ -32,24 +34,39 @@ class TCUR(Solver):
             raise NotApplicableError(
                 "solver=tcur needs its rows and columns complete; for gaps in them use itcurc or tstc"
             )
-        return join_strips(problem, cross, tall, wide, self.rank, driver)
+        return join_strips(problem, cross, tall, wide, self.rank, self.ridge, driver)
 
 
 def join_strips(
-    problem: Problem, cross: Cross, tall: np.ndarray, wide: np.ndarray, rank: int | Literal["auto"], driver: Driver
+    problem: Problem,
+    cross: Cross,
+    tall: np.ndarray,
+    wide: np.ndarray,
+    rank: int | Auto,
+    ridge: float | Auto,
+    driver: Driver,
 ) -> Estimate:
     """C ∗ U⁺ ∗ R from complete stacks of the column strip and the row strip, with U taken from the column strip."""
     columns, rows = problem.transform.forward(tall), problem.transform.forward(wide)
 
-    def factors(kept_rows: np.ndarray, most: int) -> tuple[np.ndarray, np.ndarray]:
+    def decomposed(kept_rows: np.ndarray, most: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         left, values, right = svd(columns[:, kept_rows])
-        inverted = reciprocal(values[:, :most], 20 * float(np.finfo(values.dtype).eps))
+        values = values[:, :most]
+        inverted = reciprocal(values, 20 * float(np.finfo(values.dtype).eps))
         strip = rows[:, np.searchsorted(cross.rows, kept_rows)]
-        return columns @ adjoint(right[:, :most]), inverted[..., None] * (adjoint(left[..., :most]) @ strip)
+        return columns @ adjoint(right[:, :most]), values, inverted[..., None] * (adjoint(left[..., :most]) @ strip)
 
-    if rank == "auto":
-        held = HeldOutRows(problem, cross)
-        largest = held.training.largest_rank
-        left, right = factors(held.training.rows, largest)
-        rank = search_count(lambda r: held.error(left[..., :r], right[:, :r]), largest, driver.search("rank"), EXACT)
-    return Estimate(assemble(*factors(cross.rows, rank), problem.transform), chosen={"rank": rank})
+    def damped(ridge: float) -> np.ndarray:
+        return filter_factors(values, ridge)[..., None] * right if ridge else right
+
+    if rank == "auto" and ridge in ("auto", 0):
+        held = HeldOut(problem, cross)
+        left, values, right = decomposed(held.cross.rows, held.cross.largest_rank)
+        error_at = functools.cache(lambda rank: held.error(left[..., :rank], right[:, :rank]))
+        rank = search_count(error_at, held.cross.largest_rank, driver.search("rank"), EXACT)
+        if ridge == "auto" and error_at(rank) > EXACT:
+            best, error = search_ridge(lambda ridge: held.error(left, damped(ridge)))
+            rank, ridge = (cross.largest_rank, best) if error < error_at(rank) else (rank, 0)
+    rank, ridge = cross.largest_rank if rank == "auto" else rank, 0 if ridge == "auto" else ridge
+    left, values, right = decomposed(cross.rows, rank)
+    return Estimate(assemble(left, damped(ridge), problem.transform), chosen={"rank": rank, "ridge": ridge})

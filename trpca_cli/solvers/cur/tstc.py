@@ -22,6 +22,7 @@ class TSTC(Solver):
     transforms = ANY_TRANSFORM
 
     rank: Count | Auto
+    ridge: NonNegative | Auto
     inner: str
     #: The inner solver's keys.
     inner_options: dict[str, Any] | None
@@ -56,6 +57,6 @@ class TSTC(Solver):
             return stack.reshape(n1, n2, n3).transpose(2, 0, 1) if inner.unfolds else stack
 
         tall, wide = complete(problem.part(slice(None), cross.columns)), complete(problem.part(cross.rows, slice(None)))
-        estimate = join_strips(problem, cross, tall, wide, self.rank, driver)
+        estimate = join_strips(problem, cross, tall, wide, self.rank, self.ridge, driver)
         estimate.chosen |= inner.model_dump(include={"tol", "max_iter"})
         return estimate
