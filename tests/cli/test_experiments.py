@@ -58,3 +58,13 @@ def test_published_figures_stand_beside_ours(run):
     assert line.endswith("| 22.16 | 31.25 |")
     assert "published: rate=0.3" in summary and "scale=quick" in summary and "24 × 24 × 2" in summary
     assert set(done.rows["solver"]) == {"itcurc", "median"}
+
+
+def test_methods_are_picked_by_name(run):
+    line = f"experiment=su_table_2_3 data.max_shape=[24,24,2] {TABLE} sampling.rate=0.3"
+    assert list(run(line, "experiment.only=[ITCURC-27,*defaults]").rows["method"]) == [
+        "ITCURC-27",
+        "ITCURC, our defaults",
+    ]
+    refused = run(line, "experiment.only=ITCURC-28")
+    assert refused.code == 2 and "ITCURC-28 is not among the methods" in refused.err

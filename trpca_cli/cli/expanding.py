@@ -109,7 +109,7 @@ def _merged(*layers: Sweep) -> Sweep:
 
 def _branches(experiment: Experiment, scale: str | None, typed: Sweep) -> Iterator[tuple[dict[str, str], Sweep]]:
     """Each case with each method. `solver=` on the command line keeps that solver's methods, or adds it as one."""
-    methods = {name: _parsed(text) for name, text in experiment.methods.items()}
+    methods = {name: _parsed(text) for name, text in experiment.methods.items() if experiment.runs(name)}
     if methods and (wanted := typed.pop("solver", None)):
         methods = {name: method for name, method in methods.items() if method.get("solver", [None])[0] in wanted}
         present = [method["solver"][0] for method in methods.values()]

@@ -1,8 +1,9 @@
 """The keys of a preset."""
 
+from fnmatch import fnmatchcase
 from typing import Annotated, Any, Self
 
-from pydantic import Field, model_validator
+from pydantic import BeforeValidator, Field, model_validator
 
 from trpca_cli.validation import Schema
 
@@ -22,6 +23,10 @@ class Experiment(Schema):
     #: Every case is run with every method.
     cases: dict[str, str] = Field(default_factory=dict)
     methods: dict[str, str] = Field(default_factory=dict)
+    #: The methods to run, by their names, in which * is any text. None runs them all.
+    only: Annotated[list[str], BeforeValidator(lambda names: [names] if isinstance(names, str) else names)] | None = (
+        None
+    )
     #: At scale=quick these replace a method's own values of their keys, which suit the paper's larger data.
     quick_instead: str = ""
     #: The table's scores, and the key whose values become its columns.
@@ -45,3 +50,13 @@ class Experiment(Schema):
         if self.against and self.methods and self.against not in self.methods:
             raise ValueError(f"against: {self.against} is not among the methods: {', '.join(self.methods)}")
         return self
+
+    @model_validator(mode="after")
+    def _keeps_known_methods(self) -> Self:
+        for pattern in self.only or ():
+            if not any(fnmatchcase(name, pattern) for name in self.methods):
+                raise ValueError(f"experiment.only: {pattern} is not among the methods: {'; '.join(self.methods)}")
+        return self
+
+    def runs(self, method: str) -> bool:
+        return not self.only or any(fnmatchcase(method, pattern) for pattern in self.only)
