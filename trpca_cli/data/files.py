@@ -15,6 +15,7 @@ from trpca_cli.data.dataset import Axis, Count, Data, Dataset, Header, Look, Nam
 from trpca_cli.data.index_mask import as_flags
 from trpca_cli.data.masks import Marks, named_gaps, refuse_if_inverted
 from trpca_cli.data.opening import opened
+from trpca_cli.data.pixel_matrix import as_pictures
 from trpca_cli.data.samples import SAMPLES
 from trpca_cli.errors import InputError
 from trpca_cli.formats import Hints, Region, Source
@@ -48,6 +49,7 @@ class File(Data):
     look: ClassVar[Look | None] = None
 
     path: str | None
+    sample: Name | None
     variable: Name | None
     volume: Annotated[int, Field(ge=0)] | None
     mask: str | None
@@ -75,7 +77,8 @@ class File(Data):
     def source(self) -> Source:
         if self.path is None and self.name not in SAMPLES:
             raise InputError(f"data={self.name} needs data.path")
-        return opened(self.path or SAMPLES[self.name].path, "data.path", self.variable, self.volume, self._hints())
+        source = opened(self.path or SAMPLES[self.name].path, "data.path", self.variable, self.volume, self._hints())
+        return as_pictures(source, self.sample)
 
     def file_roles(self) -> Roles:
         source = self.source()
@@ -137,6 +140,7 @@ class File(Data):
         # A folder of frames often has a name such as "input", which says nothing without its parent's.
         depth = 2 if source.path.is_dir() else 1
         description = "/".join(source.path.parts[-depth:]) if self.path else SAMPLES[self.name].description
+        description = self.sample or description
         channels = 1 if greyed is None else source.shape[greyed]
         return Header(
             shape,
@@ -145,7 +149,7 @@ class File(Data):
             look,
             entry_bytes=channels * sum(each.dtype.itemsize for each in (source, *others)),
             files=[file for each in (source, *others) for file in each.files()],
-            is_users=self.path is not None,
+            is_users=self.path is not None and self.sample is None,
             is_matrix=len(source.shape) == 2 or (source.shape[2:] == (1,) and source.kind in ("image", "video")),
             part=self._part(region, source),
             piece_bytes=None if source.kind == "table" else sum(each.working_bytes() for each in (source, *others)),

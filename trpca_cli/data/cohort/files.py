@@ -37,12 +37,14 @@ class Reading:
     samples_in: str = "auto"
     counts: tuple[str, ...] | None = None
     restoring: bool = False
+    #: The files of the views, if they are not those that the path holds.
+    views: tuple[Path, ...] = ()
 
 
 def read_cohort(path: Path, reading: Reading) -> Cohort:
     """It has every sample that any view has, in the order in which they first appear."""
     request, notes = Request(Path(path).expanduser()), list[str]()
-    paths, labels_path = _find_tables(request, reading.labels)
+    paths, labels_path = _find_tables(request, reading.labels, reading.views)
     sheet = SampleSheet.read(labels_path) if labels_path else None
     matrices, sheets = _read_tables(paths, sheet.names() if sheet else [])
     sheet = sheet or _pick_sheet(request, sheets, paths, reading, notes)
@@ -73,8 +75,10 @@ def read_cohort(path: Path, reading: Reading) -> Cohort:
     return aligned(cohort)
 
 
-def _find_tables(request: Request, labels: str | None) -> tuple[list[Path], Path | None]:
-    if request.path.is_file():
+def _find_tables(request: Request, labels: str | None, views: tuple[Path, ...]) -> tuple[list[Path], Path | None]:
+    if views:
+        folder, paths = views[0].parent, list(views)
+    elif request.path.is_file():
         folder, paths = request.path.parent, [request.path]
     elif request.path.is_dir():
         folder, paths = request.path, _tables_in(request)
