@@ -81,3 +81,5 @@ class Command(BaseModel):
     #: The scores to show, from `scores=` or else the experiment; None leaves them to the report.
     scores: list[str] | None = None
     own_scores: dict[str, OwnScore] = Field(default_factory=dict)
+    #: What goes with every table: departures from the paper, and credits for the data.
+    caveats: list[str] = Field(default_factory=list)
