@@ -24,6 +24,7 @@ track_error: false  # record the true error of every iterate, with the clock sto
 scale: quick  # for experiments: quick or paper
 scores: null  # those that tables and plots show, as [psnr,sam]; null follows the experiment, or else the axes' roles
 export: null  # a folder: solve nothing, and write each set of observations there, for solver=imported
+dry_run: false  # true prints the runs, the downloads, the memory and the time that it would take, and writes nothing
 
 # The keys that all data share.
 data:

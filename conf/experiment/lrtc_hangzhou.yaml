@@ -1,10 +1,11 @@
-# trpca-run experiment=lrtc_hangzhou data.path=tensor.mat
+# trpca-run experiment=lrtc_hangzhou scale=paper
 name: lrtc_hangzhou
 title: Imputing metro passenger counts (LRTC-TNN, Chen, Yang and Sun 2020)
 source: >-
   The published figures are those that the transdim notebook prints for the Hangzhou metro (80 × 25 × 108;
   github.com/xinychen/transdim), whose masks these are.
 common: data=traffic noise=none sampling=outages sampling.numpy_seed=1000
+paper: data.sample=hangzhou
 cases:
   Random 30%: sampling.pattern=random sampling.rate=0.7
   Random 70%: sampling.pattern=random sampling.rate=0.3

@@ -5,7 +5,10 @@ source: >-
   The published figures are on three TCGA cohorts (portal.gdc.cancer.gov): SRLL with 17,462 genes, 1,276 samples and
   4 classes, PCCEH with 16,951, 1,055 and 5, and UCU with 17,243, 737 and 3. The paper's weights are not available, so
   every model has our defaults; its TRPCA and t-TRPCA are one model.
+departures:
+  - The catalogue lacks the paper's cohorts, so the data differ unless data.path gives them.
 common: data=omics sampling=full noise=none
+quick: data.effect=0.3
 paper: data.shape=[17462,1276,3]
 methods:
   RPCA: solver=pcp

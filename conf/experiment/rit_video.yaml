@@ -1,4 +1,4 @@
-# trpca-run experiment=rit_video scale=paper data.path=UCSDped1/Test/Test001
+# trpca-run experiment=rit_video scale=paper
 name: rit_video
 title: TRPCA under the first p rows of the DCT, on a video (right-invertible paper, Tables 3 and 4, Figures 3 to 6)
 source: >-
@@ -6,7 +6,7 @@ source: >-
   and scores against the noisy video where we use the clean one.
 common: data=video sampling=full noise=additive noise.fraction=0.01 transform=dct transform.p=20,40,60,100,200
 quick: data.max_shape=[120,160,200]
-paper: trials=5
+paper: data.sample=ucsd_test001 trials=5
 methods:
   TRPCA: solver=trpca solver.lam=paper
   TRPCA, our defaults: solver=trpca

@@ -2,6 +2,8 @@
 name: su_figure_3_2
 title: RCURC's convergence (Su 2025, Figure 3.2)
 source: The dissertation draws Gaussian matrices of 3000 × 3000, with 10 trials.
+departures:
+  - RCURC's threshold starts at 8 median magnitudes, and stops decaying at 8 median residuals.
 common: >-
   data=synthetic sampling=ccs sampling.delta=0.3 sampling.p=0.25 noise=scaled noise.fraction=0.2 track_error=true
 quick: data.shape=[1800,1800,1]

@@ -4,6 +4,10 @@ title: Colour image completion (Su 2025, Table 2.2)
 source: >-
   The published figures are means of 30 trials on two photographs, Building (2579 × 3887 × 3;
   pxhere.com/en/photo/57707) and Window (3009 × 4513 × 3; pxhere.com/en/photo/1421981).
+departures:
+  - The catalogue lacks the dissertation's photographs, so the data differ unless data.path gives them.
+  - The dissertation gives no step lengths or tolerance for ITCURC, so those are ours.
+  - The baselines are this project's implementations, with its defaults.
 common: data=image sampling=tccs sampling.rate=0.12,0.16,0.2 noise=none
 quick: data.max_shape=[352,352,3]
 quick_instead: solver.rank=5

@@ -4,6 +4,11 @@ title: Seismic completion (Su 2025, Table 2.4)
 source: >-
   The published figures are means of 30 trials on a part of the F3 survey (51 × 191 × 146;
   terranubis.com/datainfo/F3-Demo-2020).
+departures:
+  - The catalogue lacks the dissertation's part of F3, so the data differ unless data.path gives it.
+  - ITCURC-15 has δ = 0.152, since 0.15 cannot reach a rate of 28%.
+  - The dissertation gives no step lengths or tolerance for ITCURC, so those are ours.
+  - The baselines are this project's implementations, with its defaults.
 # The dissertation's cube has time first.
 common: data=seismic data.axes=[2,0,1] sampling=tccs sampling.rate=0.12,0.16,0.2,0.24,0.28 noise=none
 quick: data.max_shape=[64,48,48]

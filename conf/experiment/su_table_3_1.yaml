@@ -4,6 +4,9 @@ title: Background subtraction (Su 2025, Table 3.1 and Figure 3.3)
 source: >-
   The published figures are means of 10 trials on the Train Station video of PETS 2006 (173 × 216 × 500;
   changedetection.net), scored against its first frame.
+departures:
+  - The catalogue lacks the dissertation's video, so the data differ unless data.path gives it.
+  - The baselines are this project's implementations.
 common: mode=background data=video sampling=full noise=none
 quick: data.max_shape=[160,200,200]
 paper: trials=10

@@ -4,6 +4,7 @@ from trpca_cli.cli.arguments import parse_arguments
 from trpca_cli.cli.composing import CONF, Composer
 from trpca_cli.cli.expanding import expand
 from trpca_cli.config.applicable_keys import tailor
+from trpca_cli.running.dry_run import use_stand_in
 from trpca_cli.running.plan import make_plan
 
 TABLE = "solver.rank=2 solver.max_iter=3"
@@ -40,12 +41,15 @@ def test_a_smaller_form_runs(run, name):
 
 
 @pytest.mark.parametrize("name", NAMES)
-def test_every_cell_fits_at_the_papers_scale(name):
+def test_every_cell_fits_at_the_papers_scale(name, tmp_path, monkeypatch):
+    monkeypatch.setenv("TRPCA_DATA_DIR", str(tmp_path / "empty"))
     arguments = parse_arguments(
         [f"experiment={name}", "scale=paper", "trials=1"] + ["data=mri"] * (name == "leaderboard")
     )
     with Composer(arguments) as composer:
         cells, experiment = expand(arguments, composer)
+    for cell in cells:
+        use_stand_in(cell, tmp_path)
     assert not [trial.refusal for trial in make_plan(cells, experiment, tailor(cells), 0).trials if trial.refusal]
 
 
@@ -68,3 +72,43 @@ def test_methods_are_picked_by_name(run):
     ]
     refused = run(line, "experiment.only=ITCURC-28")
     assert refused.code == 2 and "ITCURC-28 is not among the methods" in refused.err
+
+
+def departures_of(line):
+    with Composer(arguments := parse_arguments(line.split())) as composer:
+        return [text for text in expand(arguments, composer)[1].departures if text.startswith("Unlike")]
+
+
+def test_a_quick_preset_names_every_departure():
+    (text,) = departures_of("experiment=su_table_2_3")
+    parts = set(text.removesuffix(".").partition("ran with ")[2].split("; "))
+    assert parts == {
+        "solver.rank=5 instead of 35",
+        "trials=1 instead of 30",
+        "data.max_shape=[160,160,12]",
+        "the built-in data instead of decathlon_heart",
+    }
+    assert not departures_of("experiment=su_table_2_3 scale=paper threads=1 solver=tnn")
+    assert "with trials=5 instead of 30." in departures_of("experiment=su_table_2_3 scale=paper trials=5")[0]
+
+
+def test_departures_stand_under_every_table(run):
+    done = run("-m experiment=su_table_2_3 data.max_shape=[24,24,2] solver=itcurc sampling.rate=0.1,0.3")
+    for name in ("summary.md", "summary.tex", "main_table.md", "main_table.tex", "report.html"):
+        text = (done.folder / name).read_text()
+        assert "solver.rank=5 instead of 35" in text and "no step lengths" in text, name
+
+
+@pytest.mark.parametrize("name", NAMES)
+def test_a_quick_preset_needs_no_download(name):
+    with Composer(parse_arguments([])) as composer:
+        keys = composer.compose({"experiment": name})["experiment"]
+    assert "data.sample" not in str(keys | {"paper": ""})
+
+
+def test_help_describes_the_experiment(run):
+    done = run("experiment=su_table_2_3 --help")
+    assert done.code == 0 and not done.folder.exists()
+    assert all(text in done.out for text in ("MRI completion", "ITCURC-27", "trials=30", "dry_run=true"))
+    refused = run("experiment=su_table_23 --help")
+    assert refused.code == 2 and "did you mean su_table_2_3" in refused.err

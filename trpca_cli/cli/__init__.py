@@ -17,10 +17,15 @@ def main() -> None:
 
 
 def _run(words: list[str]) -> int:
-    from trpca_cli.cli.arguments import parse_arguments
+    from trpca_cli.cli.arguments import help_topic, parse_arguments
     from trpca_cli.cli.composing import Composer, let_hydra_answer
 
     arguments = parse_arguments(words)
+    if topic := help_topic(words):
+        from trpca_cli.cli.describing import describe
+
+        print(describe(*topic))
+        return 0
     if arguments.is_question:
         return let_hydra_answer(arguments)
     from trpca_cli.cli.expanding import expand
@@ -29,7 +34,12 @@ def _run(words: list[str]) -> int:
         cells, experiment = expand(arguments, composer)
         from trpca_cli.cli.console import Terminal
         from trpca_cli.cli.launching import launcher_for
-        from trpca_cli.running.sweep import run_sweep
+        from trpca_cli.running.sweep import is_dry, run_sweep
 
-        terminal = Terminal()
-        return terminal.end(run_sweep(cells, experiment, launcher_for(arguments, composer), words, terminal))
+        terminal, launcher = Terminal(), launcher_for(arguments, composer)
+        if is_dry(cells):
+            from trpca_cli.running.dry_run import dry_run
+
+            print(dry_run(cells, experiment, launcher, terminal.say))
+            return 0
+        return terminal.end(run_sweep(cells, experiment, launcher, words, terminal))

@@ -75,6 +75,14 @@ def parse_override(word: str, may_sweep: bool) -> Override:
     return Override(parsed.key_or_group, values)
 
 
+def help_topic(words: list[str]) -> tuple[str, Arguments] | None:
+    """For `experiment=NAME --help`: that name, and the command without its flag."""
+    names = [word.removeprefix("experiment=") for word in words if word.startswith("experiment=")]
+    if not names or names[-1] == "null" or not {"-h", "--help"} & set(words):
+        return None
+    return names[-1], parse_arguments([word for word in words if word not in ("-h", "--help")])
+
+
 def parse_arguments(words: list[str]) -> Arguments:
     if any(word.partition("=")[0] in _QUESTIONS for word in words):
         return Arguments(words, True, [], [], None, "config")

@@ -11,6 +11,8 @@ from threading import Event, Thread
 
 from tqdm import tqdm
 
+from trpca_cli.config.budget import size_text
+from trpca_cli.data.catalogue import Entry
 from trpca_cli.running.sweep import Ending
 from trpca_cli.solvers.driver import Progress
 
@@ -65,6 +67,21 @@ class Terminal:
                 if (count := next(counts)) < total and (now := time.monotonic()) > logged + _LOG_SECONDS:
                     logged, left = now, (now - started) / (count - done) * (total - count)
                     self.say(f"{stage}: {count:,} of {total:,}, {tqdm.format_interval(left)} left")
+
+            yield log if bar.disable else bar.update
+
+    @contextmanager
+    def download(self, entry: Entry) -> Iterator[Callable[[int], object]]:
+        self.say(f"Downloading {entry.name}, about {size_text(entry.size)}, from {entry.url} into {entry.path.parent}")
+        with tqdm(total=entry.size, desc=entry.name, unit="B", unit_scale=True, leave=False, disable=None) as bar:
+            arrived, logged = 0, time.monotonic()
+
+            def log(size: int) -> None:
+                nonlocal arrived, logged
+                arrived += size
+                if (now := time.monotonic()) > logged + _LOG_SECONDS:
+                    logged = now
+                    self.say(f"{entry.name}: {size_text(arrived)} of about {size_text(entry.size)}")
 
             yield log if bar.disable else bar.update
 

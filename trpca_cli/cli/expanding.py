@@ -17,35 +17,34 @@ from omegaconf.errors import OmegaConfBaseException
 from trpca_cli.cli.arguments import MOST_CELLS, Arguments, Override, parse_override
 from trpca_cli.cli.collections import members
 from trpca_cli.cli.composing import CHOOSABLE, Composer
+from trpca_cli.cli.departures import Sweep, departures
 from trpca_cli.config.cell import GROUPS, PATH_KEYS, Cell
 from trpca_cli.config.experiment import Experiment
+from trpca_cli.config.named_data import locate_sample
+from trpca_cli.data.catalogue import kind_of
 from trpca_cli.errors import InputError
 from trpca_cli.validation import unknown_key, validated
 
 _MOST_TRIALS = 1_000_000
 #: Pairs of keys that say the same thing, so that setting one clears the other.
-_ALTERNATIVES = {"sampling.rate": "sampling.p", "sampling.p": "sampling.rate"}
-
-Sweep = dict[str, list[Any]]
+_PAIRS = (("sampling.rate", "sampling.p"), ("data.path", "data.sample"))
+_ALTERNATIVES = {key: other for pair in _PAIRS for key, other in (pair, pair[::-1])}
 
 
 def expand(arguments: Arguments, composer: Composer) -> tuple[list[Cell], Experiment | None]:
     typed = _sweep(arguments.overrides)
-    if _ALTERNATIVES.keys() <= {key for key, values in typed.items() if values != [None]}:
-        raise InputError("give sampling.rate or sampling.p, not both: each follows from the other")
-    names = typed.pop("experiment", [None])
-    if len(names) > 1:
-        raise InputError("experiment cannot be swept: run one at a time, and merge their folders with trpca-report")
-    experiment, scale = None, None
-    if names != [None] or arguments.config_name != "config":
-        config = composer.compose({"experiment": names[0]})
-        scale = typed.get("scale", [config.get("scale")])[0]
-        if keys := config.get("experiment"):
-            own = {key.partition(".")[2]: typed.pop(key)[0] for key in list(typed) if key.startswith("experiment.")}
-            experiment = validated(Experiment, keys | own, "experiment")
-    if "data.path" in typed and experiment and len(_parsed(experiment.common).get("data", ())) > 1:
+    for one, other in _PAIRS:
+        if typed.get(one, [None]) != [None] != typed.get(other, [None]):
+            raise InputError(f"give {one} or {other}, not both: each follows from the other")
+    experiment, scale = _take_experiment(typed, arguments, composer)
+    if (
+        typed.keys() & {"data.path", "data.sample"}
+        and experiment
+        and len(_parsed(experiment.common).get("data", ())) > 1
+    ):
         typed.setdefault("data", ["file"])  # The user's file takes the place of all the built-in samples.
     named = list(typed)
+    at_paper = [sweep for _, sweep in _branches(experiment, "paper", dict(typed))] if experiment else []
     branches = list(_branches(experiment, scale, typed)) if experiment else [({}, {})]
     sweeps = [(labels, _merged(sweep, typed)) for labels, sweep in branches]
     _require_few(sum(math.prod(map(len, sweep.values())) for _, sweep in sweeps))
@@ -56,10 +55,33 @@ def expand(arguments: Arguments, composer: Composer) -> tuple[list[Cell], Experi
             for values in itertools.product(*sweep.values())
         ]
     )
+    for cell in cells:
+        locate_sample(cell)
     trials = sum([each for cell in cells if isinstance(each := cell.config.get("trials"), int | float)])
     if trials > _MOST_TRIALS:
         raise InputError(f"trials: the sweep has {trials:,} trials in all, and the limit is {_MOST_TRIALS:,}")
+    if experiment and experiment.source:
+        own = departures(zip((sweep for _, sweep in sweeps), at_paper, strict=True), cells[0].config)
+        experiment = experiment.model_copy(update={"departures": [*own, *experiment.departures]})
     return cells, experiment
+
+
+def _take_experiment(typed: Sweep, arguments: Arguments, composer: Composer) -> tuple[Experiment | None, str | None]:
+    """The experiment and its scale. Its keys leave `typed`."""
+    names = typed.pop("experiment", [None])
+    if len(names) > 1:
+        raise InputError("experiment cannot be swept: run one at a time, and merge their folders with trpca-report")
+    if names == [None] and arguments.config_name == "config":
+        return None, None
+    config = composer.compose({"experiment": names[0]})
+    if not (keys := config.get("experiment")):
+        return None, None
+    own = {key.partition(".")[2]: typed.pop(key)[0] for key in list(typed) if key.startswith("experiment.")}
+    return validated(Experiment, keys | own, "experiment"), typed.get("scale", [config.get("scale")])[0]
+
+
+def experiment_of(arguments: Arguments, composer: Composer) -> Experiment | None:
+    return _take_experiment(_sweep(arguments.overrides), arguments, composer)[0]
 
 
 def _require_few(cells: int) -> None:
@@ -103,6 +125,9 @@ def _merged(*layers: Sweep) -> Sweep:
     merged: Sweep = {}
     for layer in layers:
         replaced = {_ALTERNATIVES.get(key) for key, values in layer.items() if values != [None]}
+        # Another kind of data, or the shape of generated ones, asks for other data than a preset's sample.
+        if "data.shape" in layer or layer.get("data", merged.get("data")) != merged.get("data"):
+            replaced.add("data.sample")
         merged = {key: values for key, values in merged.items() if key not in replaced} | layer
     return merged
 
@@ -126,6 +151,9 @@ def _branches(experiment: Experiment, scale: str | None, typed: Sweep) -> Iterat
 
 def _cell(values: dict[str, Any], labels: dict[str, str], typed: list[str], composer: Composer) -> Cell:
     choices = {key: None if value is None else str(value) for key, value in values.items() if key in CHOOSABLE}
+    if values.get("data.sample") is not None and "data" not in choices:
+        kind = kind_of(str(values["data.sample"]))
+        choices |= {} if composer.compose(choices).get("data", {}).get("name") == kind else {"data": kind}
     config = copy.deepcopy(composer.compose(choices))
     config.pop("experiment", None)
     if missing := [group for group in GROUPS if not isinstance(config.get(group), dict)]:
@@ -161,5 +189,6 @@ def _assign(config: dict[str, Any], key: str, value: Any) -> None:
             section[parent] = {}
         section = section[parent]
     section[name] = value
-    if value is not None and key in _ALTERNATIVES and "delta" in section and "rate" in section:
+    has_both = {"path", "sample"} <= section.keys() or {"delta", "rate"} <= section.keys()
+    if value is not None and key in _ALTERNATIVES and has_both:
         section[_ALTERNATIVES[key].partition(".")[2]] = None

@@ -17,6 +17,8 @@ class Experiment(Schema):
     title: str
     #: Where the paper's own data are published, and its size.
     source: str = ""
+    #: Sentences on how this preset differs from its paper. A command adds those on where it leaves scale=paper.
+    departures: list[str] = Field(default_factory=list)
     common: str = ""
     quick: str = ""
     paper: str = ""

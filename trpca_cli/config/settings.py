@@ -29,6 +29,7 @@ class Settings(Schema):
     scale: Literal["quick", "paper"]
     scores: Annotated[list[str], BeforeValidator(lambda names: [names] if isinstance(names, str) else names)] | None
     export: str | None
+    dry_run: bool
     memory: Annotated[ByteSize, Field(gt=0)] | None
     scheduler: str | None
 

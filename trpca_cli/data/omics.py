@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Literal, Self
 import numpy as np
 from pydantic import Field
 
+from trpca_cli.data.catalogue import cohort_tables
 from trpca_cli.data.cohort.generator import generate_cohort
 from trpca_cli.data.cohort.model import Cohort
 from trpca_cli.data.cohort.selection import cropped, on_complete_samples, on_shared_genes
@@ -42,6 +43,7 @@ class Omics(Data):
     defaults_file = "data/omics"
 
     path: str | None
+    sample: Name | None
     labels: Name | None
     label: Name | None
     survival: Annotated[tuple[Name, ...], Field(min_length=2, max_length=2)] | None
@@ -52,6 +54,7 @@ class Omics(Data):
     top_genes: Count
     shape: ShapeKey
     classes: Annotated[int, Field(ge=2)]
+    effect: Annotated[float, Field(gt=0)] | None
 
     _solver: type[Solver] | None = None
     _is_turned: bool = False
@@ -78,6 +81,8 @@ class Omics(Data):
 
         reading = Reading(self.labels, self.label, self.survival, self.samples_in, self.counts, restoring)
         places = [Path(path), *([Path(path).parent / self.labels, Path(self.labels)] if self.labels else [])]
+        if self.sample:  # Its views lie in the cache, among other data.
+            reading = replace(reading, views=tuple(view.path for view in cohort_tables(self.sample)[0]))
         return _read(Path(path), reading, tuple(map(stamp, places)))
 
     def _cohort_in(self, path: str, restoring: bool) -> Cohort:
@@ -114,7 +119,7 @@ class Omics(Data):
         from trpca_cli.data.cohort.writing import write_cohort
 
         if self.path is None:
-            cohort = cropped(generate_cohort(as_shape(self.shape), self.classes, rng), self.region)
+            cohort = cropped(generate_cohort(as_shape(self.shape), self.classes, rng, self.effect), self.region)
         else:
             cohort = self._cohort_in(self.path, restoring)
         values, pairs = cohort.array(), list(zip(cohort.views, cohort.parts, strict=True))

@@ -127,11 +127,17 @@ class Results:
         self.records = records = [record for each in self.configurations for record in each.records]
         self._last_asked = {name: run.started for run in self.runs for name in run.configurations}
         #: What a reader of any table must know.
-        self.caveats: list[str] = []
+        self.caveats = self._commands_caveats()
         self._shorten_paths()
         self._number_versions()
         self.keys = distinguishing_keys(self.configurations)
         self.scores = {key for record in records for key, value in record.row.items() if value is not None}
+
+    def _commands_caveats(self) -> list[str]:
+        """Of the last command to ask for each configuration, which may have added the trials that another lacked."""
+        last = {name: run for run in self.runs for name in run.configurations}
+        runs = {run.name: run for each in self.configurations if (run := last.get(each.identity.configuration))}
+        return list(dict.fromkeys(caveat for run in runs.values() for caveat in run.caveats))
 
     def _shorten_paths(self) -> None:
         for key in PATH_KEYS:

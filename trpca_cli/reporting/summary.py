@@ -197,6 +197,7 @@ def _differences_in_observations(configurations: list[Configuration]) -> list[st
         (each for each in configurations if each.texts["data_digest"]), lambda c: c.text(("data", "data.path"))
     )
     has_changed = any(len({each.texts["data_digest"] for each in group}) > 1 for group in files.values())
+    values.pop("data.sample", None)  # Its file has the same name.
     return [key for key, texts in values.items() if len(texts) > 1] + ["data_digest"] * has_changed
 
 

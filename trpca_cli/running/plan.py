@@ -19,6 +19,7 @@ from trpca_cli.config.cell import GROUPS, PATH_KEYS, Cell
 from trpca_cli.config.experiment import Experiment
 from trpca_cli.config.imported import imported_files
 from trpca_cli.config.job import Job, settings_of
+from trpca_cli.config.named_data import credits_for, needed_entries
 from trpca_cli.config.plug_ins import own_scores, with_helpers
 from trpca_cli.data.dataset import Header
 from trpca_cli.data.opening import fingerprint
@@ -31,6 +32,8 @@ from trpca_cli.tasks.registry import streaming_task
 #: No more configurations keep pictures: nobody looks at them all, and they would cost more than small trials.
 _MOST_PICTURED = 64
 _RESULT_KEYS = ("mode", "seed", "precision", "track_error")
+#: Unset, these stay out of the observations' digest, so that it still matches what earlier releases exported.
+_NEWER_DATA_KEYS = ("data.sample", "data.effect")
 
 
 @dataclass
@@ -58,6 +61,8 @@ class Plan:
     notes: list[str]
     #: Every file that a trial reads.
     inputs: set[Path] = field(default_factory=set)
+    #: What goes with every table.
+    caveats: list[str] = field(default_factory=list)
 
     @property
     def scores(self) -> list[str] | None:
@@ -101,6 +106,7 @@ def identify(cell: Cell, job: Job | None) -> Identity:
     if files:  # Their contents identify them, so a project that has been moved still resumes.
         settings |= {key: Path(settings[key]).name for key in PATH_KEYS if settings.get(key)}
     source = {key: value for key, value in settings.items() if key.partition(".")[0] in ("data", "seed")}
+    source = {key: value for key, value in source.items() if value is not None or key not in _NEWER_DATA_KEYS}
     damage = {key: value for key, value in settings.items() if key.partition(".")[0] in ("sampling", "noise", "mode")}
     if damaging := [file for group, file in cell.plug_ins.items() if group in ("sampling", "noise")]:
         damage["code"] = fingerprint(_sources(damaging))
@@ -122,6 +128,7 @@ def identify(cell: Cell, job: Job | None) -> Identity:
 def make_plan(cells: list[Cell], experiment: Experiment | None, notes: list[str], workers_here: int) -> Plan:
     """`workers_here` trials will share this machine's memory; 0 if they run elsewhere."""
     plan = Plan([], experiment, notes)
+    plan.caveats = [*(experiment.departures if experiment else ()), *credits_for(needed_entries(cells))]
     available = usable_memory() + psutil.Process().memory_info().rss
     headers: dict[str, Header] = {}
     firsts: dict[str, Trial] = {}

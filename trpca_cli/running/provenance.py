@@ -32,5 +32,6 @@ def describe_run(arguments: list[str], plan: Plan, folder: Folder) -> Command:
             for name, score in own_scores(plan.trials[0].cell.plug_ins).items()
         },
         notes=plan.notes,
+        caveats=plan.caveats,
         configurations=list(dict.fromkeys(trial.identity.configuration for trial in plan.trials)),
     )

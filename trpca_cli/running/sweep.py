@@ -11,7 +11,10 @@ from trpca_cli.config.applicable_keys import tailor
 from trpca_cli.config.cell import Cell
 from trpca_cli.config.experiment import Experiment
 from trpca_cli.config.job import settings_of
+from trpca_cli.config.named_data import needed_entries
 from trpca_cli.config.settings import Settings
+from trpca_cli.data.catalogue import Entry
+from trpca_cli.data.fetching import fetch
 from trpca_cli.errors import InputError
 from trpca_cli.machine import usable_cores
 from trpca_cli.running.dispatch import Launcher, ended_count, scatter
@@ -25,6 +28,7 @@ from trpca_cli.solvers.driver import Progress
 from trpca_cli.store.folder import Folder, unique_name
 from trpca_cli.store.records import Record
 from trpca_cli.tasks.registry import all_tasks, product_names, sheet_names, task_named
+from trpca_cli.validation import validated
 
 _CLUSTER_JOBS = 32
 
@@ -36,6 +40,9 @@ class Console(Watcher, Protocol):
         """Follow `ended`, the number of trials that have ended since."""
 
     def iterations(self) -> AbstractContextManager[Progress | None]: ...
+
+    def download(self, entry: Entry) -> AbstractContextManager[Callable[[int], object]]:
+        """Gives a function to call with the size of each piece that arrives."""
 
 
 @dataclass(frozen=True)
@@ -49,18 +56,30 @@ class Ending:
     announcements: list[str] = field(default_factory=list)
 
 
-def run_sweep(
-    cells: list[Cell], experiment: Experiment | None, launcher: Launcher | None, arguments: list[str], console: Console
-) -> Ending:
+def is_dry(cells: list[Cell]) -> bool:
+    return validated(Settings, {"mode": "benchmark", "dry_run": cells[0].config.get("dry_run", False)}).dry_run
+
+
+def prepare(cells: list[Cell], launcher: Launcher | None) -> tuple[list[str], int, int | None]:
+    """Settle the cells' keys in place. Returns notes for the user, the workers, and the threads of each."""
     notes = [*dict.fromkeys(note for cell in cells for note in task_named(cell.config["mode"]).overrule(cell))]
     notes += tailor(cells)
     settings = settings_of(cells[0])
-    for key in ("output_dir", "threads", "jobs", "scale", "scores", "export"):
+    for key in ("output_dir", "threads", "jobs", "scale", "scores", "export", "dry_run"):
         if any(cell.config[key] != cells[0].config[key] for cell in cells):
             raise InputError(f"{key} cannot be swept: it holds for the whole command")
     if settings.jobs and not launcher:
         notes.append("jobs is ignored without a launcher, such as hydra/launcher=joblib.")
-    workers, threads = _share_out(settings, launcher, sum(settings_of(cell).trials for cell in cells))
+    return notes, *_share_out(settings, launcher, sum(settings_of(cell).trials for cell in cells))
+
+
+def run_sweep(
+    cells: list[Cell], experiment: Experiment | None, launcher: Launcher | None, arguments: list[str], console: Console
+) -> Ending:
+    notes, workers, threads = prepare(cells, launcher)
+    settings = settings_of(cells[0])
+    for entry in needed_entries(cells):
+        fetch(entry, console.download)
     plan = make_plan(cells, experiment, notes, workers if launcher is None or launcher.is_local else 0)
     if settings.export:
         return Ending(Path(settings.export), export_observations(plan, Path(settings.export)), [])

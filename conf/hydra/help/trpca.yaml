@@ -14,6 +14,10 @@ template: |
   trpca-run mode=restore data=file data.path=survey.sgy
                                                      repair your own file
   trpca-run experiment=su_table_2_3                  a paper's table
+  trpca-run experiment=su_table_2_3 --help           what that preset runs
+  trpca-run experiment=su_table_2_3 scale=paper dry_run=true
+                                                     its downloads, memory and time
+  trpca-run data.sample=peppers                      public data by name
   trpca-run -m solver=tnn,tctv hydra/launcher=joblib spread a sweep over the cores
   trpca-report outputs/FOLDER [MORE FOLDERS]         rebuild or merge reports
 

@@ -13,7 +13,9 @@ _MARKER_SHARE, _MOST_MARKERS, _SAMPLES_HIT = 0.05, 500, 0.1
 _VIEWS = (("expression", 8000.0, 300.0), ("methylation", 0.5, 0.02), ("copy_number", 0.0, 0.5))
 
 
-def generate_cohort(shape: tuple[int, int, int], classes: int, rng: np.random.Generator) -> Cohort:
+def generate_cohort(
+    shape: tuple[int, int, int], classes: int, rng: np.random.Generator, effect: float | None = None
+) -> Cohort:
     """Each view is class profiles + shared factors + noise, with large deviations of marker genes in a few samples.
 
     Samples are stored class by class, as real cohorts often are.
@@ -25,7 +27,10 @@ def generate_cohort(shape: tuple[int, int, int], classes: int, rng: np.random.Ge
         raise InputError(f"data.classes={classes} must be between 2 and the number of samples, {samples}")
     membership = np.arange(samples) * classes // samples
     scores = np.vstack(
-        [_CLASS_EFFECT * np.eye(classes)[:, membership], _SHARED_EFFECT * rng.normal(size=(_SHARED_FACTORS, samples))]
+        [
+            (effect or _CLASS_EFFECT) * np.eye(classes)[:, membership],
+            _SHARED_EFFECT * rng.normal(size=(_SHARED_FACTORS, samples)),
+        ]
     ).astype(np.float32)
     markers = np.sort(rng.choice(genes, int(np.clip(_MARKER_SHARE * genes, 1, _MOST_MARKERS)), replace=False))
     hits = max(1, round(_SAMPLES_HIT * samples))
