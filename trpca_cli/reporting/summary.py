@@ -13,7 +13,15 @@ _MOST_NOTES = 24
 #: With more configurations, what a solver said about just one of them is left to results.csv.
 _FEW = 4
 #: Choices left to the solver that are worth a column.
-_CHOICES = ("solver.model", "solver.outliers", "solver.rank", "solver.lam", "transform.p")
+_CHOICES = (
+    "solver.model",
+    "solver.outliers",
+    "solver.start",
+    "solver.rank",
+    "solver.ridge",
+    "solver.lam",
+    "transform.p",
+)
 
 
 def summarise(results: Results) -> Table:
@@ -189,6 +197,7 @@ def _differences_in_observations(configurations: list[Configuration]) -> list[st
         (each for each in configurations if each.texts["data_digest"]), lambda c: c.text(("data", "data.path"))
     )
     has_changed = any(len({each.texts["data_digest"] for each in group}) > 1 for group in files.values())
+    values.pop("data.sample", None)  # Its file has the same name.
     return [key for key, texts in values.items() if len(texts) > 1] + ["data_digest"] * has_changed
 
 
