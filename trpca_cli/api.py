@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike
 
 from trpca_cli.errors import InputError
 from trpca_cli.machine import usable_cores
+from trpca_cli.restoration.block import hidden
 from trpca_cli.roles import MOST_AXES, Roles, parse_roles
 from trpca_cli.solvers.contract import Solver
 from trpca_cli.solvers.engine import Result, run_solver
@@ -23,7 +24,7 @@ PRECISIONS: dict[str, np.dtype] = {"single": np.dtype(np.float32), "double": np.
 
 def recover(
     array: ArrayLike,
-    solver: str | type[Solver] | Solver = "trpca",
+    solver: str | type[Solver] | Solver = "auto",
     mask: ArrayLike | None = None,
     *,
     roles: Sequence[str] | None = None,
@@ -34,12 +35,31 @@ def recover(
     threads: int | None = None,
     **parameters: Any,
 ) -> Result:
-    """Recover an array of two to five axes, whose first two form the slices. `roles` says what each axis means.
+    """Run one solver on one tensor. To repair measurements, with flags and intervals, use `restore`.
 
-    An entry is missing if it is NaN, masked in a masked array, or false in `mask`. `transform` is a name or a p × n3
-    matrix, and defaults to the solver's own. `parameters` are the solver's config keys, such as `rank` and `lam`.
-    A solver with a key named `p` or `transform` takes that argument itself, unless it is given as an instance.
-    Entries of `low_rank` about which the observations told the solver nothing are NaN.
+    Parameters
+    ----------
+    array : array of two to five axes
+        The first two form the slices. An entry is missing if it is NaN, masked, or false in `mask`.
+    solver : str, Solver class or Solver
+    mask : array of bool, optional
+    roles : sequence of str, optional
+        What each axis means.
+    transform : str or p × n3 matrix, optional
+        By default the solver's own.
+    p : int or "auto", optional
+        The rows of the transform that are kept. A solver with a key named `p` or `transform` takes that argument
+        itself, unless it is given as an instance.
+    precision : {"single", "double"}
+    seed : int
+    threads : int, optional
+    **parameters
+        The solver's config keys, such as `rank` and `lam`.
+
+    Returns
+    -------
+    Result
+        With `low_rank` and `sparse`. Entries about which the observations told the solver nothing are NaN.
     """
     if isinstance(solver, Solver):
         parameters = dict(solver) | parameters
@@ -53,13 +73,7 @@ def recover(
     method = validated(solver, parameters, "solver")
     if precision not in PRECISIONS:
         raise InputError(f"precision={precision}: it should be single or double")
-    for key, value, least in (
-        ("seed", seed, 0),
-        ("threads", threads, 1),
-        ("transform.p", None if p == "auto" else p, 1),
-    ):
-        if value is not None and not (isinstance(value, Integral) and value >= least):
-            raise InputError(f"{key}={value}: it should be a whole number of at least {least}")
+    require_whole(**{"seed": (seed, 0), "threads": (threads, 1), "transform.p": (None if p == "auto" else p, 1)})
     rows = p if p is None or p == "auto" else int(p)
     observed = _observed(array, mask)
     choice = None
@@ -101,16 +115,28 @@ def _roles(array: ArrayLike, names: Sequence[str] | None, shape: tuple[int, ...]
     return (*roles, None)[: max(3, len(shape))]
 
 
-def _observed(array: ArrayLike, mask: ArrayLike | None) -> np.ndarray:
-    """The array as floats, with NaN in every gap."""
+def require_whole(**numbers: tuple[object, int]) -> None:
+    """Each is a value or None, and the least that it may be."""
+    for key, (value, least) in numbers.items():
+        if value is not None and not (isinstance(value, Integral) and int(value) >= least):
+            raise InputError(f"{key}={value}: it should be a whole number of at least {least}")
+
+
+def real_values(array: ArrayLike, fewest_axes: int) -> np.ndarray:
+    """The array as floats, with NaN where it is masked."""
     values = np.asarray(array)
     if values.dtype.kind not in "biuf":
         raise InputError(f"the array must hold real numbers, not {values.dtype}")
-    if not 2 <= values.ndim <= MOST_AXES or not values.size:
-        raise InputError(f"the array must have two to five axes, and not be empty; its shape is {values.shape}")
-    values = np.ascontiguousarray(values, np.float32 if np.can_cast(values.dtype, np.float32) else np.float64)
-    if isinstance(array, np.ma.MaskedArray):
-        values = np.where(np.ma.getmaskarray(array), np.nan, values)
+    if not fewest_axes <= values.ndim <= MOST_AXES or not values.size:
+        count = "one" if fewest_axes == 1 else "two"
+        raise InputError(f"the array must have {count} to five axes, and not be empty; its shape is {values.shape}")
+    masked = np.ma.getmaskarray(array) if isinstance(array, np.ma.MaskedArray) else None
+    return np.ascontiguousarray(hidden(values, masked, None))
+
+
+def _observed(array: ArrayLike, mask: ArrayLike | None) -> np.ndarray:
+    """The array as floats, with NaN in every gap."""
+    values = real_values(array, fewest_axes=2)
     if mask is None:
         return values
     flags = np.asarray(mask)

@@ -3,7 +3,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from trpca_cli.restoration.interpolation import baseline_fill, interpolated
+from trpca_cli.algebra.flanks import interpolated
+from trpca_cli.restoration.interpolation import baseline_fill
 from trpca_cli.roles import Role
 
 

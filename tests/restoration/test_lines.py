@@ -1,9 +1,9 @@
 import numpy as np
 import pytest
 
+from trpca_cli.algebra.flanks import interpolated
 from trpca_cli.api import recover
 from trpca_cli.restoration.grids.lines import along_dips, by_kriging
-from trpca_cli.restoration.interpolation import interpolated
 from trpca_cli.restoration.validation import regular_decimation
 
 SURVEY = ["space", "space", "time"]

@@ -3,9 +3,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from trpca_cli.algebra.flanks import interpolated
 from trpca_cli.api import recover
 from trpca_cli.restoration.geometry import Geometry
-from trpca_cli.restoration.interpolation import interpolated
 from trpca_cli.restoration.stacking import Residuals
 from trpca_cli.restoration.tables.autoregression import autoregress
 from trpca_cli.restoration.tables.box_cox import box_cox_of

@@ -52,7 +52,7 @@ TENSOR = np.random.default_rng(0).random((6, 5, 4))
 )
 def test_bad_input_is_refused_by_name(array, options, message):
     with pytest.raises(InputError, match=message):
-        recover(array, **options)
+        recover(array, **{"solver": "trpca"} | options)
 
 
 def test_nan_a_mask_and_a_masked_array_mark_the_same_gaps():
@@ -76,7 +76,7 @@ def test_constant_data_come_back_constant(value):
     ("limit", "status"), [({"max_iter": 2}, Status.MAX_ITER), ({"time_limit": 1e-9}, Status.TIME_LIMIT)]
 )
 def test_a_limit_shows_in_the_status(limit, status):
-    assert recover(TENSOR, **limit).status is status
+    assert recover(TENSOR, "trpca", **limit).status is status
 
 
 def test_steps_that_are_too_long_show_as_divergence(plant):

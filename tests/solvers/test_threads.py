@@ -12,7 +12,7 @@ from trpca_cli.algebra.parallel import use_threads
 
 
 def solve_on_two_threads():
-    return recover(np.random.default_rng(0).random((40, 40, 4)), threads=2, max_iter=3).low_rank
+    return recover(np.random.default_rng(0).random((40, 40, 4)), "trpca", threads=2, max_iter=3).low_rank
 
 
 @pytest.mark.skipif("fork" not in multiprocessing.get_all_start_methods(), reason="needs fork")

@@ -3,8 +3,13 @@
 import atexit
 import gc
 import sys
+from typing import TYPE_CHECKING
 
 from trpca_cli.errors import exit_with
+
+if TYPE_CHECKING:
+    from trpca_cli.cli.arguments import Arguments
+    from trpca_cli.running.sweep import Ending
 
 #: At Python's 700, searching the libraries' objects for cycles took a tenth of a small restore's time.
 _ALLOCATIONS_BETWEEN_COLLECTIONS = 20_000
@@ -18,7 +23,7 @@ def main() -> None:
 
 def _run(words: list[str]) -> int:
     from trpca_cli.cli.arguments import help_topic, parse_arguments
-    from trpca_cli.cli.composing import Composer, let_hydra_answer
+    from trpca_cli.cli.composing import let_hydra_answer
 
     arguments = parse_arguments(words)
     if topic := help_topic(words):
@@ -28,6 +33,15 @@ def _run(words: list[str]) -> int:
         return 0
     if arguments.is_question:
         return let_hydra_answer(arguments)
+    ending = execute(arguments)
+    from trpca_cli.cli.console import Terminal
+
+    return Terminal().end(ending) if ending else 0
+
+
+def execute(arguments: "Arguments") -> "Ending | None":
+    """None after a dry run, which prints its forecast."""
+    from trpca_cli.cli.composing import Composer
     from trpca_cli.cli.expanding import expand
 
     with Composer(arguments) as composer:
@@ -41,5 +55,5 @@ def _run(words: list[str]) -> int:
             from trpca_cli.running.dry_run import dry_run
 
             print(dry_run(cells, experiment, launcher, terminal.say))
-            return 0
-        return terminal.end(run_sweep(cells, experiment, launcher, words, terminal))
+            return None
+        return run_sweep(cells, experiment, launcher, arguments.words, terminal)

@@ -2,6 +2,7 @@
 
 import argparse
 import difflib
+import importlib
 import sys
 from contextlib import ExitStack
 from pathlib import Path
@@ -18,12 +19,11 @@ from hydra.errors import HydraException
 from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
-import trpca_cli.conf
 from trpca_cli.cli.arguments import Arguments, with_quoted_path
 from trpca_cli.config.cell import GROUPS
 from trpca_cli.errors import InputError
 
-CONF = Path(trpca_cli.conf.__file__).parent
+CONF = Path(str(importlib.import_module("trpca_cli.conf").__file__)).parent
 CHOOSABLE = (*GROUPS, "mode", "experiment")
 _PLUGGABLE = ("solver", "sampling", "noise")
 

@@ -111,12 +111,13 @@ class Data(Schema):
         return region_of(with_depth(shape), self.crop, self.max_shape)
 
     def roles_for(self, shape: Sequence[int], default: Roles) -> Roles:
-        """`data.roles` or else the default, for at least three axes. A last axis of length 1 may go without."""
+        """`data.roles` or else the default, for at least three axes. Last axes of length 1 may go without."""
         roles = default
         if self.roles is not None:
-            is_flat = len(self.roles) == 2 and tuple(shape[2:]) == (1,)
-            roles = parse_roles(self.roles, shape[:2] if is_flat else shape, "data.roles")
-        return (*roles, None)[: max(3, len(shape))]
+            count = len(self.roles)
+            is_flat = 0 < count < len(shape) <= 3 and set(shape[count:]) == {1}
+            roles = parse_roles(self.roles, shape[:count] if is_flat else shape, "data.roles")
+        return (*roles, None, None)[: max(3, len(shape))]
 
     def suited_to(self, solver: Solver, restoring: bool) -> Self:
         """The same data, arranged as this solver needs them."""

@@ -7,10 +7,10 @@ from typing import Self
 
 import numpy as np
 
+from trpca_cli.algebra.flanks import shortest
 from trpca_cli.algebra.neighbourhoods import gap_depth
 from trpca_cli.restoration.block import Block
 from trpca_cli.restoration.correction import SOLVER, plain_fills
-from trpca_cli.restoration.geometry import shortest
 from trpca_cli.restoration.intervals import Surroundings
 from trpca_cli.restoration.profile import Profile
 from trpca_cli.restoration.validation import LEAST_HELD, Splitter

@@ -5,7 +5,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from trpca_cli.restoration.geometry import DEPTH_GROUPS, depth_groups, shortest
+from trpca_cli.algebra.flanks import shortest
+from trpca_cli.restoration.geometry import DEPTH_GROUPS, depth_groups
 from trpca_cli.restoration.interpolation import nearest
 from trpca_cli.restoration.intervals import Surroundings
 from trpca_cli.restoration.profile import Profile

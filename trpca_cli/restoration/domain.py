@@ -10,8 +10,8 @@ import math
 import numpy as np
 from scipy import ndimage
 
+from trpca_cli.algebra.flanks import Flanks
 from trpca_cli.restoration.block import Block
-from trpca_cli.restoration.geometry import Flanks
 from trpca_cli.restoration.profile import Profile
 from trpca_cli.restoration.variables import other_axes
 from trpca_cli.roles import Role, Roles, axes_with

@@ -5,22 +5,14 @@ from collections.abc import Sequence
 import numpy as np
 from scipy import ndimage
 
-from trpca_cli.restoration.geometry import Flanks, Geometry
+from trpca_cli.algebra.flanks import interpolated
+from trpca_cli.restoration.geometry import Geometry
 from trpca_cli.restoration.validation import Splitter
 from trpca_cli.restoration.variables import index_along, usual_deviations, variable_axes, variable_medians
 from trpca_cli.roles import Roles
 
 #: An error counts as at most this many times its variable's usual deviation, so that a wild value decides nothing.
 _LARGEST_ERROR = 7
-
-
-def interpolated(observed: np.ndarray, axis: int) -> np.ndarray:
-    """Straight lines across the gaps, level beyond a line's ends; NaN on a line without observations."""
-    filled = np.array(observed, order="C")
-    missing = np.isnan(filled)
-    gaps = np.flatnonzero(missing)
-    filled.ravel()[gaps] = Flanks.of(~missing, gaps, axis).line(filled)
-    return filled
 
 
 def nearest(values: np.ndarray, sources: np.ndarray, axes: Sequence[int]) -> np.ndarray:

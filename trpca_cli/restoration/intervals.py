@@ -13,8 +13,9 @@ import numpy as np
 from scipy.ndimage import uniform_filter
 from scipy.special import ndtri
 
+from trpca_cli.algebra.flanks import Flanks
 from trpca_cli.algebra.order_statistics import sample
-from trpca_cli.restoration.geometry import DEPTH_GROUPS, Flanks, depth_groups
+from trpca_cli.restoration.geometry import DEPTH_GROUPS, depth_groups
 from trpca_cli.restoration.profile import Profile
 from trpca_cli.restoration.variables import index_along, other_axes
 from trpca_cli.roles import Role

@@ -223,7 +223,7 @@ def _make_possible(
     values: np.ndarray, inliers: np.ndarray, around: Surroundings, plan: Plan, coordinates: dict[int, np.ndarray]
 ) -> dict[str, float]:
     """In place: correct the fills, and move them to values that their quantities can take."""
-    profile, fills, shares = plan.profile, values.ravel()[around.entries], {}
+    profile, fills, shares = plan.profile, values.ravel()[around.entries], dict[str, float]()
     if plan.correction:
         plain = plain_fills(inliers, around, coordinates, profile)
         fills, shares = corrected(fills, plain, around, plan.correction, profile)

@@ -11,7 +11,8 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from trpca_cli.restoration.geometry import DEPTH_GROUPS, Flanks, Geometry
+from trpca_cli.algebra.flanks import Flanks
+from trpca_cli.restoration.geometry import DEPTH_GROUPS, Geometry
 from trpca_cli.restoration.variables import other_axes
 from trpca_cli.solvers.cur.cross import find_cross
 from trpca_cli.solvers.holdout import comes_in_runs, held_out_entries, run_length, seen_lines

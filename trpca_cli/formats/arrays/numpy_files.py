@@ -5,7 +5,7 @@ import shutil
 import tempfile
 import weakref
 import zipfile
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from typing import IO, Literal
@@ -17,6 +17,7 @@ from trpca_cli.formats.arrays.array_source import ArraySource
 from trpca_cli.formats.file_request import Request
 from trpca_cli.formats.mapped import MappedArray
 from trpca_cli.formats.regions import Deferred, Region
+from trpca_cli.roles import Role, Roles
 
 
 @dataclass(frozen=True)
@@ -44,12 +45,20 @@ class _NumpySource(ArraySource):
     grain = ()
 
     def adopt(self, header: _Header, size: int) -> None:
-        self.header, self.storage_order = header, header.storage_order
+        # A single series is read as one column.
+        self._is_series = len(header.shape) == 1
+        self.header = header = replace(header, shape=(*header.shape, 1)) if self._is_series else header
+        self.storage_order = header.storage_order
         self.describe(header.shape, header.dtype)
         self.request.require_bytes(header.offset + math.prod(header.shape) * header.dtype.itemsize, size)
 
+    @property
+    def roles(self) -> Roles:
+        return (Role.TIME, None) if self._is_series else super().roles
+
     def dump(self, stored: Deferred, file: IO[bytes]) -> None:
         dtype, order, shape = self.header.dtype, self.header.order, self.with_stored_axes(stored.shape)
+        shape = shape[:1] if self._is_series else shape
         header = {"descr": npy.dtype_to_descr(dtype), "fortran_order": order == "F", "shape": shape}
         npy.write_array_header_1_0(file, header)
         for piece in self.pieces(stored.shape):

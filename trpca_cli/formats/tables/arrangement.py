@@ -31,7 +31,8 @@ class Arrangement:
     notes: list[str]
 
 
-def arrange(table: Table) -> Arrangement:
+def arrange(table: Table, is_series: bool = False) -> Arrangement:
+    """With `is_series`, a single column will do whatever labels its rows."""
     hints, layout = table.request.hints, table.layout
     values = table.values if hints.fill is None else np.where(table.values == hints.fill, np.nan, table.values)
     has_values = ~np.isnan(values).all(axis=1)
@@ -65,7 +66,8 @@ def arrange(table: Table) -> Arrangement:
     else:
         axes, notes = [_row_axis(labels, len(rows))], []
         grid = np.where(axes[0].order < 0, -1, rows[axes[0].order])
-        _require_matrix(table, axes[0], len(columns))
+        if not is_series:
+            _require_matrix(table, axes[0], len(columns))
     if not key and column_axis.role is Role.TIME and axes[0].role is not Role.TIME:
         # Countries or indicators by year: each row is a series of its own size.
         axes = [replace(axes[0], role=Role.VARIABLE)]

@@ -4,12 +4,12 @@ from collections.abc import Callable
 
 import numpy as np
 
+from trpca_cli.algebra.flanks import interpolated
 from trpca_cli.algebra.stacks import to_stack
 from trpca_cli.restoration.grids.cache import FitCache
 from trpca_cli.restoration.grids.candidate import Candidate
 from trpca_cli.restoration.grids.diagnosis import Diagnosis
 from trpca_cli.restoration.grids.lines import variogram_exponent
-from trpca_cli.restoration.interpolation import interpolated
 from trpca_cli.restoration.validation import regular_decimation
 from trpca_cli.restoration.variables import variable_medians
 from trpca_cli.solvers.holdout import seen_lines

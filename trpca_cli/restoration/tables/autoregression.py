@@ -6,12 +6,14 @@ table whose gaps hold a draw from their posterior, since a fit to the smoother p
 """
 
 from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
 import scipy.linalg
 from numpy.lib.stride_tricks import sliding_window_view
 
-from trpca_cli.restoration.interpolation import interpolated
+from trpca_cli.algebra.flanks import interpolated
 from trpca_cli.solvers.driver import Driver
 
 #: Steps of EM, and how many of the first are left out of the mean. Twice as many gain under 1% on the flux tower.
@@ -44,18 +46,49 @@ def autoregress(
     return filled, residuals
 
 
+@dataclass(frozen=True)
+class Autoregression:
+    """The mean and the covariance of a row and those before it, for filling other tables."""
+
+    order: int
+    centre: np.ndarray
+    covariance: np.ndarray
+
+    @classmethod
+    def learn(cls, table: np.ndarray, order: int, rng: np.random.Generator, shrinkage: float = 0) -> Self:
+        """`shrinkage` is the share of each variance that is added as a ridge."""
+        fit = _Fit(table, order, shrinkage)
+        moments = [fit.moments for _ in fit.steps(rng)][_BURN_IN:] or [fit.moments]
+        centre, covariance = (np.mean(each, axis=0) for each in zip(*moments, strict=True))
+        return cls(order, centre, covariance)
+
+    def fill(self, table: np.ndarray) -> np.ndarray:
+        pieces = np.array_split(table, -(-table.size // _PIECE))
+        return np.vstack([_Fit(piece, self.order).filled(self.centre, self.covariance) for piece in pieces])
+
+
 class _Fit:
-    def __init__(self, table: np.ndarray, order: int) -> None:
-        self._order, self._width = order, table.shape[1]
+    def __init__(self, table: np.ndarray, order: int, shrinkage: float = 0) -> None:
+        self._order, self._width, self._shrinkage = order, table.shape[1], shrinkage
         # Unobserved rows before the first let the process settle, so that the first rows are like any others.
         self._lead = 3 * order
         padded = np.pad(table, ((self._lead, 0), (0, 0)), constant_values=np.nan)
         self._gaps = np.nonzero(np.isnan(padded))
         self._known = np.nan_to_num(padded)
-        self._draw = interpolated(padded, 0) if order else np.where(np.isnan(table), np.nanmean(table, axis=0), table)
-        self._mean = self._draw[self._gaps]
+
+    def filled(self, centre: np.ndarray, covariance: np.ndarray) -> np.ndarray:
+        """Under a model that was learned elsewhere."""
+        table = self._known.copy()
+        if len(self._gaps[0]):
+            self._adopt(centre, covariance)
+            table[self._gaps] = self._posterior(self._band_places(), np.random.default_rng(0))[0]
+        return table[self._lead :]
 
     def steps(self, rng: np.random.Generator) -> Iterator[float]:
+        table = self._known.copy()
+        table[self._gaps] = np.nan
+        start = interpolated(table, 0) if self._order else np.where(np.isnan(table), np.nanmean(table, axis=0), table)
+        self._draw, self._mean = start, start[self._gaps]
         self._learn()
         if not self._mean.size:
             return
@@ -86,6 +119,10 @@ class _Fit:
         # The ridge follows the variance that nothing else explains, so that it does not drown a quiet series.
         own = (1 / np.linalg.inv(covariance).diagonal()).reshape(-1, self._width).min(axis=0)
         covariance += np.diag(np.tile(own, self._order + 1)) * size / max(count - size, 1)
+        self.moments = centre, covariance + self._shrinkage * np.diag(covariance.diagonal())
+        self._adopt(*self.moments)
+
+    def _adopt(self, centre: np.ndarray, covariance: np.ndarray) -> None:
         # With the present last, the last rows of the inverse Cholesky factor whiten it given the past.
         self._whitener = np.linalg.inv(np.linalg.cholesky(covariance[::-1, ::-1]))[::-1, ::-1][: self._width].copy()
         self._offset = self._whitener @ centre

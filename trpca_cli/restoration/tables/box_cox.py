@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from trpca_cli.restoration.interpolation import interpolated
+from trpca_cli.algebra.flanks import interpolated
 from trpca_cli.restoration.tables.table import Table
 
 NAMES = {1.0: "", 0.5: "square roots", 0.0: "logarithms"}

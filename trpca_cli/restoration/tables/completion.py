@@ -55,7 +55,7 @@ def select(table: Table, wanted: np.ndarray, power: float, driver: Driver) -> tu
     box_cox = box_cox_of(table, power)
     models, baseline, judged = models_for(table), min(table.ordered, 1), _judged(table, box_cox)
     truth, seen = judged.forward(table.rows), ~np.isnan(table.rows)
-    splitter = Splitter(_geometry(table), {0: table.cycles.shape[1], 1: 0}, _HELD_SHARE)
+    splitter = Splitter(geometry_of(table), {0: table.cycles.shape[1], 1: 0}, _HELD_SHARE)
     folds: list[tuple[np.ndarray, ...]] = []
     for _ in range(np.clip(_FOLD_CELLS // table.values.size, 1, _MOST_FOLDS)):
         fold = splitter.split(seen, wanted, table.rng.spawn(1)[0])
@@ -66,7 +66,7 @@ def select(table: Table, wanted: np.ndarray, power: float, driver: Driver) -> tu
                 errors.append((_predicted(model, training, box_cox, judged, driver) - truth).ravel()[held])
         if not folds or len(errors) == len(models):
             folds.append(
-                (np.transpose(errors), held, _groups(training, held), fold.weights, np.full(len(held), fold.run))
+                (np.transpose(errors), held, gap_groups(training, held), fold.weights, np.full(len(held), fold.run))
             )
         if driver.out_of_time:
             break
@@ -88,7 +88,7 @@ def complete(table: Table, wanted: np.ndarray, ensemble: Ensemble, driver: Drive
     box_cox, gaps = box_cox_of(table, ensemble.power), np.flatnonzero(wanted)
     judged, models = _judged(table, box_cox), {model.name: model for model in models_for(table)}
     weights = np.broadcast_to(ensemble.weights, (2 * DEPTH_GROUPS, table.variables, len(ensemble.models)))
-    shares = weights[_groups(table, gaps), gaps % table.variables]
+    shares = weights[gap_groups(table, gaps), gaps % table.variables]
     shares[:, shares.max(axis=0) < _NEGLIGIBLE] = 0
     fills, total = np.zeros(len(gaps)), np.zeros(len(gaps))
     for name, share in zip(ensemble.models, shares.T, strict=True):
@@ -113,14 +113,14 @@ def _predicted(model: Model, table: Table, box_cox: BoxCox, judged: BoxCox, driv
     return values if judged is box_cox else box_cox.inverse(values)
 
 
-def _geometry(table: Table) -> Geometry:
+def geometry_of(table: Table) -> Geometry:
     return Geometry((0,), (1.0,)) if table.ordered else Geometry((), ())
 
 
-def _groups(table: Table, gaps: np.ndarray) -> np.ndarray:
+def gap_groups(table: Table, gaps: np.ndarray) -> np.ndarray:
     """How deep each lies, and whether its whole row is missing."""
     seen = ~np.isnan(table.rows)
-    return 2 * _geometry(table).groups(seen, gaps) + ~seen.any(axis=1)[gaps // seen.shape[1]]
+    return 2 * geometry_of(table).groups(seen, gaps) + ~seen.any(axis=1)[gaps // seen.shape[1]]
 
 
 def _tamed(residuals: Residuals) -> Residuals:

@@ -7,8 +7,8 @@ from functools import partial
 
 import numpy as np
 
+from trpca_cli.algebra.flanks import interpolated
 from trpca_cli.restoration.gaussian.gp import GaussianProcess
-from trpca_cli.restoration.interpolation import interpolated
 from trpca_cli.restoration.tables.autoregression import autoregress
 from trpca_cli.restoration.tables.table import Table
 from trpca_cli.solvers.admm.lowrank import LowRank

@@ -3,10 +3,10 @@
 import numpy as np
 import scipy.ndimage
 
+from trpca_cli.algebra.flanks import interpolated
 from trpca_cli.restoration.detection.findings import Finding
 from trpca_cli.restoration.grids.cache import Grid, OutlierModel
 from trpca_cli.restoration.grids.diagnosis import diagnose
-from trpca_cli.restoration.interpolation import interpolated
 from trpca_cli.restoration.policy import Kind, Policy
 from trpca_cli.restoration.tables.box_cox import BoxCox
 from trpca_cli.restoration.tables.models import predicted

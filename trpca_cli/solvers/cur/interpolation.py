@@ -2,10 +2,10 @@
 
 import numpy as np
 
+from trpca_cli.algebra.flanks import distances_to_observations, interpolated
 from trpca_cli.algebra.parallel import blocks, spread
 from trpca_cli.solvers.cur.cross import Cross
 from trpca_cli.solvers.cur.cross_fit import Start
-from trpca_cli.solvers.obvious import distances_to_observations, interpolated
 from trpca_cli.solvers.problem import Problem
 
 _LAGS = (1, 2, 4, 8, 16)

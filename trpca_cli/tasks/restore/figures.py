@@ -22,15 +22,19 @@ _MOST_FIGURES = 4
 def series(results: Results) -> Iterator[Drawing]:
     shown = results.pictured(Series)[:_MOST_FIGURES]
     for number, each in enumerate(shown, 1):
-        preview = results.preview(each, Series)
-        figure, grid = panels(len(preview.series_names), 1, (10, 1.55))
-        handles: dict[str, Any] = {}
-        for row, axes in enumerate(grid.flat):
-            handles |= _draw_series(axes, preview, row)
-        figure.set_figheight(figure.get_figheight() + 0.4)
-        figure.legend(handles.values(), handles, loc="outside lower center", ncols=len(handles))
+        figure = series_figure(results.preview(each, Series))
         suffix, owner = (f"_{number}", f" ({each.name(results.keys)})") if len(shown) > 1 else ("", "")
         yield Drawing(f"series{suffix}", f"The most changed series, each where it changed most{owner}.", figure)
+
+
+def series_figure(preview: Series) -> Figure:
+    figure, grid = panels(len(preview.series_names), 1, (10, 1.55))
+    handles: dict[str, Any] = {}
+    for row, axes in enumerate(grid.flat):
+        handles |= _draw_series(axes, preview, row)
+    figure.set_figheight(figure.get_figheight() + 0.4)
+    figure.legend(handles.values(), handles, loc="outside lower center", ncols=len(handles))
+    return figure
 
 
 def _draw_series(axes: Axes, preview: Series, row: int) -> dict[str, Any]:
@@ -59,8 +63,8 @@ def _draw_series(axes: Axes, preview: Series, row: int) -> dict[str, Any]:
             (marks,) = axes.plot(steps[marked], values, "X", color=colours[flag], mec="k", ms=6, clip_on=False)
             handles[FLAG_LEGEND[flag][0]] = marks
     ticks = np.unique(np.linspace(0, len(steps) - 1, 7).astype(int)[1:-1])
-    axes.set_xticks(ticks, [label[:24] for label in preview.series_steps[row][ticks]])
-    axes.set_title(str(preview.series_names[row])[:60], loc="left")
+    axes.set_xticks(ticks, [label[:24] for label in preview.series_steps[row][ticks]], parse_math=False)
+    axes.set_title(str(preview.series_names[row])[:60], loc="left", parse_math=False)
     axes.margins(x=0.005)
     return handles
 

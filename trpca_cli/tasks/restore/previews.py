@@ -7,7 +7,7 @@ from scipy.ndimage import uniform_filter1d
 
 from trpca_cli.algebra.products import spectrum_of
 from trpca_cli.flags import Flag
-from trpca_cli.roles import Role, axes_with
+from trpca_cli.roles import Role, Roles, axes_with
 from trpca_cli.store.previews import Preview
 from trpca_cli.tasks.outcome import Outcome
 from trpca_cli.tasks.restore.blocks import axis_labels
@@ -39,7 +39,10 @@ class Series(Preview):
 
 
 def add_previews(bench: Workbench, outcome: Outcome) -> None:
-    outcome.previews += filter(None, [series_of(bench, outcome)])
+    assert outcome.flags is not None and outcome.uncertainty is not None
+    labels = [axis_labels(bench, axis) for axis in range(outcome.flags.ndim)]
+    arrays = outcome.observed, outcome.recovered, outcome.uncertainty, outcome.flags
+    outcome.previews += filter(None, [series_of(*arrays, bench.job.header.roles, labels)])
     if Role.VARIABLE not in bench.job.roles:
         outcome.previews.append(spectra_of(bench.layout.to_solver(outcome.recovered)))
 
@@ -59,15 +62,22 @@ def spectra_of(tensor: np.ndarray) -> Spectra:
     return Spectra(tubal / (tubal[0] or 1), unfolded / (unfolded[0] or 1) if part.shape[2] > 1 else None)
 
 
-def series_of(bench: Workbench, outcome: Outcome) -> Series | None:
-    """None for data that are better seen as pictures."""
-    header, flags, widths = bench.job.header, outcome.flags, outcome.uncertainty
-    roles = header.roles
-    along = axes_with(roles, Role.TIME) or [0] * (header.is_matrix and roles[1] is Role.VARIABLE)
-    if not along or Role.SPACE in roles or flags is None or widths is None:
+def series_of(
+    observed: np.ndarray,
+    restored: np.ndarray,
+    widths: np.ndarray,
+    flags: np.ndarray,
+    roles: Roles,
+    labels: list[np.ndarray],
+) -> Series | None:
+    """`labels` are those of the first axes. None for data that are better seen as pictures."""
+    shape = flags.shape
+    is_matrix = shape[2:] == (1,) and (roles[1] is Role.VARIABLE or shape[1] == 1)
+    along = axes_with(roles, Role.TIME) or ([0] if is_matrix else [])
+    if not along or (Role.SPACE in roles and not is_matrix):
         return None
     across = [axis for axis in range(len(roles)) if axis not in along]
-    counts, lengths = ([header.shape[axis] for axis in axes] for axes in (across, along))
+    counts, lengths = ([shape[axis] for axis in axes] for axes in (across, along))
 
     def lines(array: np.ndarray) -> np.ndarray:
         return array.transpose(*across, *along).reshape(int(np.prod(counts)), -1)
@@ -80,15 +90,15 @@ def series_of(bench: Workbench, outcome: Outcome) -> Series | None:
     starts = ((shares * (1 - shares)).argmax(axis=1) - width // 2).clip(0, touched.shape[1] - width)
     steps = starts[:, None] + np.arange(width)
 
-    def labels(axes: list[int], places: tuple[np.ndarray, ...]) -> np.ndarray:
-        parts = [axis_labels(bench, axis)[at] for axis, at in zip(axes, places, strict=True) if header.shape[axis] > 1]
+    def names(axes: list[int], places: tuple[np.ndarray, ...]) -> np.ndarray:
+        parts = [labels[axis][at] for axis, at in zip(axes, places, strict=True) if shape[axis] > 1]
         return np.array([" ".join(map(str, each)) for each in zip(*parts, strict=True)] or [""], str)
 
-    arrays = outcome.observed, outcome.recovered, widths, flags
+    arrays = observed, restored, widths, flags
     observed, restored, half_widths, own_flags = (lines(array)[chosen[:, None], steps] for array in arrays)
     return Series(
-        labels(across, np.unravel_index(chosen, counts) if across else ()),
-        np.array([labels(along, np.unravel_index(own, lengths)) for own in steps]),
+        names(across, np.unravel_index(chosen, counts) if across else ()),
+        np.array([names(along, np.unravel_index(own, lengths)) for own in steps]),
         observed,
         restored,
         half_widths,
