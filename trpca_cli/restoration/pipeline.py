@@ -33,6 +33,7 @@ from trpca_cli.restoration.profile import Period, Profile
 from trpca_cli.restoration.quantities import rising_where_observed_so
 from trpca_cli.restoration.stacking import Ensemble
 from trpca_cli.restoration.transforms import Solve, solve_transformed
+from trpca_cli.restoration.validation import regular_decimation
 from trpca_cli.roles import Role, Roles, axes_with, is_imagery
 from trpca_cli.solvers.contract import Solver
 from trpca_cli.solvers.driver import Status
@@ -73,6 +74,8 @@ class Evidence:
     held_out: HeldOut | None
     #: Whether the solver itself predicted the hidden values. Without gaps, plain interpolation stands in for it.
     is_solvers: bool
+    #: Whether the hidden values can rank models. Among regular gaps they lie in wider ones than the real.
+    can_rank: bool
     changed: int
     notes: list[str]
 
@@ -167,8 +170,9 @@ def validate(block: Block, profile: Profile, method: Method) -> tuple[Result, Ev
             notes = [] if held_out else ["The fills' error is unknown: no values like them could be hidden and filled."]
         except InputError as error:
             notes = [f"The fills' error is unknown, since with entries held out {error}."]
+    can_rank = is_solvers and not regular_decimation(~np.isnan(block.observed))
     changed = int(np.count_nonzero(_are_changed(flags)))
-    return result, Evidence(result.solver_parameters, model, held_out, is_solvers, changed, notes)
+    return result, Evidence(result.solver_parameters, model, held_out, is_solvers, can_rank, changed, notes)
 
 
 def fit(evidence: list[Evidence], profile: Profile, method: Method) -> Plan:
@@ -185,7 +189,8 @@ def fit(evidence: list[Evidence], profile: Profile, method: Method) -> Plan:
         return plan
     held = HeldOut.joined(parts)
     correction, errors = None, held.errors[:, 0]
-    if is_solvers and method.solver.adapts and not method.policy(profile.roles).denoising:
+    can_rank = all(one.can_rank for one in evidence if one.is_solvers) and is_solvers
+    if can_rank and method.solver.adapts and not method.policy(profile.roles).denoising:
         correction, errors = choose_correction(
             held.models, held.errors, held.weights, held.depths, held.quantities, held.run, profile
         )
@@ -202,7 +207,7 @@ def apply(plan: Plan, block: Block, method: Method, result: Result | None = None
     flags = _flags(block, result)
     changed, inliers = _are_changed(flags), _inliers(block, flags, method)
     values = block.values.astype(np.result_type(block.observed, result.low_rank), order="C")
-    taken = changed | ((flags == Flag.TRUSTED) & ~np.isnan(block.observed)) if result.denoised else changed
+    taken = changed | ((flags != Flag.EMPTY) & ~np.isnan(block.observed)) if result.denoised else changed
     np.copyto(values, result.low_rank, where=taken)
     half_widths, far = np.zeros(block.shape, values.dtype), 0
     shares: dict[str, float] = {}
@@ -214,7 +219,9 @@ def apply(plan: Plan, block: Block, method: Method, result: Result | None = None
         half_widths.ravel()[entries] = plan.intervals.half_widths(around) if plan.intervals else np.nan
         far = int(np.count_nonzero(around.depths > 2 * plan.intervals.reach)) if plan.intervals else 0
     values[flags == Flag.EMPTY] = np.nan
-    expected = values if result.doubts is None else np.where(flags == Flag.SUSPECT, values - result.doubts, values)
+    expected = (
+        values if result.doubts is None else np.where(flags == Flag.SUSPECT, block.observed - result.doubts, values)
+    )
     restoration = Restoration(values, flags, half_widths, expected, result, far, shares)
     return restoration if block.codes is None else with_codes(restoration, block, method.policy(profile.roles))
 

@@ -60,6 +60,9 @@ class Residuals:
     #: As in `Fold`.
     run: float
 
+    def among(self, chosen: np.ndarray) -> "Residuals":
+        return Residuals(self.errors[chosen], self.groups[chosen], self.variables[chosen], self.run)
+
     def loss(self, weights: np.ndarray) -> float:
         return float(np.mean(np.square(self.errors @ weights)))
 

@@ -23,7 +23,7 @@ LEAST_HELD = 12
 _MOST_HELD = 0.35
 #: The real gaps whose depths are measured, and the most that are copied for each depth.
 _SAMPLE, _COPIES = 20_000, 12
-#: A depth is copied if it has this share of the gaps, and under half of that among the hidden values.
+#: A depth is copied if it has this share of the gaps, and under a third of that among the hidden values.
 _NOTABLE = 0.01
 #: No hidden value counts for more than this many, or a few would decide everything.
 _LARGEST_WEIGHT = 10
@@ -75,7 +75,7 @@ class Splitter:
         shares = np.bincount(groups, minlength=DEPTH_GROUPS) / len(real)
         fold = self.fold(self._capped(held, seen, rng), seen, shares)
         reached = np.bincount(fold.groups, minlength=DEPTH_GROUPS) / max(len(fold.groups), 1)
-        lacking = np.flatnonzero((shares >= _NOTABLE) & (reached < shares / 2))
+        lacking = np.flatnonzero((shares >= _NOTABLE) & (reached < shares / 3))
         if not lacking.size or not lacking.max():
             return fold
         deep = self._copied(seen, gaps, real[groups >= lacking.max()], wanted, rng)
@@ -102,7 +102,7 @@ class Splitter:
     def _cell(self, mask: np.ndarray, axis: int, domain: np.ndarray | None) -> int:
         """The side of the cells that are kept or dropped together."""
         if axis in self.geometry.axes:
-            return run_length(mask, axis, domain)
+            return run_length(mask, axis, domain) if len(self.geometry.axes) > 1 else 1
         return mask.shape[axis] if comes_in_runs(mask, axis, domain) else 1
 
     def _shift(self, shape: tuple[int, ...], rng: np.random.Generator) -> list[int]:
@@ -123,6 +123,10 @@ class Splitter:
             kept = rng.random(grid, np.float32) * np.count_nonzero(moved) < wanted - np.count_nonzero(held)
             for axis in np.flatnonzero(np.array(cell) > 1):
                 kept = kept.take(np.arange(shape[axis]) // cell[axis], axis=axis)
+            if len(self.geometry.axes) == 1:  # Each run shares the lot of the entry before it.
+                (axis,) = self.geometry.axes
+                steps = np.arange(shape[axis]).reshape(-1, *[1] * (seen.ndim - axis - 1))
+                kept = np.take_along_axis(kept, np.maximum.accumulate(steps * ~moved, axis), axis)
             if np.count_nonzero(more := held | (moved & kept)) <= np.count_nonzero(seen) / 2:
                 held = more
             if np.count_nonzero(held) > wanted / 2:

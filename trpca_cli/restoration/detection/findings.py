@@ -131,7 +131,9 @@ class Findings:
                 sparse[at] = seen - expected
             else:
                 doubts = np.zeros_like(values) if doubts is None else doubts
-                doubts[at], values[at] = seen - expected, seen
+                doubts[at] = seen - expected
+                if not (estimate.denoised and one.kind.is_like_content):  # That was denoised with all the rest.
+                    values[at] = seen
             totals[one.kind] = totals.get(one.kind, 0) + np.array([one.count, len(one.entries)])
         found = [
             kind.note(int(total[0]), int(total[1]), self.policy.replaces(kind))

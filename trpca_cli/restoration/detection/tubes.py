@@ -33,7 +33,10 @@ def find_stuck(tubes: np.ndarray) -> Spots:
 def find_hot(tubes: np.ndarray) -> Spots:
     """Specks in the picture of the pixels' levels, or of their roughness in time."""
     frames = _some_frames(len(tubes) - 1)
-    pictures = _median(tubes[frames]), _median(np.abs(tubes[frames + 1] - tubes[frames]))
+    steps = np.abs(tubes[frames + 1] - tubes[frames])
+    # One spike makes two steps, which among a few would pass for roughness.
+    is_telling = np.count_nonzero(steps == steps, axis=0) > 5
+    pictures = _median(tubes[frames]), np.where(is_telling, _median(steps), np.nan)
     return _throughout(tubes, np.union1d(*(find_spots(picture).entries for picture in pictures)))
 
 

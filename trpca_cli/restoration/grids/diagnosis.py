@@ -73,11 +73,13 @@ def _by_low_rank(grid: Grid, found: Diagnosis, lenient: bool) -> Diagnosis:
 
 def _by_smoothness(grid: Grid, found: Diagnosis, lenient: bool) -> Diagnosis:
     """Look at a part first, since most data are clean; then the whole must confirm it."""
-    part = representative_part(_spikiest_frames(grid), min(grid.stack.size // 4, _GLANCE))
-    if part is not grid.problem:
-        evidence = _evidence(FitCache(part, grid.driver.search("looking for outliers"), robust=True), lenient)
-        if not evidence.is_population:
-            return replace(found, reason=evidence.verdict)
+    size, search = min(grid.stack.size // 4, _GLANCE), grid.driver.search("looking for outliers")
+    for frames in filter(None, (_spikiest_frames(grid), grid.problem)):
+        part = representative_part(frames, size)
+        if part is grid.problem or (evidence := _evidence(FitCache(part, search, robust=True), lenient)).is_population:
+            break
+    else:
+        return replace(found, reason=evidence.verdict)
     if grid.driver.stops_for_time():
         return replace(found, reason="The time ran out before outliers could be sought.")
     cache = grid.cache(OutlierModel.SMOOTHNESS)
@@ -92,8 +94,8 @@ def _by_smoothness(grid: Grid, found: Diagnosis, lenient: bool) -> Diagnosis:
     return replace(found, outlier_model=OutlierModel.SMOOTHNESS, reason=evidence.verdict)
 
 
-def _spikiest_frames(grid: Grid) -> Problem:
-    """The frames in which far more entries jump out of their row than in the others; all, if none differ so."""
+def _spikiest_frames(grid: Grid) -> Problem | None:
+    """The frames in which far more entries jump out of their row than in the others, if there are any."""
     problem, rows = grid.problem, np.s_[:, :: grid.stack[0].size // _GLANCE + 1]
     steps, pairs = np.diff(grid.stack[rows]), grid.mask[rows][..., 1:] & grid.mask[rows][..., :-1]
     triples = pairs[..., 1:] & pairs[..., :-1]
@@ -101,7 +103,7 @@ def _spikiest_frames(grid: Grid) -> Problem:
     counts, among = (each.sum(axis=(1, 2)).reshape(-1, problem.lengths[-1]).sum(axis=0) for each in (spikes, triples))
     usual = np.quantile(counts / np.maximum(among, 1), 0.25)
     struck = np.flatnonzero(is_numerous(counts - CONTRAST * usual * among, among))
-    return part_of(problem, (*[slice(None)] * (len(problem.lengths) - 1), struck)) if len(struck) else problem
+    return part_of(problem, (*[slice(None)] * (len(problem.lengths) - 1), struck)) if len(struck) else None
 
 
 def _evidence(cache: FitCache, lenient: bool) -> Evidence:

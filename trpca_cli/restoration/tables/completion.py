@@ -65,17 +65,15 @@ def select(table: Table, wanted: np.ndarray, power: float, driver: Driver) -> tu
             if len(errors) < 2 or not driver.out_of_time:
                 errors.append((_predicted(model, training, box_cox, judged, driver) - truth).ravel()[held])
         if not folds or len(errors) == len(models):
-            folds.append(
-                (np.transpose(errors), held, gap_groups(training, held), fold.weights, np.full(len(held), fold.run))
-            )
+            folds.append((np.transpose(errors), held, gap_groups(training, held), np.full(len(held), fold.run)))
         if driver.out_of_time:
             break
-    raw, held, groups, importance, runs = map(np.concatenate, zip(*folds, strict=True))
+    raw, held, groups, runs = map(np.concatenate, zip(*folds, strict=True))
     names, variables = [model.name for model in models[: raw.shape[1]]], held % table.variables
     if len(held) < LEAST_HELD:
         return Ensemble.single(names[baseline]), "There are too few observations to compare models."
-    plain = Residuals(raw * np.sqrt(importance)[:, None], groups, variables, 1 / np.mean(1 / runs))
-    weights = plain.preferring([baseline], _tamed(plain).stacked(2 * DEPTH_GROUPS, table.variables), _CLEAR_GAIN)
+    plain = Residuals(raw, groups, variables, 1 / np.mean(1 / runs))
+    weights = plain.preferring([baseline], stacked_by_row(_tamed(plain), table.variables), _CLEAR_GAIN)
     fills = truth.ravel()[held] + np.sum(raw * weights[groups, variables], axis=1)
     calibration = judged.calibration(fills, truth.ravel()[held], variables, plain.run).tolist()
     return Ensemble(names, weights.tolist(), power=box_cox.power, calibration=calibration), _note(
@@ -121,6 +119,16 @@ def gap_groups(table: Table, gaps: np.ndarray) -> np.ndarray:
     """How deep each lies, and whether its whole row is missing."""
     seen = ~np.isnan(table.rows)
     return 2 * geometry_of(table).groups(seen, gaps) + ~seen.any(axis=1)[gaps // seen.shape[1]]
+
+
+def stacked_by_row(residuals: Residuals, variables: int) -> np.ndarray:
+    """Where a whole row is missing no other series can help, so such gaps and the others share no weights."""
+    weights = np.empty((2 * DEPTH_GROUPS, variables, residuals.errors.shape[1]))
+    for is_whole in (0, 1):
+        own = residuals.groups % 2 == is_whole
+        evidence = residuals.among(own) if np.count_nonzero(own) >= LEAST_HELD else residuals
+        weights[is_whole::2] = evidence.stacked(2 * DEPTH_GROUPS, variables)[is_whole::2]
+    return weights
 
 
 def _tamed(residuals: Residuals) -> Residuals:

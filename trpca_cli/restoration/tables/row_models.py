@@ -15,7 +15,7 @@ from trpca_cli.restoration.quantities import shared_extremes
 from trpca_cli.restoration.stacking import Residuals
 from trpca_cli.restoration.tables.autoregression import Autoregression
 from trpca_cli.restoration.tables.box_cox import BoxCox, box_cox_of
-from trpca_cli.restoration.tables.completion import gap_groups, geometry_of
+from trpca_cli.restoration.tables.completion import gap_groups, geometry_of, stacked_by_row
 from trpca_cli.restoration.tables.suspects import outlying
 from trpca_cli.restoration.tables.table import Table
 from trpca_cli.restoration.validation import LEAST_HELD, Splitter, scattered
@@ -176,4 +176,4 @@ def _stacked(table: Table, learners: dict[str, Callable[[np.ndarray], _Model]]) 
             np.equal(list(learners), "ridge") * 1.0, (2 * DEPTH_GROUPS, rows.shape[1], len(learners))
         )
     errors, groups, columns = map(np.concatenate, zip(*parts, strict=True))
-    return Residuals(errors, groups, columns, 1).stacked(2 * DEPTH_GROUPS, rows.shape[1])
+    return stacked_by_row(Residuals(errors, groups, columns, 1), rows.shape[1])
