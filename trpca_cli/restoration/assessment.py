@@ -25,8 +25,10 @@ _ENOUGH = 200_000
 _LARGE = 2_000_000
 #: So many slabs make up a quarter of an axis, or up to half of it if they would be thinner than this.
 _SLABS, _THINNEST = 6, 24
-#: The standard errors, and the standard deviations, from which fills lie higher or lower than chance has it.
-_SURE, _NOTABLE = 4, 0.25
+#: An error that rests on fewer separate gaps is only a rough guide. Further folds cover up to so many entries.
+FEW_GAPS, _MOST_FOLDS, _AFFORDABLE = 8, 4, 1_000_000
+#: The standard errors, and the usual deviations, from which fills lie higher or lower than chance has it.
+_SURE, _NOTABLE = 4, 0.5
 
 #: Fills the gaps of a block, with NaN where it cannot.
 Fill = Callable[[Block], np.ndarray]
@@ -45,11 +47,13 @@ class HeldOut:
     #: As in `Fold`.
     weights: np.ndarray
     runs: np.ndarray
+    #: Its share of `Fold.separate_gaps`.
+    shares: np.ndarray
     #: As in `Surroundings`.
     depths: np.ndarray
     terms: np.ndarray
     indices: np.ndarray
-    #: How much the real gaps favour high values: the slope of their log-odds, for each usual deviation.
+    #: By how many standard deviations the real fills lie above those of the hidden values; 0 if that may be chance.
     tilts: np.ndarray
 
     @classmethod
@@ -60,7 +64,12 @@ class HeldOut:
     def thinned(self, most: int) -> "HeldOut":
         step = -(-len(self.values) // most)
         thinner = {each.name: getattr(self, each.name)[::step] for each in fields(self)[1:]}
-        return HeldOut(self.models, **thinner | {"runs": np.maximum(thinner["runs"] / step, 1)})
+        counts = {"runs": np.maximum(thinner["runs"] / step, 1), "shares": np.minimum(thinner["shares"] * step, 1)}
+        return HeldOut(self.models, **thinner | counts)
+
+    @property
+    def separate_gaps(self) -> float:
+        return float(self.shares.sum())
 
     @property
     def run(self) -> float:
@@ -75,8 +84,31 @@ def hold_out(
     solver: Solver,
     fill: Fill,
     rng: np.random.Generator,
+    is_local: bool,
 ) -> HeldOut | None:
-    """`first` is the estimate whose `gaps` are imitated. None if nothing can be hidden and filled."""
+    """`first` is the estimate whose `gaps` are imitated. None if nothing can be hidden and filled.
+
+    Large data whose fills are local are sampled in slabs. Small data with a few wide gaps get several folds.
+    """
+    regions, parts = _slabs(block, gaps, profile) if is_local else [(slice(None),) * gaps.ndim], list[HeldOut]()
+    for _ in range(np.clip(_AFFORDABLE // gaps.size, 1, _MOST_FOLDS) if solver.adapts else 1):
+        parts += filter(
+            None, (_fold(block.part(at), gaps[at], first[at], profile, solver, fill, rng) for at in regions)
+        )
+        if sum(part.separate_gaps for part in parts) >= FEW_GAPS:
+            break
+    return HeldOut.joined(parts) if parts else None
+
+
+def _fold(
+    block: Block,
+    gaps: np.ndarray,
+    first: np.ndarray,
+    profile: Profile,
+    solver: Solver,
+    fill: Fill,
+    rng: np.random.Generator,
+) -> HeldOut | None:
     observed, shape = block.observed, block.shape
     seen, fixed = ~np.isnan(observed), [] if solver.needs_cross else variable_axes(profile.roles)
     splitter = Splitter(profile.geometry, dict.fromkeys(fixed, 0), enough=_ENOUGH, least=LEAST_HELD * bool(fixed))
@@ -99,6 +131,7 @@ def hold_out(
         }
     errors, turns = np.transpose(list(fills.values())) - truth[:, None], profile.quantities.turns_at(entries, shape)
     units, ones = np.take(profile.units, variables), np.ones(len(entries), np.float32)
+    separate = fold.separate_gaps
     return HeldOut(
         list(fills),
         (errors if turns is None else shortest(errors, turns[:, None])) / units[:, None],
@@ -107,10 +140,11 @@ def hold_out(
         index_along(entries, shape, profile.quantities.axes),
         fold.weights[is_known],
         fold.run * ones,
+        separate / len(entries) * ones,
         around.depths,
         np.column_stack(list(around.terms())),
         around.indices,
-        _tilt(first, gaps, fills[SOLVER], variables, profile, fold.run) * ones,
+        _tilt(first, gaps, fills[SOLVER], variables, profile, separate) * ones,
     )
 
 
@@ -125,9 +159,8 @@ def _like_a_cross(seen: np.ndarray, gaps: np.ndarray, solver: Solver, rng: np.ra
 
 
 def _tilt(
-    first: np.ndarray, gaps: np.ndarray, fills: np.ndarray, variables: np.ndarray, profile: Profile, run: float
+    first: np.ndarray, gaps: np.ndarray, fills: np.ndarray, variables: np.ndarray, profile: Profile, separate: float
 ) -> float:
-    """From how the real fills lie against those of the hidden values (linear discriminant); 0 if that may be chance."""
     real = np.flatnonzero(gaps)
     real = real[:: len(real) // _ENOUGH + 1]
     own, count = profile.variables_at(real, gaps.shape), len(profile.units)
@@ -135,11 +168,12 @@ def _tilt(
     sizes = np.bincount(variables, minlength=count)
     centres = np.bincount(variables, hidden, count) / np.maximum(sizes, 1)
     lead, variance = np.mean((filled - centres[own]) * (sizes[own] > 0)), np.mean((hidden - centres[variables]) ** 2)
-    is_sure = lead**2 > variance * max(_SURE**2 * run * (1 / len(real) + 1 / len(fills)), _NOTABLE**2) > 0
-    return float(lead / variance) if is_sure and not any(profile.quantities.turns) else 0.0
+    chance = _SURE * math.sqrt(variance * (1 + len(fills) / len(real)) / separate)
+    is_sure = variance > 0 and abs(lead) > max(chance, _NOTABLE) and not any(profile.quantities.turns)
+    return float(lead / math.sqrt(variance)) if is_sure else 0.0
 
 
-def slabs_for(block: Block, gaps: np.ndarray, profile: Profile) -> list[tuple[slice, ...]]:
+def _slabs(block: Block, gaps: np.ndarray, profile: Profile) -> list[tuple[slice, ...]]:
     """Parts that stand for large data whose fills depend only on what lies near; else the whole.
 
     Half follow the gaps along the longest axis of space or time, and half the roughness that those lie in.

@@ -74,7 +74,9 @@ def choose_correction(
     is_beaten = (totals.argmin(axis=1) > 0) & (np.bincount(residuals.variables, minlength=count) >= LEAST_HELD)
     blends = np.broadcast_to(solver, (DEPTH_GROUPS, count, len(models)))
     if is_beaten.any():
-        mixed = residuals.preferring(list(range(1, len(models))), residuals.stacked(DEPTH_GROUPS, count), -_TOLERATED)
+        mixed = residuals.preferring(
+            list(range(1, len(models))), residuals.stacked(DEPTH_GROUPS, count, solver), -_TOLERATED
+        )
         blends = np.where(is_beaten[:, None], mixed, solver)
     if is_discrete.any():  # A mean of two codes is no code, so the one model that is right most often stands.
         misses = replace(residuals, errors=(errors != 0) * np.sqrt(weights)[:, None]).totals(count)

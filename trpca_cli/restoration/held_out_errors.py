@@ -33,6 +33,8 @@ class HeldOutErrors:
     baseline: list[float]
     median: list[float]
     half_widths: list[float]
+    #: As in `Fold`.
+    separate_gaps: float
 
     @classmethod
     def of(cls, held: HeldOut, errors: np.ndarray, half_widths: np.ndarray, count: int) -> Self:
@@ -45,8 +47,16 @@ class HeldOutErrors:
         median = held.errors[:, held.models.index(MEDIAN)]
         lines = [own for name, own in zip(held.models, held.errors.T, strict=True) if name.startswith(LINEAR)]
         baseline = np.min([size(np.where(np.isnan(own), median, own)) for own in lines or [median]], axis=0)
-        sizes = size(held.values), size(errors), baseline, size(median), size(half_widths)
-        return cls(np.bincount(held.variables, minlength=count).tolist(), *(each.tolist() for each in sizes))
+        values, ours, medians, widths = (size(each).tolist() for each in (held.values, errors, median, half_widths))
+        return cls(
+            np.bincount(held.variables, minlength=count).tolist(),
+            values,
+            ours,
+            baseline.tolist(),
+            medians,
+            widths,
+            held.separate_gaps,
+        )
 
     def for_the_gaps(
         self, names: list[str], units: list[float], gaps: np.ndarray, squared_widths: np.ndarray

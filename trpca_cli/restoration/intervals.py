@@ -118,9 +118,8 @@ class Intervals:
     #: For each column of `Surroundings.indices`, a factor for each index; and one for each group of depth.
     index_factors: list[list[float]]
     depth_factors: list[float]
-    #: The greatest depth of a hidden value, and about how many separate gaps were hidden.
+    #: The greatest depth of a hidden value.
     reach: float
-    separate_gaps: float
     #: As in `HeldOut`.
     tilt: float
 
@@ -144,7 +143,7 @@ class Intervals:
         for own in (ratios[groups == group] for group in range(DEPTH_GROUPS)):
             say = len(own) / (len(own) + _ERRORS_PER_TERM * run)
             depth_factors.append(overall * (_conformal(own) / overall) ** say if len(own) else overall)
-        facts = float(depths.max()), len(sizes) / run, tilt
+        facts = float(depths.max()), tilt
         return cls(weights.tolist(), lowest.tolist(), highest.tolist(), index_factors, depth_factors, *facts)
 
     def calibrated_widths(self, terms: Iterable[np.ndarray], depths: np.ndarray, indices: np.ndarray) -> np.ndarray:
@@ -163,8 +162,8 @@ class Intervals:
         widths = self.calibrated_widths(around.terms(), around.depths, around.indices)
         # Past the depths that were tried, errors are taken to grow as a random walk does.
         widths *= np.sqrt(np.maximum(around.depths / self.reach, 1))
-        # Tilting a normal law by exp(tilt · x) shifts its mean by tilt · variance.
-        widths += np.minimum(abs(self.tilt) * np.square(widths / _NORMAL_WIDTH), widths)
+        # If the gaps select for what can be predicted of a value, they may select as strongly for the rest of it.
+        widths *= 1 + min(abs(self.tilt) / _NORMAL_WIDTH, 1)
         units = around.profile.units
         return widths * np.take(
             units, around.profile.variables_at(around.entries, around.values.shape) if len(units) > 1 else [0]

@@ -18,7 +18,7 @@ import numpy as np
 
 from trpca_cli.errors import InputError
 from trpca_cli.flags import Flag
-from trpca_cli.restoration.assessment import Fill, HeldOut, hold_out, slabs_for
+from trpca_cli.restoration.assessment import Fill, HeldOut, hold_out
 from trpca_cli.restoration.auto import Automatic
 from trpca_cli.restoration.block import Block, hidden
 from trpca_cli.restoration.correction import choose_correction, corrected, plain_fills
@@ -160,13 +160,9 @@ def validate(block: Block, profile: Profile, method: Method) -> tuple[Result, Ev
             replace(block, observed=_inliers(block, flags, method)),
             stream(method.seed, method.trial, "holdout"),
         )
-        regions = slabs_for(block, gaps, profile) if model and model.is_local else [(slice(None),) * gaps.ndim]
         try:
-            parts = [
-                hold_out(inliers.part(at), gaps[at], result.low_rank[at], profile, method.solver, fill, rng)
-                for at in regions
-            ]
-            held_out = HeldOut.joined(found) if (found := list(filter(None, parts))) else None
+            is_local = model is not None and model.is_local
+            held_out = hold_out(inliers, gaps, result.low_rank, profile, method.solver, fill, rng, is_local)
             notes = [] if held_out else ["The fills' error is unknown: no values like them could be hidden and filled."]
         except InputError as error:
             notes = [f"The fills' error is unknown, since with entries held out {error}."]

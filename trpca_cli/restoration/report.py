@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Self
 import numpy as np
 
 from trpca_cli.flags import Flag
+from trpca_cli.restoration.assessment import FEW_GAPS
 from trpca_cli.restoration.held_out_errors import VariableError
 from trpca_cli.restoration.pipeline import Plan, WholeRun
 from trpca_cli.restoration.profile import Profile
@@ -19,8 +20,6 @@ if TYPE_CHECKING:
 _NO_BETTER = 0.95
 _MOST_NAMED = 12
 _NOTICEABLE = 0.01
-#: An error that rests on fewer separate gaps than this is only a rough guide.
-_FEW_GAPS = 10
 
 
 @dataclass(frozen=True)
@@ -138,7 +137,7 @@ def _add_errors(told: Report, totals: Totals, plan: Plan, names: list[str], has_
     if guessed := [row.variable for row in rows if row.rmse > _NO_BETTER * row.median_rmse > 0]:
         which = f" of {_listed(guessed)}" if any(guessed) else ""
         told.notes.append(f"The fills{which} are no better than a guess: the median in every gap would do as well.")
-    if plan.intervals.separate_gaps < _FEW_GAPS:
+    if plan.errors.separate_gaps < FEW_GAPS:
         told.notes.append("That error rests on a few hidden gaps, so it is only a rough guide.")
     if plan.intervals.tilt:
         side = "high" if plan.intervals.tilt > 0 else "low"

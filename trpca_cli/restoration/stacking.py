@@ -31,7 +31,7 @@ class Ensemble:
     #: What the models were given: the power of a Box-Cox transform, and a rank.
     power: float = 1
     rank: int = 0
-    #: For each variable, the intercept and the slope that take the bias out of the transform's inverse.
+    #: For each variable, the line that takes the bias out of the transform's inverse.
     calibration: list[list[float]] | None = None
 
     @classmethod
@@ -82,14 +82,14 @@ class Residuals:
                     best = fewer
         return best
 
-    def stacked(self, groups: int, variables: int, overall: np.ndarray | None = None) -> np.ndarray:
-        """Groups × variables × models. `overall` are the weights for all gaps, if they are known."""
+    def stacked(self, groups: int, variables: int, prior: np.ndarray | None = None) -> np.ndarray:
+        """Groups × variables × models. Without evidence the weights are `prior`, or else the best model's."""
         # Each variable counts in proportion to its values, however well it can be predicted.
         levels = np.median([np.bincount(self.variables, column**2, variables) for column in self.errors.T], axis=0)
         levels /= np.maximum(np.bincount(self.variables, minlength=variables), 1)
         relative = self.errors / np.sqrt(levels + 1e-6 * levels.mean() + 1e-300)[self.variables, None]
-        if overall is None:
-            overall = _convex(relative, np.eye(relative.shape[1])[np.argmin(np.sum(relative**2, axis=0))], self.run)
+        best = np.eye(relative.shape[1])[np.argmin(np.sum(relative**2, axis=0))]
+        overall = _convex(relative, best if prior is None else prior, self.run)
         weights = np.empty((groups, variables, len(overall)))
         for group in range(groups):
             weights[group] = _convex(relative[self.groups == group], overall, self.run)

@@ -8,7 +8,7 @@ import numpy as np
 from trpca_cli.restoration.block import Block
 from trpca_cli.restoration.folding import Folding
 from trpca_cli.restoration.profile import Profile
-from trpca_cli.roles import Roles
+from trpca_cli.roles import Role, Roles
 from trpca_cli.solvers.contract import Solver
 from trpca_cli.solvers.engine import Result, joined
 
@@ -68,8 +68,11 @@ def _solve_wrapped(
 def _solve_folded(
     solve: Solve, solver: Solver, observed: np.ndarray, domain: np.ndarray | None, profile: Profile
 ) -> Result:
-    if (folding := Folding.of(observed, profile.roles, profile.period)) is None:
-        return solve(observed, solver, profile.roles, domain)
+    roles = profile.roles
+    if profile.quantities.share_levels:  # Variables with one set of levels, such as ratings, have one unit.
+        roles = tuple(Role.ITEM if role is Role.VARIABLE else role for role in roles)
+    if (folding := Folding.of(observed, roles, profile.period)) is None:
+        return solve(observed, solver, roles, domain)
     domain = folding.apply(np.ones(observed.shape, bool) if domain is None else domain, False)
     result = solve(folding.apply(observed, np.nan), solver, folding.roles, domain)
     return joined([result], lambda arrays: folding.undo(arrays[0]))

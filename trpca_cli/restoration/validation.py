@@ -10,6 +10,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 import numpy as np
+from scipy import ndimage
 
 from trpca_cli.algebra.flanks import Flanks
 from trpca_cli.restoration.geometry import DEPTH_GROUPS, Geometry
@@ -39,6 +40,12 @@ class Fold:
     weights: np.ndarray
     #: The mean number of values in one hidden gap. They are missed alike, so they tell little more than one.
     run: float
+
+    @property
+    def separate_gaps(self) -> float:
+        """How many gaps of one size would tell as much (Kish's effective number)."""
+        sizes = np.bincount(ndimage.label(self.held)[0].ravel()[self.entries])
+        return float(sizes.sum() ** 2 / np.square(sizes).sum())
 
 
 @dataclass(frozen=True)

@@ -3,20 +3,26 @@
 from collections.abc import Callable
 
 import numpy as np
+from scipy.ndimage import gaussian_filter1d
 
-from trpca_cli.algebra.flanks import interpolated
+from trpca_cli.algebra.flanks import distances_to_observations, interpolated
+from trpca_cli.algebra.neighbourhoods import pyramid_fill
 from trpca_cli.algebra.stacks import to_stack
+from trpca_cli.restoration.gaussian.holes import has_holes
 from trpca_cli.restoration.grids.cache import FitCache
 from trpca_cli.restoration.grids.candidate import Candidate
 from trpca_cli.restoration.grids.diagnosis import Diagnosis
 from trpca_cli.restoration.grids.lines import variogram_exponent
 from trpca_cli.restoration.validation import regular_decimation
 from trpca_cli.restoration.variables import variable_medians
+from trpca_cli.roles import Role
 from trpca_cli.solvers.holdout import seen_lines
-from trpca_cli.solvers.problem import Problem
+from trpca_cli.solvers.problem import Problem, observations
 
 #: Above this exponent of the variogram `gp` beat straight lines by 0.5 to 9 dB; below 1 it lost up to 0.5 dB.
 _SMOOTH = 1.1
+#: In entries.
+_STREAK_WIDTH = 3
 
 
 def _observed(problem: Problem) -> np.ndarray:
@@ -76,7 +82,30 @@ class Lines(Candidate):
         return bool(np.count_nonzero(gaps.reshape(problem.lengths) & reached) > np.count_nonzero(gaps) / 2)
 
     def fit(self, cache: FitCache) -> np.ndarray:
-        return _stack(interpolated(_observed(cache.problem), self.axis), cache.problem)
+        problem, observed = cache.problem, _observed(cache.problem)
+        stack = _stack(interpolated(observed, self.axis), problem)
+        if self.axis < 2 and _is_holed_picture(problem):  # Far from their ends, lines side by side would form streaks.
+            distances = to_stack(distances_to_observations(np.isnan(observed), self.axis).reshape(problem.shape))
+            across = gaussian_filter1d(stack, _STREAK_WIDTH, 2 - self.axis)
+            stack += (across - stack) * np.clip(distances / _STREAK_WIDTH - 1, 0, 1)
+        return stack
+
+
+class WithinSlices(Candidate):
+    """A smooth surface through each slice alone. It suits maps under clouds, each with weather of its own."""
+
+    name = "smooth"
+
+    def applies(self, found: Diagnosis, cache: FitCache) -> bool:
+        return _is_holed_picture(cache.problem) and _axis_of_missing_lines(cache.problem) is None
+
+    def fit(self, cache: FitCache) -> np.ndarray:
+        stack, mask = observations(cache.problem)
+        return pyramid_fill(stack, mask.astype(stack.dtype), 1)
+
+
+def _is_holed_picture(problem: Problem) -> bool:
+    return problem.roles[:2] == (Role.SPACE, Role.SPACE) and has_holes(problem.mask)
 
 
 def _axis_of_missing_lines(problem: Problem) -> int | None:

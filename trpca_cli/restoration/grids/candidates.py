@@ -4,7 +4,7 @@ import numpy as np
 
 from trpca_cli.restoration.gaussian.holes import has_holes
 from trpca_cli.restoration.gaussian.patch_prior import has_deep_patches
-from trpca_cli.restoration.grids.baselines import AcrossLines, Lines, Medians
+from trpca_cli.restoration.grids.baselines import AcrossLines, Lines, Medians, WithinSlices
 from trpca_cli.restoration.grids.cache import FitCache
 from trpca_cli.restoration.grids.candidate import Candidate
 from trpca_cli.restoration.grids.diagnosis import Diagnosis
@@ -152,6 +152,7 @@ CANDIDATES: list[Candidate] = [
     Patches(),
     DeepPatches(),
     PatchGroups(),
+    WithinSlices(),
     *map(Lines, range(MOST_AXES)),
     AcrossLines("kriging", by_kriging),
     AcrossLines("dips", along_dips),

@@ -16,6 +16,8 @@ _STRAY = 10
 _MOSTLY = 0.9
 #: In standard errors.
 _SURE = 1.5
+#: In standard deviations of the fills.
+_REACH = 6
 
 
 @dataclass(frozen=True)
@@ -55,10 +57,10 @@ class BoxCox:
         return own.inverse(transformed) - own.floor
 
     def calibration(self, fills: np.ndarray, truth: np.ndarray, variables: np.ndarray, run: float) -> np.ndarray:
-        """For each variable, the line that predicts held-out cells from their fills, both measured from the floor.
+        """For each variable, a line from fills to held-out cells, over the floor: its say, intercept, slope and end.
 
         The inverse of a mean is less than the mean of the inverses, so fills fall short of the true total. The line
-        mends that, and is shrunk toward the identity as far as the shortfall may be chance.
+        mends that, and has less say as far as the shortfall may be chance.
         """
         filled, true = (self._heights(each, variables) for each in (fills, truth))
         counts = np.maximum(np.bincount(variables, minlength=len(self.floor)), 1)
@@ -69,15 +71,21 @@ class BoxCox:
         lack, spread = mean(true - filled), filled - mean(filled)[variables]
         chance = _SURE**2 * run * mean((true - filled) ** 2) / counts
         say = np.maximum(1 - chance / (lack**2 + 1e-300), 0) * (self.bent & (lack > 0))
-        steepest = mean(true) / np.maximum(mean(filled), 1e-300)
-        slope = np.clip(mean(spread * true) / (mean(spread**2) + 1e-300), 0, steepest)
-        return np.c_[say * (mean(true) - slope * mean(filled)), 1 + say * (slope - 1)]
+        slope = np.clip(
+            mean(spread * true) / (mean(spread**2) + 1e-300), 0, mean(true) / np.maximum(mean(filled), 1e-300)
+        )
+        # The inverse blows up a fill beyond those that were tried.
+        reach = mean(filled) + _REACH * np.sqrt(mean(spread**2))
+        return np.c_[say, mean(true) - slope * mean(filled), slope, reach]
 
     def unbiased_inverse(self, fills: np.ndarray, variables: np.ndarray, lines: list[list[float]] | None) -> np.ndarray:
         if self.power == 1:
             return fills
-        intercept, slope = np.array(lines)[variables].T if lines else (0, 1)
-        return self.floor[variables] + intercept + slope * self._heights(fills, variables)
+        heights = self._heights(fills, variables)
+        if lines:
+            say, intercept, slope, reach = np.array(lines)[variables].T
+            heights += say * (intercept + slope * np.minimum(heights, reach) - heights)
+        return self.floor[variables] + heights
 
     def of_series(self, count: int) -> "BoxCox":
         """For the first few columns of `Table.rows`."""

@@ -53,6 +53,7 @@ def models_for(table: Table) -> list[Model]:
             table.values.size >= 3 * len(table.cycles) ** 2 / 4,
             Model("regression-rows", lambda *given: _on_other_rows(*given)[0]),
         ),
+        (series > 1 and not ordered and table.variables == 1, Model("additive", _additive, untransformed=True)),
         (ordered, Model("gp", _gaussian_process)),
         (has_rank and len(shape) == 2, Model("lowrank", _low_rank)),
         (len(shape) > 2, Model("lrtc", partial(_truncated_norm, theta=_PUBLISHED_THETA, power=1), untransformed=True)),
@@ -75,6 +76,19 @@ def _median(table: Table, driver: Driver) -> np.ndarray:
     own = Ranked(table.rows).median
     shared = np.resize(table.ranked.median, own.shape)
     return np.broadcast_to(np.where(np.isnan(own), shared, own), table.rows.shape)
+
+
+def _additive(table: Table, driver: Driver) -> np.ndarray:
+    """A level for each row plus one for each column, each shrunk by the noise in it (random effects)."""
+    residual, seen = table.rows - np.nanmean(table.rows), ~np.isnan(table.rows)
+    effects = [np.zeros((1, seen.shape[1])), np.zeros((len(seen), 1))]
+    for axis in (0, 1) * 5:
+        counts, own = np.maximum(seen.sum(axis, keepdims=True), 1), residual - effects[1 - axis]
+        means = np.nansum(own, axis, keepdims=True) / counts
+        noise = np.nanmean((own - means) ** 2) / counts
+        signal = max(np.mean(means**2 - noise), 1e-3 * np.mean(noise)) + 1e-300
+        effects[axis] = means * signal / (signal + noise)
+    return np.nanmean(table.rows) + effects[0] + effects[1]
 
 
 def _linear(table: Table, driver: Driver) -> np.ndarray:
