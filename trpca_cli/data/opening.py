@@ -6,12 +6,14 @@ from pathlib import Path
 
 from trpca_cli.errors import InputError
 from trpca_cli.formats import Hints, Source, open_source
+from trpca_cli.formats.folder_listing import matching_files
 
 
 def stamp(path: Path) -> tuple[object, ...]:
-    """Changes whenever the file does, or a file in the folder."""
+    """Changes whenever the file does, or a file in the folder, or one that the pattern matches."""
     try:
-        states = [entry.stat() for entry in (path, *(sorted(path.rglob("*")) if path.is_dir() else ()))]
+        entries = matching_files(path) or (path, *(sorted(path.rglob("*")) if path.is_dir() else ()))
+        states = [entry.stat() for entry in entries]
     except OSError:
         return ()  # Opening it will say why.
     return tuple((state.st_size, state.st_mtime_ns, state.st_ctime_ns) for state in states)

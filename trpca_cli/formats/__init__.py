@@ -6,11 +6,13 @@ from pathlib import Path
 from trpca_cli.formats.file_request import Hints, Request
 from trpca_cli.formats.recognition import (
     DICOM_EXTENSIONS,
+    NETCDF_EXTENSIONS,
     has_envi_header,
     holds_dicom,
     is_dicom,
     is_zarr,
     medical_header,
+    netcdf_series,
 )
 from trpca_cli.formats.regions import Region
 from trpca_cli.formats.source import Source
@@ -25,16 +27,20 @@ _READERS = {
     (".npz",): ("arrays.numpy_files", "NpzSource"),
     (".mat",): ("arrays.matlab", "open_matlab"),
     (".h5", ".hdf5", ".hdf", ".he5"): ("arrays.hdf5", "open_hdf5"),
-    (".nc", ".nc4", ".cdf", ".netcdf"): ("arrays.netcdf", "NetcdfSource"),
+    NETCDF_EXTENSIONS: ("arrays.netcdf", "NetcdfSource"),
     DICOM_EXTENSIONS: ("arrays.dicom.source", "DicomSource"),
     _NIFTI: ("arrays.nifti", "NiftiSource"),
+    (".fits", ".fit", ".fts", ".fits.gz", ".fz"): ("arrays.fits", "FitsSource"),
     (".sgy", ".segy"): ("arrays.segy.source", "SegySource"),
     (".png", ".jpg", ".jpeg", ".bmp", ".webp"): ("frames.pictures", "PictureSource"),
     (".tif", ".tiff"): ("frames.tiff", "open_tiff"),
     _ENVI: ("frames.envi", "EnviSource"),
     (".gif",): ("frames.gif", "open_gif"),
     (".avi", ".mp4", ".m4v", ".mov", ".mkv"): ("frames.video", "VideoSource"),
-    (".csv", ".tsv", ".txt", ".xlsx", ".zip", *_COMPRESSED_TABLES): ("tables.table_source", "TableSource"),
+    (".csv", ".tsv", ".txt", ".xlsx", ".parquet", ".pq", ".zip", *_COMPRESSED_TABLES): (
+        "tables.table_source",
+        "TableSource",
+    ),
 }
 
 
@@ -66,6 +72,8 @@ def _reader(request: Request) -> tuple[str, str]:
         return "arrays.zarr_store", "ZarrSource"
     if holds_dicom(request.path):
         return _READERS[DICOM_EXTENSIONS]
+    if netcdf_series(request.path):
+        return "arrays.netcdf_series", "NetcdfSeries"
     if request.path.is_dir():
         return "frames.folders", "open_folder"
     request.require_file()
@@ -79,4 +87,6 @@ def _reader(request: Request) -> tuple[str, str]:
     if has_envi_header(request.path):
         return _READERS[_ENVI]
     known = " ".join(extension for extensions in _READERS for extension in extensions)
-    raise request.error(f"this type of file is not supported. Use a folder (frames, DICOM, Zarr) or one of {known}")
+    raise request.error(
+        f"this type of file is not supported. Use a folder (frames, DICOM, NetCDF, Zarr) or one of {known}"
+    )

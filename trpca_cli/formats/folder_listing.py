@@ -1,5 +1,6 @@
 """The files of a folder that its owner put there."""
 
+import glob
 from collections.abc import Collection
 from pathlib import Path
 
@@ -19,3 +20,13 @@ def visible_files(folder: Path, extensions: Collection[str]) -> list[Path]:
         and not path.is_dir()
     ]
     return natsorted(paths, key=lambda path: path.stem, alg=ns.IGNORECASE)
+
+
+def matching_files(pattern: Path) -> list[Path]:
+    """As a shell finds them, in natural order, but for those in a folder of results. Empty if it is no pattern."""
+    root = next(place for place in (pattern, *pattern.parents) if place.exists())
+    if root == pattern or glob.escape(rest := str(pattern.relative_to(root))) == rest:
+        return []
+    names = map(Path, glob.glob(rest, root_dir=root, recursive=True))  # noqa: PTH207
+    own = [name for name in names if not any((root / part / "format.json").exists() for part in name.parents[:-1])]
+    return natsorted((root / name for name in own), key=str, alg=ns.IGNORECASE | ns.PATH)

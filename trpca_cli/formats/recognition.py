@@ -4,6 +4,9 @@ import gzip
 import re
 from pathlib import Path
 
+from trpca_cli.formats.folder_listing import matching_files, visible_files
+
+NETCDF_EXTENSIONS = (".nc", ".nc4", ".cdf", ".netcdf")
 DICOM_EXTENSIONS = (".dcm", ".dicom", ".ima")
 PICTURE_EXTENSIONS = (".png", ".jpg", ".jpeg", ".bmp", ".webp", ".tif", ".tiff")
 _DICOM_MARK_AT = 128
@@ -29,6 +32,16 @@ def holds_dicom(folder: Path) -> bool:
     others = [path for path in paths if path.suffix.lower() not in PICTURE_EXTENSIONS]
     pictures = len(paths) - len(others)
     return any(path.name.upper() == "DICOMDIR" for path in others) or sum(map(is_dicom, others)) > pictures
+
+
+def netcdf_series(path: Path) -> list[Path]:
+    """The NetCDF files that a folder or a pattern stands for; none if it stands for something else."""
+    if path.is_dir():
+        found = visible_files(path, NETCDF_EXTENSIONS)
+        # A download may come with a preview of each file.
+        return found if found and len(found) >= len(visible_files(path, (*PICTURE_EXTENSIONS, ".hdr"))) else []
+    found = matching_files(path)
+    return found if all(each.suffix.lower() in NETCDF_EXTENSIONS for each in found) else []
 
 
 def medical_header(path: Path) -> Path | None:

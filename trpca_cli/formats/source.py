@@ -165,7 +165,8 @@ class Source(ABC):
     def write(self, values: Values, region: Region, folder: Path) -> Path:
         """Save `values`, shaped like `read(region)`, as `restored.<ext>` in `folder`, with this file's metadata."""
         target = folder / self.target_name()
-        if target.exists() and any(map(target.samefile, (self.path, *self.path.resolve().parents))):
+        inputs = {self.path, *self.path.resolve().parents, *(path.parent for path in self.files())}
+        if target.exists() and any(path.exists() and target.samefile(path) for path in inputs):
             raise self.request.error("the result would overwrite it. Choose another output_dir")
         if values.shape != (shape := region_shape(self._bounded(region))):
             raise ValueError(f"values of shape {values.shape} do not fill a region of shape {shape}")
@@ -187,13 +188,17 @@ class Source(ABC):
 
         stored = Deferred(values.shape, encoding.stored, encoded)
         with quiet():
-            self.save(stored[()] if self.grain is None else stored, region, target)
+            self.save_encoded(stored[()] if self.grain is None else stored, encoding, region, target)
             self.describe_saved(values, encoding, region, target)
         if encoding is not old:
             self.writing_notes.append(RESCALED)
 
+    def save_encoded(self, stored: Any, encoding: Encoding, region: Region, target: Path) -> None:
+        """`save`, for a format that must know a new `encoding` before it writes."""
+        self.save(stored, region, target)
+
     def describe_saved(self, values: Values, encoding: Encoding, region: Region, target: Path) -> None:
-        """Bring up to date what the saved file says about its values. A format that can rescale states `encoding`."""
+        """Bring up to date what the saved file says about its values. That includes a new `encoding`."""
         return
 
     def range_of(self, values: Values, without: float | None = None) -> tuple[float, float]:

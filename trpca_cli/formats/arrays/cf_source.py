@@ -1,5 +1,6 @@
 """What NetCDF, Zarr and HDF5 share: variables over named dimensions, which a crop cuts in all of them."""
 
+import math
 import posixpath
 from abc import abstractmethod
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -102,6 +103,21 @@ class CfSource(ArraySource):
 
     def times_along(self, axis: int) -> np.ndarray | None:
         return self.coords.get(self.dims[axis])
+
+    def stated_times(self, axis: int | None) -> tuple[np.ndarray, str] | None:
+        """Along an axis, or of the file as a whole; and their units, unless they are dates."""
+        single = [
+            name for name, each in self.variables.items() if math.prod(each.shape) == 1 and each.dtype.kind in "iuf"
+        ]
+        names = [name for name in single if " since " in self.variables[name].text("units")]
+        if axis is not None:
+            names = [dim for dim in [self.variable.dims[axis]] if dim and self._coordinate(dim)]
+        if len(names) != 1:
+            return None
+        coordinate = self.variables[names[0]]
+        with self.request.reading():
+            times = _labels(self.load_variable(names[0], whole(coordinate.shape)).ravel(), coordinate)
+        return times, "" if times.dtype.kind == "M" else coordinate.text("units")
 
     def aligned(self, companion: Source) -> Source:
         from trpca_cli.formats.arrays.matching import matched  # pandas is not needed without a companion.

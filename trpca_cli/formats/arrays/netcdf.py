@@ -77,7 +77,7 @@ class NetcdfSource(CfSource):
 
     def load_variable(self, name: str, index: Region) -> np.ndarray:
         with _open(self.path) as file:
-            return np.asarray(file[name][index])
+            return np.asarray(file[name][index or ...])
 
     def save(self, stored: Deferred, region: Region, target: Path) -> None:
         if (cuts := self.cuts(region)) or self.rounds:

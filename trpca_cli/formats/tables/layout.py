@@ -63,13 +63,13 @@ def find_layout(sheet: Sheet, named: bool) -> Layout:
     if all(map(_lacks_numbers, rows)):
         raise sheet.request.error("it holds no numbers" if rows else "the table is empty")
     width = median_low(len(filled(cells)) for _, cells in rows[len(rows) // 2 :])
-    start = _text_header(rows, width, sheet.delimiter is not None)
+    start = 0 if sheet.has_header else _text_header(rows, width, sheet.delimiter is not None)
     if start is None:
         rows = rows[next((n for n, (_, cells) in enumerate(rows) if not _is_title(cells, width)), 0) :]
         start = 0 if len(rows) > 1 and (named or _is_numeric_header(sheet, rows)) else None
     header_row, header = (None, []) if start is None else rows[start]
     body = [row for row in (rows if start is None else rows[start + 1 :]) if not is_comment(row[1])]
-    for _ in range(_MOST_UNIT_ROWS):
+    for _ in range(0 if sheet.has_header else _MOST_UNIT_ROWS):
         if len(body) > 1 and header and _is_units(body[0][1], body[1:]):
             body = body[1:]
     if not body:

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
+from trpca_cli.formats.conversion import Encoding
 from trpca_cli.formats.file_request import Request
 
 #: A row's number and its cells. Rows and columns count from 0, as `Sheet.rows` yields them.
@@ -27,6 +28,8 @@ class Edit:
 class Sheet(ABC):
     #: None for a workbook, whose rows simply end at their last filled cell.
     delimiter: str | None = None
+    #: Whether the format itself says that the first row names the columns, and that the data follow it.
+    has_header = False
 
     def __init__(self, request: Request) -> None:
         self.request = request
@@ -40,6 +43,10 @@ class Sheet(ABC):
     @abstractmethod
     def losses(self, is_cropped: bool) -> list[str]:
         """How the saved file will differ, other than in its repaired cells."""
+
+    def encoding_of(self, column: int) -> Encoding | None:
+        """The type of a column that stores numbers as such. The sheet then rounds new ones itself."""
+        return None
 
     def filled_rows(self) -> Iterator[Row]:
         return ((number, cells) for number, cells in enumerate(self.rows()) if any(map(str.strip, cells)))

@@ -13,6 +13,10 @@ def open_sheet(request: Request) -> Sheet:
     request.require_file()
     if request.extension.lower().startswith(".gct"):
         return GctSheet(request)
+    if request.extension.lower() in (".parquet", ".pq"):
+        from trpca_cli.formats.tables.sheet_parquet import ParquetSheet
+
+        return ParquetSheet(request)
     if request.extension.lower() != ".xlsx":
         return TextSheet(request)
     from trpca_cli.formats.tables.sheet_excel import ExcelSheet  # openpyxl is slow to import.

@@ -222,6 +222,8 @@ class Table:
         """A cohort's result is a model of its views, which rounding to calls such as 0 and 1 would erase."""
         if self.named:
             return dict.fromkeys(columns, Digits())
+        typed = {n: Digits() for n in columns if self.sheet.encoding_of(self.columns[n])}
+        columns = [n for n in columns if n not in typed]
         observed = np.isfinite(self.values) & (self.values != self.request.hints.fill)
         examples: dict[int, list[int]] = {}
         for column in columns:
@@ -237,4 +239,4 @@ class Table:
         free = [n for n in columns if not (digits[n].fixed or digits[n].words)]
         if scarce := [n for n in free if observed[:, n].sum() < _FEWEST_EXAMPLES]:
             digits |= dict.fromkeys(scarce, Digits.of(self.values[observed], (), self.decimal_mark))
-        return digits
+        return digits | typed

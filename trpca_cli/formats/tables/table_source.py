@@ -1,4 +1,4 @@
-"""Tables in CSV, TSV and xlsx files, wide or long, as arrays."""
+"""Tables in CSV, TSV, xlsx and Parquet files, wide or long, as arrays."""
 
 from collections.abc import Mapping
 from copy import copy
@@ -66,6 +66,14 @@ class TableSource(Source):
         rows, columns = self._places(region)
         censored = self.table.censored[np.ix_(rows, columns)] & np.logical_and.outer(rows >= 0, columns >= 0)
         return ~censored.reshape(region_shape(region))
+
+    def storable(self, values: np.ndarray, region: Region) -> np.ndarray:
+        rows, columns = self._places(region)
+        held = values.reshape(len(rows), len(columns)).copy()
+        for place in np.flatnonzero(columns >= 0):
+            if encoding := self.table.sheet.encoding_of(self.table.columns[columns[place]]):
+                held[:, place] = encoding.clip(held[:, place], self.fill)
+        return held.reshape(values.shape)
 
     def aligned(self, companion: Source) -> Source:
         table, count = self.table, len(self.table.rows)
