@@ -38,6 +38,7 @@ class Arguments:
     for_hydra: list[str]
     config_dir: Path | None
     config_name: str
+    is_multirun: bool = False
 
 
 def quoted(text: object) -> str:
@@ -92,4 +93,4 @@ def parse_arguments(words: list[str]) -> Arguments:
     for word in for_hydra:
         if word.partition("=")[0] in ("hydra.run.dir", "hydra.sweep.dir"):
             raise InputError(f"{word.partition('=')[0]} is not used; choose the folder with output_dir")
-    return Arguments(words, False, overrides, for_hydra, flags.config_dir, flags.config_name)
+    return Arguments(words, False, overrides, for_hydra, flags.config_dir, flags.config_name, may_sweep)

@@ -8,13 +8,17 @@ from natsort import natsorted, ns
 from trpca_cli.errors import InputError
 
 
-def members(path: Path, holds_photographs: bool, outputs: list[Path]) -> list[Path]:
+def members(path: Path, holds_photographs: bool, outputs: list[Path], joins_series: bool) -> list[Path]:
     """The files that an absolute path stands for. What exists under that very name is no pattern."""
     if holds_photographs and path.is_dir():
         return _photographs(path) or [path]
     root = next(place for place in (path, *path.parents) if place.exists())
     pattern = str(path.relative_to(root))
     if glob.escape(pattern) == pattern:
+        return [path]
+    from trpca_cli.formats.recognition import netcdf_series
+
+    if joins_series and netcdf_series(path):
         return [path]
     # Unlike Path.glob, this leaves out hidden files, as a shell does.
     matches = [root / name for name in glob.glob(pattern, root_dir=root, recursive=True)]  # noqa: PTH207

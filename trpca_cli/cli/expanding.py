@@ -54,7 +54,8 @@ def expand(arguments: Arguments, composer: Composer) -> tuple[list[Cell], Experi
             (_cell(dict(zip(sweep, values, strict=True)), labels, named, composer), "data" in sweep)
             for labels, sweep in sweeps
             for values in itertools.product(*sweep.values())
-        ]
+        ],
+        joins_series=not (arguments.is_multirun or experiment),
     )
     trials = sum([each for cell in cells if isinstance(each := cell.config.get("trials"), int | float)])
     if trials > _MOST_TRIALS:
@@ -67,10 +68,10 @@ def _require_few(cells: int) -> None:
         raise InputError(f"the sweep has {cells:,} cells, and the limit is {MOST_CELLS:,}")
 
 
-def _for_each_file(cells: list[tuple[Cell, bool]]) -> list[Cell]:
+def _for_each_file(cells: list[tuple[Cell, bool]], joins_series: bool) -> list[Cell]:
     """Each cell comes with whether its `data` was chosen: a folder under the default choice is still one video."""
     outputs = [Path(folder) for key in ("output_dir", "export") if (folder := cells[0][0].config.get(key))]
-    files_of = functools.cache(lambda path, is_image: members(Path(path), is_image, outputs))
+    files_of = functools.cache(lambda path, is_image: members(Path(path), is_image, outputs, joins_series))
     cases: list[tuple[Cell, Path | None]] = []
     for cell, is_chosen in cells:
         path, is_image = cell.config["data"].get("path"), cell.config["data"].get("name") == "image"
