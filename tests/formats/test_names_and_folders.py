@@ -1,5 +1,6 @@
-"""Faults around a restore's files: their names, a domain with NaN, and a folder that two restores share."""
+"""Faults around a restore's files: their names, a domain with NaN, and the folder that they go into."""
 
+import errno
 import os
 import re
 from pathlib import Path
@@ -76,3 +77,12 @@ def test_restores_into_one_folder_each_announce_their_own_file(run, holed, tmp_p
     second = announced(run(f"{RESTORE} data.path=other.npy", into="out"))
     assert np.load(first).max() < 1000 < np.load(second).min()
     assert announced(run(f"{RESTORE} data.path=holed.npy", into="alone")) == tmp_path / "alone/restored.npy"
+
+
+@pytest.mark.filterwarnings("ignore:flock not supported")
+def test_a_disk_without_flock_will_do(run, holed, monkeypatch):
+    def flock(*_):
+        raise OSError(errno.ENOSYS, "Function not implemented")
+
+    monkeypatch.setattr("fcntl.flock", flock)
+    assert run(f"{RESTORE} data.path=holed.npy").code == 0

@@ -45,11 +45,11 @@ def test_what_a_crop_cannot_follow_is_named(tmp_path):
 @pytest.mark.parametrize("compression", [hdf5plugin.Zstd(), hdf5plugin.Blosc(), hdf5plugin.Bitshuffle(), "lzf"])
 def test_plugin_compressions_are_read_and_kept(tmp_path, compression, region):
     with h5py.File(tmp_path / "a.h5", "w") as file:
-        number = file.create_dataset("cube", data=CUBE, compression=compression).filter_ids
+        number = file.create_dataset("cube", data=CUBE, compression=compression).id.get_create_plist().get_filter(0)[0]
     source = open_source(tmp_path / "a.h5")
     with h5py.File(source.write(source.read(region) + 1, region, tmp_path)) as file:
         np.testing.assert_array_equal(file["cube"], CUBE[region] + 1)
-        assert file["cube"].filter_ids == number
+        assert file["cube"].id.get_create_plist().get_filter(0)[0] == number
 
 
 def test_plugin_compressions_work_after_a_netcdf_file_was_opened(tmp_path):

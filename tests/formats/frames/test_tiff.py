@@ -203,7 +203,7 @@ def test_an_impossible_number_of_pages_is_refused_from_the_header(tmp_path, opti
 
 def test_each_page_has_its_own_palette(tmp_path, load, rewrite):
     pages = [Image.fromarray(frame).quantize(99) for frame in FRAMES]
-    pages[0].save(tmp_path / "a.tif", append_images=pages[1:])
+    pages[0].save(tmp_path / "a.tif", save_all=True, append_images=pages[1:])
     expected = np.stack([page.convert("RGB") for page in pages], axis=2)
     np.testing.assert_array_equal(load(tmp_path / "a.tif"), expected)
     restored = ImageSequence.Iterator(

@@ -11,7 +11,7 @@ from trpca_cli.formats import open_source
 from trpca_cli.roles import Role
 
 GRID = np.random.default_rng(0).normal(15, 3, (11, 6)).round(2)
-ROWS = [f"st{station},{day + 1},{GRID[station, day]}" for day in range(6) for station in range(11)]
+ROWS = [f"st{station},{day + 1},{GRID[station, day]:.2f}" for day in range(6) for station in range(11)]
 LONG = ["station,day,value", *ROWS]
 
 
