@@ -8,7 +8,8 @@ source: >-
 departures:
   - The catalogue lacks the paper's cohorts, so the data differ unless data.path gives them.
 common: data=omics sampling=full noise=none
-quick: data.effect=0.3
+# Classes about as strong as the factors that all samples share, so that some models find them and others do not.
+quick: data.effect=0.58 trials=3
 paper: data.shape=[17462,1276,3]
 methods:
   RPCA: solver=pcp

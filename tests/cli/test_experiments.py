@@ -23,7 +23,7 @@ SMALLER = {
     "su_table_2_4": (f"data.shape=[24,3,24] {TABLE} sampling.rate=0.28", "slices"),
     "su_figure_3_2": ("data.shape=[300,300,1] data.rank=2 noise.c=10 solver.max_iter=5", "convergence"),
     "su_table_3_1": ("data.shape=[20,24,40] data.crop=[:,:,::2] experiment.slices=[5]", "foreground"),
-    "mvetlc_table_4": ("data.shape=[60,24,2]", "clusters"),
+    "mvetlc_table_4": ("data.shape=[60,24,2] trials=1", "clusters"),
     "lrtc_hangzhou": ("data.shape=[12,8,18] solver=lrtc", "slices"),
     "rctv_demo": ("data.max_shape=[24,24,16]", "slices"),
     "leaderboard": ("data=mri data.max_shape=[20,20,4] solver=auto,tctv,median", "quality_against_time"),

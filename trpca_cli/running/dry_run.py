@@ -2,6 +2,7 @@
 
 import math
 import tempfile
+import time
 from collections import Counter
 from collections.abc import Callable
 from pathlib import Path
@@ -22,8 +23,8 @@ from trpca_cli.running.worker import is_done
 from trpca_cli.store.folder import Folder
 from trpca_cli.tasks.registry import streaming_task
 
-#: Seconds for timing the methods.
-TIMING_BUDGET = 60.0
+#: Seconds for planning and timing, and the least of them that timing gets.
+_BUDGET, _LEAST_TIMING = 65.0, 20.0
 #: Rough seconds to start and to draw a report, and for each pictured trial's share of its figures.
 _REPORT_SECONDS, _PICTURE_SECONDS = 6.0, 0.2
 _MOST_LINES = 40
@@ -33,6 +34,7 @@ def dry_run(
     cells: list[Cell], experiment: Experiment | None, launcher: Launcher | None, say: Callable[[str], None]
 ) -> str:
     """The forecast, as text. Nothing is downloaded, and nothing is written outside a temporary folder."""
+    started = time.monotonic()
     notes, workers, threads = prepare(cells, launcher)
     entries = needed_entries(cells)
     for entry in entries:
@@ -48,8 +50,8 @@ def dry_run(
         timings = _by_method(pending)
         if settings_of(cells[0]).export:
             notes.append("export solves nothing; the times are those of solving.")
-        say(f"Timing parts of the data, for up to about {duration_text(TIMING_BUDGET)}.")
-        time_methods(timings, TIMING_BUDGET, threads or 1)
+        say("Timing trials on parts of the data, for up to about a minute.")
+        time_methods(timings, max(_BUDGET - (time.monotonic() - started), _LEAST_TIMING), threads or 1)
         jobs = {trial.identity.configuration: (trial, job) for timing in timings for trial, job in timing.trials}
         memory = max((_memory(*pair, workers if is_local else 1) for pair in jobs.values()), default=peak_memory(0))
     lines = [
@@ -128,7 +130,7 @@ def _table(timings: list[Timing]) -> list[str]:
     rows = [("Method", "Runs", "Largest data", "Time")]
     for timing in timings:
         shape = max((job.header.shape for _, job in timing.trials), key=math.prod)
-        time = duration_text(timing.totals()[0]) + " or more" * timing.is_cut if timing.samples else "not timed"
-        rows.append((timing.name, f"{len(timing.trials):,}", shape_text(shape), time))
+        total = duration_text(timing.totals()[0]) + " or more" * timing.is_cut if timing.samples else "not timed"
+        rows.append((timing.name, f"{len(timing.trials):,}", shape_text(shape), total))
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     return ["  ".join(map(str.ljust, row, widths)).rstrip() for row in rows] if timings else []

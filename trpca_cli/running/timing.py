@@ -23,7 +23,7 @@ from trpca_cli.solvers.driver import Status
 #: The first timing of a method takes a part of about this many entries.
 _FIRST_ENTRIES = 30_000
 #: Each timing may cover this many times the entries of the one before, and take this share of the whole budget.
-_GROWTH, _LONGEST = 8, 1 / 8
+_GROWTH, _LONGEST = 6, 1 / 10
 #: Tubes are shortened down to this before the slices shrink, since it is the slices that set a problem's difficulty.
 _SHORT_TUBE = 12
 #: A method whose timings add up to this many full trials needs no more.
@@ -100,7 +100,7 @@ def time_methods(timings: list[Timing], budget: float, threads: int) -> None:
         timing = max(unsettled, key=lambda each: each.urgency)
         is_early = timing.urgency[0] > -2
         seconds = budget / 4 / len(timings) if is_early else budget * _LONGEST
-        timing.measure(min(seconds, max(left, 1)), left + budget / 3, threads, loaders)
+        timing.measure(min(seconds, max(left, 1)), left + budget / 4, threads, loaders)
 
 
 def _part_of(trial: Trial, job: Job, entries: float, limit: float) -> tuple[Trial, Job]:
