@@ -25,7 +25,6 @@ class CrossSolver(Solver):
     defaults_file = "solver/family/cross"
     needs_cross = True
     most_axes = 3
-    memory = 2.5
 
     rank: Count | Auto
     start: Literal["zero", "interpolated", "auto"]
