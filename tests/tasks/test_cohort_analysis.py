@@ -70,10 +70,23 @@ def test_noise_has_no_structure(run, tmp_path):
     assert "no structure" in done.row["notes"] and done.row["data.clusters"] == 1 and sheet(done, "markers").empty
 
 
+def test_a_gradient_is_no_clusters_but_a_cut_through_it_has_its_markers(run, tmp_path):
+    views, level = planted((40,), (0, 0))[0], np.random.default_rng(1).normal(size=40)
+    line = save(
+        tmp_path / "gradient",
+        {name: table + level * (np.arange(len(table)) < 30)[:, None] for name, table in views.items()},
+    )
+    done, cut = run(line), run(f"{line} data.clusters=2")
+    assert done.row["data.clusters"] == 1 and sheet(done, "markers").empty
+    numbers = sheet(cut, "markers")["feature"].str.split("_").str[1].astype(int)
+    assert len(numbers) > 60 and np.mean(numbers < 30) > 0.9
+    assert "no separate clusters" in done.row["notes"] and "no separate clusters" in cut.row["notes"]
+
+
 @pytest.mark.parametrize(
     "shape",
-    [lambda z: z, np.exp, lambda z: (z > 1.5) * 1.0, lambda z: z + z.iloc[0]],
-    ids=["normal", "skewed", "binary", "correlated"],
+    [lambda z: z, np.exp, lambda z: (z > 1.5) * 1.0],
+    ids=["normal", "skewed", "binary"],
 )
 def test_clusters_cut_from_noise_have_no_markers(shape):
     found = 0

@@ -11,7 +11,7 @@ from trpca_cli.data.omics import Omics
 from trpca_cli.scoring.clustering import cluster_scores, embed
 from trpca_cli.scoring.genes import rank_genes, relevance_scores
 from trpca_cli.scoring.markers import FDR, Markers
-from trpca_cli.scoring.stability import choose_count, cluster_all, resample
+from trpca_cli.scoring.stability import choose_count, cluster_all, is_one_cloud, resample
 from trpca_cli.scoring.survival import logrank_p
 from trpca_cli.solvers.joint.factors import Factors
 from trpca_cli.solvers.joint.joint import Joint
@@ -49,11 +49,12 @@ def analyse_cohort(bench: Workbench, outcome: Outcome) -> None:
     else:
         grouping = group_by_k_means(low_rank, factors, count, bench.stream("k"))
     markers = markers_of(features, factors, grouping.clusters, weights, seed)
-    if not (given or markers):
-        count, grouping = 1, replace(grouping, clusters=np.zeros_like(grouping.clusters))
+    is_separate = markers is not None and not is_one_cloud(factors, count, seed)
+    outcome.notes += _verdict(markers is not None, is_separate, count, tried)
+    if not (given or is_separate):
+        count, grouping, markers = 1, replace(grouping, clusters=np.zeros_like(grouping.clusters)), None
     clusters = grouping.clusters
     outcome.used["data.clusters"] = count
-    outcome.notes += _verdict(markers is not None, count, tried)
 
     plain = group_by_k_means(scaled, factors, count, bench.stream("k")).clusters
     samples = pd.DataFrame({"sample": np.array(cohort.samples)[order], "cluster": clusters + 1})
@@ -85,14 +86,25 @@ def _save(outcome: Outcome, name: str, table: pd.DataFrame) -> None:
     outcome.writers.append(write)
 
 
-def _verdict(has_structure: bool, count: int, tried: dict[int, float]) -> list[str]:
-    if has_structure and tried:
-        figures = ", ".join(f"{number}: {value:.2f}" for number, value in tried.items())
-        return [f"Chose {count} clusters (data.clusters), by their stability under resampling: {figures}."]
-    if has_structure or (count == 1 and not tried):
+def _verdict(has_markers: bool, is_separate: bool, count: int, tried: dict[int, float]) -> list[str]:
+    """Markers and separation are two questions: real subtypes overlap, and a cut through a gradient has markers too."""
+    if count == 1 and not tried:
         return []
-    result = "they are left as one cluster (data.clusters)" if tried else "these clusters may be chance"
-    return [f"The samples show no structure beyond noise and smooth gradients, so {result}, and no markers are listed."]
+    if not has_markers:
+        result = "they are left as one cluster (data.clusters)" if tried else "these clusters may be chance"
+        return [f"The samples show no structure beyond noise, so {result}, and no markers are listed."]
+    if not is_separate:
+        result = (
+            f"They are left as one cluster; data.clusters={count} cuts them, and lists the markers."
+            if tried
+            else "The markers do differ between the clusters, which may be overlapping subtypes or parts of a gradient."
+        )
+        return [f"The samples form no separate clusters: one Gaussian cloud can be cut as tightly. {result}"]
+    notes = ["The clusters are separate: they are tighter than the cuts through each of 19 Gaussian clouds."]
+    if tried:
+        figures = ", ".join(f"{number}: {value:.2f}" for number, value in tried.items())
+        notes.append(f"Chose {count} clusters (data.clusters), by their stability under resampling: {figures}.")
+    return notes
 
 
 def _compare_views(

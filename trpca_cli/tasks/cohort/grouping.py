@@ -7,7 +7,7 @@ import numpy as np
 from trpca_cli.scoring.clustering import by_size, cluster_samples, k_means
 from trpca_cli.scoring.markers import Markers, find_markers
 from trpca_cli.scoring.neighbours import core_samples, leading_factors, place
-from trpca_cli.scoring.stability import Method, by_graph, cluster_all, is_one_cloud, renumbered
+from trpca_cli.scoring.stability import Method, by_graph, cluster_all, renumbered
 from trpca_cli.solvers.joint.factors import DEPTH, Factors
 from trpca_cli.tasks.cohort.features import Features
 
@@ -39,11 +39,11 @@ def group_by_k_means(tensor: np.ndarray, factors: Factors, count: int, rng: np.r
 def markers_of(
     features: Features, factors: Factors, clusters: np.ndarray, weights: np.ndarray, seed: int
 ) -> Markers | None:
-    """None if the samples have no structure. Folds rule out independent noise, and the cloud correlated noise.
+    """None if the clusters of some features predict no other feature, as in independent noise.
 
     The folds are clustered as `joint` does it, whatever the solver: five more fits of the others take too long.
     """
-    if (count := clusters.max() + 1) == 1 or is_one_cloud(factors, count, seed):
+    if (count := clusters.max() + 1) == 1:
         return None
 
     def cluster_without(fold: int) -> np.ndarray:
