@@ -5,7 +5,7 @@ defaults:
   - override /transform@_global_.transform: none
 
 name: auto
-# auto removes a population of outliers, and clear damage to imagery; true and false decide for it.
+# auto removes a population of outliers, and clear damage to imagery, and lists the rest; true removes all it finds.
 # flag looks as auto does and keeps them out of the fit, but only reports them: every observation is returned unchanged.
 # auto acts as flag if an axis has the role variable.
 outliers: auto
