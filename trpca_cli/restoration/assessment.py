@@ -6,6 +6,7 @@ from dataclasses import dataclass, fields, replace
 from typing import Self
 
 import numpy as np
+from scipy.ndimage import uniform_filter1d
 
 from trpca_cli.algebra.flanks import shortest
 from trpca_cli.algebra.neighbourhoods import gap_depth
@@ -25,6 +26,8 @@ _ENOUGH = 200_000
 _LARGE = 2_000_000
 #: So many slabs make up a quarter of an axis, or up to half of it if they would be thinner than this.
 _SLABS, _THINNEST = 6, 24
+#: Times the median roughness.
+_UNEVEN = 4
 #: An error that rests on fewer separate gaps is only a rough guide. Further folds cover up to so many entries.
 FEW_GAPS, _MOST_FOLDS, _AFFORDABLE = 8, 4, 1_000_000
 #: The standard errors, and the usual deviations, from which fills lie higher or lower than chance has it.
@@ -174,9 +177,9 @@ def _tilt(
 
 
 def _slabs(block: Block, gaps: np.ndarray, profile: Profile) -> list[tuple[slice, ...]]:
-    """Parts that stand for large data whose fills depend only on what lies near; else the whole.
+    """Parts that are spread over the gaps along the longest axis of space or time, if they can stand for the whole.
 
-    Half follow the gaps along the longest axis of space or time, and half the roughness that those lie in.
+    They cannot if some part is far rougher than the rest, since the models were learned on that part too.
     """
     shape, whole = block.shape, (slice(None),) * gaps.ndim
     axes = [axis for axis in axes_with(profile.roles, Role.SPACE, Role.TIME) if axis not in profile.geometry.periodic]
@@ -189,8 +192,10 @@ def _slabs(block: Block, gaps: np.ndarray, profile: Profile) -> list[tuple[slice
     some = block.observed[tuple(slice(None, None, 1 + (each != axis) * (n // 32)) for each, n in enumerate(shape))]
     steps = np.abs(np.diff(some, axis=axis, append=some.take([-1], axis))) / profile.units_over(shape).max()
     roughness = np.nansum(steps, axis=others) / np.maximum(np.count_nonzero(steps == steps, axis=others), 1)
-    counts = np.count_nonzero(gaps, axis=others)
-    shares = np.cumsum(sum(each / (each.sum() or 1) for each in (counts, counts * roughness**2)))
+    roughness = uniform_filter1d(roughness, thickness)
+    if roughness.max() > _UNEVEN * np.median(roughness):
+        return [whole]
+    shares = np.count_nonzero(gaps, axis=others).cumsum()
     middles = np.searchsorted(shares, (np.arange(_SLABS) + 0.5) / _SLABS * shares[-1])
     starts = np.unique(np.minimum(middles // thickness * thickness, shape[axis] - thickness)).tolist()
     return [(*whole[:axis], slice(start, start + thickness), *whole[axis + 1 :]) for start in starts]

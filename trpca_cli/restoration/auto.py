@@ -72,3 +72,8 @@ class Automatic(Solver):
         if not self.denoise or self.denoise == self.noise_kind == self.noise_level == "auto":
             return None
         return Stated(self.noise_kind, None if self.noise_level == "auto" else np.ravel(self.noise_level))
+
+
+def policy_of(solver: Solver, roles: Roles) -> Policy:
+    """Another solver decides for itself, and nothing is replaced on its behalf."""
+    return solver.policy(roles) if isinstance(solver, Automatic) else Policy(False)

@@ -19,7 +19,7 @@ import numpy as np
 from trpca_cli.errors import InputError
 from trpca_cli.flags import Flag
 from trpca_cli.restoration.assessment import Fill, HeldOut, hold_out
-from trpca_cli.restoration.auto import Automatic
+from trpca_cli.restoration.auto import Automatic, policy_of
 from trpca_cli.restoration.block import Block, hidden
 from trpca_cli.restoration.correction import choose_correction, corrected, plain_fills
 from trpca_cli.restoration.detection.gross import beyond, find_fences, no_data_border
@@ -53,9 +53,6 @@ class Method:
     @classmethod
     def of(cls, solver: Solver, solve: Solve, seed: int, trial: int = 0) -> "Method":
         return cls(solver, solve, seed, trial).following(None, {})
-
-    def policy(self, roles: Roles) -> Policy:
-        return self.solver.policy(roles) if isinstance(self.solver, Automatic) else Policy(False)
 
     def following(self, model: FittedModel | None, keys: dict[str, Any]) -> "Method":
         solver = self.solver.model_copy(update=keys)
@@ -143,7 +140,7 @@ def delimit(block: Block, profile: Profile, method: Method, is_survey: bool) -> 
     reasons = [reason.format(share=np.broadcast_to(flags, block.shape).mean()) for reason, flags in regions.items()]
     for outside in regions.values():
         block = block.within(~outside)
-    if block.codes is not None:
+    if block.codes is not None and not policy_of(method.solver, profile.roles).replaces(Kind.NO_DATA_BORDER):
         block = block.within(~no_data_border(block.codes, np.isnan(block.observed), profile.roles))
     return block, reasons
 
@@ -186,11 +183,13 @@ def fit(evidence: list[Evidence], profile: Profile, method: Method) -> Plan:
     held = HeldOut.joined(parts)
     correction, errors = None, held.errors[:, 0]
     can_rank = all(one.can_rank for one in evidence if one.is_solvers) and is_solvers
-    if can_rank and method.solver.adapts and not method.policy(profile.roles).denoising:
+    if can_rank and method.solver.adapts and not policy_of(method.solver, profile.roles).denoising:
         correction, errors = choose_correction(
             held.models, held.errors, held.weights, held.depths, held.quantities, held.run, profile
         )
-    intervals = Intervals.calibrated(errors, held.terms, held.depths, held.indices, held.run, float(held.tilts.mean()))
+    intervals = Intervals.calibrated(
+        errors, held.weights, held.terms, held.depths, held.indices, held.run, float(held.tilts.mean())
+    )
     widths = intervals.calibrated_widths(held.terms.T, held.depths, held.indices)
     stated = HeldOutErrors.of(held, errors, widths, len(profile.units)) if is_solvers else None
     return replace(plan, correction=correction, intervals=intervals, errors=stated)
@@ -219,7 +218,9 @@ def apply(plan: Plan, block: Block, method: Method, result: Result | None = None
         values if result.doubts is None else np.where(flags == Flag.SUSPECT, block.observed - result.doubts, values)
     )
     restoration = Restoration(values, flags, half_widths, expected, result, far, shares)
-    return restoration if block.codes is None else with_codes(restoration, block, method.policy(profile.roles))
+    return (
+        restoration if block.codes is None else with_codes(restoration, block, policy_of(method.solver, profile.roles))
+    )
 
 
 def _make_possible(

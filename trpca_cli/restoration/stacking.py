@@ -66,18 +66,21 @@ class Residuals:
     def loss(self, weights: np.ndarray) -> float:
         return float(np.mean(np.square(self.errors @ weights)))
 
-    def best(self, kept: np.ndarray) -> np.ndarray:
-        """The weights with the least squared error, among the models that are kept."""
-        weights = np.zeros(len(kept))
-        weights[kept] = _convex(self.errors[:, kept])
-        return weights
+    def pruned(self, margins: np.ndarray, usual: int, strength: float) -> np.ndarray:
+        """Weights for all gaps, pulled toward the `usual` model as if by `strength` held-out values.
 
-    def pruned(self, margins: np.ndarray) -> np.ndarray:
-        """Backward elimination: from the last on, a model goes unless it saves its margin of the squared error."""
-        best = self.best(np.ones(len(margins), bool))
+        From the last on, a model goes unless it saves its margin of the squared error (backward elimination).
+        """
+
+        def best_of(kept: np.ndarray) -> np.ndarray:
+            weights, prior = np.zeros(len(kept)), np.eye(len(kept))[usual, kept] if kept[usual] else None
+            weights[kept] = _convex(self.errors[:, kept], prior, strength)
+            return weights
+
+        best = best_of(np.ones(len(margins), bool))
         for model in reversed(range(len(margins))):
             if 0 < best[model] < 1:
-                fewer = self.best((best > 0) & (np.arange(len(best)) != model))
+                fewer = best_of((best > 0) & (np.arange(len(best)) != model))
                 if (1 - margins[model]) * self.loss(fewer) <= self.loss(best):
                     best = fewer
         return best
@@ -88,16 +91,17 @@ class Residuals:
         levels = np.median([np.bincount(self.variables, column**2, variables) for column in self.errors.T], axis=0)
         levels /= np.maximum(np.bincount(self.variables, minlength=variables), 1)
         relative = self.errors / np.sqrt(levels + 1e-6 * levels.mean() + 1e-300)[self.variables, None]
+        strength = _PRIOR_GAPS * self.run
         best = np.eye(relative.shape[1])[np.argmin(np.sum(relative**2, axis=0))]
-        overall = _convex(relative, best if prior is None else prior, self.run)
+        overall = _convex(relative, best if prior is None else prior, strength)
         weights = np.empty((groups, variables, len(overall)))
         for group in range(groups):
-            weights[group] = _convex(relative[self.groups == group], overall, self.run)
+            weights[group] = _convex(relative[self.groups == group], overall, strength)
         order = np.lexsort((self.groups, self.variables))
         labels, starts = np.unique(np.c_[self.variables, self.groups][order], axis=0, return_index=True)
         for (variable, group), own in zip(labels, np.split(relative[order], starts[1:]), strict=True):
             if variables > 1:
-                weights[group, variable] = _convex(own, weights[group, variable], self.run)
+                weights[group, variable] = _convex(own, weights[group, variable], strength)
         return weights
 
     def blended(self, weights: np.ndarray) -> np.ndarray:
@@ -115,15 +119,15 @@ class Residuals:
         return np.where(is_plain[:, None], np.eye(weights.shape[2])[baselines][own.argmin(axis=1)], weights)
 
 
-def _convex(errors: np.ndarray, prior: np.ndarray | None = None, run: float = 1) -> np.ndarray:
-    """Minimise ‖Ew‖² + λ‖w − prior‖² over the simplex, with E scaled so that the best model's mean square is 1."""
+def _convex(errors: np.ndarray, prior: np.ndarray | None, strength: float) -> np.ndarray:
+    """Minimise ‖Ew‖² + strength · ‖w − prior‖² over the simplex, with E scaled so that the best model's mean square is 1."""
     count, models = errors.shape
     if not count and prior is not None:
         return prior
     squares = np.mean(errors**2, axis=0)
     rows = np.linalg.qr(errors, "r") / np.sqrt(squares.min() + 1e-12 * squares.max() + 1e-300)
     if prior is not None:  # On the simplex, w − prior is linear in w.
-        rows = np.vstack([rows, np.sqrt(_PRIOR_GAPS * run) * (np.eye(models) - prior[:, None])])
+        rows = np.vstack([rows, np.sqrt(strength) * (np.eye(models) - prior[:, None])])
     # Minimising ‖Rw‖² + (1 − Σw)² over w ≥ 0 gives a multiple of the best weights that sum to 1.
     rows = np.vstack([rows / np.sqrt(count), np.ones(models)])
     weights = scipy.optimize.nnls(rows, np.eye(len(rows))[-1], maxiter=100 * models)[0]

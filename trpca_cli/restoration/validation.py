@@ -128,7 +128,7 @@ class Splitter:
         for _ in range(_TRIES):
             moved = np.roll(gaps, self._shift(shape, rng), axes) & seen
             kept = rng.random(grid, np.float32) * np.count_nonzero(moved) < wanted - np.count_nonzero(held)
-            for axis in np.flatnonzero(np.array(cell) > 1):
+            for axis in np.flatnonzero(np.array(cell) > 1).tolist():
                 kept = kept.take(np.arange(shape[axis]) // cell[axis], axis=axis)
             if len(self.geometry.axes) == 1:  # Each run shares the lot of the entry before it.
                 (axis,) = self.geometry.axes

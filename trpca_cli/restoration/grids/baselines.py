@@ -87,7 +87,7 @@ class Lines(Candidate):
         if self.axis < 2 and _is_holed_picture(problem):  # Far from their ends, lines side by side would form streaks.
             distances = to_stack(distances_to_observations(np.isnan(observed), self.axis).reshape(problem.shape))
             across = gaussian_filter1d(stack, _STREAK_WIDTH, 2 - self.axis)
-            stack += (across - stack) * np.clip(distances / _STREAK_WIDTH - 1, 0, 1)
+            stack += (across - stack) * np.minimum(distances / _STREAK_WIDTH, 1)
         return stack
 
 

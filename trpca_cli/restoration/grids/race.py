@@ -1,6 +1,7 @@
 """One validation fold of a grid, and each model's residuals on it."""
 
 import math
+from collections.abc import Collection
 
 import numpy as np
 
@@ -12,6 +13,8 @@ from trpca_cli.restoration.validation import LEAST_HELD, Splitter, regular_decim
 from trpca_cli.solvers.problem import Problem
 
 _HELD_SHARE = 0.1
+#: The usual model counts for as much as this many hidden gaps.
+_PRIOR_GAPS = 2
 #: The share by which a model must lower the blend's squared error to be worth its time. Asking 5% loses 0.1 dB.
 WORTHWHILE = 0.02
 #: The same for a slow model, and for a quick one where the fold is sure enough to show it: there 2% loses 0.06 dB.
@@ -71,11 +74,18 @@ class Race:
         errors = np.transpose([self.errors[name][self._inliers] for name in names])
         return Residuals(errors, self._fold.groups[self._inliers], np.zeros(len(self), int), self._fold.run)
 
-    def ensemble(self, favourite: str | None = None) -> tuple[Ensemble, float]:
-        """The stack, and its relative error. A favourite stands alone unless that beats it by a wide margin."""
+    def ensemble(self, usual: Collection[str] = (), favourite: str | None = None) -> tuple[Ensemble, float]:
+        """The stack, and its relative error.
+
+        A few hidden holes may suit any model by chance, so the weights lean toward the best of the `usual` ones. A
+        favourite stands alone unless the stack beats it by a wide margin.
+        """
         names = list(self.errors)
         residuals = self._residuals(names)
-        overall = residuals.pruned(np.array([self._margins[name] for name in names]))
+        leader = min((name for name in names if name in usual), key=self.error_of, default=names[0])
+        # One wide gap tells more than one value, and less than all the runs in it.
+        strength = _PRIOR_GAPS * math.sqrt(self._fold.run * len(self) / self._fold.separate_gaps)
+        overall = residuals.pruned(np.array([self._margins[name] for name in names]), names.index(leader), strength)
         error = self._relative(residuals.errors @ overall)
         if favourite in self.errors and (1 - WORTH_A_HIGH_COST) * self.error_of(favourite) ** 2 <= error**2:
             return Ensemble.single(favourite), self.error_of(favourite)

@@ -83,7 +83,7 @@ def _compare(
             race.enter(one.name, one.fit(part), margin(one))
             if part.robust and part.kriging.inliers:
                 race.drop_outliers(part.kriging.inliers.outlier_share)
-    ensemble, error = race.ensemble(favourite(problem))
+    ensemble, error = race.ensemble([one.name for one in candidates if one.handles_outliers], favourite(problem))
     scores = ", ".join(f"{name} {race.error_of(name):.3g}" for name in race.errors)
     return ensemble, (
         f"Each model predicted {len(race):,} held-out observations. Its error, where guessing their mean scores 1: "

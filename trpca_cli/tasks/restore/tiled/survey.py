@@ -14,8 +14,10 @@ from trpca_cli.config.tiling import Tiling
 from trpca_cli.data.dataset import Dataset
 from trpca_cli.data.files import File
 from trpca_cli.formats.regions import Region
+from trpca_cli.restoration.auto import policy_of
 from trpca_cli.restoration.detection.gross import NO_FENCE, beyond, border_among, find_fences
 from trpca_cli.restoration.domain import outside_among, place_axes
+from trpca_cli.restoration.policy import Kind
 from trpca_cli.roles import Role, axes_with, is_imagery
 from trpca_cli.store.previews import Preview
 from trpca_cli.tasks.restore.tiled.pooling import Pooling
@@ -136,9 +138,10 @@ def take_survey(job: Job, scratch: ScratchCopy, tiling: Tiling, contents: Conten
         is_place = np.isin(range(len(shape)), places)
         return _Map.of(Pooling.at_most(2 * cells, shape, is_place.tolist(), np.where(is_place, 1, shape).tolist()))
 
+    keeps_border = not policy_of(job.solver, roles).replaces(Kind.NO_DATA_BORDER)
     is_open = job.data.domain is None
     everywhere, lands = _Map.of(coarse), {tuple(places): over(places) for places in place_axes(roles, shape) if is_open}
-    borders = [over(axes_with(roles, Role.SPACE))] if is_open and fence is not None else []
+    borders = [over(axes_with(roles, Role.SPACE))] if is_open and fence is not None and keeps_border else []
     channels = {
         axis: over([axis])
         for axis, role in enumerate(roles)

@@ -12,6 +12,7 @@ from trpca_cli.data.dataset import float_type
 from trpca_cli.errors import InputError
 from trpca_cli.flags import Flag
 from trpca_cli.formats.regions import region_shape
+from trpca_cli.restoration.auto import policy_of
 from trpca_cli.restoration.block import Block
 from trpca_cli.restoration.pipeline import Plan, Restoration, apply, fit, validate, with_codes
 from trpca_cli.solvers.driver import Progress, Status
@@ -86,7 +87,11 @@ def _restored(bench: Workbench, block: Block, plan: Plan, seeds: Seeds | None) -
         to_input(restoration.half_widths)[seeds.is_deep] = seeds.widths
         for values in (restoration.values, restoration.expected):
             to_input(values)[seeds.is_deep] = seeds.values
-    return restoration if block.codes is None else with_codes(restoration, block, method.policy(plan.profile.roles))
+    return (
+        restoration
+        if block.codes is None
+        else with_codes(restoration, block, policy_of(method.solver, plan.profile.roles))
+    )
 
 
 def _changes(
