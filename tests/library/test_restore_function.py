@@ -1,5 +1,8 @@
 """`restore` gives the command's answer, in the input's own type and labels."""
 
+import re
+from pathlib import Path
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -173,3 +176,13 @@ def test_the_rows_that_are_left_in_a_list_of_suspects_are_replaced(run, spelling
     suspects.assign(lat=99).to_csv("other.csv", index=False)
     refused = run("mode=restore data=file data.path=sea.nc data.mask=other.csv")
     assert refused.code == 2 and "row 2: the lat '99' is not in the data" in refused.err
+
+
+def test_the_examples_of_the_manual_run(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    page, names = (Path(__file__).parents[2] / "docs/python.md").read_text(), {}
+    for code in re.findall(r"```python\n(.*?)```", page, re.DOTALL)[:2]:
+        exec(code, names)
+    hours = np.arange(100, 110)
+    np.testing.assert_allclose(names["result"].data["air"].iloc[hours], 12 + 5 * np.sin(hours / 3.82), atol=0.3)
+    assert (tmp_path / "fills.png").exists()

@@ -63,25 +63,27 @@ class Residuals:
     def among(self, chosen: np.ndarray) -> "Residuals":
         return Residuals(self.errors[chosen], self.groups[chosen], self.variables[chosen], self.run)
 
-    def loss(self, weights: np.ndarray) -> float:
-        return float(np.mean(np.square(self.errors @ weights)))
-
     def pruned(self, margins: np.ndarray, usual: int, strength: float) -> np.ndarray:
         """Weights for all gaps, pulled toward the `usual` model as if by `strength` held-out values.
 
         From the last on, a model goes unless it saves its margin of the squared error (backward elimination).
         """
 
+        prior, pull = np.eye(len(margins))[usual], strength * np.mean(self.errors**2, axis=0).min() / len(self.errors)
+
+        def cost(weights: np.ndarray) -> float:
+            return float(np.mean(np.square(self.errors @ weights)) + pull * np.sum((weights - prior) ** 2))
+
         def best_of(kept: np.ndarray) -> np.ndarray:
-            weights, prior = np.zeros(len(kept)), np.eye(len(kept))[usual, kept] if kept[usual] else None
-            weights[kept] = _convex(self.errors[:, kept], prior, strength)
+            weights = np.zeros(len(kept))
+            weights[kept] = _convex(self.errors[:, kept], prior[kept] if kept[usual] else None, strength)
             return weights
 
         best = best_of(np.ones(len(margins), bool))
         for model in reversed(range(len(margins))):
             if 0 < best[model] < 1:
                 fewer = best_of((best > 0) & (np.arange(len(best)) != model))
-                if (1 - margins[model]) * self.loss(fewer) <= self.loss(best):
+                if (1 - margins[model]) * cost(fewer) <= cost(best):
                     best = fewer
         return best
 

@@ -14,7 +14,7 @@ from trpca_cli.solvers.problem import Problem
 
 _HELD_SHARE = 0.1
 #: The usual model counts for as much as this many hidden gaps.
-_PRIOR_GAPS = 2
+_PRIOR_GAPS = 6
 #: The share by which a model must lower the blend's squared error to be worth its time. Asking 5% loses 0.1 dB.
 WORTHWHILE = 0.02
 #: The same for a slow model, and for a quick one where the fold is sure enough to show it: there 2% loses 0.06 dB.

@@ -1,0 +1,155 @@
+"""Each general mechanism, on data that the test generates from a seed."""
+
+import numpy as np
+import pandas as pd
+import pytest
+import xarray as xr
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from scipy.ndimage import gaussian_filter
+
+from trpca_cli import recover, restore
+from trpca_cli.algebra.flanks import Flanks
+from trpca_cli.restoration.geometry import DEPTH_GROUPS, Geometry
+from trpca_cli.restoration.validation import Splitter
+
+PICTURE, FILM, SERIES = ["space", "space"], ["space", "space", "time"], ["time", "variable"]
+
+
+def seeded(test):
+    return settings(max_examples=2)(given(st.integers(0, 999).map(np.random.default_rng))(test))
+
+
+def field(rng, shape, width):
+    values = gaussian_filter(rng.standard_normal(shape), width, mode="wrap")
+    return values / values.std()
+
+
+def rms(errors):
+    return np.sqrt(np.mean(np.square(np.asarray(errors))))
+
+
+def repaired(truth, gaps, roles, **keys):
+    return restore(np.where(gaps, np.nan, truth), roles, threads=1, **keys)
+
+
+@given(st.lists(st.booleans(), min_size=2, max_size=30), st.booleans())
+def test_flanks_give_straight_lines(seen, wraps):
+    seen = np.array([*seen, True])
+    places = np.arange(len(seen))
+    values, gaps = np.where(seen, places**2, np.nan), np.flatnonzero(~seen)
+    expected = np.interp(gaps, places[seen], values[seen], period=len(seen) if wraps else None)
+    np.testing.assert_allclose(Flanks.of(seen, gaps, 0, wraps).line(values), expected)
+
+
+@pytest.mark.parametrize("shape", ["clouds", "frames", "one hole among specks"])
+def test_a_weighted_fold_is_as_deep_as_the_gaps(shape):
+    rng, geometry = np.random.default_rng(0), Geometry((0, 1, 2), (1 / 3,) * 3)
+    gaps = {
+        "clouds": field(rng, (64, 64, 24), 5) > 0.8,
+        "frames": np.broadcast_to(np.isin(range(24), [5, 6, 15]), (64, 64, 24)),
+        "one hole among specks": np.pad(np.ones((16, 16, 12), bool), [(24, 24), (24, 24), (6, 6)])
+        | (rng.random((64, 64, 24)) < 0.1),
+    }[shape]
+    fold = Splitter(geometry).split(~gaps, gaps, rng)
+    real = np.bincount(geometry.groups(~gaps, np.flatnonzero(gaps)), minlength=DEPTH_GROUPS) / gaps.sum()
+    assert not (fold.held & gaps).any() and fold.held.sum() < 0.36 * np.sum(~gaps)
+    np.testing.assert_allclose(np.bincount(fold.groups, fold.weights, DEPTH_GROUPS) / fold.held.sum(), real, atol=0.1)
+
+
+@seeded
+def test_the_stated_error_and_the_intervals_hold_under_heavy_cloud(rng):
+    truth = field(rng, (64, 64, 8), (4, 4, 1)) + 0.1 * field(rng, (64, 64, 8), 0.7)
+    gaps = field(rng, truth.shape, (5, 5, 0.5)) > 0
+    result = repaired(truth, gaps, FILM, domain="all")
+    assert 0.6 < result.errors["rmse"].item() / rms((result.data - truth)[gaps]) < 1.7
+    assert 0.8 < np.mean(((result.lower <= truth) & (truth <= result.upper))[gaps]) < 0.98
+
+
+@seeded
+def test_values_that_are_missing_because_they_are_low_are_called_so(rng):
+    truth = rng.normal(20, 2, (800, 1)) + rng.normal(0, 0.4, (800, 8))
+    gaps = truth + rng.normal(0, 0.6, truth.shape) < 17.5
+    result, chance = (
+        repaired(truth, gaps, ["item", "variable"]),
+        repaired(truth, rng.permutation(gaps.ravel()).reshape(gaps.shape), ["item", "variable"]),
+    )
+    assert np.mean((result.lower <= truth)[result.flags == 1]) > 0.8
+    assert "fall on low values" in " ".join(result.notes) and "fall on" not in " ".join(chance.notes)
+
+
+@seeded
+def test_uneven_stamps_count_as_they_are(rng):
+    times = np.cumsum(rng.exponential(size=400) ** 2 + 0.01)
+    truth = pd.DataFrame(
+        {"level": np.sin(times / 25), "flow": times / 9}, pd.Timestamp("2020") + pd.to_timedelta(times, "h").round("s")
+    )
+    given = truth.mask(np.pad(rng.random((398, 2)) < 0.15, [(1, 1), (0, 0)]))
+    for name, errors in (restore(given, threads=1).data - truth).items():
+        assert rms(errors) < 1.1 * rms((given.interpolate("time") - truth)[name]) + 1e-6
+
+
+@seeded
+def test_a_longitude_that_spans_the_globe_wraps(rng):
+    truth = field(rng, (30, 72), 5)
+    gaps = np.broadcast_to(np.arange(72) >= 66, truth.shape)
+    coords = {"lat": np.linspace(-70, 70, 30), "lon": np.arange(0.0, 360, 5)}
+    result = restore(xr.DataArray(np.where(gaps, np.nan, truth), coords), domain="all", threads=1)
+    lines = truth[:, [65]] + (truth[:, [0]] - truth[:, [65]]) * np.arange(1, 7) / 7
+    assert rms((result.data.values - truth)[:, 66:]) < 1.1 * rms(lines - truth[:, 66:])
+
+
+@seeded
+def test_angles_on_a_grid_go_the_short_way(rng):
+    truth = np.angle(np.exp(5j * field(rng, (64, 64), 8)))
+    gaps = rng.random(truth.shape) < 0.3
+    fills = repaired(truth, gaps, PICTURE).data
+    assert np.abs(fills).max() <= np.pi + 1e-6 and rms(np.angle(np.exp(1j * (fills - truth)))[gaps]) < 0.1
+
+
+@seeded
+def test_a_band_of_codes_and_a_map_of_classes_get_only_their_codes(rng):
+    codes = np.float32([10, 30, 80, 95])[field(rng, (4, 48, 48), (0, 6, 6)).argmax(axis=0)]
+    truth = np.dstack([50 + 10 * field(rng, (48, 48, 4), 2), codes]).astype("f4")
+    gaps = field(rng, (48, 48), 1) > 1.1
+    for fills in (
+        repaired(truth, gaps[..., None], [*PICTURE, "band"]).data[..., 4],
+        repaired(codes, gaps, PICTURE).data,
+    ):
+        assert np.isin(fills, codes).all() and np.mean((fills == codes)[gaps]) > 0.75
+
+
+@seeded
+def test_ratings_stay_on_their_scale_and_use_both_kinds_of_level(rng):
+    truth = np.rint(3.4 + rng.normal(0, 0.6, (150, 1)) + rng.normal(0, 0.6, 60) + rng.normal(0, 0.5, (150, 60))).clip(
+        1, 5
+    )
+    gaps = rng.random(truth.shape) < 0.8
+    fills = repaired(truth, gaps, ["item", "variable"]).data
+    assert np.isin(fills, truth).all() and rms((fills - truth)[gaps]) < 0.75
+
+
+@seeded
+def test_counters_never_fall_and_percentages_stay_under_100(rng):
+    truth = np.c_[np.cumsum(rng.exponential(size=(400, 2)) ** 3, axis=0), 100 * np.tanh(np.exp(field(rng, 400, 4)))]
+    fills = repaired(truth, field(rng, truth.shape, (2, 0)) > 1, SERIES, domain="all").data
+    assert (np.diff(fills[:, :2], axis=0) >= 0).all() and fills[:, 2].max() <= 100
+
+
+@seeded
+def test_filled_rain_keeps_its_total(rng):
+    wetness = field(rng, (3000, 1), (1, 0)) + rng.normal(0, 0.8, (3000, 3))
+    truth, gaps = 4 * wetness.clip(0) ** 2, rng.random((3000, 3)) < 0.15
+    assert 0.75 < repaired(truth, gaps, SERIES).data[gaps].sum() / truth[gaps].sum() < 1.3
+
+
+@seeded
+def test_nothing_is_invented_for_a_dead_channel_or_before_a_series_begins(rng):
+    truth = rng.normal(size=(200, 5)).cumsum(axis=0)
+    gaps, unknown = rng.random(truth.shape) < 0.03, np.zeros(truth.shape, bool)
+    gaps[80, 1], unknown[:80, 1], unknown[:, 3] = False, True, True
+    result = repaired(truth, gaps | unknown, ["time", "item"])
+    np.testing.assert_array_equal(np.isnan(result.data), unknown)
+    assert " ".join(result.notes).count("data.domain=all") == 2
+    assert np.isfinite(repaired(truth, gaps | unknown, ["time", "item"], domain="all").data).all()
+    assert np.isfinite(recover(truth, mask=~(gaps | unknown), roles=["time", "item"], threads=1).low_rank).all()
