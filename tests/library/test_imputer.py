@@ -66,3 +66,9 @@ def test_rows_in_time_inform_their_neighbours():
 def test_errors_name_the_column(cells, message):
     with pytest.raises(ValueError, match=f"'depth'.*{message}"):
         Imputer().fit(pd.DataFrame({"age": range(30), "depth": cells}))
+
+
+@pytest.mark.parametrize("row", [np.ma.array([[30, -9.0]], mask=[[0, 1]]), pd.DataFrame([[30, pd.NA]])])
+def test_a_new_row_may_lie_beyond_the_old_ones_however_its_gap_is_marked(row):
+    counts = np.random.default_rng(0).integers(20, size=300)
+    assert Imputer().fit(np.c_[counts, 2 * counts + 1]).transform(row)[0, 1] == pytest.approx(61, abs=2)

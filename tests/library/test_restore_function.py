@@ -178,6 +178,26 @@ def test_the_rows_that_are_left_in_a_list_of_suspects_are_replaced(run, spelling
     assert refused.code == 2 and "row 2: the lat '99' is not in the data" in refused.err
 
 
+def test_suspects_lead_back_to_their_rows(run):
+    frame = weather().tz_localize("Europe/Paris").rename_axis(None)
+    frame.iloc[130, 1] = 900
+    assert restore(frame).suspects["index"].item() == frame.index[130]
+    frame = frame.reset_index(drop=True)
+    assert restore(frame).suspects["index"].item() == 130
+    frame.to_csv("sky.csv", index=False)
+    listed = run("mode=restore data=file data.path=sky.csv").folder / "suspects.csv"
+    assert run(f"mode=restore data=file data.path=sky.csv data.mask={listed}").array("recovered")[130, 1] < 100
+
+
+@pytest.mark.parametrize("dtype", ["f4", object, pd.SparseDtype(float), "Float32"])
+def test_a_fill_is_matched_in_each_columns_own_type_and_shuffled_rows_keep_their_order(dtype):
+    truth = pd.Series(np.sin(np.arange(200) / 9))
+    given = truth.mask(truth.index % 7 == 3, -999.9).astype(dtype).sample(frac=1, random_state=0)
+    result = restore(given, fill=np.float64(-999.9)).data
+    assert result.dtype == given.dtype and result.index.equals(given.index)
+    assert np.abs(np.asarray(result.sort_index(), float) - truth).max() < 0.02
+
+
 def test_the_examples_of_the_manual_run(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     page, names = (Path(__file__).parents[2] / "docs/python.md").read_text(), {}

@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from trpca_cli import recover
+from trpca_cli import recover, restore
 from trpca_cli.algebra.transforms import DFT
 from trpca_cli.flags import Flag
 from trpca_cli.restoration.axes import find_axes
@@ -140,3 +140,39 @@ def test_findings_are_distinct_observations(axes, gaps, spread, odd):
     values[rng.random(shape) < gaps] = np.nan
     values[shape[0] // 2] = values.flat[-1] = odd
     assert not flags_of(values, roles)[np.isnan(values)].any()
+
+
+def lattice(rng):
+    rows, columns = np.mgrid[:96, :96]
+    halo = 3000 * np.exp(-np.hypot(rows - 48, columns - 48) / 12)
+    return rng.poisson(10 + halo + ((rows % 8 == 4) & (columns % 8 == 4)) * rng.uniform(500, 5000, (96, 96)))
+
+
+def with_a_band_at(level):
+    return lambda rng: (
+        0.2
+        + 0.02 * field(rng, (40, 40, 30), (3, 3, 0))
+        + (np.arange(30) == 5) * level * (1 + 0.01 * field(rng, (40, 40, 1), 3))
+    )
+
+
+@pytest.mark.parametrize(
+    ("scene", "roles"),
+    [
+        (lattice, "space,space"),
+        (
+            lambda rng: rng.poisson(
+                100 + np.arange(96) + (rng.random((96, 96)) < 0.015) * rng.uniform(500, 5000, (96, 96))
+            ),
+            "space,space",
+        ),
+        (lambda rng: rng.lognormal(2, 2, (40, 40)), "space,space"),
+        (with_a_band_at(300), "space,space,band"),
+        (with_a_band_at(1e7), "space,space,band"),
+        (lambda rng: SCENES["film"](rng) * np.resize([1, 0.02], 16), "space,space,time"),
+    ],
+    ids=["Bragg peaks", "crowded stars", "heavy tails", "a band in kelvin", "a band of counts", "a strobe"],
+)
+def test_a_restore_takes_no_crowd_of_real_features_for_impulses(scene, roles):
+    values = scene(np.random.default_rng(0))
+    np.testing.assert_array_equal(restore(values, roles.split(","), threads=1).data, values)

@@ -136,6 +136,17 @@ def test_tiles_give_the_flags_of_the_whole_for_codes_across_a_seam_and_in_a_bord
     assert np.abs(tiled.array("restored") - truth)[flags == Flag.REPLACED].mean() < 25
 
 
+def test_a_line_is_replaced_in_tiles_only_if_all_of_it_is_lost(run, field):
+    truth = field((72, 80, 16))
+    damaged = truth.copy()
+    damaged[30, :52, 7] = damaged[50, :, 3] = damaged[:, :, 11] = 255
+    np.save("damaged.npy", damaged)
+    tiled = run(f"{RESTORE} memory=4MB")
+    restored = tiled.array("restored")
+    assert tiled.row["tiles"] >= 4 and (restored[30, :52, 7] == 255).all()
+    assert np.abs(restored - truth)[50, :, 3].max() < 10 and np.abs(restored - truth)[..., 11].max() < 10
+
+
 def test_impulses_are_found_far_from_the_gaps(run, field, holed):
     truth, rng = field((36, 36, 160)), np.random.default_rng(5)
     hit = (rng.random(truth.shape) < 0.05) & (np.arange(160) >= 80)

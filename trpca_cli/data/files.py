@@ -22,6 +22,7 @@ from trpca_cli.errors import InputError
 from trpca_cli.formats import Hints, Region, Source
 from trpca_cli.formats.regions import Deferred, Values, indices, region_shape, whole, within
 from trpca_cli.restoration.spacing import Spacing
+from trpca_cli.restoration.suspects import told_apart
 from trpca_cli.roles import Role, Roles, axes_with
 
 _LOOKS: dict[str, Look] = {"image": "picture", "scan": "scan", "survey": "survey"}
@@ -212,7 +213,7 @@ class File(Data):
         return [
             Axis(
                 dim,
-                np.asarray(coords[dim])[part] if dim in coords else np.array(indices(part)),
+                told_apart(np.asarray(coords[dim]))[part] if dim in coords else np.array(indices(part)),
                 positions[dim][part] if dim in positions else None,
             )
             for dim, part in zip(source.dims, region, strict=True)

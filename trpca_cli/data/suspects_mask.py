@@ -1,6 +1,5 @@
 """A `suspects.csv` as a mask: each row that is left in it names a gap."""
 
-from collections import Counter
 from pathlib import Path
 
 import numpy as np
@@ -10,7 +9,7 @@ from trpca_cli.formats import Region, Source
 from trpca_cli.formats.file_request import Request
 from trpca_cli.formats.regions import region_shape
 from trpca_cli.formats.tables.sheets import open_sheet
-from trpca_cli.restoration.suspects import COLUMNS, column_for
+from trpca_cli.restoration.suspects import COLUMNS, column_for, told_apart
 from trpca_cli.spreadsheet import plain_text
 
 #: The rows in which the header is sought, since a title may stand above it.
@@ -45,13 +44,12 @@ class _SuspectsMask(Source):
             if title in header:
                 column = header.index(title)
                 cells = [plain_text(cells[column].strip()) if column < len(cells) else "" for _, cells in rows]
-                places[:] = _indices(cells, np.asarray(data.coords.get(dim, range(length))))
+                places[:] = _indices(cells, told_apart(np.asarray(data.coords.get(dim, range(length)))))
             elif length > 1:
                 raise request.error(f"it has no column {column_for(dim)}, so it does not list entries of these data")
             if (places < 0).any():
                 row = int(np.argmax(places < 0))
-                cause = "is not in the data" if places[row] == -1 else "occurs more than once in the data"
-                raise request.error(f"row {rows[row][0] + 1}: the {dim} {cells[row]!r} {cause}")
+                raise request.error(f"row {rows[row][0] + 1}: the {dim} {cells[row]!r} is not in the data")
 
     def load(self, region: Region) -> np.ndarray:
         starts, steps = (np.array([[getattr(part, name) or 0] for part in region]) for name in ("start", "step"))
@@ -66,13 +64,12 @@ class _SuspectsMask(Source):
 
 
 def _indices(cells: list[str], labels: np.ndarray) -> np.ndarray:
-    """-1 for a cell that is no label, and -2 for one that several indices have.
+    """-1 for a cell that is no label.
 
     A spreadsheet spells numbers and dates anew, so a cell that is no label as text is compared by its value.
     """
     texts = [str(label).strip() for label in labels]
-    counts = Counter(texts)
-    places = {text: place if counts[text] == 1 else -2 for place, text in enumerate(texts)}
+    places = {text: place for place, text in enumerate(texts)}
     found = np.array([places.get(cell, -1) for cell in cells], int)
     for read in (_numbers, _times):
         if (lost := np.flatnonzero(found == -1)).size:

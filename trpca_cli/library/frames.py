@@ -10,7 +10,7 @@ import pandas as pd
 
 from trpca_cli.errors import InputError
 from trpca_cli.flags import Flag
-from trpca_cli.formats.file_request import Hints, Request
+from trpca_cli.formats.file_request import Request
 from trpca_cli.formats.tables.arrangement import arrange
 from trpca_cli.formats.tables.layout import Layout
 from trpca_cli.formats.tables.table import Table
@@ -27,18 +27,17 @@ class _FrameTable(Table):
     """Its types say which columns hold numbers, so nothing is parsed but the labels. The index comes first."""
 
     def __init__(self, frame: pd.DataFrame, fill: float | None) -> None:
-        is_numbering = frame.index.names == [None] and pd.api.types.is_integer_dtype(frame.index)
-        self.levels = 0 if is_numbering else frame.index.nlevels
+        self.levels = 0 if _is_numbering(frame.index) else frame.index.nlevels
         self._cells = [pd.Series(frame.index.get_level_values(n)) for n in range(self.levels)]
         self._cells += [frame.iloc[:, n] for n in range(frame.shape[1])]
         titles = [*frame.index.names[: self.levels], *frame.columns]
         header = [
             "" if title is None else " ".join(map(str, np.atleast_1d(np.array(title, object)))) for title in titles
         ]
-        numbers = {n: _numbers(self._cells[n], header[n]) for n in range(self.levels, len(titles))}
+        numbers = {n: _numbers(self._cells[n], header[n], fill) for n in range(self.levels, len(titles))}
         self.columns = [n for n, own in numbers.items() if own is not None]
         self.text_columns = [n for n in range(len(titles)) if n not in self.columns]
-        self.request = _Request(Path(), hints=Hints(fill=fill))
+        self.request = _Request(Path())
         if not self.columns or not len(frame):
             raise self.request.error("it holds no numbers")
         # Columns that are only numbered are those of a bare matrix.
@@ -51,12 +50,29 @@ class _FrameTable(Table):
         self.rows, self.named, self.decimal_mark = list(range(len(frame))), False, "."
         self.column_names = [self.layout.title(column) for column in self.columns]
 
+    def originals(self, title: str, texts: list[str]) -> np.ndarray | None:
+        """The cells of the column or level with this title that are spelled so; None if there is no such one."""
+        for number, cells in enumerate(self._cells):
+            if title == (self.layout.title(number) or f"column {number + 1}"):
+                known = dict(zip(_spelled(cells), cells, strict=True))
+                return pd.Series([known.get(text) for text in texts], dtype=object).to_numpy()
+        return None
+
     def spelled(self, columns: Sequence[int]) -> list[list[str]]:
         return [_spelled(self._cells[column]) for column in columns]
 
 
-def _numbers(cells: pd.Series, title: str) -> np.ndarray | None:
+def _is_numbering(index: pd.Index) -> bool:
+    return index.names == [None] and pd.api.types.is_integer_dtype(index)
+
+
+def _numbers(cells: pd.Series, title: str, fill: float | None) -> np.ndarray | None:
     """None for text, times and categories."""
+    cells = cells.sparse.to_dense() if isinstance(cells.dtype, pd.SparseDtype) else cells
+    if fill is not None and (cells.dtype == object or pd.api.types.is_numeric_dtype(cells)):
+        cells = cells.mask(
+            (cells == fill).fillna(False)
+        )  # In the column's own type, which may not hold that very number.
     if cells.dtype == object:
         known = cells.dropna()
         is_number = known.map(lambda cell: isinstance(cell, Real | np.bool_)).astype(bool)
@@ -87,19 +103,24 @@ class LabelledFrame(Labelled):
         self._frame = (
             data.to_frame("value" if data.name is None else data.name) if isinstance(data, pd.Series) else data
         )
-        self._table = table = _FrameTable(self._frame, fill)
+        # Row numbers that were shuffled still tell the order.
+        index = self._frame.index
+        order = np.argsort(index) if _is_numbering(index) and index.is_unique else np.arange(len(index))
+        self._order, self._table = order, _FrameTable(self._frame.iloc[order], fill)
+        table = self._table
         arrangement = arrange(table, is_series=table.values.shape[1] == 1)
         axes, self.notes = arrangement.axes, arrangement.notes
         self.roles = tuple(axis.role for axis in axes)
         if table.values.shape[1] == 1 and len(axes) == 2 and not table.text_columns:
             self.roles = (Role.TIME, Role.VARIABLE)
-        names = [axis.name for axis in axes]
-        self.labels = {
-            f"{name} {n + 1}" if name in names[:n] else name: np.array(axis.labels or axis.order)
-            for n, (name, axis) in enumerate(zip(names, axes, strict=True))
-        }
-        if not table.text_columns and axes[0].labels is None:
-            self.labels[names[0]] = self._frame.index.to_numpy()[axes[0].order]
+        self.labels = {}
+        for axis in axes:
+            name, labels = axis.name, table.originals(axis.name, axis.labels) if axis.labels else None
+            labels = np.array(axis.labels or axis.order) if labels is None else labels
+            is_told = axis.labels and pd.Index(labels[axis.order >= 0]).is_unique and name != "column 1"
+            if axis is axes[0] and arrangement.rows.ndim == 1 and not is_told:  # The index is the way to a row.
+                name, labels = "index", index.to_numpy()[order[arrangement.rows]]
+            self.labels[f"{name} {len(self.labels) + 1}" if name in self.labels else name] = labels
         self.coordinates = {n: axis.positions for n, axis in enumerate(axes) if axis.positions is not None}
         self._rows, self._columns = arrangement.rows.ravel(), arrangement.columns
         self._shape = tuple(len(axis.order) for axis in axes)
@@ -125,7 +146,7 @@ class LabelledFrame(Labelled):
             flags = np.asarray(flags)[:, None]
         if np.shape(flags)[-1:] == (frame.shape[1],):
             flags = np.asarray(flags)[..., numeric]
-        return self._arranged(broadcast(flags, self._table.values.shape, name), True)
+        return self._arranged(broadcast(flags, self._table.values.shape, name)[self._order], True)
 
     def like_the_data(self, values: np.ndarray) -> Any:
         return self._with(values, keeps_types=True)
@@ -135,7 +156,7 @@ class LabelledFrame(Labelled):
 
     def _with(self, array: np.ndarray, keeps_types: bool) -> Any:
         """Columns of text, of times and of labels pass through."""
-        table, result, are_flags = self._table, self._frame.copy(), array.dtype.kind == "u"
+        table, result, are_flags = self._table, self._frame.iloc[self._order].copy(), array.dtype.kind == "u"
         cells = (
             np.where(np.isnan(table.values), Flag.EMPTY, Flag.TRUSTED).astype(array.dtype)
             if are_flags
@@ -151,12 +172,15 @@ class LabelledFrame(Labelled):
             result.isetitem(
                 place, _like_column(cells[:, number], result.iloc[:, place]) if keeps_types else cells[:, number]
             )
+        result = result.iloc[np.argsort(self._order)].set_axis(self._frame.index)
         return result.iloc[:, 0].rename(self.data.name) if isinstance(self.data, pd.Series) else result
 
 
 def _like_column(values: np.ndarray, column: pd.Series) -> Any:
     if column.dtype == object:
-        return values
+        return column.where(column.where(column.notna(), np.nan).to_numpy(float) == values, values).to_numpy()
+    if isinstance(column.dtype, pd.SparseDtype):
+        return pd.array(_like_column(values, column.sparse.to_dense()), column.dtype)
     if isinstance(column.dtype, np.dtype):
         return in_type(values, column.to_numpy())
     restored = pd.array(in_type(values, column.to_numpy(column.dtype.numpy_dtype, na_value=0)), column.dtype)

@@ -3,6 +3,7 @@
 from typing import Any, Literal, Self
 
 import numpy as np
+import pandas as pd
 from sklearn.base import BaseEstimator, OneToOneFeatureMixin, TransformerMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted, validate_data
@@ -83,13 +84,16 @@ class Imputer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
         return self.ensemble_.fill(table.astype(np.float64)).astype(table.dtype)
 
     def _checked(self, X: Any, reset: bool) -> np.ndarray:
-        for name, cells in X.items() if hasattr(X, "columns") and hasattr(X, "items") else ():
+        for name, cells in X.items() if isinstance(X, pd.DataFrame) else ():
             try:
                 if cells.dtype.kind in "mM":
                     raise TypeError
                 cells.dropna().astype(float)
             except (TypeError, ValueError):
                 raise InputError(f"the column {name!r} does not hold numbers. Drop or encode it first") from None
+        if isinstance(X, pd.DataFrame) and (X.dtypes == "object").any():
+            X = X.where(X.notna(), np.nan)
+        X = np.ma.filled(X.astype(float), np.nan) if isinstance(X, np.ma.MaskedArray) else X
         table = validate_data(self, X, reset=reset, dtype=(np.float64, np.float32), ensure_all_finite=False)
         if (infinite := np.isinf(table).any(axis=0)).any():
             raise InputError(

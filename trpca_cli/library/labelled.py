@@ -25,8 +25,10 @@ class Labelled:
     #: True for the entries that the input has no place for.
     unwritten = np.zeros((), bool)
 
-    def __init__(self, data: Any) -> None:
+    def __init__(self, data: Any, fill: float | None) -> None:
         self.data, self.values = data, real_values(data, fewest_axes=1)
+        if fill is not None:  # In the input's own type, which may not hold that very number.
+            self.values = np.where(np.asarray(data) == fill, np.nan, self.values)
         self.roles = (Role.TIME,) if self.values.ndim == 1 else (None,) * self.values.ndim
         self.labels = {f"axis_{axis}": np.arange(length) for axis, length in enumerate(self.values.shape)}
         self.coordinates: dict[int, np.ndarray] = {}
@@ -56,8 +58,8 @@ class Labelled:
 class LabelledArray(Labelled):
     """An xarray.DataArray, whose dimensions have their roles by the rules for NetCDF."""
 
-    def __init__(self, data: Any) -> None:
-        super().__init__(data)
+    def __init__(self, data: Any, fill: float | None) -> None:
+        super().__init__(data, fill)
         declared = data.attrs.get("roles")
         roles = [declared.get(dim) if isinstance(declared, dict) else self._role_of(dim) for dim in data.dims]
         roles = [

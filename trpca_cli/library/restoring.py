@@ -1,9 +1,9 @@
 """`restore`: what `mode=restore` does to a file, for data in memory."""
 
-import itertools
 import sys
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from numbers import Real
 from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
@@ -22,7 +22,7 @@ from trpca_cli.restoration.block import Block, hidden
 from trpca_cli.restoration.policy import Outliers
 from trpca_cli.restoration.report import report_of_whole
 from trpca_cli.restoration.suspects import Suspects
-from trpca_cli.restoration.variables import variable_axes
+from trpca_cli.restoration.variables import variable_names
 from trpca_cli.roles import Roles, parse_roles
 from trpca_cli.solvers.contract import Solver
 from trpca_cli.solvers.engine import Result, run_solver
@@ -139,16 +139,15 @@ def restore(
     """
     solver = validated(Automatic, {"outliers": outliers, "denoise": denoise}, "solver")
     require_whole(seed=(seed, 0), threads=(threads, 1), period=(None if period == "auto" else period, 2))
-    given = _labelled(data, fill)
-    own_roles = (
-        given.roles
-        if roles is None
-        else parse_roles(roles, given.values.shape[: max(len(roles), np.ndim(data))], "roles")
-    )
-    block, all_roles = (
-        _block(given, own_roles, mask, domain, fill),
-        (*own_roles, None, None)[: max(3, given.values.ndim)],
-    )
+    if fill is not None and not isinstance(fill, Real):
+        raise InputError(f"fill={fill!r}: it should be a number")
+    given = _labelled(data, None if fill is None else float(fill))
+    own_roles = given.roles
+    if roles is not None:
+        roles = [role.strip() for role in roles.split(",")] if isinstance(roles, str) else roles
+        own_roles = parse_roles(roles, given.values.shape[: max(len(roles), np.ndim(data))], "roles")
+    block = _block(given, own_roles, mask, domain)
+    all_roles = (*own_roles, None, None)[: len(block.shape)]
     with shown(progress) as show:
 
         def solve(observed: np.ndarray, solver: Solver, roles: Roles, domain: np.ndarray | None) -> Result:
@@ -167,11 +166,11 @@ def _labelled(data: Any, fill: float | None) -> Labelled:
     xarray = sys.modules.get("xarray")  # It is slow to import, and whoever has such an array has imported it.
     if xarray and isinstance(data, xarray.Dataset):
         raise InputError(f"a Dataset holds several arrays; restore one of them: {', '.join(map(str, data.data_vars))}")
-    return LabelledArray(data) if xarray and isinstance(data, xarray.DataArray) else Labelled(data)
+    return (LabelledArray if xarray and isinstance(data, xarray.DataArray) else Labelled)(data, fill)
 
 
-def _block(given: Labelled, roles: Roles, mask: Any, domain: Any, fill: float | None) -> Block:
-    values = given.values if fill is None else hidden(given.values, given.values == fill, None)
+def _block(given: Labelled, roles: Roles, mask: Any, domain: Any) -> Block:
+    values = given.values
     masked = None if mask is None else ~given.spread(mask, "mask")
     inside = (
         None
@@ -192,10 +191,7 @@ def _block(given: Labelled, roles: Roles, mask: Any, domain: Any, fill: float | 
 
 def _result(given: Labelled, block: Block, run: pipeline.WholeRun) -> Restored:
     restoration, profile, shape = run.restoration, run.plan.profile, given.values.shape
-    labels = list(given.labels.values())
-    names = [
-        " ".join(map(str, each)) for each in itertools.product(*(labels[axis] for axis in variable_axes(profile.roles)))
-    ]
+    names = variable_names(list(given.labels.values()), profile.roles)
     values, flags, widths = (
         each.reshape(shape) for each in (restoration.values, restoration.flags, restoration.half_widths)
     )

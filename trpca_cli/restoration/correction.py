@@ -75,7 +75,7 @@ def choose_correction(
     blends = np.broadcast_to(solver, (DEPTH_GROUPS, count, len(models)))
     if is_beaten.any():
         mixed = residuals.preferring(
-            list(range(1, len(models))), residuals.stacked(DEPTH_GROUPS, count, solver), -_TOLERATED
+            list(range(1, len(models))), residuals.stacked(DEPTH_GROUPS, count, solver), -_TOLERATED, LEAST_HELD
         )
         blends = np.where(is_beaten[:, None], mixed, solver)
     if is_discrete.any():  # A mean of two codes is no code, so the one model that is right most often stands.

@@ -72,7 +72,7 @@ def _of_grid(problem: Problem, driver: Driver, policy: Policy, fitted: FittedMod
 
 def _diagnosis(grid: Grid, policy: Policy, fitted: FittedModel) -> Diagnosis:
     if fitted.diagnosis is None or (fitted.is_contested and policy.outliers):
-        return diagnose(grid, policy.robust_fit, lenient=policy.outliers is True)
+        return diagnose(grid, policy.robust_fit, policy.caution)
     return fitted.diagnosis if policy.outliers else replace(fitted.diagnosis, outlier_model=OutlierModel.NONE)
 
 

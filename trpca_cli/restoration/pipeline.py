@@ -1,12 +1,13 @@
 """A restore: describe → validate → fit → apply. The command, its tiles and Python all run these functions.
 
+0. `Block.without_codes` hides the no-data codes of imagery, and `with_codes` accounts for them at the end.
 1. `describe` measures the data once: which axes are ordered, their cycles, and each quantity's possible values.
-   `delimit` hides no-data codes, and leaves out the places where a fill would be invention.
-2. `validate` runs the solver. `auto` detects outliers, and stacks its models on held-out observations (see
-   `estimation.py`); `Policy` says which outliers are replaced. Then observations that resemble the gaps are hidden,
-   and a second fit predicts them.
-3. `fit` makes a `Plan` from that evidence: the models, the plain fills that beat them, and the intervals.
-4. `apply` restores a block under a plan.
+   `delimit` leaves out the places where a fill would be invention, such as land or a channel that was never observed.
+2. `validate` makes the estimate, and tests it. The solver gets the data as `transforms.py` arranges them. `auto`
+   then runs `estimation.py`: it detects outliers, lets `Policy` say which of them are replaced, and stacks its models
+   on held-out observations. For the test, observations that resemble the gaps are hidden from a second fit.
+3. `fit` pools that evidence into a `Plan`: the models, the plain fills that beat them, and the intervals.
+4. `apply` restores a block under a plan: only gaps and replaced values change, each to a value that is possible.
 
 A whole run is one tile: `restore` validates on the block itself, and applies the plan to the estimate that it has.
 """
@@ -70,7 +71,7 @@ class Evidence:
     model: FittedModel | None
     held_out: HeldOut | None
     #: Whether the solver itself predicted the hidden values. Without gaps, plain interpolation stands in for it.
-    is_solvers: bool
+    by_solver: bool
     #: Whether the hidden values can rank models. Among regular gaps they lie in wider ones than the real.
     can_rank: bool
     changed: int
@@ -117,6 +118,7 @@ class WholeRun:
 
 
 def restore(block: Block, roles: Roles, method: Method, period: Period = "auto", is_survey: bool = False) -> WholeRun:
+    """`is_survey` says that time runs down each trace, so that the data are one look at a place and not a series."""
     if method.solver.adapts and is_imagery(roles):
         block = block.without_codes(beyond(block.observed, find_fences(block.observed).codes))
     profile = describe(block, roles, method, period)
@@ -149,10 +151,10 @@ def validate(block: Block, profile: Profile, method: Method) -> tuple[Result, Ev
     result = method.estimate(block, profile)
     flags = _flags(block, result)
     model = result.fitted if isinstance(result.fitted, FittedModel) else None
-    is_solvers = bool((flags == Flag.FILLED).any())
-    gaps, held_out, notes = flags == (Flag.FILLED if is_solvers else Flag.REPLACED), None, []
+    by_solver = bool((flags == Flag.FILLED).any())
+    gaps, held_out, notes = flags == (Flag.FILLED if by_solver else Flag.REPLACED), None, []
     if gaps.any() and result.status is not Status.DIVERGED:
-        fill = _second_fit(method, model, result, profile) if is_solvers else _plain_fit(profile)
+        fill = _second_fit(method, model, result, profile) if by_solver else _plain_fit(profile)
         inliers, rng = (
             replace(block, observed=_inliers(block, flags, method)),
             stream(method.seed, method.trial, "holdout"),
@@ -163,9 +165,9 @@ def validate(block: Block, profile: Profile, method: Method) -> tuple[Result, Ev
             notes = [] if held_out else ["The fills' error is unknown: no values like them could be hidden and filled."]
         except InputError as error:
             notes = [f"The fills' error is unknown, since with entries held out {error}."]
-    can_rank = is_solvers and not regular_decimation(~np.isnan(block.observed))
+    can_rank = by_solver and not regular_decimation(~np.isnan(block.observed))
     changed = int(np.count_nonzero(_are_changed(flags)))
-    return result, Evidence(result.solver_parameters, model, held_out, is_solvers, can_rank, changed, notes)
+    return result, Evidence(result.solver_parameters, model, held_out, by_solver, can_rank, changed, notes)
 
 
 def fit(evidence: list[Evidence], profile: Profile, method: Method) -> Plan:
@@ -177,19 +179,19 @@ def fit(evidence: list[Evidence], profile: Profile, method: Method) -> Plan:
         profile = replace(profile, quantities=replace(profile.quantities, is_discrete=is_discrete, share_levels=True))
     keys = method.solver.settled_keys([one.parameters for one in evidence])
     plan = Plan(profile, keys, evidence[0].parameters, model, None, None, None, evidence[0].notes)
-    is_solvers = any(one.is_solvers and one.held_out for one in evidence)
-    if not (parts := [one.held_out for one in evidence if one.held_out and one.is_solvers == is_solvers]):
+    by_solver = any(one.by_solver and one.held_out for one in evidence)
+    if not (parts := [one.held_out for one in evidence if one.held_out and one.by_solver == by_solver]):
         return plan
     held = HeldOut.joined(parts)
     correction, errors = None, held.errors[:, 0]
-    can_rank = all(one.can_rank for one in evidence if one.is_solvers) and is_solvers
+    can_rank = all(one.can_rank for one in evidence if one.by_solver) and by_solver
     if can_rank and method.solver.adapts and not policy_of(method.solver, profile.roles).denoising:
         correction, errors = choose_correction(
             held.models, held.errors, held.weights, held.depths, held.quantities, held.run, profile
         )
     intervals = Intervals.calibrated(errors, held.terms, held.depths, held.indices, held.run, float(held.tilts.mean()))
     widths = intervals.calibrated_widths(held.terms.T, held.depths, held.indices)
-    stated = HeldOutErrors.of(held, errors, widths, len(profile.units)) if is_solvers else None
+    stated = HeldOutErrors.of(held, errors, widths, len(profile.units)) if by_solver else None
     return replace(plan, correction=correction, intervals=intervals, errors=stated)
 
 

@@ -41,6 +41,14 @@ class Kind(Enum):
         return f"Replaced {found}: {reason}." if replaced else f"Kept, but listed as suspect, {found}: {reason}."
 
 
+class Caution(Enum):
+    """What it takes for spikes to count as a population of outliers."""
+
+    LENIENT = "they abound"
+    USUAL = "they also look unlike detail"
+    WARY = "they also spoil a picture that shows something else"
+
+
 @dataclass(frozen=True)
 class Policy:
     """One array cannot tell a lone fault from a star, a warm part or a drawn line, so by default those are kept."""
@@ -75,6 +83,12 @@ class Policy:
         return (
             "auto" if self.outliers in ("auto", "flag") or (self.outliers and self.restoring) else bool(self.outliers)
         )
+
+    @property
+    def caution(self) -> Caution:
+        if self.outliers is True:
+            return Caution.LENIENT
+        return Caution.WARY if self.restoring and is_imagery(self.roles) else Caution.USUAL
 
     def outcome(self, replaced: bool) -> Outliers:
         """`solver.outliers` as decided."""

@@ -84,7 +84,7 @@ class Quantities:
     def possible(self, fills: np.ndarray, entries: np.ndarray, observed: np.ndarray) -> np.ndarray:
         """The nearest possible values to the fills at these flat indices."""
         number = index_along(entries, observed.shape, self.axes) if self.axes else np.zeros(1, int)
-        low, high = _natural_bounds(by_variable(observed, list(self.axes)))
+        low, high = natural_bounds(by_variable(observed, list(self.axes)))
         if any(self.turns):
             turn, origin = (np.take(each, number) for each in (self.turns, self.origins))
             fills = np.where(turn > 0, (fills - origin) % np.where(turn > 0, turn, 1) + origin, fills)
@@ -114,7 +114,7 @@ def _index(number: int, axes: tuple[int, ...], shape: tuple[int, ...]) -> Any:
     return tuple(slice(at[axis], at[axis] + 1) if axis in at else slice(None) for axis in range(len(shape)))
 
 
-def _natural_bounds(columns: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def natural_bounds(columns: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     lowest, highest = np.fmin.reduce(columns), np.fmax.reduce(columns)
     low, high, some = np.where(lowest >= 0, 0, -np.inf), np.full(len(lowest), np.inf), some_rows(columns)
     for bound in _NATURAL:

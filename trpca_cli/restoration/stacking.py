@@ -15,8 +15,6 @@ from trpca_cli.restoration.geometry import Geometry
 #: The pull toward the weights of a wider group, in held-out gaps. With whole days missing, a hundred gaps are few:
 #: without it the error on traffic counts rose by 2 to 3%.
 _PRIOR_GAPS = 100
-#: The fewest held-out values on which a variable's blend is judged.
-_JUDGED = 30
 
 
 @dataclass(frozen=True)
@@ -113,16 +111,19 @@ class Residuals:
         """Variables × models: the sums of the squared errors."""
         return np.transpose([np.bincount(self.variables, column**2, variables) for column in self.errors.T])
 
-    def preferring(self, baselines: list[int], weights: np.ndarray, gain: float) -> np.ndarray:
-        """A variable gets the best baseline alone, unless its blend saves this share of the squared error."""
+    def preferring(self, baselines: list[int], weights: np.ndarray, gain: float, fewest: int) -> np.ndarray:
+        """A variable gets the best baseline alone, unless its blend saves this share of the squared error.
+
+        It must have the `fewest` held-out values for that.
+        """
         count = weights.shape[1]
         own, mixed = self.totals(count)[:, baselines], np.bincount(self.variables, self.blended(weights) ** 2, count)
-        is_plain = (np.bincount(self.variables, minlength=count) >= _JUDGED) & ((1 - gain) * own.min(axis=1) <= mixed)
+        is_plain = (np.bincount(self.variables, minlength=count) >= fewest) & ((1 - gain) * own.min(axis=1) <= mixed)
         return np.where(is_plain[:, None], np.eye(weights.shape[2])[baselines][own.argmin(axis=1)], weights)
 
 
 def _convex(errors: np.ndarray, prior: np.ndarray | None, strength: float) -> np.ndarray:
-    """Minimise ‖Ew‖² + strength · ‖w − prior‖² over the simplex, with E scaled so that the best model's mean square is 1."""
+    """Minimise ‖Ew‖² + strength · ‖w − prior‖² over the simplex. E is scaled to a least mean square of 1."""
     count, models = errors.shape
     if not count and prior is not None:
         return prior

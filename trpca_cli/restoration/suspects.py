@@ -18,6 +18,14 @@ _MOST = 1_000_000
 _REPEATED = 3
 
 
+def told_apart(labels: np.ndarray) -> np.ndarray:
+    """A label that several indices share gets the number of each, counted from 1."""
+    _, which, counts = np.unique(labels, return_inverse=True, return_counts=True)
+    if counts.max(initial=0) < 2:
+        return labels
+    return np.array([f"{label} #{at + 1}" if counts[which[at]] > 1 else str(label) for at, label in enumerate(labels)])
+
+
 def column_for(axis: str) -> str:
     return f"{axis}_" if axis in COLUMNS else axis
 
@@ -66,4 +74,5 @@ class Suspects:
         places = np.unravel_index(self.entries, shape)
         table = {column_for(name): own[at] for (name, own), at in zip(labels.items(), places, strict=False)}
         actions = np.where(self.flags == Flag.SUSPECT, "kept", "replaced")
-        return pd.DataFrame(table | dict(zip(COLUMNS, (self.values, self.expected, self.flags, actions), strict=True)))
+        table |= zip(COLUMNS, (self.values, self.expected, self.flags, actions), strict=True)
+        return pd.DataFrame(table).infer_objects()

@@ -1,5 +1,6 @@
 """The indices that have a unit of their own. Data without such an axis are one variable."""
 
+import itertools
 import math
 from collections.abc import Sequence
 
@@ -12,6 +13,11 @@ from trpca_cli.solvers.units import Ranked, by_variable
 
 def variable_axes(roles: Roles) -> list[int]:
     return axes_with(roles, Role.VARIABLE)
+
+
+def variable_names(labels: Sequence[np.ndarray], roles: Roles) -> list[str]:
+    """From the labels of each axis; one empty name if no axis holds variables."""
+    return [" ".join(map(str, each)) for each in itertools.product(*(labels[axis] for axis in variable_axes(roles)))]
 
 
 def other_axes(axes: Sequence[int], count: int) -> tuple[int, ...]:

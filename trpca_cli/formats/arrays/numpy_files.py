@@ -54,7 +54,7 @@ class _NumpySource(ArraySource):
 
     @property
     def roles(self) -> Roles:
-        return (Role.TIME, None) if self._is_series else super().roles
+        return (Role.TIME, Role.ITEM) if self._is_series else super().roles
 
     def dump(self, stored: Deferred, file: IO[bytes]) -> None:
         dtype, order, shape = self.header.dtype, self.header.order, self.with_stored_axes(stored.shape)

@@ -59,7 +59,9 @@ def find_fences(values: np.ndarray, offset: float = 0) -> Fences:
         named = _is_among(sign * tail, _NO_DATA - offset, gaps > _CODE_GAP)
         named |= _is_among(sign * tail, _LIMITS - offset, np.logical_or.accumulate(gaps > _GAP))
         absurd = gaps > _ABSURD_GAP * np.where(tail > _HUGE, 1, leeway**2)
-        for fences, cut in ((codes, named | absurd), (gross, gaps > _GAP * leeway)):
+        # A code is one value. Many beyond the stretch are measurements, such as those of a band in another unit.
+        is_few = np.arange(len(tail))[::-1] < _FEWEST_LEVELS
+        for fences, cut in ((codes, (named | absurd) & (is_few | (tail > _HUGE))), (gross, gaps > _GAP * leeway)):
             fences.append(sign * float(tail[cut.argmax()] if cut.any() else math.inf))
     return Fences((codes[0], codes[1]), (gross[0], gross[1]))
 

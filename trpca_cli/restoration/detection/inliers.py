@@ -25,6 +25,8 @@ _OVERALL = 0.02
 _LARGEST_SHARE, _LEAST_SHARE = 0.5, 1e-5
 #: A slice is clean if it has this many times fewer outliers than the others, and so many would be due.
 CONTRAST, _TELLING = 5, 15
+#: A slice that is missed at more than this share of its entries has a level or a unit of its own.
+_OWN_LEVEL = 0.7
 
 
 class Inliers:
@@ -36,6 +38,7 @@ class Inliers:
         around: Callable[[np.ndarray], np.ndarray],
         least_scale: float = 1e-7,
     ) -> None:
+        self.values = values
         self._mask, self._around, self._least_scale = mask, around, least_scale
         self._counts = np.count_nonzero(mask, axis=(1, 2))
         self.extent = float(np.ptp(values[mask])) or 1.0
@@ -117,6 +120,8 @@ class Inliers:
             for among in (slice(None), self.struck)
         )
         # The share in the slice of a typical outlier, which many clean slices do not dilute.
-        typical = np.sum(outliers * (outliers - 1) / np.maximum(self._counts, 1)) / max(outliers.sum(), 1)
+        some = outliers * (outliers <= _OWN_LEVEL * self._counts)
+        typical = np.sum(some * (some - 1) / np.maximum(self._counts, 1)) / max(some.sum(), 1)
         due = typical * self._counts
         self.struck = (due < _TELLING) | (CONTRAST * outliers >= due)
+        self.struck &= (outliers <= _OWN_LEVEL * self._counts) | (self._counts < _TELLING)

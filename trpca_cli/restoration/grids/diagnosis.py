@@ -11,6 +11,7 @@ from trpca_cli.restoration.detection.inliers import CONTRAST
 from trpca_cli.restoration.detection.population import SPARSE, Evidence, is_made_of_spikes, is_numerous, weigh_evidence
 from trpca_cli.restoration.grids.cache import FitCache, Grid, OutlierModel
 from trpca_cli.restoration.grids.windows import part_of, representative_part
+from trpca_cli.restoration.policy import Caution
 from trpca_cli.solvers.admm.lowrank import EXACT, has_knee
 from trpca_cli.solvers.contract import Auto
 from trpca_cli.solvers.problem import Problem
@@ -41,8 +42,7 @@ class Diagnosis:
     reason: str = ""
 
 
-def diagnose(grid: Grid, outliers: bool | Auto, lenient: bool = False) -> Diagnosis:
-    """`lenient` takes spikes for outliers wherever they abound, even if they look like detail."""
+def diagnose(grid: Grid, outliers: bool | Auto, caution: Caution = Caution.USUAL) -> Diagnosis:
     ordered = [role is not None and role.is_ordered for role in grid.problem.roles]
     has_rank = min(grid.problem.shape[:2]) > 2
     is_picture = all(ordered[axis] and not belies_its_order(grid.problem, axis) for axis in (0, 1))
@@ -51,45 +51,45 @@ def diagnose(grid: Grid, outliers: bool | Auto, lenient: bool = False) -> Diagno
         return found
     forced = outliers is True
     commonest = _SPARSE_TABLE if found.table_like else SPARSE
-    if not (forced or lenient) and is_made_of_spikes(grid.stack[grid.mask], commonest):
+    if not (forced or caution is Caution.LENIENT) and is_made_of_spikes(grid.stack[grid.mask], commonest):
         return replace(found, reason=_SPIKES_ARE_CONTENT)
     if found.table_like and (not found.has_order or grid.split.error <= _NEARLY_EXACT):
-        return replace(found, outlier_model=OutlierModel.LOW_RANK) if forced else _by_low_rank(grid, found, lenient)
-    found = replace(found, outlier_model=OutlierModel.SMOOTHNESS) if forced else _by_smoothness(grid, found, lenient)
+        return replace(found, outlier_model=OutlierModel.LOW_RANK) if forced else _by_low_rank(grid, found, caution)
+    found = replace(found, outlier_model=OutlierModel.SMOOTHNESS) if forced else _by_smoothness(grid, found, caution)
     is_smooth = found.outlier_model is OutlierModel.SMOOTHNESS
     if is_smooth and found.has_rank and not found.table_like and _low_rank_agrees(grid):
         return replace(found, outlier_model=OutlierModel.LOW_RANK, table_like=True)
     return found
 
 
-def _by_low_rank(grid: Grid, found: Diagnosis, lenient: bool) -> Diagnosis:
-    evidence = weigh_evidence(grid.split.residual, grid.mask, grid.split.inliers, Tubes.of(grid.problem).run, lenient)
+def _by_low_rank(grid: Grid, found: Diagnosis, caution: Caution) -> Diagnosis:
+    evidence = weigh_evidence(grid.split.residual, grid.mask, grid.split.inliers, Tubes.of(grid.problem).run, caution)
     if not evidence.is_population:
         return replace(found, reason=evidence.verdict)
-    if grid.split.error > _NO_STRUCTURE and not lenient:
+    if grid.split.error > _NO_STRUCTURE and not evidence.lenient:
         return replace(found, reason=_SPIKES_ARE_CONTENT)
     return replace(found, outlier_model=OutlierModel.LOW_RANK, reason=evidence.verdict)
 
 
-def _by_smoothness(grid: Grid, found: Diagnosis, lenient: bool) -> Diagnosis:
+def _by_smoothness(grid: Grid, found: Diagnosis, caution: Caution) -> Diagnosis:
     """Look at a part first, since most data are clean; then the whole must confirm it."""
     size, search = min(grid.stack.size // 4, _GLANCE), grid.driver.search("looking for outliers")
     for frames in filter(None, (_spikiest_frames(grid), grid.problem)):
         part = representative_part(frames, size)
-        if part is grid.problem or (evidence := _evidence(FitCache(part, search, robust=True), lenient)).is_population:
+        if part is grid.problem or (evidence := _evidence(FitCache(part, search, robust=True), caution)).is_population:
             break
     else:
         return replace(found, reason=evidence.verdict)
     if grid.driver.stops_for_time():
         return replace(found, reason="The time ran out before outliers could be sought.")
     cache = grid.cache(OutlierModel.SMOOTHNESS)
-    evidence = _evidence(cache, lenient)
+    evidence = _evidence(cache, caution)
     if not evidence.is_population:
         return replace(found, reason=evidence.verdict)
     assert cache.kriging.inliers
     if found.table_like and line_median(cache.kriging.inliers.doubted(), grid.mask).any():
-        return _by_low_rank(grid, found, lenient)  # Smoothness took a line with a level of its own for outliers.
-    if not lenient and is_made_of_spikes(grid.stack[cache.kriging.inliers.weights > 0.5], SPARSE):
+        return _by_low_rank(grid, found, caution)  # Smoothness took a line with a level of its own for outliers.
+    if not evidence.lenient and is_made_of_spikes(grid.stack[cache.kriging.inliers.weights > 0.5], SPARSE):
         return replace(found, reason=_SPIKES_ARE_CONTENT)
     return replace(found, outlier_model=OutlierModel.SMOOTHNESS, reason=evidence.verdict)
 
@@ -106,10 +106,10 @@ def _spikiest_frames(grid: Grid) -> Problem | None:
     return part_of(problem, (*[slice(None)] * (len(problem.lengths) - 1), struck)) if len(struck) else None
 
 
-def _evidence(cache: FitCache, lenient: bool) -> Evidence:
+def _evidence(cache: FitCache, caution: Caution) -> Evidence:
     kriging = cache.kriging
     assert kriging.inliers
-    return weigh_evidence(kriging.residual, kriging.mask, kriging.inliers, kriging.tubes.run, lenient)
+    return weigh_evidence(kriging.residual, kriging.mask, kriging.inliers, kriging.tubes.run, caution)
 
 
 def _low_rank_agrees(grid: Grid) -> bool:

@@ -26,6 +26,8 @@ _NEGLIGIBLE = 0.03
 _ODD = 2
 #: A blend is judged on the very cells that chose it, so it must save this share of the baseline's squared error.
 _CLEAR_GAIN = 0.08
+#: The fewest cells that show that.
+_JUDGED = 30
 
 
 def choose_box_cox(table: Table, driver: Driver) -> BoxCox:
@@ -73,7 +75,7 @@ def select(table: Table, wanted: np.ndarray, power: float, driver: Driver) -> tu
     if len(held) < LEAST_HELD:
         return Ensemble.single(names[baseline]), "There are too few observations to compare models."
     plain = Residuals(raw, groups, variables, 1 / np.mean(1 / runs))
-    weights = plain.preferring([baseline], stacked_by_row(_tamed(plain), table.variables), _CLEAR_GAIN)
+    weights = plain.preferring([baseline], stacked_by_row(_tamed(plain), table.variables), _CLEAR_GAIN, _JUDGED)
     fills = truth.ravel()[held] + np.sum(raw * weights[groups, variables], axis=1)
     calibration = judged.calibration(fills, truth.ravel()[held], variables, plain.run).tolist()
     return Ensemble(names, weights.tolist(), power=box_cox.power, calibration=calibration), _note(

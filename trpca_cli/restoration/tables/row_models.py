@@ -11,7 +11,7 @@ from sklearn.impute import KNNImputer
 from trpca_cli.algebra.flanks import interpolated
 from trpca_cli.algebra.parallel import use_threads
 from trpca_cli.restoration.geometry import DEPTH_GROUPS
-from trpca_cli.restoration.quantities import shared_extremes
+from trpca_cli.restoration.quantities import natural_bounds
 from trpca_cli.restoration.stacking import Residuals
 from trpca_cli.restoration.tables.autoregression import Autoregression
 from trpca_cli.restoration.tables.box_cox import BoxCox, box_cox_of
@@ -29,7 +29,7 @@ _KEPT_ROWS, _NEIGHBOURS = 4000, 7
 #: The share of each variance that is added as a ridge, for tables with few rows for their columns.
 _SHRINKAGE = 0.15
 #: Rows of the past, and the most values in a window of them.
-_ORDER, _WIDEST = 4, 200
+_ORDER, _WIDEST = 4, 128
 #: A model with less weight than this in every blend is dropped.
 _NEGLIGIBLE = 0.03
 
@@ -64,15 +64,28 @@ class _Neighbours:
         return np.asarray(self._imputer.transform(table))
 
 
+class _Regression:
+    """The columns of a wide table are taken in groups, so that the time grows no faster than the table."""
+
+    def __init__(self, table: np.ndarray, rng: np.random.Generator, shrinkage: float = 0) -> None:
+        self._groups = -(-table.shape[1] // _WIDEST)
+        self._models = [Autoregression.learn(own, 0, rng, shrinkage) for own in np.array_split(table, self._groups, 1)]
+
+    def fill(self, table: np.ndarray) -> np.ndarray:
+        return np.hstack(
+            [model.fill(own) for model, own in zip(self._models, np.array_split(table, self._groups, 1), strict=True)]
+        )
+
+
 @dataclass(frozen=True)
 class _OnRoots:
     box_cox: BoxCox
-    model: Autoregression
+    model: _Regression
 
     @classmethod
     def learn(cls, table: np.ndarray, rng: np.random.Generator) -> Self:
         box_cox = box_cox_of(_table(table, False, rng), 0.5)
-        return cls(box_cox, Autoregression.learn(box_cox.forward(table), 0, rng))
+        return cls(box_cox, _Regression(box_cox.forward(table), rng))
 
     def fill(self, table: np.ndarray) -> np.ndarray:
         return self.box_cox.inverse(self.model.fill(self.box_cox.forward(table)))
@@ -87,8 +100,8 @@ def _learners(
 ) -> dict[str, Callable[[np.ndarray], _Model]]:
     learners: dict[str, Callable[[np.ndarray], _Model]] = {
         "mean": _Means,
-        "regression": partial(Autoregression.learn, order=0, rng=rng),
-        "ridge": partial(Autoregression.learn, order=0, rng=rng, shrinkage=_SHRINKAGE),
+        "regression": partial(_Regression, rng=rng),
+        "ridge": partial(_Regression, rng=rng, shrinkage=_SHRINKAGE),
         "regression-roots": partial(_OnRoots.learn, rng=rng),
         "neighbours": _Neighbours,
     }
@@ -119,8 +132,7 @@ class RowEnsemble:
         values = whole.without(outlying(whole)).rows
         centres, deviations = np.nanmean(values, axis=0), np.nanstd(values, axis=0)
         scales = np.where(deviations > 0, deviations, 1)
-        low, high = shared_extremes(values)
-        bounds = np.where(np.nanmin(values, axis=0) >= 0, np.maximum(low, 0), low), high
+        bounds = natural_bounds(values)
         table, learners = (values - centres) / scales, _learners(values.shape, is_ordered, rng)
         with use_threads(1):
             weights = _stacked(_table(table, is_ordered, rng), learners)

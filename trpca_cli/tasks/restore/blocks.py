@@ -1,6 +1,5 @@
 """A trial's data and solver, as the pipeline takes them. All is in the solver's layout."""
 
-import itertools
 from collections.abc import Callable
 from dataclasses import replace
 
@@ -11,7 +10,7 @@ from trpca_cli.data.files import File
 from trpca_cli.restoration.block import Block
 from trpca_cli.restoration.pipeline import Method
 from trpca_cli.restoration.profile import Period
-from trpca_cli.restoration.variables import variable_axes
+from trpca_cli.restoration.variables import variable_names
 from trpca_cli.roles import Roles
 from trpca_cli.solvers.contract import Solver
 from trpca_cli.solvers.engine import Result
@@ -55,6 +54,5 @@ def axis_labels(bench: Workbench, axis: int) -> np.ndarray:
     return axes[axis].labels if axis < len(axes) else np.arange(bench.job.header.shape[axis])
 
 
-def variable_names(bench: Workbench) -> list[str]:
-    labels = (axis_labels(bench, bench.job.axes[axis]) for axis in variable_axes(bench.job.roles))
-    return [" ".join(map(str, names)) for names in itertools.product(*labels)]
+def names_of(bench: Workbench) -> list[str]:
+    return variable_names([axis_labels(bench, axis) for axis in bench.job.axes], bench.job.roles)

@@ -29,6 +29,8 @@ def add_suspects(outcome: Outcome, suspects: Suspects, axes: list[Axis], header:
     worst, labels = suspects.worst(), {}
     for number, length in enumerate(header.shape[: 2 if header.is_matrix else None]):
         axis = axes[number] if number < len(axes) else Axis(f"axis_{number}", np.arange(length))
+        if header.shape[1:] == (1, 1) and axis.name == "axis_1":
+            continue
         is_text = axis.labels.dtype.kind in "OUS"
         safe = np.array([spreadsheet_text(str(label)) for label in axis.labels], object) if is_text else axis.labels
         labels[spreadsheet_text(axis.name)] = safe

@@ -24,7 +24,7 @@ from trpca_cli.solvers.driver import Status
 from trpca_cli.solvers.engine import Result
 from trpca_cli.tasks.layout import Layout
 from trpca_cli.tasks.outcome import Outcome
-from trpca_cli.tasks.restore.blocks import variable_names
+from trpca_cli.tasks.restore.blocks import names_of
 from trpca_cli.tasks.restore.previews import add_previews
 from trpca_cli.tasks.restore.sheets import add_report, add_suspects
 from trpca_cli.tasks.restore.tiled.blending import Core, blended
@@ -74,7 +74,7 @@ def assemble(job: Job, work: WorkDirectory, survey: Survey, plan: Plan, contents
     sums, axes = _join(job, work, survey, plan, result, paths, run), data.labelled_axes()
     totals = functools.reduce(operator.add, sums.totals)
     bench, outcome = _most_changed(job, work, survey, plan, sums, axes)
-    told = report(totals, plan, variable_names(bench), outcome.fit.result.denoised, has_intervals=False)
+    told = report(totals, plan, names_of(bench), outcome.fit.result.denoised, has_intervals=False)
     add_report(outcome, told, Role.VARIABLE in header.roles)
     outcome.notes += contents.notes + clipping_notes(sums.clipped)
     outcome.notes.append(

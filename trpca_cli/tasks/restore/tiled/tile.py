@@ -11,15 +11,17 @@ from trpca_cli.config.job import Job
 from trpca_cli.data.dataset import float_type
 from trpca_cli.errors import InputError
 from trpca_cli.flags import Flag
-from trpca_cli.formats.regions import region_shape
+from trpca_cli.formats.regions import Region, region_shape
 from trpca_cli.restoration.auto import policy_of
 from trpca_cli.restoration.block import Block
 from trpca_cli.restoration.pipeline import Plan, Restoration, apply, fit, validate, with_codes
+from trpca_cli.restoration.policy import Kind
 from trpca_cli.solvers.driver import Progress, Status
 from trpca_cli.solvers.engine import Result
 from trpca_cli.tasks.restore.blocks import method_of
 from trpca_cli.tasks.restore.tiled.coarse import Seeds, seeds_in
 from trpca_cli.tasks.restore.tiled.directory import WorkDirectory
+from trpca_cli.tasks.restore.tiled.extent import unconfirmed
 from trpca_cli.tasks.restore.tiled.scratch import gaps_of
 from trpca_cli.tasks.restore.tiled.storage import replacing, to_text
 from trpca_cli.tasks.workbench import Workbench
@@ -52,7 +54,7 @@ def restore_tile(
     tile = work.tiling.tile(number)
     bench, block = work.part(job, tile, threads, progress)
     seeds = seeds_in(tile, gaps_of(bench.dataset) & bench.dataset.domain, work, work.survey(), plan)
-    restoration = _restored(bench, block, plan, seeds)
+    restoration = _restored(bench, block, plan, seeds, work, tile)
     result = restoration.result
     if result.status is Status.DIVERGED:
         raise InputError(f"the iteration diverged in tile {number}; try another solver")
@@ -71,7 +73,9 @@ def restore_tile(
         np.savez(file, allow_pickle=False, **members)
 
 
-def _restored(bench: Workbench, block: Block, plan: Plan, seeds: Seeds | None) -> Restoration:
+def _restored(
+    bench: Workbench, block: Block, plan: Plan, seeds: Seeds | None, work: WorkDirectory, tile: Region
+) -> Restoration:
     method, to_input = method_of(bench).following(plan.model, plan.keys), bench.layout.to_input
     seeded, result = replace(block, codes=None, observed=block.observed.copy() if seeds else block.observed), None
     if seeds:
@@ -82,16 +86,16 @@ def _restored(bench: Workbench, block: Block, plan: Plan, seeds: Seeds | None) -
         result, evidence = validate(seeded, plan.profile, method)
         plan = fit([evidence], plan.profile, method)
     restoration = apply(plan, seeded, method, result)
+    policy = policy_of(method.solver, plan.profile.roles)
+    if method.solver.adapts and not (restoration.result.denoised or policy.replaces(Kind.STRIPE)):
+        kept = unconfirmed(to_input(restoration.flags), tile, work, bench.job.header.roles)
+        to_input(restoration.flags)[kept], to_input(restoration.half_widths)[kept] = Flag.SUSPECT, 0
     if seeds:
         to_input(restoration.flags)[seeds.is_deep] = Flag.FILLED
         to_input(restoration.half_widths)[seeds.is_deep] = seeds.widths
         for values in (restoration.values, restoration.expected):
             to_input(values)[seeds.is_deep] = seeds.values
-    return (
-        restoration
-        if block.codes is None
-        else with_codes(restoration, block, policy_of(method.solver, plan.profile.roles))
-    )
+    return restoration if block.codes is None else with_codes(restoration, block, policy)
 
 
 def _changes(
