@@ -6,6 +6,8 @@ import pytest
 import rasterio
 import segyio
 import tifffile
+import xarray
+from astropy.io import fits
 from PIL import Image
 
 from trpca_cli.formats import open_source
@@ -43,7 +45,15 @@ def save_scenes(path, array):
         save_map(path / f"{number}.tif", array[..., [number]])
 
 
+def save_series(path, array):
+    path.mkdir()
+    for start in range(0, array.shape[2], 4):
+        xarray.DataArray(array[..., start : start + 4], dims=("y", "x", "time")).to_netcdf(path / f"{start}.nc")
+
+
 OTHERS = {
+    "series": save_series,
+    "c.fits": fits.writeto,
     "c.avi": save_video,
     "frames": save_frames,
     "raw.tif": lambda path, array: tifffile.imwrite(path, np.moveaxis(array, 2, 0).astype(np.uint16)),

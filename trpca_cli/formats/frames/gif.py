@@ -91,7 +91,12 @@ def _write(request: Request, frames: list[np.ndarray], region: Region, target: P
         file.write(_TRAILER)
     if not is_exact:
         first, *rest = map(Image.fromarray, frames)
-        first.save(target.with_name(f"{LOSSLESS_NAME}.tif"), save_all=True, append_images=rest, compression="tiff_adobe_deflate")
+        first.save(
+            target.with_name(f"{LOSSLESS_NAME}.tif"),
+            save_all=True,
+            append_images=rest,
+            compression="tiff_adobe_deflate",
+        )
 
 
 def _with_palette(colours: np.ndarray, original: np.ndarray) -> Image.Image:
