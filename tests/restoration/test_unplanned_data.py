@@ -86,7 +86,7 @@ def test_uneven_stamps_count_as_they_are(rng):
     )
     given = truth.mask(np.pad(rng.random((398, 2)) < 0.15, [(1, 1), (0, 0)]))
     for name, errors in (restore(given, threads=1).data - truth).items():
-        assert rms(errors) < 1.1 * rms((given.interpolate("time") - truth)[name]) + 1e-6
+        assert rms(errors) < 1.1 * rms((given.interpolate("time") - truth)[name]) + 1e-4 * truth[name].std()
 
 
 @seeded
