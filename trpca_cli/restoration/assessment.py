@@ -13,6 +13,7 @@ from trpca_cli.algebra.neighbourhoods import gap_depth
 from trpca_cli.restoration.block import Block
 from trpca_cli.restoration.correction import SOLVER, plain_fills
 from trpca_cli.restoration.intervals import Surroundings
+from trpca_cli.restoration.monotone import in_order
 from trpca_cli.restoration.profile import Profile
 from trpca_cli.restoration.validation import LEAST_HELD, Splitter
 from trpca_cli.restoration.variables import index_along, other_axes, variable_axes
@@ -30,6 +31,8 @@ _SLABS, _THINNEST = 6, 24
 _UNEVEN = 4
 #: An error that rests on fewer separate gaps is only a rough guide. Further folds cover up to so many entries.
 FEW_GAPS, _MOST_FOLDS, _AFFORDABLE = 8, 4, 1_000_000
+#: Tables up to this size are quickly fitted again, until a typical variable has this many hidden gaps.
+_SMALL_TABLE, _GAPS_EACH = 30_000, 40
 #: The standard errors, and the usual deviations, from which fills lie higher or lower than chance has it.
 _SURE, _NOTABLE = 4, 0.5
 
@@ -98,9 +101,15 @@ def hold_out(
         parts += filter(
             None, (_fold(block.part(at), gaps[at], first[at], profile, solver, fill, rng) for at in regions)
         )
-        if sum(part.separate_gaps for part in parts) >= FEW_GAPS:
+        if parts and _is_enough(HeldOut.joined(parts), gaps.size, profile):
             break
     return HeldOut.joined(parts) if parts else None
+
+
+def _is_enough(held: HeldOut, size: int, profile: Profile) -> bool:
+    runs = np.bincount(held.variables, 1 / held.runs)
+    is_small_table = size <= _SMALL_TABLE and Role.SPACE not in profile.roles
+    return held.separate_gaps >= FEW_GAPS and not (is_small_table and np.median(runs[runs > 0]) < _GAPS_EACH)
 
 
 def _fold(
@@ -126,6 +135,8 @@ def _fold(
         return None
     around = Surroundings.of(estimate, ~np.isnan(training), entries, profile)
     fills = {SOLVER: estimate.ravel()[entries]} | plain_fills(training, around, block.coordinates, profile)
+    if solver.adapts:
+        fills[SOLVER] = in_order(fills[SOLVER], entries, training, profile)
     truth, variables = observed.ravel()[entries].astype(float), profile.variables_at(entries, shape)
     if any(profile.quantities.is_discrete):
         fills = {

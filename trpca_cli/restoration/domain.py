@@ -96,7 +96,9 @@ def place_axes(roles: Roles, shape: tuple[int, ...]) -> list[list[int]]:
     """The sets of axes that may be those of a place. A bare array has its maps first, or else its time."""
     if _is_bare(roles, shape):
         return [[0, 1], [len(shape) - 2, len(shape) - 1]]
-    space = axes_with(roles, Role.SPACE)
+    space, real = axes_with(roles, Role.SPACE), [axis for axis, length in enumerate(shape) if length > 1]
+    if len(space) == 1 and len(real) == 2 and {roles[axis] for axis in real} == {Role.SPACE, None}:
+        return [real]  # A section, such as stations × depth.
     return [space] if len(space) > 1 else []
 
 

@@ -26,6 +26,8 @@ _NORMAL_WIDTH = float(ndtri((1 + COVERAGE) / 2))
 _NEAR, _FAR = 3, 13
 #: With fewer errors for each term than this, the model would only fit their noise. The last terms go first.
 _ERRORS_PER_TERM = 15
+#: The pull of the terms' weights toward 0, in hidden gaps.
+_PRIOR_GAPS = 3
 #: A variable's own mean error counts as much as the overall one once it rests on this many.
 _FEW = 5
 #: An error counts as at most this many times the model's, so that a wild value decides nothing.
@@ -133,7 +135,7 @@ class Intervals:
         terms = terms.clip(lowest, highest)
         used = int(np.clip(len(sizes) // _ERRORS_PER_TERM, 1, terms.shape[1]))
         weights = np.zeros(terms.shape[1])
-        weights[:used] = _gamma_regression(terms[:, :used], sizes)
+        weights[:used] = _gamma_regression(terms[:, :used], sizes, run)
         ratios, index_factors = sizes / np.exp(terms @ weights), []
         for index in indices.T:
             own = (np.bincount(index, ratios.clip(max=_LARGEST_RATIO)) + _FEW) / (np.bincount(index) + _FEW)
@@ -174,14 +176,16 @@ def _conformal(ratios: np.ndarray) -> float:
     return float(np.quantile(ratios, min(1.0, COVERAGE * (1 + 1 / len(ratios))), method="higher"))
 
 
-def _gamma_regression(terms: np.ndarray, sizes: np.ndarray) -> np.ndarray:
+def _gamma_regression(terms: np.ndarray, sizes: np.ndarray, run: float) -> np.ndarray:
     """Weights for which exp(terms · weights) is the mean size, by Fisher scoring. The first term is constant."""
     centres = np.r_[0, terms[:, 1:].mean(axis=0)]
     centred = terms - centres
-    # A slight ridge keeps terms that hardly vary from taking large weights.
-    step = np.linalg.solve(centred.T @ centred + 0.003 * len(terms) * np.eye(len(centres)), centred.T)
+    # A ridge keeps terms that hardly vary, or do so only between a few gaps, from taking large weights.
+    ridge = (0.003 * len(terms) + _PRIOR_GAPS * run) * (np.arange(len(centres)) > 0)
+    inverse = np.linalg.inv(centred.T @ centred + np.diag(ridge))
     weights = np.r_[np.log(np.quantile(sizes, 0.7)), np.zeros(len(centres) - 1)]
     for _ in range(12):
-        weights += step @ (np.minimum(sizes / np.exp(centred @ weights), _LARGEST_RATIO) - 1)
+        misfits = np.minimum(sizes / np.exp(centred @ weights), _LARGEST_RATIO) - 1
+        weights += inverse @ (misfits @ centred - ridge * weights)
     weights[0] -= centres @ weights
     return weights

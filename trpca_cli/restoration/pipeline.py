@@ -29,13 +29,13 @@ from trpca_cli.restoration.fitted import FittedModel
 from trpca_cli.restoration.held_out_errors import HeldOutErrors
 from trpca_cli.restoration.interpolation import baseline_fill
 from trpca_cli.restoration.intervals import Intervals, Surroundings
+from trpca_cli.restoration.monotone import in_order
 from trpca_cli.restoration.policy import Kind, Policy
 from trpca_cli.restoration.profile import Period, Profile
-from trpca_cli.restoration.quantities import rising_where_observed_so
 from trpca_cli.restoration.stacking import Ensemble
 from trpca_cli.restoration.transforms import Solve, solve_transformed
 from trpca_cli.restoration.validation import regular_decimation
-from trpca_cli.roles import Role, Roles, axes_with, is_imagery
+from trpca_cli.roles import Roles, is_imagery
 from trpca_cli.solvers.contract import Solver
 from trpca_cli.solvers.driver import Status
 from trpca_cli.solvers.engine import Result
@@ -211,7 +211,8 @@ def apply(plan: Plan, block: Block, method: Method, result: Result | None = None
         around = Surroundings.of(np.where(given, inliers, result.low_rank), given, entries, profile)
         if method.solver.adapts and not result.denoised:
             shares = _make_possible(values, inliers, around, plan, block.coordinates)
-        half_widths.ravel()[entries] = plan.intervals.half_widths(around) if plan.intervals else np.nan
+        widths = plan.intervals.half_widths(around) if plan.intervals else np.full(len(entries), np.nan)
+        half_widths.ravel()[entries] = profile.quantities.out_to_levels(widths, values, entries, inliers)
         far = int(np.count_nonzero(around.depths > 2 * plan.intervals.reach)) if plan.intervals else 0
     values[flags == Flag.EMPTY] = np.nan
     expected = (
@@ -231,12 +232,8 @@ def _make_possible(
     if plan.correction:
         plain = plain_fills(inliers, around, coordinates, profile)
         fills, shares = corrected(fills, plain, around, plan.correction, profile)
-    values.ravel()[around.entries] = profile.quantities.possible(fills, around.entries, inliers)
-    times = axes_with(profile.roles, Role.TIME)
-    if len(times) == 1 and Role.SPACE not in profile.roles:
-        estimate = np.where(np.isnan(inliers), np.nan, values)
-        estimate.ravel()[around.entries] = values.ravel()[around.entries]
-        values.ravel()[around.entries] = rising_where_observed_so(estimate, inliers, times[0]).ravel()[around.entries]
+    fills = profile.quantities.possible(fills, around.entries, inliers)
+    values.ravel()[around.entries] = in_order(fills, around.entries, inliers, profile)
     return shares
 
 

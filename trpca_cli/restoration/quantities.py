@@ -7,7 +7,7 @@ from typing import Any, Self
 import numpy as np
 
 from trpca_cli.algebra.order_statistics import sample
-from trpca_cli.restoration.geometry import Geometry, steps_along
+from trpca_cli.restoration.geometry import Geometry
 from trpca_cli.restoration.variables import index_along
 from trpca_cli.roles import Role, Roles, axes_with
 from trpca_cli.solvers.units import by_variable, some_rows, with_evident_variables
@@ -20,8 +20,7 @@ _NATURAL = (-1.0, 1.0, 100.0)
 _LEVELS, _REPEATS = 16, 8
 #: A turn in degrees or radians, and where it may begin. Angles span all but 5% of it.
 _CIRCLES = ((360, 0), (360, -180), (2 * math.pi, 0), (2 * math.pi, -math.pi))
-#: The fewest observations that show a counter.
-_READINGS = 20
+_SAMPLE = 100_000
 
 
 def shared_extremes(columns: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -97,15 +96,16 @@ class Quantities:
                 fills[chosen] = levels[np.searchsorted(levels[:-1] / 2 + levels[1:] / 2, fills[chosen])]
         return fills
 
-
-def rising_where_observed_so(values: np.ndarray, observed: np.ndarray, axis: int) -> np.ndarray:
-    """The values, made never to fall along each line whose observations rise and never fall, as a counter's do."""
-    seen, before = ~np.isnan(observed), np.fmax.accumulate(observed, axis)
-    after = np.flip(np.fmin.accumulate(np.flip(observed, axis), axis), axis)
-    is_counter = ((observed == before) | ~seen).all(axis, keepdims=True) & (seen.sum(axis, keepdims=True) >= _READINGS)
-    if not is_counter.any():
-        return values
-    return np.where(is_counter, np.fmax.accumulate(np.fmin(np.fmax(values, before), after), axis), values)
+    def out_to_levels(
+        self, half_widths: np.ndarray, values: np.ndarray, entries: np.ndarray, observed: np.ndarray
+    ) -> np.ndarray:
+        """An interval that reaches over halfway to a level takes it in, since nothing lies between."""
+        if not any(self.is_discrete):
+            return half_widths
+        fills = values.ravel()[entries]
+        low, high = (self.possible(fills + side * half_widths, entries, observed) for side in (-1, 1))
+        is_discrete = np.take(self.is_discrete, index_along(entries, observed.shape, self.axes))
+        return np.where(is_discrete, np.maximum(half_widths, np.maximum(high - fills, fills - low)), half_widths)
 
 
 def _index(number: int, axes: tuple[int, ...], shape: tuple[int, ...]) -> Any:
@@ -135,5 +135,11 @@ def _has_few_levels(columns: np.ndarray) -> np.ndarray:
 
 def _wraps(values: np.ndarray, axes: list[int], turn: float) -> bool:
     """Angles jump by nearly a turn. What merely has that range jumps by half of it more often than by all of it."""
-    steps = np.abs(np.concatenate([np.empty(0), *steps_along(values, axes)])) / turn
-    return bool(np.count_nonzero(steps > 0.8) > np.count_nonzero(np.abs(steps - 0.5) < 0.1) / 2)
+    steps = [np.empty(0)]
+    for axis in axes:  # From each observation to the next, since the only jump may lie in a gap.
+        lines = np.moveaxis(values, axis, -1).reshape(-1, values.shape[axis])
+        lines = lines[:: lines.size // _SAMPLE + 1]
+        numbers, places = np.nonzero(lines == lines)
+        steps.append(np.diff(lines[numbers, places])[np.diff(numbers) == 0])
+    sizes = np.abs(np.concatenate(steps)) / turn
+    return bool(np.count_nonzero(sizes > 0.8) > np.count_nonzero(np.abs(sizes - 0.5) < 0.1) / 2)

@@ -143,7 +143,7 @@ def _add_errors(told: Report, totals: Totals, plan: Plan, names: list[str], has_
         side = "high" if plan.intervals.tilt > 0 else "low"
         told.notes.append(
             f"The gaps fall on {side} values more than chance would. If values are missing because they are {side}, "
-            f"the fills are not {side} enough; the intervals and the error allow for that."
+            f"the fills are not {side} enough. The intervals and the error were widened, but may still be too small."
         )
 
 

@@ -110,7 +110,8 @@ class Splitter:
         """The side of the cells that are kept or dropped together."""
         if axis in self.geometry.axes:
             return run_length(mask, axis, domain) if len(self.geometry.axes) > 1 else 1
-        return mask.shape[axis] if comes_in_runs(mask, axis, domain) else 1
+        # Variables that are lost together tell nothing about each other, so they must be hidden together.
+        return mask.shape[axis] if self.strides.get(axis) == 0 or comes_in_runs(mask, axis, domain) else 1
 
     def _shift(self, shape: tuple[int, ...], rng: np.random.Generator) -> list[int]:
         strides = [self.strides.get(axis, 1) for axis in range(len(shape))]

@@ -17,6 +17,7 @@ from trpca_cli.solvers.units import Ranked
 #: A value this many ranges beyond the middle 96% of its variable's distinct values is kept out of the first fit.
 #: A few values tell little of their range, so the fence stands twice as far for this many.
 _FENCE, _FEW = 3, 30
+_FEW_LEVELS = 8
 #: A spike is missed by this many times what 90% of its series are, and by this share of the series' spread.
 #: The most surprising cell of a flux tower's year is missed by 11.6 times.
 _SURPRISE, _SIZE = 12, 0.5
@@ -41,8 +42,11 @@ def outlying(table: Table) -> np.ndarray:
     levels[1:][levels[1:] == levels[:-1]] = np.nan
     ranked = Ranked(levels)
     low, high = ranked.ends(0.02)
-    reach = _FENCE * (1 + _FEW / np.maximum(ranked.counts, 1)) * (high - low)
-    return ((columns < low - reach) | (columns > high + reach)).reshape(table.rows.shape)
+    # Of a few levels, the middle ones may lie close by chance. There, only the end that is judged is left out.
+    least, most = np.where(ranked.counts < _FEW_LEVELS, ranked.ends(0, 0), (low, high))
+    reach = _FENCE * (1 + _FEW / np.maximum(ranked.counts, 1))
+    is_far = (columns < low - reach * (most - low)) | (columns > high + reach * (high - least))
+    return is_far.reshape(table.rows.shape)
 
 
 def _find_spikes(plain: Table, box_cox: BoxCox, driver: Driver) -> np.ndarray:

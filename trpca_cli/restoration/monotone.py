@@ -1,0 +1,65 @@
+"""Orders that the observations keep, and so the fills must: a counter's in time, and a minimum's below its maximum."""
+
+import numpy as np
+
+from trpca_cli.restoration.profile import Profile
+from trpca_cli.restoration.variables import other_axes, variable_axes
+from trpca_cli.roles import Role, axes_with
+from trpca_cli.solvers.units import some_rows
+
+#: The fewest steps that show a counter, and the most resets for each of its rises.
+_READINGS, _RESETS = 20, 0.02
+#: The fewest rows that show one variable to stay below another, and the most variables that are compared.
+_ROWS, _VARIABLES = 50, 64
+
+
+def in_order(fills: np.ndarray, entries: np.ndarray, observed: np.ndarray, profile: Profile) -> np.ndarray:
+    """The fills at these flat indices, moved where they would break such an order."""
+    if Role.SPACE in profile.roles:
+        return fills
+    times, variables = axes_with(profile.roles, Role.TIME), variable_axes(profile.roles)
+    values = observed.copy()
+    values.ravel()[entries] = fills
+    if len(variables) == 1 and observed.shape[variables[0]] == len(profile.quantities.turns) <= _VARIABLES:
+        is_free = ~np.array(profile.quantities.is_discrete) & (np.array(profile.quantities.turns) == 0)
+        _keep_between(np.moveaxis(values, variables[0], -1), np.moveaxis(observed, variables[0], -1), is_free)
+    if len(times) == 1 and not any(profile.quantities.turns):
+        values = _rising(values, observed, times[0], variables)
+    return values.ravel()[entries]
+
+
+def _keep_between(values: np.ndarray, observed: np.ndarray, is_free: np.ndarray) -> None:
+    """In place. The variables are last."""
+    rows = some_rows(observed.reshape(-1, len(is_free)))
+    seen = (rows == rows).astype(np.float32)
+    is_below = np.array([~(column[:, None] > rows).any(axis=0) for column in rows.T]) & (seen.T @ seen >= _ROWS)
+    is_below &= ~is_below.T & (np.fmax.reduce(rows)[:, None] > np.fmin.reduce(rows))
+    for own in np.argsort(is_below.sum(axis=0), kind="stable").tolist():  # The lowest first.
+        if is_free[own] and (is_below[own].any() or is_below[:, own].any()):
+            floor = np.fmax.reduce(values[..., is_below[:, own]], axis=-1, initial=-np.inf)
+            ceiling = np.fmin.reduce(observed[..., is_below[own]], axis=-1, initial=np.inf)
+            np.copyto(values[..., own], values[..., own].clip(floor, ceiling), where=np.isnan(observed[..., own]))
+
+
+def _rising(values: np.ndarray, observed: np.ndarray, axis: int, variables: list[int]) -> np.ndarray:
+    """A series is a counter if it hardly ever falls, or if that holds for all series of its variable together."""
+    before = _carried(observed, axis)
+    steps = np.nan_to_num(np.diff(before, axis=axis, prepend=before.take([0], axis)))
+    is_counter = np.zeros((), bool)
+    for pooled in (axis,), other_axes(variables, observed.ndim):
+        readings, rises, falls = (
+            np.count_nonzero(each, pooled, keepdims=True) for each in (observed == observed, steps > 0, steps < 0)
+        )
+        is_counter = is_counter | ((readings >= _READINGS) & (falls <= _RESETS * rises))
+    if not is_counter.any():
+        return values
+    after = np.flip(_carried(np.flip(observed, axis), axis), axis)
+    has_reset, lost = after < before, np.cumsum(-steps.clip(max=0), axis, float)
+    rising = np.fmax.accumulate(np.where(has_reset, before, np.fmin(values, after)) + lost, axis) - lost
+    return np.where(is_counter & ~has_reset, np.fmin(np.fmax(rising, before), after).astype(values.dtype), values)
+
+
+def _carried(observed: np.ndarray, axis: int) -> np.ndarray:
+    """The last observation so far."""
+    steps = np.arange(observed.shape[axis], dtype=np.int32).reshape(-1, *[1] * (observed.ndim - axis - 1))
+    return np.take_along_axis(observed, np.maximum.accumulate(steps * (observed == observed), axis), axis)
