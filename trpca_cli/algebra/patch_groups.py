@@ -9,6 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from trpca_cli.algebra.batched import inverse_factors, leading_axes, optimal_gains
+from trpca_cli.algebra.block_matching import matched_groups
 from trpca_cli.algebra.lapack import eigh
 from trpca_cli.algebra.parallel import blocks, spread
 from trpca_cli.algebra.patch_tiles import PatchTile, tile_regions
@@ -23,6 +24,8 @@ _FEATURES, _BRIGHTNESS = 12, 0.4
 _GUIDE_LOSS = 1.15
 #: The optimal gains are taken to this power, since errors in a group's directions average out among groups.
 _AVERAGED = 0.7
+#: In noise variances.
+_RIDGE = 0.25
 
 
 @dataclass(frozen=True)
@@ -33,6 +36,8 @@ class Grouping:
     size: int
     #: Along this many of the last of those axes, only every second patch is taken.
     thinned: int = 0
+    #: The step between the references of block matching. At 0 the patches are split into groups, which is quicker.
+    stride: int = 0
 
     @property
     def steps(self) -> tuple[int, ...]:
@@ -53,12 +58,15 @@ def filter_groups(
         tile = PatchTile(noisy[region], grouping.patch, grouping.steps)
         runs = tile.runs(noisy[region])
         guide_runs = runs if guide is None else tile.runs(guide[region])
-        groups = tile.corners[similar_groups(_features(tile, guide_runs), grouping.size)]
+        if grouping.stride:
+            groups = matched_groups(tile, guide_runs, grouping.size, grouping.stride)
+        else:
+            groups = tile.corners[similar_groups(_features(tile, guide_runs), grouping.size)]
         for batch in blocks(len(groups), max(groups.shape[1], width) * width, _BATCH):
             patches = tile.cut(runs, groups[batch])
             means = _centre(patches)
             if guide is None:
-                patches, traces = _shrink(patches, level)
+                patches, traces = (_combine if grouping.stride else _shrink)(patches, level)
             else:
                 patches, traces = _wiener(patches, tile.cut(guide_runs, groups[batch]), level)
             patches += means
@@ -122,17 +130,35 @@ def _shrink(groups: np.ndarray, level: float) -> tuple[np.ndarray, np.ndarray]:
     return (groups @ axes.mT) @ (gains[..., None] * axes), gains.sum(axis=1)
 
 
+def _combine(groups: np.ndarray, level: float) -> tuple[np.ndarray, np.ndarray]:
+    """Each patch becomes the mix of its group that minimises Stein's unbiased risk estimate, with a ridge.
+
+    That is the first step of NL-Ridge: Herbreteau and Kervrann, ICIP 2022.
+    """
+    _, count, width = groups.shape
+    removed = _inverses(groups @ groups.mT, _RIDGE * width * level**2) * ((1 + _RIDGE) / _RIDGE)
+    groups -= removed @ groups
+    kept = np.eye(count, dtype=groups.dtype) - removed
+    kept -= kept.mean(axis=2, keepdims=True)
+    return groups, np.square(kept).sum(axis=(1, 2)) * (width / count)
+
+
+def _inverses(matrices: np.ndarray, ridge: float) -> np.ndarray:
+    """r (A + r I)⁻¹ for each A, which is overwritten. Rounding must not outweigh r, or the factorisation fails."""
+    diagonals = matrices.reshape(len(matrices), -1)[:, :: matrices.shape[-1] + 1]
+    floors = np.maximum(ridge, 10 * np.finfo(matrices.dtype).eps * diagonals.sum(axis=1))
+    diagonals += floors[:, None]
+    factors = inverse_factors(matrices)
+    inverses = factors.mT @ factors
+    inverses *= floors[:, None, None]
+    return inverses
+
+
 def _wiener(groups: np.ndarray, guides: np.ndarray, level: float) -> tuple[np.ndarray, np.ndarray]:
     _, count, width = groups.shape
     _centre(guides)
     covariances = guides.mT @ guides
     covariances *= _GUIDE_LOSS / count
-    diagonals = covariances.reshape(len(groups), -1)[:, :: width + 1]
-    # Rounding must not outweigh the noise, or the factorisation fails.
-    floors = np.maximum(level**2, 10 * np.finfo(groups.dtype).eps * diagonals.sum(axis=1))
-    diagonals += floors[:, None]
-    factors = inverse_factors(covariances)
-    removed = factors.mT @ factors
-    removed *= floors[:, None, None]
+    removed = _inverses(covariances, level**2)
     groups -= groups @ removed
     return groups, np.maximum(width - np.trace(removed, axis1=1, axis2=2), 0)

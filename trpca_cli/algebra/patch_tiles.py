@@ -36,13 +36,14 @@ class PatchTile:
     def __init__(self, box: np.ndarray, patch: tuple[int, ...], steps: tuple[int, ...]) -> None:
         """`steps` lie between neighbouring patches along each axis, and are no longer than their sides."""
         *lengths, channels = box.shape
-        self._patch, self._grid = patch, (*lengths[:-1], lengths[-1] - patch[-1] + 1)
+        self.patch, self._grid = patch, (*lengths[:-1], lengths[-1] - patch[-1] + 1)
         places = np.arange(math.prod(self._grid), dtype=np.int32).reshape(self._grid)
         starts = (
             np.append(np.arange(0, last, step), last)
             for last, step in zip(np.subtract(lengths, patch), steps, strict=True)
         )
-        self.corners = places[np.ix_(*starts)].ravel()
+        corners = places[np.ix_(*starts)]
+        self.corners, self.counts = corners.ravel(), corners.shape
         self._offsets = places[tuple(map(slice, patch))][..., 0].ravel()
         tapers = [np.kaiser(side, _TAPER).astype(box.dtype) for side in patch]
         self._run_taper, self._taper = (
@@ -53,7 +54,7 @@ class PatchTile:
         self._weights = np.zeros(places.size, box.dtype)
 
     def runs(self, box: np.ndarray) -> np.ndarray:
-        windows = sliding_window_view(box, self._patch[-1], axis=-2)
+        windows = sliding_window_view(box, self.patch[-1], axis=-2)
         return np.ascontiguousarray(windows.swapaxes(-1, -2)).reshape(self._sums.shape)
 
     def cut(self, runs: np.ndarray, corners: np.ndarray) -> np.ndarray:
@@ -72,7 +73,7 @@ class PatchTile:
     def totals(self) -> tuple[np.ndarray, np.ndarray]:
         """For each place in the box, the weighted sum of the patches that cover it, and the sum of their weights."""
         *leading, starts = self._grid
-        side = self._patch[-1]
+        side = self.patch[-1]
         runs, weights = self._sums.reshape(*self._grid, side, -1), self._weights.reshape(*self._grid, -1)
         sums, shares = (np.zeros((*leading, starts + side - 1, part.shape[-1]), part.dtype) for part in (runs, weights))
         for shift, taper in enumerate(self._run_taper):

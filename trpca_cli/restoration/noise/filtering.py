@@ -41,18 +41,22 @@ class Pass:
     share: float = 1
     #: Whether it is the Wiener filter of the result so far. Otherwise it shrinks singular values.
     is_guided: bool = True
+    #: As in `Grouping`.
+    stride: int = 0
 
     def grouping(self, layout: Layout, channels: int, missing: float = 0) -> Grouping:
         """Guessed entries teach a group little, so it is larger where many are `missing`."""
         entries = self.entries * max(1, channels / 3) ** _GROWTH
-        return Grouping(
-            layout.patch(entries / channels, self.depth), round(self.size / max(1 - missing, 0.5) ** 2), self.thinned
-        )
+        size = round(self.size / max(1 - missing, 0.5) ** 2)
+        return Grouping(layout.patch(entries / channels, self.depth), size, self.thinned, self.stride)
 
 
 #: Volumes have more patches alike than pictures do: each loses 0.3 dB under the other's passes. Larger groups gain
 #: 0.2 dB on scans and surveys, and lose it on video.
 _PICTURE = Pass(70, 1.2, 220, is_guided=False), Pass(110, 2, 130), Pass(48, 1.5, 40, share=0.5)
+#: With few channels, a patch tells its group so little that groups formed on it share their noise. Small matched
+#: groups gain 0.9 dB on grey photographs.
+_MATCHED = Pass(90, 1.2, 18, is_guided=False, stride=4), Pass(52, 1.5, 60, stride=5), Pass(110, 2, 130, share=0.45)
 _VOLUME = Pass(96, 1.5, 220, thinned=1, is_guided=False), Pass(128, 2, 120)
 #: Long, thin patches gain 1.5 dB where a scene stands still, and lose 0.1 dB where it moves.
 _STILL = _VOLUME[0], Pass(96, 12, 200, 1, share=0.5, is_guided=False), _VOLUME[1], Pass(96, 12, 80, 1, share=0.25)
@@ -107,7 +111,7 @@ def filtered(noisy: np.ndarray, trusted: np.ndarray, layout: Layout, driver: Dri
     scores = components.of(noisy)
 
     def passes() -> Iterator[float]:
-        for number, how in enumerate(_passes(scores[..., 0])):
+        for number, how in enumerate(_passes(scores)):
             if how.is_guided and missing:
                 _relax_gaps(noisy, trusted, components.joined(scores, noisy))
             source, change = components.of(noisy) if number else scores, 0.0
@@ -130,10 +134,11 @@ def filtered(noisy: np.ndarray, trusted: np.ndarray, layout: Layout, driver: Dri
     return components.joined(scores, noisy)
 
 
-def _passes(leading: np.ndarray) -> tuple[Pass, ...]:
-    """For an array with this first principal component."""
+def _passes(scores: np.ndarray) -> tuple[Pass, ...]:
+    """For an array with these principal components."""
+    leading = scores[..., 0]
     if leading.ndim < 3:
-        return _PICTURE
+        return _MATCHED if leading.ndim == 2 and scores.shape[-1] <= _PLAIN else _PICTURE
     if leading.shape[-1] <= _FAR or max(leading.shape[:-1]) <= _FAR:
         return _VOLUME
     lines = (np.moveaxis(leading, axis, 0) for axis, length in enumerate(leading.shape) if length > _FAR)
