@@ -153,3 +153,66 @@ def test_nothing_is_invented_for_a_dead_channel_or_before_a_series_begins(rng):
     assert " ".join(result.notes).count("data.domain=all") == 2
     assert np.isfinite(repaired(truth, gaps | unknown, ["time", "item"], domain="all").data).all()
     assert np.isfinite(recover(truth, mask=~(gaps | unknown), roles=["time", "item"], threads=1).low_rank).all()
+
+
+def test_observations_along_tracks_are_hidden_a_whole_track_at_a_time():
+    rows, columns = np.indices((40, 400))
+    seen, tracks = (rows + columns) % 10 < 3, (rows + columns) // 10
+    held = Splitter(Geometry((0, 1), (0.5, 0.5))).split(seen, ~seen, np.random.default_rng(0)).held
+    assert held.any() and np.array_equal(held, seen & np.isin(tracks, tracks[held]))
+
+
+def test_a_place_that_the_clouds_never_left_does_not_make_them_a_cross():
+    rng = np.random.default_rng(0)
+    gaps = field(rng, (64, 64, 24), (4, 4, 0.5)) > -0.1
+    gaps[:4, :4] = True
+    assert Splitter(Geometry((0, 1, 2), (1 / 3,) * 3)).split(~gaps, gaps, rng).run > 5
+
+
+@seeded
+def test_a_counter_falls_only_where_it_was_reset(rng):
+    truth = np.cumsum(rng.exponential(size=(300, 3)) ** 2, axis=0)
+    truth[200:, 0] -= truth[200, 0]
+    gaps = field(rng, truth.shape, (3, 0)) > 0.9
+    gaps[199:201] = False
+    steps = np.diff(repaired(truth, gaps, SERIES, domain="all").data, axis=0)
+    assert np.argwhere(steps < -1e-9).tolist() == [[199, 0]]
+
+
+@seeded
+def test_short_cumulative_series_rise_too(rng):
+    truth = np.cumsum(rng.exponential(size=(40, 10)), axis=1)
+    fills = repaired(truth, rng.random(truth.shape) < 0.3, ["item", "time"], domain="all").data
+    assert np.diff(fills).min() >= 0
+
+
+@seeded
+def test_a_minimum_stays_below_its_mean_and_maximum(rng):
+    truth = np.sort(rng.normal(size=(300, 1)) + rng.normal(size=(300, 3)) * rng.random((300, 1)) ** 3, axis=1)
+    fills = repaired(truth, rng.random(truth.shape) < 0.15, ["item", "variable"]).data
+    assert np.diff(fills).min() >= 0
+
+
+def test_a_track_crosses_the_date_line_inside_a_gap():
+    truth = (np.linspace(170, 190, 200) + 180) % 360 - 180
+    fills = repaired(truth, np.isin(range(200), range(95, 105)), ["time"]).data
+    np.testing.assert_allclose(fills, truth, atol=0.05)
+
+
+def test_a_class_with_a_distant_code_is_no_outlier():
+    codes = np.repeat(np.random.default_rng(0).choice([30000, 65000, 65030, 70000], 20), 15)
+    truth = np.c_[codes, np.sin(np.arange(300) / 9)]
+    result = repaired(truth, np.broadcast_to(np.arange(300)[:, None] % 15 == 7, truth.shape), SERIES)
+    assert np.array_equal(result.data[:, 0], codes) and not (result.flags == 3).any()
+
+
+def test_an_interval_for_levels_ends_on_one_that_it_nearly_reaches():
+    rng = np.random.default_rng(0)
+    truth = np.rint(3 + rng.normal(size=(500, 1)) + 0.6 * rng.normal(size=(500, 6))).clip(1, 5)
+    result = repaired(truth, gaps := rng.random(truth.shape) < 0.1, ["item", "variable"])
+    assert np.mean(((result.lower <= truth) & (truth <= result.upper))[gaps]) > 0.85
+
+
+def test_what_lies_under_the_floor_of_a_section_stays_empty():
+    truth, floor = field(np.random.default_rng(0), (50, 60), 4), np.arange(60) > 15 + 2 * np.arange(50)[:, None]
+    assert np.array_equal(np.isnan(repaired(truth, floor, [None, "space"]).data), floor)

@@ -28,6 +28,8 @@ _SAMPLE, _COPIES = 20_000, 12
 _NOTABLE = 0.01
 #: No hidden value counts for more than this many, or a few would decide everything.
 _LARGEST_WEIGHT = 10
+#: Of the observations.
+_LARGEST_TRACK = 0.2
 _TRIES = 20
 
 
@@ -66,12 +68,13 @@ class Splitter:
             return self.fold(scattered(seen, wanted / np.count_nonzero(seen), rng), seen)
         flat, domain = (*seen.shape[:2], math.prod(seen.shape[2:])), seen | gaps
         is_sparse = not self.strides and 2 * np.count_nonzero(gaps) > np.count_nonzero(seen)
-        if is_sparse and find_cross(seen.reshape(flat)):
+        if is_sparse and _is_a_cross(seen.reshape(flat)):
             held = held_out_entries(flat, seen.reshape(flat), rng, self.share, domain.reshape(flat))
             return self.fold(held.reshape(seen.shape) & seen, seen)
         inside = None if domain.all() else domain
         cell = [self._cell(~gaps, axis, inside) for axis in range(seen.ndim)]
-        held = self._shifted(seen, gaps, wanted, cell, rng)
+        tracks = self._tracks(seen, wanted, rng) if is_sparse else None
+        held = self._shifted(seen, gaps, wanted, cell, rng) if tracks is None else tracks
         if self.least:
             held = self._for_each_variable(held, seen, gaps, wanted, cell, rng)
         if not self.geometry.axes or not any(comes_in_runs(~gaps, axis, inside) for axis in self.geometry.axes):
@@ -105,6 +108,24 @@ class Splitter:
         for axis in self.geometry.axes:
             starts.swapaxes(0, axis)[1:] &= ~held.swapaxes(0, axis)[:-1]
         return Fold(held, entries, groups, weights, len(entries) / max(int(np.count_nonzero(starts)), 1) or 1.0)
+
+    def _tracks(self, seen: np.ndarray, wanted: float, rng: np.random.Generator) -> np.ndarray | None:
+        """Some whole tracks, if the observations lie along many, as a vehicle's or a satellite's do.
+
+        A piece of a track is told by the rest of it, and the real gaps lie between the tracks.
+        """
+        axes = self.geometry.axes
+        if len(axes) < 2 or not any(comes_in_runs(seen, axis) for axis in axes):
+            return None
+        touching = np.zeros((3,) * seen.ndim, bool)
+        is_shared = [axis in axes or (seen == seen.take([0], axis)).all() for axis in range(seen.ndim)]
+        touching[tuple(slice(None) if shared else 1 for shared in is_shared)] = True
+        labels = ndimage.label(seen, touching)[0]
+        sizes = np.bincount(labels[seen])
+        order = rng.permutation(np.flatnonzero(sizes < _LARGEST_TRACK * sizes.sum()))
+        if sizes[order].sum() < sizes.sum() / 2:
+            return None
+        return np.isin(labels, order[: np.searchsorted(sizes[order].cumsum(), wanted) + 1]) & seen
 
     def _cell(self, mask: np.ndarray, axis: int, domain: np.ndarray | None) -> int:
         """The side of the cells that are kept or dropped together."""
@@ -197,6 +218,13 @@ class Splitter:
             entries = np.flatnonzero(own)
             own.flat[np.roll(entries, rng.integers(len(entries)))[most[tuple(index)] :]] = False
         return held
+
+
+def _is_a_cross(seen: np.ndarray) -> bool:
+    """A few places that the clouds never left have a cross's shape too, but hold few of the gaps."""
+    if (cross := find_cross(seen)) is None:
+        return False
+    return 10 * len(cross.other_rows) * len(cross.other_columns) * seen.shape[2] > np.count_nonzero(~seen)
 
 
 def scattered(seen: np.ndarray, share: float, rng: np.random.Generator) -> np.ndarray:

@@ -193,6 +193,9 @@ def test_gaps_infinities_and_doubles_survive_a_single_precision_solver(saved, tm
 @pytest.mark.parametrize("name", PLAIN)
 @pytest.mark.parametrize("array", [np.arange(5.0), np.zeros((0, 3, 2)), np.array([[b"a", b"b"]] * 2), np.ones([2] * 6)])
 def test_arrays_that_are_no_tensor_are_refused(saved, tmp_path, name, array):
+    if array.ndim == 1 and name.endswith(".npy"):  # A file that holds nothing else is a single series.
+        np.testing.assert_array_equal(load(saved(tmp_path / name, array)).ravel(), array)
+        return
     with pytest.raises(InputError, match=r"[16]-D|empty|not numeric|no numeric"):
         load(saved(tmp_path / name, array))
 
