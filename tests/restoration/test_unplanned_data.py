@@ -189,7 +189,7 @@ def test_short_cumulative_series_rise_too(rng):
 @seeded
 def test_a_minimum_stays_below_its_mean_and_maximum(rng):
     truth = np.sort(rng.normal(size=(300, 1)) + rng.normal(size=(300, 3)) * rng.random((300, 1)) ** 3, axis=1)
-    fills = repaired(truth, rng.random(truth.shape) < 0.15, ["item", "variable"]).data
+    fills = repaired(truth, rng.random(truth.shape) < 0.15, ["item", "variable"], domain="all").data
     assert np.diff(fills).min() >= 0
 
 
@@ -215,4 +215,5 @@ def test_an_interval_for_levels_ends_on_one_that_it_nearly_reaches():
 
 def test_what_lies_under_the_floor_of_a_section_stays_empty():
     truth, floor = field(np.random.default_rng(0), (50, 60), 4), np.arange(60) > 15 + 2 * np.arange(50)[:, None]
-    assert np.array_equal(np.isnan(repaired(truth, floor, [None, "space"]).data), floor)
+    section = xr.DataArray(np.where(floor, np.nan, truth), {"cast": range(50), "depth": range(60)})
+    assert np.array_equal(np.isnan(restore(section, threads=1).data), floor)

@@ -86,7 +86,7 @@ class Splitter:
         fold = self.fold(self._capped(held, seen, rng), seen, shares)
         reached = np.bincount(fold.groups, minlength=DEPTH_GROUPS) / max(len(fold.groups), 1)
         lacking = np.flatnonzero((shares >= _NOTABLE) & (reached < shares / 3))
-        if not lacking.size or not lacking.max():
+        if not lacking.size or not lacking.max() or tracks is not None:
             return fold
         deep = self._copied(seen, gaps, real[groups >= lacking.max()], wanted, rng)
         return self.fold(self._capped(held | deep, seen, rng), seen, shares)
