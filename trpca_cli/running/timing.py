@@ -1,7 +1,7 @@
 """Estimate a sweep's time on this machine, by timing real trials on central parts of its data.
 
-A method's time is taken as proportional to the entries, so its timings pool into one ratio: the seconds spent over
-the share of a full trial that they covered. Large parts, which are most like the whole, thus count most.
+A trial is taken to cost a fixed time, and a time for each entry. A method's smallest part shows the first. Its other
+parts pool into one ratio for the second, in which the large ones, which are most like the whole, count most.
 """
 
 import copy
@@ -26,8 +26,12 @@ _FIRST_ENTRIES = 30_000
 _GROWTH, _LONGEST = 6, 1 / 10
 #: Tubes are shortened down to this before the slices shrink, since it is the slices that set a problem's difficulty.
 _SHORT_TUBE = 12
+#: Parts must differ this many times in size to tell the two costs apart.
+_APART = 3
 #: A method whose timings add up to this many full trials needs no more.
 _ENOUGH = 6
+#: Some systems count CPU time in steps, and give 0 for a small trial.
+_TICK = 1e-4
 
 
 @dataclass
@@ -53,10 +57,15 @@ class Timing:
         """Seconds for all trials, by the clock and on the CPU. The first timing, which pays for imports, gives way."""
         if not self.samples:
             return 0.0, 0.0
-        share, clock, cpu = np.sum(self.samples[1:] or self.samples, axis=0)
-        each = clock / share
-        each = min(each, self.trials[0][1].solver.time_limit or each)
-        return each * len(self.trials), each * len(self.trials) * cpu / clock
+        shares, clock, cpu = np.array(sorted(self.samples[1:] or self.samples)).T
+        # Other work on the machine disturbs the CPU's times less than the clock's.
+        each = cpu.sum() / shares.sum()
+        if shares[-1] > _APART * shares[0]:
+            slope = (cpu - cpu[0]).sum() / (shares - shares[0]).sum()
+            each = max(cpu[0] + slope * (1 - shares[0]), each / _APART)
+        slowness = clock.sum() / cpu.sum()
+        each = min(each, (self.trials[0][1].solver.time_limit or math.inf) / slowness)
+        return each * len(self.trials) * slowness, each * len(self.trials)
 
     @property
     def is_settled(self) -> bool:
@@ -88,7 +97,7 @@ class Timing:
                 self.failure = str(error) or type(error).__name__
             self.is_cut = self._attempts > 3 * len(self.samples) > 0
             return
-        clock, cpu = time.perf_counter() - clock, time.process_time() - cpu
+        clock, cpu = (max(spent, _TICK) for spent in (time.perf_counter() - clock, time.process_time() - cpu))
         self.samples.append((self._entries / self._mean_entries, clock, cpu))
         self.is_cut = status is Status.TIME_LIMIT and job.solver.time_limit != whole.solver.time_limit
 
@@ -110,8 +119,7 @@ def _part_of(trial: Trial, job: Job, entries: float, limit: float) -> tuple[Tria
     job, fixed = Job.of(cell), set[int]()
     while (excess := math.prod(shape := list(job.header.shape)) / entries) > 1:
         free = [axis for axis, length in enumerate(shape) if length > _SHORT_TUBE and axis not in fixed]
-        # A matrix solver's long side is the first two axes together.
-        first = [axis for axis in free if (axis in job.axes[:2]) == job.solver.unfolds]
+        first = [] if job.solver.unfolds else [axis for axis in free if axis not in job.axes[:2]]
         if not free:
             break
         axis = max(first or free, key=shape.__getitem__)
