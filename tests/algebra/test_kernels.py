@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 
 from trpca_cli.algebra.lapack import eigh, svd
-from trpca_cli.algebra.parallel import blocks, matmul, spread, use_threads
+from trpca_cli.algebra.parallel import blocks, matmul, parallel_map, use_threads
 from trpca_cli.algebra.shrinkage import SingularValueShrinker
 from trpca_cli.algebra.truncation import Truncator, largest_singular_value, leading_triplets, singular_values
 
@@ -147,6 +147,6 @@ def test_a_product_cut_into_pieces(sides):
 
 def test_spread_keeps_the_order_and_passes_errors_on():
     with use_threads(3):
-        assert spread(lambda item: item**2, range(50)) == [item**2 for item in range(50)]
+        assert parallel_map(lambda item: item**2, range(50)) == [item**2 for item in range(50)]
         with pytest.raises(ZeroDivisionError):
-            spread(lambda item: 1 / (item - 30), range(50))
+            parallel_map(lambda item: 1 / (item - 30), range(50))

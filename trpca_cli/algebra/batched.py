@@ -5,7 +5,7 @@ import ctypes
 import numpy as np
 
 from trpca_cli.algebra.lapack import _integer, _routine
-from trpca_cli.algebra.parallel import blocks, spread
+from trpca_cli.algebra.parallel import blocks, parallel_map
 
 
 def inverse_factors(matrices: np.ndarray) -> np.ndarray:
@@ -66,5 +66,5 @@ def weighted_fits(
             fits[uneven] = (((rows[uneven] * weights[uneven]) @ axes.T)[:, None] @ inverses)[:, 0] @ axes
             leverages[uneven] = weights[uneven] * (inverses.reshape(len(uneven), -1) @ pairs)
 
-    spread(fit, blocks(len(rows), max(rank * rank, width), 1 << 16))
+    parallel_map(fit, blocks(len(rows), max(rank * rank, width), 1 << 16))
     return fits, leverages

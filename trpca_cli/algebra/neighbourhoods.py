@@ -5,7 +5,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from trpca_cli.algebra.parallel import blocks, spread
+from trpca_cli.algebra.parallel import blocks, parallel_map
 
 #: Entries of a piece of elementwise work, such that several arrays of them fit the second-level cache.
 _PIECE = 1 << 15
@@ -22,7 +22,7 @@ def pieces(shape: tuple[int, ...], entries: int = _PIECE) -> list[Part]:
 
 
 def by_pieces(function: Callable[[Part], object], stack: np.ndarray) -> list:
-    return spread(function, pieces(stack.shape))
+    return parallel_map(function, pieces(stack.shape))
 
 
 def row_blocks(stack: np.ndarray) -> list[slice]:
@@ -32,7 +32,7 @@ def row_blocks(stack: np.ndarray) -> list[slice]:
 
 def by_rows(function: Callable[[Part], object], stack: np.ndarray) -> list:
     """Call `function` with the index of each run of rows."""
-    return spread(lambda rows: function((slice(None), rows)), row_blocks(stack))
+    return parallel_map(lambda rows: function((slice(None), rows)), row_blocks(stack))
 
 
 def window_sums(values: np.ndarray, widths: tuple[int, ...]) -> np.ndarray:
@@ -75,7 +75,7 @@ def neighbour_mean(stack: np.ndarray, run: int) -> np.ndarray:
         mean += flat.reshape(shape)[:, : -2 * reach, :width]
         mean *= 1 / total
 
-    spread(average, pieces(stack.shape, max(_PIECE, 16 * width)))
+    parallel_map(average, pieces(stack.shape, max(_PIECE, 16 * width)))
     return result
 
 

@@ -56,7 +56,7 @@ def thread_count() -> int:
     return _threads.get()
 
 
-def spread(function: Callable[[Item], Outcome], items: Sequence[Item]) -> list[Outcome]:
+def parallel_map(function: Callable[[Item], Outcome], items: Sequence[Item]) -> list[Outcome]:
     """`[function(item) for item in items]`, with the calling thread among the workers."""
     count = _threads.get()
     if count == 1 or len(items) < 2:
@@ -105,9 +105,9 @@ def matmul(left: np.ndarray, right: np.ndarray, out: np.ndarray | None = None) -
     result = np.empty((rows, columns), np.result_type(left, right)) if out is None else out
     parts = blocks(longest, pieces, longest)
     if longest == rows:
-        spread(lambda part: np.matmul(left[part], right, out=result[part]), parts)
+        parallel_map(lambda part: np.matmul(left[part], right, out=result[part]), parts)
     elif longest == columns:
-        spread(lambda part: np.matmul(left, right[:, part], out=result[:, part]), parts)
+        parallel_map(lambda part: np.matmul(left, right[:, part], out=result[:, part]), parts)
     else:
-        result[...] = sum(spread(lambda part: left[:, part] @ right[part], parts))
+        result[...] = sum(parallel_map(lambda part: left[:, part] @ right[part], parts))
     return result

@@ -11,7 +11,7 @@ import numpy as np
 from trpca_cli.algebra.batched import inverse_factors, leading_axes, optimal_gains
 from trpca_cli.algebra.block_matching import matched_groups
 from trpca_cli.algebra.lapack import eigh
-from trpca_cli.algebra.parallel import blocks, spread
+from trpca_cli.algebra.parallel import blocks, parallel_map
 from trpca_cli.algebra.patch_tiles import PatchTile, tile_regions
 
 #: Patches in a tile. A quarter as many, or twice, change results by under 0.1 dB.
@@ -79,7 +79,7 @@ def filter_groups(
     regions = tile_regions(noisy.shape[:-1], grouping.patch, _TILE * math.prod(grouping.steps))
     for start in range(0, len(regions), _WAVE):
         wave = regions[start : start + _WAVE]
-        for region, (sums, shares) in zip(wave, spread(filter_tile, wave), strict=True):
+        for region, (sums, shares) in zip(wave, parallel_map(filter_tile, wave), strict=True):
             estimate[region] += sums
             weights[region] += shares
     estimate /= weights

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from trpca_cli.algebra.lapack import adjoint, eigh, squared_norm, svd
-from trpca_cli.algebra.parallel import blocks, matmul, spread
+from trpca_cli.algebra.parallel import blocks, matmul, parallel_map
 
 #: Slices with at most this many entries are decomposed in batches by the dense SVD.
 SMALL_SLICE = 1024
@@ -48,9 +48,9 @@ class SingularValueShrinker:
     def __call__(self, spectrum: np.ndarray, threshold: float) -> None:
         count, size = len(spectrum), spectrum[0].size
         if size <= SMALL_SLICE:
-            spread(lambda part: self._by_svd(spectrum[part], part.start, threshold), blocks(count, size, 1 << 14))
+            parallel_map(lambda part: self._by_svd(spectrum[part], part.start, threshold), blocks(count, size, 1 << 14))
         else:
-            spread(lambda index: self.shrink(spectrum[index], index, threshold), range(count))
+            parallel_map(lambda index: self.shrink(spectrum[index], index, threshold), range(count))
 
     def _kept_in(self, index: int) -> int:
         return 0 if self._kept is None else int(self._kept[index])

@@ -3,14 +3,14 @@
 import numpy as np
 from numpy.typing import DTypeLike
 
-from trpca_cli.algebra.parallel import blocks, spread
+from trpca_cli.algebra.parallel import blocks, parallel_map
 
 
 def to_stack(tensor: np.ndarray, dtype: DTypeLike | None = None) -> np.ndarray:
     """A new stack with the tensor's values."""
     n1, n2, n3 = tensor.shape
     stack = np.empty((n3, n1, n2), dtype or tensor.dtype)
-    spread(lambda rows: np.copyto(stack[:, rows], tensor[rows].transpose(2, 0, 1)), blocks(n1, n2 * n3))
+    parallel_map(lambda rows: np.copyto(stack[:, rows], tensor[rows].transpose(2, 0, 1)), blocks(n1, n2 * n3))
     return stack
 
 
@@ -20,7 +20,7 @@ def to_tensor(stack: np.ndarray) -> np.ndarray:
     if view.flags.c_contiguous:
         return view
     tensor = np.empty(view.shape, stack.dtype)
-    spread(lambda rows: np.copyto(tensor[rows], view[rows]), blocks(len(view), view[0].size))
+    parallel_map(lambda rows: np.copyto(tensor[rows], view[rows]), blocks(len(view), view[0].size))
     return tensor
 
 

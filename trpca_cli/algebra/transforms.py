@@ -9,7 +9,7 @@ from collections.abc import Sequence
 import numpy as np
 import scipy.fft
 
-from trpca_cli.algebra.parallel import spread
+from trpca_cli.algebra.parallel import parallel_map
 from trpca_cli.algebra.stacks import tube_blocks, tubes
 
 
@@ -83,13 +83,13 @@ class Transform:
     def forward(self, stack: np.ndarray, out: np.ndarray | None = None) -> np.ndarray:
         spectrum = self.empty_spectrum(stack.shape[1:], stack.dtype) if out is None else out
         source, target = stack.reshape(self.length, -1), tubes(spectrum)
-        spread(lambda part: self.forward_tubes(source[:, part], target[:, part]), tube_blocks(stack))
+        parallel_map(lambda part: self.forward_tubes(source[:, part], target[:, part]), tube_blocks(stack))
         return spectrum
 
     def inverse(self, spectrum: np.ndarray, out: np.ndarray | None = None) -> np.ndarray:
         stack = np.empty((self.length, *spectrum.shape[1:]), spectrum.real.dtype) if out is None else out
         source, target = spectrum.reshape(self.slices, -1), tubes(stack)
-        spread(lambda part: np.copyto(target[:, part], self.inverse_tubes(source[:, part])), tube_blocks(stack))
+        parallel_map(lambda part: np.copyto(target[:, part], self.inverse_tubes(source[:, part])), tube_blocks(stack))
         return stack
 
 

@@ -3,7 +3,7 @@
 import numpy as np
 
 from trpca_cli.algebra.lapack import adjoint, eigh, squared_norm, svd
-from trpca_cli.algebra.parallel import blocks, spread
+from trpca_cli.algebra.parallel import blocks, parallel_map
 
 Triplets = tuple[np.ndarray, np.ndarray, np.ndarray]
 
@@ -21,7 +21,9 @@ class Truncator:
 
     def __call__(self, matrices: np.ndarray) -> Triplets:
         parts = blocks(len(matrices), matrices[0].size, 1 << 16)
-        left, values, right = zip(*spread(lambda part: self._truncate(matrices[part], part.start), parts), strict=True)
+        left, values, right = zip(
+            *parallel_map(lambda part: self._truncate(matrices[part], part.start), parts), strict=True
+        )
         return np.concatenate(left), np.concatenate(values), np.concatenate(right)
 
     def _truncate(self, matrices: np.ndarray, key: int) -> Triplets:
@@ -89,7 +91,7 @@ def singular_values(matrices: np.ndarray) -> np.ndarray:
         gram = _gram(matrix if matrix.shape[0] >= matrix.shape[1] else matrix.T)
         return np.sqrt(np.maximum(np.linalg.eigvalsh(gram)[::-1], 0))
 
-    return np.array(spread(of, list(matrices)))
+    return np.array(parallel_map(of, list(matrices)))
 
 
 def reciprocal(values: np.ndarray, tolerance: float) -> np.ndarray:

@@ -9,7 +9,7 @@ import numpy as np
 from scipy.ndimage import binary_erosion
 from skimage import metrics
 
-from trpca_cli.algebra.parallel import blocks, spread
+from trpca_cli.algebra.parallel import blocks, parallel_map
 from trpca_cli.roles import Role, Roles
 
 #: The side of SSIM's Gaussian window at σ = 1.5.
@@ -60,7 +60,7 @@ class Errors:
             return np.array([np.einsum(formula, error, error), np.einsum(formula, truth, truth), count])
 
         with np.errstate(over="ignore", invalid="ignore"):
-            return cls(*sum(spread(sums, blocks(len(reference), reference[0].size, 1 << 16)), np.zeros((3, 1))))
+            return cls(*sum(parallel_map(sums, blocks(len(reference), reference[0].size, 1 << 16)), np.zeros((3, 1))))
 
     def total(self) -> "Errors":
         return Errors(*(sums.sum(keepdims=True) for sums in (self.squared_error, self.energy, self.count)))
@@ -113,7 +113,7 @@ class Comparison:
             return np.array([np.square(misses).sum(), misses.sum(), shares.sum(), len(t), np.count_nonzero(t)])
 
         with np.errstate(over="ignore", invalid="ignore"):
-            parts = spread(sums, blocks(len(self.reference), self.reference[0].size, 1 << 16))
+            parts = parallel_map(sums, blocks(len(self.reference), self.reference[0].size, 1 << 16))
             squares, misses, shares, count, non_zero = np.sum(parts, axis=0)
             return GapErrors(unit * math.sqrt(squares / count), float(unit * misses / count), float(shares / non_zero))
 
@@ -165,5 +165,5 @@ def ssim_sums(estimate: np.ndarray, reference: np.ndarray, extremes: Extremes) -
     height, width, depth = reference.shape
     strips, parts = blocks(height - SSIM_WINDOW + 1, min(width, 4096), 1 << 19), blocks(depth, 1, 8)
     with np.errstate(over="ignore", invalid="ignore"):
-        pieces = spread(lambda piece: of_slices(*piece), [(rows, part) for rows in strips for part in parts])
+        pieces = parallel_map(lambda piece: of_slices(*piece), [(rows, part) for rows in strips for part in parts])
         return np.concatenate(pieces).reshape(len(strips), depth, 2).sum(axis=0).T.reshape(shape)

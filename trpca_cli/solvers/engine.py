@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import DTypeLike
 
-from trpca_cli.algebra.parallel import blocks, spread, use_threads
+from trpca_cli.algebra.parallel import blocks, parallel_map, use_threads
 from trpca_cli.algebra.stacks import to_tensor
 from trpca_cli.algebra.transforms import DFT, Transform
 from trpca_cli.errors import InputError, NotApplicableError
@@ -114,7 +114,9 @@ def run_solver(
             if not 1e-25 < scale < 1e25:  # Such units overflow single precision.
                 tensor = tensor.astype(np.float64)
             tensor = tensor if in_place and tensor.flags.writeable else tensor.copy()
-            spread(lambda rows: np.multiply(tensor[rows], scale, out=tensor[rows]), blocks(len(tensor), tensor[0].size))
+            parallel_map(
+                lambda rows: np.multiply(tensor[rows], scale, out=tensor[rows]), blocks(len(tensor), tensor[0].size)
+            )
             return tensor
 
         def to_user(stack: np.ndarray, in_place: bool = True) -> np.ndarray:
@@ -220,7 +222,7 @@ def _survey(observed: np.ndarray) -> tuple[np.ndarray | None, float, float]:
         np.equal(block, block, out=mask[rows])
         return np.fmin.reduce(block, axis=None), np.fmax.reduce(block, axis=None), bool(mask[rows].all())
 
-    lows, highs, complete = zip(*spread(survey, blocks(len(observed), observed[0].size)), strict=True)
+    lows, highs, complete = zip(*parallel_map(survey, blocks(len(observed), observed[0].size)), strict=True)
     lowest, highest = float(np.fmin.reduce(lows)), float(np.fmax.reduce(highs))
     if np.isnan(lowest):
         raise InputError("every entry is missing, so there is nothing to recover from")

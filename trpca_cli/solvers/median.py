@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from trpca_cli.algebra.parallel import blocks, spread
+from trpca_cli.algebra.parallel import blocks, parallel_map
 from trpca_cli.algebra.stacks import tubes
 from trpca_cli.errors import InputError
 from trpca_cli.solvers.contract import Count, Estimate, Solver
@@ -51,5 +51,5 @@ class Median(Solver):
             tubes(low_rank)[:, part] = result.T
             tubes(data)[:, part] = (tubes(data)[:, part] - result.T) * seen
 
-        spread(filter_tubes, blocks(data[0].size, len(data) * (2 * reach + 1)))
+        parallel_map(filter_tubes, blocks(data[0].size, len(data) * (2 * reach + 1)))
         return Estimate(low_rank, data, {"window": self.window or len(data)})

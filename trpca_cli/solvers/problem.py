@@ -5,7 +5,7 @@ from typing import Self
 
 import numpy as np
 
-from trpca_cli.algebra.parallel import blocks, spread
+from trpca_cli.algebra.parallel import blocks, parallel_map
 from trpca_cli.algebra.stacks import to_stack
 from trpca_cli.algebra.transforms import DFT, Transform
 from trpca_cli.roles import Roles
@@ -72,13 +72,13 @@ class Problem:
         """A new n3 × n1 × n2 stack of the observations, with zeros in the gaps."""
         n1, n2, n3 = self.shape
         stack = np.empty((n3, n1, n2), self.dtype)
-        spread(lambda rows: np.copyto(stack[:, rows], self._scaled(rows).transpose(2, 0, 1)), blocks(n1, n2 * n3))
+        parallel_map(lambda rows: np.copyto(stack[:, rows], self._scaled(rows).transpose(2, 0, 1)), blocks(n1, n2 * n3))
         return stack
 
     def tensor(self) -> np.ndarray:
         """The same values as `stack`, in a new n1 × n2 × n3 tensor."""
         tensor = np.empty(self.shape, self.dtype)
-        spread(lambda rows: np.copyto(tensor[rows], self._scaled(rows)), blocks(len(tensor), tensor[0].size))
+        parallel_map(lambda rows: np.copyto(tensor[rows], self._scaled(rows)), blocks(len(tensor), tensor[0].size))
         return tensor
 
     def observed(self) -> np.ndarray:

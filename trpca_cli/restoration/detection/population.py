@@ -39,12 +39,12 @@ def is_numerous(count: Any, among: Any) -> Any:
 
 
 @dataclass(frozen=True)
-class Evidence:
+class SpikeCounts:
     spikes: int
     calm: int
     near_misses: int
     #: The share of doubted entries around the spikes, and around all calm entries.
-    company: float
+    clustering: float
     background: float
     #: Whether the spikes are all that the data show.
     are_content: bool
@@ -70,9 +70,9 @@ class Evidence:
             return "but most only just do, as real detail does"
         # Only this spares a field of stars, or a table of counts, in which 3% are spikes. `chance` is three deviations.
         chance = 3 * math.sqrt(self.background / (8 * self.spikes))
-        if self.company > 3 * self.background / (2 + self.background) + 0.01 + chance:
+        if self.clustering > 3 * self.background / (2 + self.background) + 0.01 + chance:
             return "but they lie together, as edges and objects do"
-        if self.caution is Caution.WARY and self.company < (self.background - chance) / 2:
+        if self.caution is Caution.WARY and self.clustering < (self.background - chance) / 2:
             return "but they keep their distance, as the points of a lattice do"
         if self.caution is Caution.WARY and self.are_content:
             return "but the rest shows little else, as around stars or diffraction peaks"
@@ -91,7 +91,7 @@ class Evidence:
         return f"No sign of scattered outliers: {count}, {self._objection}. solver.outliers=true removes them anyway."
 
 
-def weigh_evidence(residual: np.ndarray, mask: np.ndarray, inliers: Inliers, run: int, caution: Caution) -> Evidence:
+def weigh_evidence(residual: np.ndarray, mask: np.ndarray, inliers: Inliers, run: int, caution: Caution) -> SpikeCounts:
     """The counts at the first height that shows a population, or else at the one with the most spikes."""
     seen = np.flatnonzero(mask & inliers.struck[:, None, None])
     seen = seen[:: len(seen) // _SAMPLE + 1]
@@ -105,24 +105,26 @@ def weigh_evidence(residual: np.ndarray, mask: np.ndarray, inliers: Inliers, run
         if np.count_nonzero(calm) >= _CALM_SHARE * len(seen):
             spikes = calm & (sizes > height)
             near_misses = calm & ~spikes & (sizes > height / math.sqrt(2))
-            company, background = (
+            clustering, background = (
                 float(doubted[among].sum() / (observed[among].sum() + 1e-9)) for among in (spikes, calm)
             )
             are_content = caution is Caution.WARY and _are_content(
                 inliers.values.ravel()[seen], residual.ravel()[seen], spikes, inliers.weights.ravel()[seen] > 0.5
             )
             found.append(
-                Evidence(
+                SpikeCounts(
                     int(spikes.sum()),
                     int(calm.sum()),
                     int(near_misses.sum()),
-                    company,
+                    clustering,
                     background,
                     are_content,
                     caution,
                 )
             )
-    return max(found, key=lambda one: (one.is_population, one.spikes), default=Evidence(0, 0, 0, 0, 0, False, caution))
+    return max(
+        found, key=lambda one: (one.is_population, one.spikes), default=SpikeCounts(0, 0, 0, 0, 0, False, caution)
+    )
 
 
 def _are_content(values: np.ndarray, residuals: np.ndarray, spikes: np.ndarray, are_inliers: np.ndarray) -> bool:

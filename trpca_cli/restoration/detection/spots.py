@@ -12,7 +12,7 @@ from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
 from trpca_cli.algebra.order_statistics import quantiles
-from trpca_cli.algebra.parallel import blocks, spread
+from trpca_cli.algebra.parallel import blocks, parallel_map
 
 #: The window reaches this far, and needs this many observations.
 _REACH, _FEWEST = 3, 14
@@ -49,7 +49,7 @@ def find_spots(pictures: np.ndarray) -> Spots:
     finest = float(steps.min(where=steps > 0, initial=np.inf)) if (steps > 0).mean() > _OTHERS / 4 else 0
     least = max(_OVERALL * float(np.nan_to_num(quantiles(steps, 0.95)[0])), _LOCAL * finest)
     entries = np.concatenate(
-        spread(lambda part: _screened(stack, part, pitch, least), blocks(len(stack), stack[0].size))
+        parallel_map(lambda part: _screened(stack, part, pitch, least), blocks(len(stack), stack[0].size))
     )
     measured = [
         _measured(stack, entries[at : at + _AT_ONCE], pitch, least) for at in range(0, len(entries) + 1, _AT_ONCE)

@@ -15,7 +15,7 @@ from scipy.cluster.vq import kmeans2, vq
 
 from trpca_cli.algebra.lapack import eigh
 from trpca_cli.algebra.neighbourhoods import window_sums
-from trpca_cli.algebra.parallel import blocks, spread
+from trpca_cli.algebra.parallel import blocks, parallel_map
 from trpca_cli.restoration.axes import Tubes
 from trpca_cli.restoration.gaussian.prior import Prior, noise_level
 
@@ -119,7 +119,7 @@ class PatchPrior(Prior):
         self._posteriors = np.zeros_like(self._filters)
         boxes = _boxes(labels.shape)
         self._tiles = itertools.cycle(
-            [spread(functools.partial(self._tile, labels, turn), boxes) for turn in range(self.turns)]
+            [parallel_map(functools.partial(self._tile, labels, turn), boxes) for turn in range(self.turns)]
         )
 
     def _tile(self, labels: np.ndarray, turn: int, box: tuple[slice, ...]) -> _Tile:
@@ -154,7 +154,7 @@ class PatchPrior(Prior):
         def copy(band: slice) -> None:
             cells[:, band] = self._split(self._padded(stack, band)).transpose(0, 2, 4, 1, 3, 5)
 
-        spread(copy, self._bands())
+        parallel_map(copy, self._bands())
         return cells.reshape(math.prod(self._grid), -1)
 
     def _patches(self, cells: np.ndarray, corners: np.ndarray) -> np.ndarray:
@@ -177,7 +177,7 @@ class PatchPrior(Prior):
                 squares = self._split(np.square(steps, out=steps)).sum(axis=1).sum(axis=2)
                 energy[:, band, :, index] = functools.reduce(np.add, np.moveaxis(squares, -1, 0))
 
-        spread(measure, self._bands())
+        parallel_map(measure, self._bands())
         energy = window_sums(energy, self._span)
         features = np.log(energy + 1e-4 * energy.mean() + 1e-20).reshape(-1, len(directions))
         # Direction matters more than strength, by 0.2 dB: a filter does not change with the scale of its covariance.
@@ -186,7 +186,7 @@ class PatchPrior(Prior):
         count = int(np.clip(len(features) // (_CLASS_SIZE * len(self._window)), 1, _CLASSES))
         with warnings.catch_warnings(action="ignore"):  # Empty classes are dropped below.
             centres = kmeans2(sample, sample[:count], iter=3, minit="matrix")[0]
-        labels = np.concatenate(spread(lambda part: vq(features[part], centres)[0], blocks(len(features), count)))
+        labels = np.concatenate(parallel_map(lambda part: vq(features[part], centres)[0], blocks(len(features), count)))
         return (np.cumsum(np.bincount(labels) > 0) - 1).astype(np.uint8)[labels].reshape(energy.shape[:3])
 
     def learn(self, estimate: np.ndarray, known: float, passed: float) -> None:
@@ -208,7 +208,7 @@ class PatchPrior(Prior):
             self._filters[label] = (matrix + (1 - matrix.sum(axis=0)) / size) * self._window
             return noise * known
 
-        uncertainties = spread(learn_class, range(len(self._training_sets)))
+        uncertainties = parallel_map(learn_class, range(len(self._training_sets)))
         self.uncertainty = float(np.average(uncertainties, weights=list(map(len, self._training_sets))))
 
     def filter(self, stack: np.ndarray, out: np.ndarray) -> None:
@@ -226,11 +226,11 @@ class PatchPrior(Prior):
             adding = scipy.sparse.csc_array(columns, (math.prod(box.shape[:3]), len(places)))
             return (adding @ filtered.reshape(-1, box.shape[-1])).reshape(box.shape)
 
-        parts = spread(filter_tile, tiles)
+        parts = parallel_map(filter_tile, tiles)
         cells[...] = 0
         for tile, sums in zip(tiles, parts, strict=True):
             cells[tile.box] += sums
-        spread(lambda band: self._write(cells, band, out), self._bands())
+        parallel_map(lambda band: self._write(cells, band, out), self._bands())
 
     def _write(self, cells: np.ndarray, band: slice, out: np.ndarray) -> None:
         block = cells[:, band].reshape(self._grid[0], -1, self._grid[2], *self._cell).transpose(0, 3, 1, 4, 2, 5)

@@ -10,7 +10,7 @@ import scipy.ndimage
 
 from trpca_cli.algebra.lapack import eigh
 from trpca_cli.algebra.neighbourhoods import by_rows
-from trpca_cli.algebra.parallel import blocks, spread
+from trpca_cli.algebra.parallel import blocks, parallel_map
 from trpca_cli.restoration.axes import Tubes
 from trpca_cli.restoration.gaussian.prior import Prior, noise_level
 from trpca_cli.roles import Role
@@ -101,7 +101,7 @@ class SpectrumPrior(Prior):
             out[part] = self._across(_dct(out[part], 2, inverse=True), inverse=True)
 
         self._forward(stack, out)
-        spread(weigh, self._panels)
+        parallel_map(weigh, self._panels)
         by_rows(restore, out)
 
     def learn(self, estimate: np.ndarray, known: float, passed: float) -> None:
@@ -116,7 +116,7 @@ class SpectrumPrior(Prior):
                 means[panel[0]], squares[:, 0, 0] = squares[:, 0, 0], 0
             return self._rows.T @ squares @ self._columns[panel[2]]
 
-        for panel, sums in zip(self._panels, spread(pool, self._panels), strict=True):
+        for panel, sums in zip(self._panels, parallel_map(pool, self._panels), strict=True):
             power[panel[0]] += sums
         power /= np.outer(self._rows.sum(axis=0), self._columns.sum(axis=0)) + 1e-9
         self._knots, self._means = self._updated(power, self._knots), self._updated(means, self._means)
@@ -124,7 +124,7 @@ class SpectrumPrior(Prior):
         self._noise = noise_level(variances, known)
         self._level = self._noise if passed == known else noise_level(variances, passed)
         self.uncertainty = self._noise * known
-        spread(self._set_gain, self._panels)
+        parallel_map(self._set_gain, self._panels)
 
     def _updated(self, power: np.ndarray, variances: np.ndarray) -> np.ndarray:
         """An EM step: the estimate's power, plus the variance that is left around it."""
@@ -162,4 +162,4 @@ def _principal_axes(stack: np.ndarray, lengths: tuple[int, ...], axis: int) -> n
         return block @ block.T
 
     parts = blocks(stack.shape[1], len(stack) * stack.shape[2], max(1 << 17, 16 * lengths[axis] ** 2))
-    return eigh(np.array(spread(gram, parts)).sum(axis=0, dtype=np.float64))[1].astype(stack.dtype)
+    return eigh(np.array(parallel_map(gram, parts)).sum(axis=0, dtype=np.float64))[1].astype(stack.dtype)

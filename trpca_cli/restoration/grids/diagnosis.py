@@ -8,7 +8,13 @@ from trpca_cli.algebra.neighbourhoods import line_median, neighbour_mean
 from trpca_cli.algebra.order_statistics import sample
 from trpca_cli.restoration.axes import Tubes, belies_its_order
 from trpca_cli.restoration.detection.inliers import CONTRAST
-from trpca_cli.restoration.detection.population import SPARSE, Evidence, is_made_of_spikes, is_numerous, weigh_evidence
+from trpca_cli.restoration.detection.population import (
+    SPARSE,
+    SpikeCounts,
+    is_made_of_spikes,
+    is_numerous,
+    weigh_evidence,
+)
 from trpca_cli.restoration.grids.cache import FitCache, Grid, OutlierModel
 from trpca_cli.restoration.grids.windows import part_of, representative_part
 from trpca_cli.restoration.policy import Caution
@@ -106,7 +112,7 @@ def _spikiest_frames(grid: Grid) -> Problem | None:
     return part_of(problem, (*[slice(None)] * (len(problem.lengths) - 1), struck)) if len(struck) else None
 
 
-def _evidence(cache: FitCache, caution: Caution) -> Evidence:
+def _evidence(cache: FitCache, caution: Caution) -> SpikeCounts:
     kriging = cache.kriging
     assert kriging.inliers
     return weigh_evidence(kriging.residual, kriging.mask, kriging.inliers, kriging.tubes.run, caution)
@@ -121,6 +127,6 @@ def _low_rank_agrees(grid: Grid) -> bool:
     split = grid.split
     disputed = (kriging.inliers.weights > 0.5) & (np.abs(split.residual) > split.inliers.extent / 20)
     around = neighbour_mean(disputed.astype(grid.stack.dtype), kriging.tubes.run)
-    company = around[disputed].sum() / grid.problem.observed_share
+    clustering = around[disputed].sum() / grid.problem.observed_share
     # Scattered outliers have few disputed neighbours; the pixels of a walker have many.
-    return split.error <= EXACT and company <= 0.06 * np.count_nonzero(disputed)
+    return split.error <= EXACT and clustering <= 0.06 * np.count_nonzero(disputed)

@@ -65,7 +65,9 @@ def _exact_on_a_cross(cache: FitCache) -> tuple[Candidate, float] | None:
         return None
     for transform, problem in under_each_transform(cache.problem).items():
         search = cache.driver.search("finding the rank")
-        fit = ITCURC.configured(tol=_TOLERANCE, start="zero").solve(replace(problem, mask=race.training.mask), search)
+        fit = ITCURC.configured(tol=_TOLERANCE, start="zero", ridge=0).solve(
+            replace(problem, mask=race.training.mask), search
+        )
         race.enter(transform, fit.low_rank)
         if transform in race.errors and (error := race.error_of(transform)) < EXACT:
             return KnownRank(transform, fit.chosen["rank"]), error

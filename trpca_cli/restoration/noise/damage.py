@@ -13,7 +13,7 @@ from trpca_cli.roles import Role
 from trpca_cli.solvers.driver import Driver
 
 #: The share of outliers that may have another next to them, beyond twice what chance gives.
-_COMPANY = 0.04
+_CLUSTERING = 0.04
 
 
 @dataclass
@@ -104,11 +104,11 @@ class Observations:
             np.copyto(self.values, filled, where=~self.trusted)
 
     def _are_clumped(self, flags: np.ndarray) -> np.ndarray:
-        """For each channel, whether its flags keep company, as features of the scene do and outliers do not."""
+        """For each channel, whether its flags cluster, as features of the scene do and outliers do not."""
         places = tuple(range(flags.ndim - 1))
         counts = np.count_nonzero(flags, axis=places) + 1e-9
         lines = [np.moveaxis(flags, at, 0) for at, role in enumerate(self.layout.roles) if role.is_ordered]
-        company = [np.count_nonzero(one[1:] & one[:-1], axis=places) / counts for one in lines]
+        clustering = [np.count_nonzero(one[1:] & one[:-1], axis=places) / counts for one in lines]
         share = counts / (np.count_nonzero(self.trusted, axis=places) + 1)
-        # A faulty line keeps company along one axis only.
-        return np.min(company or [0], axis=0) > 2 * share + _COMPANY
+        # A faulty line clusters along one axis only.
+        return np.min(clustering or [0], axis=0) > 2 * share + _CLUSTERING

@@ -8,7 +8,7 @@ import numpy as np
 
 from trpca_cli.algebra.batched import optimal_gains
 from trpca_cli.algebra.lapack import eigh, squared_norm
-from trpca_cli.algebra.parallel import blocks, spread
+from trpca_cli.algebra.parallel import blocks, parallel_map
 from trpca_cli.algebra.patch_groups import Grouping, filter_groups
 from trpca_cli.restoration.noise.layout import Layout, even_runs
 from trpca_cli.solvers.driver import Driver
@@ -85,7 +85,7 @@ class Components:
 
     def of(self, array: np.ndarray) -> np.ndarray:
         rows = array.reshape(-1, array.shape[-1])
-        parts = spread(lambda part: (rows[part] - self._mean) @ self._axes.T, blocks(*rows.shape))
+        parts = parallel_map(lambda part: (rows[part] - self._mean) @ self._axes.T, blocks(*rows.shape))
         return np.concatenate(parts).reshape(*array.shape[:-1], -1)
 
     def joined(self, components: np.ndarray, noisy: np.ndarray) -> np.ndarray:
@@ -101,7 +101,7 @@ class Components:
                 rest -= np.dot(rest @ self._axes.T, self._axes)
                 result[part] += (1 - usual / np.maximum(np.square(rest).sum(axis=1, keepdims=True), usual)) * rest
 
-        spread(join, blocks(*rows.shape))
+        parallel_map(join, blocks(*rows.shape))
         return result.reshape(noisy.shape)
 
 

@@ -7,7 +7,7 @@ from scipy import ndimage
 from scipy.linalg import solveh_banded
 
 from trpca_cli.algebra.order_statistics import medians
-from trpca_cli.algebra.parallel import blocks, spread
+from trpca_cli.algebra.parallel import blocks, parallel_map
 
 #: The fewest entries of a line, and the parts of it that must agree on its offset.
 SHORTEST, _PARTS = 24, 4
@@ -70,7 +70,7 @@ def stripes(values: np.ndarray, seen: np.ndarray, along: int, across: int, bande
         return np.stack([offsets * unit, np.abs(offsets) * np.sqrt(precisions)], axis=-1)
 
     runs = blocks(math.prod(lines.shape[:-2]), width * lines.shape[-1], 1 << 16)
-    offsets, scores = np.split(np.concatenate(spread(measure, runs)).reshape(*lines.shape[:-1], 2), 2, axis=-1)
+    offsets, scores = np.split(np.concatenate(parallel_map(measure, runs)).reshape(*lines.shape[:-1], 2), 2, axis=-1)
     if banded:
         flags = scores > _SURE
         share, bands = flags.mean(), flags.shape[-3]
@@ -107,7 +107,7 @@ def shared_offsets(
         known = np.where(mask[part], lines[part], np.nan)[..., : 2 * length]
         return medians(known.reshape(*known.shape[:-1], 2, length))
 
-    halves = np.concatenate(spread(measure, blocks(len(lines), lines[0].size)))
+    halves = np.concatenate(parallel_map(measure, blocks(len(lines), lines[0].size)))
     halves -= ndimage.median_filter(halves, 2 * _WIDEST + 1, mode="mirror", axes=[0])
     offsets, counts = halves.mean(axis=-1, keepdims=True), mask.sum(axis=-1, keepdims=True)
     scores = np.abs(offsets) * np.sqrt(counts * 2 / math.pi) / deviations[:, None] * (counts >= SHORTEST / 2)

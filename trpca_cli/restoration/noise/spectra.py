@@ -11,7 +11,7 @@ import numpy as np
 
 from trpca_cli.algebra.batched import weighted_fits
 from trpca_cli.algebra.lapack import eigh
-from trpca_cli.algebra.parallel import blocks, spread
+from trpca_cli.algebra.parallel import blocks, parallel_map
 from trpca_cli.restoration.noise.lines import shared_offsets
 
 #: The most directions. Later ones change no verdict, and each spectrum costs their number squared.
@@ -78,7 +78,7 @@ class Spectra:
             misses = (rows - fits) / np.maximum(1 - leverages, 1e-3) * self._levels
             self.filled[part], self._residuals[part] = self._residuals[part] - misses, misses
 
-        spread(predict, self._parts())
+        parallel_map(predict, self._parts())
 
     def _judge(self) -> None:
         def tally(part: slice) -> list[np.ndarray]:
@@ -95,14 +95,14 @@ class Spectra:
             return [weights.sum(axis=0), seen.sum(axis=0)]
 
         for _ in range(3):
-            energies, counts = np.sum(spread(tally, self._parts()), axis=0)
+            energies, counts = np.sum(parallel_map(tally, self._parts()), axis=0)
             self._deviations = np.sqrt((energies + np.square(self._deviations)) / (counts + 1)) + 1e-6 * self._extents
             odds = self._shares / (1 - self._shares) * math.sqrt(2 * math.pi) * self._deviations / self._extents
             if not self._robust:
                 break
-            sound, counts = np.sum(spread(weigh, self._parts()), axis=0)
+            sound, counts = np.sum(parallel_map(weigh, self._parts()), axis=0)
             self._shares = np.clip(1 - sound / (counts + 1e-9), 1e-4, 0.4).astype(self._levels.dtype)
-        spread(
+        parallel_map(
             lambda part: np.add(self.filled[part], self.weights[part] * self._residuals[part], out=self.filled[part]),
             self._parts(),
         )

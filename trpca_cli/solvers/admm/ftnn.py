@@ -7,7 +7,7 @@ from typing import Literal
 import numpy as np
 
 from trpca_cli.algebra.lapack import squared_norm
-from trpca_cli.algebra.parallel import spread
+from trpca_cli.algebra.parallel import parallel_map
 from trpca_cli.algebra.shrinkage import SingularValueShrinker
 from trpca_cli.algebra.stacks import tube_blocks, tubes
 from trpca_cli.algebra.truncation import largest_singular_value
@@ -84,7 +84,7 @@ class FTNN(PenaltySolver):
                 for shrinker, band, weight in zip(shrinkers, np.split(bands, len(weights)), weights, strict=True):
                     shrinker(band, weight * penalty.threshold)
                 penalty.advance()
-                move, mismatch, scaled = np.sqrt(np.sum(spread(sweep, tube_blocks(bands)), axis=0))
+                move, mismatch, scaled = np.sqrt(np.sum(parallel_map(sweep, tube_blocks(bands)), axis=0))
                 step = math.hypot(move, mismatch) / penalty.relaxation
                 penalty.observe(step / size, step, mismatch, scaled)
                 yield step / size

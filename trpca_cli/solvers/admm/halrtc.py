@@ -14,7 +14,7 @@ import numpy as np
 from pydantic import Field
 
 from trpca_cli.algebra.lapack import squared_norm
-from trpca_cli.algebra.parallel import spread
+from trpca_cli.algebra.parallel import parallel_map
 from trpca_cli.algebra.shrinkage import SingularValueShrinker
 from trpca_cli.algebra.truncation import largest_singular_value
 from trpca_cli.solvers.contract import Auto, Count, Estimate, NonNegative, Positive, Solver
@@ -52,7 +52,7 @@ class _Consensus:
             earlier, threshold = threshold, max(threshold / growth, least)
             for multiplier in self._multipliers.values():
                 multiplier *= threshold / earlier
-            copies = spread(functools.partial(self._shrunk, threshold=threshold), list(self._shrinkers))
+            copies = parallel_map(functools.partial(self._shrunk, threshold=threshold), list(self._shrinkers))
             mean = np.zeros_like(self._tensor)
             for copy in copies:
                 mean += copy

@@ -9,7 +9,7 @@ from typing import Literal
 import numpy as np
 
 from trpca_cli.algebra.lapack import svd
-from trpca_cli.algebra.parallel import spread
+from trpca_cli.algebra.parallel import parallel_map
 from trpca_cli.algebra.shrinkage import soft
 from trpca_cli.solvers.admm.iteration import AdmmSolver, EntryShrinkage, SpectralStep, theoretical_lam
 from trpca_cli.solvers.contract import Estimate, Positive
@@ -22,12 +22,14 @@ _PUBLISHED_MU = 0.5
 
 def shrink_core(spectrum: np.ndarray, multiplicity: np.ndarray, core_threshold: float, threshold: float) -> None:
     """Threshold the singular values of the core matrix, then those of each slice."""
-    triplets = spread(svd, list(spectrum))
+    triplets = parallel_map(svd, list(spectrum))
     # The core's rows are inverse DFTs of these rows, which changes its singular values only by a known factor.
     weights = np.sqrt(multiplicity / multiplicity.sum())
     left, values, right = svd(np.array([values for _, values, _ in triplets]).T * weights)
     lowered = soft((left * soft(values, core_threshold) @ right / weights).T, threshold).astype(spectrum.real.dtype)
-    spread(lambda k: np.matmul(triplets[k][0] * lowered[k], triplets[k][2], out=spectrum[k]), range(len(spectrum)))
+    parallel_map(
+        lambda k: np.matmul(triplets[k][0] * lowered[k], triplets[k][2], out=spectrum[k]), range(len(spectrum))
+    )
 
 
 class IRTPCA(AdmmSolver):

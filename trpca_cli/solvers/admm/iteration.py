@@ -17,7 +17,7 @@ import numpy as np
 from pydantic import Field
 
 from trpca_cli.algebra.lapack import squared_norm
-from trpca_cli.algebra.parallel import spread
+from trpca_cli.algebra.parallel import parallel_map
 from trpca_cli.algebra.shrinkage import SingularValueShrinker
 from trpca_cli.algebra.stacks import tube_blocks, tubes
 from trpca_cli.algebra.truncation import largest_singular_value
@@ -131,7 +131,7 @@ class _Iteration:
         self._data, self._state = _Blocks(problem.tensor()), _Blocks(np.zeros(problem.shape, problem.dtype))
         self._mask = None if problem.mask is None else _Blocks(problem.mask.copy())
         self._parts = tube_blocks(self._data.stack)
-        self._size = math.sqrt(sum(spread(self._start, self._parts)))
+        self._size = math.sqrt(sum(parallel_map(self._start, self._parts)))
 
     def _start(self, part: slice) -> float:
         if self._mask is not None:
@@ -147,7 +147,7 @@ class _Iteration:
         while True:
             penalty.advance()
             self._prepare(penalty.relaxation)
-            sums = np.sum(spread(lambda part: self._sweep(part, penalty), self._parts), axis=0)
+            sums = np.sum(parallel_map(lambda part: self._sweep(part, penalty), self._parts), axis=0)
             step, size, multiplier, mismatch = np.sqrt(sums)
             self._threshold = penalty.threshold
             self._low_rank.apply(penalty)
@@ -199,7 +199,7 @@ class _Iteration:
 
     def low_rank(self) -> np.ndarray:
         stack = np.empty(self._data.stack.shape, self._data.stack.dtype)
-        spread(lambda part: np.copyto(tubes(stack)[:, part], self._low_rank.block(part)), self._parts)
+        parallel_map(lambda part: np.copyto(tubes(stack)[:, part], self._low_rank.block(part)), self._parts)
         return stack
 
     def finish(self) -> tuple[np.ndarray, np.ndarray]:
@@ -211,7 +211,7 @@ class _Iteration:
             self._data.release(part, self._low_rank.block(part))
 
         self._prepare(1.0)
-        spread(write, self._parts)
+        parallel_map(write, self._parts)
         return self._data.stack, self._state.stack
 
 

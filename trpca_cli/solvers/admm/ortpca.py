@@ -6,7 +6,7 @@ from typing import Literal
 
 import numpy as np
 
-from trpca_cli.algebra.parallel import spread
+from trpca_cli.algebra.parallel import parallel_map
 from trpca_cli.solvers.admm.iteration import AdmmSolver, SparseStep, SpectralStep
 from trpca_cli.solvers.contract import ANY_TRANSFORM, Estimate, Positive
 from trpca_cli.solvers.driver import Driver
@@ -30,7 +30,7 @@ class SampleShrinkage(SparseStep):
         # Since the last split, U has been scaled by the change in the threshold and S has not.
         scaled = self._shares * (threshold / self._threshold)
         self._earlier_shares = scaled / (1 - self._shares + scaled)
-        norms, limit = np.sqrt(sum(spread(energies, parts))), self._lam * threshold
+        norms, limit = np.sqrt(sum(parallel_map(energies, parts))), self._lam * threshold
         self._shares, self._threshold = (limit / np.maximum(norms, limit)).astype(self._shares.dtype), threshold
 
     def split(self, part: slice, argument: np.ndarray, threshold: float) -> np.ndarray:

@@ -6,7 +6,7 @@ from typing import Annotated, Self
 import numpy as np
 from pydantic import Field
 
-from trpca_cli.algebra.parallel import spread
+from trpca_cli.algebra.parallel import parallel_map
 from trpca_cli.algebra.shrinkage import SingularValueShrinker
 from trpca_cli.algebra.stacks import fold, unfold
 from trpca_cli.algebra.truncation import largest_singular_value
@@ -42,7 +42,7 @@ class UnfoldingStep(StackStep):
             self._shrinkers[mode](matrix[None], self._weights[mode] * penalty.threshold)
             return fold(matrix, mode, self._split.shape)
 
-        copies = spread(shrunk, list(self._weights))
+        copies = parallel_map(shrunk, list(self._weights))
         np.divide(sum(copies[1:], copies[0]), len(copies), out=self._split)
         for offset, copy in zip(self._offsets.values(), copies, strict=True):
             offset += penalty.relaxation * (self._split - copy)

@@ -13,7 +13,7 @@ from trpca_cli.algebra.differences import (
     smoothed,
     smoothing_gains,
 )
-from trpca_cli.algebra.parallel import spread
+from trpca_cli.algebra.parallel import parallel_map
 from trpca_cli.algebra.shrinkage import SMALL_SLICE, SingularValueShrinker
 from trpca_cli.algebra.transforms import DFT
 from trpca_cli.algebra.truncation import largest_singular_value
@@ -77,7 +77,7 @@ class GradientStep(SpectralStep):
         )
 
     def apply(self, penalty: Penalty) -> None:
-        spread(lambda index: self._update_slice(index, penalty), range(len(self.spectrum)))
+        parallel_map(lambda index: self._update_slice(index, penalty), range(len(self.spectrum)))
 
     def _update_slice(self, index: int, penalty: Penalty) -> None:
         matrix = self.spectrum[index]

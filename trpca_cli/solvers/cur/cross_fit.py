@@ -11,7 +11,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from trpca_cli.algebra.lapack import adjoint, squared_norm
-from trpca_cli.algebra.parallel import blocks, spread
+from trpca_cli.algebra.parallel import blocks, parallel_map
 from trpca_cli.algebra.transforms import Transform
 from trpca_cli.algebra.truncation import Truncator, reciprocal
 from trpca_cli.solvers.cur.cross import Cross
@@ -69,8 +69,8 @@ class CrossData:
             return Block(*read(cross.other_rows[part], cross.columns))
 
         self.arms = (
-            spread(down, blocks(len(cross.other_rows), len(cross.columns) * depth)),
-            spread(across, blocks(len(cross.other_columns), len(cross.rows) * depth)),
+            parallel_map(down, blocks(len(cross.other_rows), len(cross.columns) * depth)),
+            parallel_map(across, blocks(len(cross.other_columns), len(cross.rows) * depth)),
         )
         groups = (*self.arms, [self.core])
         #: The observed share of the column arm, the row arm and U.
@@ -180,7 +180,7 @@ class CrossFit:
             coefficients[index] = coefficients[index] @ rotation + spectrum @ stretched
             return squared_norm(residual)
 
-        return sum(spread(update, range(len(coefficients))))
+        return sum(parallel_map(update, range(len(coefficients))))
 
     def factors(self, ridge: float = 0) -> CrossFactors:
         """The spectra of C ∗ V and of Σ⁺ ∗ Wᴴ ∗ R, where U = W ∗ Σ ∗ Vᴴ, with this ridge in Σ⁺."""
@@ -209,5 +209,5 @@ def assemble(left: np.ndarray, right: np.ndarray, transform: Transform) -> np.nd
         columns = _outer(left[:, rows], right).reshape(len(left), -1)
         tensor[rows].reshape(-1, transform.length)[...] = transform.inverse_rows(columns)
 
-    spread(fill, blocks(len(tensor), tensor[0].size))
+    parallel_map(fill, blocks(len(tensor), tensor[0].size))
     return tensor.transpose(2, 0, 1)

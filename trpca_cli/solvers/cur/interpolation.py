@@ -3,7 +3,7 @@
 import numpy as np
 
 from trpca_cli.algebra.flanks import distances_to_observations, interpolated
-from trpca_cli.algebra.parallel import blocks, spread
+from trpca_cli.algebra.parallel import blocks, parallel_map
 from trpca_cli.solvers.cur.cross import Cross
 from trpca_cli.solvers.cur.cross_fit import Start
 from trpca_cli.solvers.problem import Problem
@@ -24,7 +24,7 @@ def interpolated_start(problem: Problem, cross: Cross) -> Start:
             observed = np.where(piece.mask, piece.tensor(), np.nan)
             filled[part] = _blend_of_lines(np.ascontiguousarray(observed.swapaxes(0, 1)) if is_tall else observed)
 
-        spread(fill, blocks(len(lines), length * n3))
+        parallel_map(fill, blocks(len(lines), length * n3))
         return filled
 
     tall, wide = strip(cross.columns, n1, is_tall=True).swapaxes(0, 1), strip(cross.rows, n2, is_tall=False)

@@ -7,7 +7,7 @@ from typing import Annotated
 import numpy as np
 from pydantic import Field
 
-from trpca_cli.algebra.parallel import blocks, spread
+from trpca_cli.algebra.parallel import blocks, parallel_map
 from trpca_cli.solvers.contract import Auto, Estimate, Positive
 from trpca_cli.solvers.cur.cross_fit import CrossFit
 from trpca_cli.solvers.cur.cross_solver import CrossSolver
@@ -75,7 +75,7 @@ def _outliers(problem: Problem, low_rank: np.ndarray, limit: float) -> np.ndarra
         residual = part.stack() - low_rank[:, rows]
         sparse[:, rows] = residual * (np.abs(residual) > limit) * (part.mask is None or part.mask_stack())
 
-    spread(split, blocks(problem.shape[0], low_rank[:, 0].size))
+    parallel_map(split, blocks(problem.shape[0], low_rank[:, 0].size))
     return sparse
 
 

@@ -8,7 +8,7 @@ import numpy as np
 from pydantic import Field
 
 from trpca_cli.algebra.lapack import squared_norm, svd
-from trpca_cli.algebra.parallel import blocks, matmul, spread
+from trpca_cli.algebra.parallel import blocks, matmul, parallel_map
 from trpca_cli.algebra.truncation import leading_triplets
 from trpca_cli.solvers.contract import Auto, Count, Estimate, NonNegative, Solver
 from trpca_cli.solvers.driver import Driver
@@ -45,7 +45,7 @@ class AccAltProj(Solver):
                 np.add(low_rank, residual, out=inliers[rows])
                 return squared_norm(residual)
 
-            return math.sqrt(sum(spread(update, blocks(*data.shape))) / size)
+            return math.sqrt(sum(parallel_map(update, blocks(*data.shape))) / size)
 
         def steps() -> Iterator[float]:
             nonlocal left, values, right

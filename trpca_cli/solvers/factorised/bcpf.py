@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from trpca_cli.algebra.parallel import blocks, spread
+from trpca_cli.algebra.parallel import blocks, parallel_map
 from trpca_cli.algebra.stacks import unfold
 from trpca_cli.algebra.truncation import leading_triplets
 from trpca_cli.solvers.contract import Auto, Count, Estimate, NonNegative, Solver
@@ -33,7 +33,7 @@ def _contract(stack: np.ndarray, factors: list[np.ndarray], mode: int) -> np.nda
                 total += product * depth[index]
         return total
 
-    parts = spread(of_slices, blocks(len(stack), 1, -(-len(stack) // 8)))
+    parts = parallel_map(of_slices, blocks(len(stack), 1, -(-len(stack) // 8)))
     return np.concatenate(parts) if mode == 2 else np.sum(parts, axis=0)
 
 

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from trpca_cli.algebra.parallel import blocks, spread
+from trpca_cli.algebra.parallel import blocks, parallel_map
 from trpca_cli.algebra.truncation import leading_triplets
 from trpca_cli.solvers.contract import Auto, Count, Estimate, NonNegative, Solver
 from trpca_cli.solvers.driver import Driver
@@ -38,7 +38,7 @@ def _descend(data: np.ndarray, mask: np.ndarray | None, factor: np.ndarray, basi
             lengths[pending] /= 2
         factor[rows] += lengths[:, None] * direction
 
-    spread(update, blocks(*data.shape))
+    parallel_map(update, blocks(*data.shape))
 
 
 class LRMF(Solver):
