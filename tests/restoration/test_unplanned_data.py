@@ -217,3 +217,12 @@ def test_what_lies_under_the_floor_of_a_section_stays_empty():
     truth, floor = field(np.random.default_rng(0), (50, 60), 4), np.arange(60) > 15 + 2 * np.arange(50)[:, None]
     section = xr.DataArray(np.where(floor, np.nan, truth), {"cast": range(50), "depth": range(60)})
     assert np.array_equal(np.isnan(restore(section, threads=1).data), floor)
+
+
+def test_the_error_of_gaps_at_night_is_that_of_the_night():
+    rng, hours = np.random.default_rng(0), np.arange(24 * 60) % 24
+    is_day = (hours > 7) & (hours < 20)
+    truth = 20 * is_day + np.where(is_day, 3, 0.3) * rng.normal(size=len(hours))
+    gaps = (hours < 5) & np.repeat(np.arange(60) % 7 == 3, 24)
+    result = repaired(truth, gaps, ["time"])
+    assert 0.6 < result.errors["rmse"].item() / rms((result.data - truth)[gaps]) < 1.7

@@ -123,7 +123,8 @@ def _fold(
 ) -> HeldOut | None:
     observed, shape = block.observed, block.shape
     seen, fixed = ~np.isnan(observed), [] if solver.needs_cross else variable_axes(profile.roles)
-    splitter = Splitter(profile.geometry, dict.fromkeys(fixed, 0), enough=_ENOUGH, least=LEAST_HELD * bool(fixed))
+    strides = _whole_cycles(block, gaps, profile) | dict.fromkeys(fixed, 0)
+    splitter = Splitter(profile.geometry, strides, enough=_ENOUGH, least=LEAST_HELD * bool(fixed))
     held = _like_a_cross(seen, gaps, solver, rng) if solver.needs_cross else None
     fold = splitter.split(seen, gaps, rng) if held is None else splitter.fold(held, seen)
     if not 0 < len(fold.entries) < np.count_nonzero(seen):
@@ -160,6 +161,15 @@ def _fold(
         around.indices,
         _tilt(first, gaps, fills[SOLVER], variables, profile, separate) * ones,
     )
+
+
+def _whole_cycles(block: Block, gaps: np.ndarray, profile: Profile) -> dict[int, int]:
+    """Gaps that come at night are hidden on other nights, unless most nights have them."""
+    if not profile.period or block.spacing:
+        return {}
+    axis = axes_with(profile.roles, Role.TIME)[0]
+    is_free = np.roll(gaps, gaps.shape[axis] // profile.period // 2 * profile.period, axis) & ~gaps
+    return {axis: profile.period} if 4 * np.count_nonzero(is_free) > np.count_nonzero(gaps) else {}
 
 
 def _like_a_cross(seen: np.ndarray, gaps: np.ndarray, solver: Solver, rng: np.random.Generator) -> np.ndarray:

@@ -8,6 +8,7 @@ import numpy as np
 
 from trpca_cli.restoration.assessment import HeldOut
 from trpca_cli.restoration.correction import LINEAR, MEDIAN
+from trpca_cli.restoration.profile import Profile
 
 _PRIOR_GAPS = 60
 
@@ -41,7 +42,9 @@ class HeldOutErrors:
     separate_gaps: float
 
     @classmethod
-    def of(cls, held: HeldOut, errors: np.ndarray, half_widths: np.ndarray, count: int) -> Self:
+    def of(cls, held: HeldOut, errors: np.ndarray, half_widths: np.ndarray, profile: Profile) -> Self:
+        count, are_discrete = len(profile.units), any(profile.quantities.is_discrete)
+
         def size(amounts: np.ndarray) -> np.ndarray:
             squares, weights = (
                 np.bincount(held.variables, each, count) for each in (held.weights * amounts**2, held.weights)
@@ -52,6 +55,9 @@ class HeldOutErrors:
         lines = [own for name, own in zip(held.models, held.errors.T, strict=True) if name.startswith(LINEAR)]
         baseline = np.min([size(np.where(np.isnan(own), median, own)) for own in lines or [median]], axis=0)
         values, ours, medians, widths = (size(each).tolist() for each in (held.values, errors, median, half_widths))
+        runs = np.bincount(held.variables, 1 / held.runs, count)
+        # That no hidden class was missed does not show that none can be (Laplace's rule of succession).
+        ours = np.where(np.equal(ours, 0) & are_discrete, medians / np.sqrt(runs + 2), ours).tolist()
         return cls(
             np.bincount(held.variables, minlength=count).tolist(),
             values,
@@ -59,7 +65,7 @@ class HeldOutErrors:
             baseline.tolist(),
             medians,
             widths,
-            np.bincount(held.variables, 1 / held.runs, count).tolist(),
+            runs.tolist(),
             held.separate_gaps,
         )
 

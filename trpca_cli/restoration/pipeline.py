@@ -191,7 +191,7 @@ def fit(evidence: list[Evidence], profile: Profile, method: Method) -> Plan:
         )
     intervals = Intervals.calibrated(errors, held.terms, held.depths, held.indices, held.run, float(held.tilts.mean()))
     widths = intervals.calibrated_widths(held.terms.T, held.depths, held.indices)
-    stated = HeldOutErrors.of(held, errors, widths, len(profile.units)) if by_solver else None
+    stated = HeldOutErrors.of(held, errors, widths, profile) if by_solver else None
     return replace(plan, correction=correction, intervals=intervals, errors=stated)
 
 
