@@ -73,7 +73,7 @@ class Splitter:
             return self.fold(held.reshape(seen.shape) & seen, seen)
         inside = None if domain.all() else domain
         cell = [self._cell(~gaps, axis, inside) for axis in range(seen.ndim)]
-        tracks = self._tracks(seen, wanted, rng) if is_sparse else None
+        tracks = self._tracks(seen, wanted, rng) if is_sparse and seen.mean() < 1 / 3 else None
         held = self._shifted(seen, gaps, wanted, cell, rng) if tracks is None else tracks
         if self.least:
             held = self._for_each_variable(held, seen, gaps, wanted, cell, rng)
@@ -123,7 +123,8 @@ class Splitter:
         labels = ndimage.label(seen, touching)[0]
         sizes = np.bincount(labels[seen])
         order = rng.permutation(np.flatnonzero(sizes < _LARGEST_TRACK * sizes.sum()))
-        if sizes[order].sum() < sizes.sum() / 2:
+        boxes = sum(math.prod(side.stop - side.start for side in box) for box in ndimage.find_objects(labels))
+        if sizes[order].sum() < sizes.sum() / 2 or sizes.sum() > boxes / 3:  # Lines and blocks fill their boxes.
             return None
         return np.isin(labels, order[: np.searchsorted(sizes[order].cumsum(), wanted) + 1]) & seen
 
@@ -131,8 +132,7 @@ class Splitter:
         """The side of the cells that are kept or dropped together."""
         if axis in self.geometry.axes:
             return run_length(mask, axis, domain) if len(self.geometry.axes) > 1 else 1
-        # Variables that are lost together tell nothing about each other, so they must be hidden together.
-        return mask.shape[axis] if self.strides.get(axis) == 0 or comes_in_runs(mask, axis, domain) else 1
+        return mask.shape[axis] if comes_in_runs(mask, axis, domain) else 1
 
     def _shift(self, shape: tuple[int, ...], rng: np.random.Generator) -> list[int]:
         strides = [self.strides.get(axis, 1) for axis in range(len(shape))]

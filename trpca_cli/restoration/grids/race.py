@@ -15,6 +15,8 @@ from trpca_cli.solvers.problem import Problem
 _HELD_SHARE = 0.1
 #: The usual model counts for as much as this many hidden gaps.
 _PRIOR_GAPS = 6
+#: A model whose error is under this share of the usual one's takes its place.
+_BEYOND_CHANCE = 0.6
 #: The share by which a model must lower the blend's squared error to be worth its time. Asking 5% loses 0.1 dB.
 WORTHWHILE = 0.02
 #: The same for a slow model, and for a quick one where the fold is sure enough to show it: there 2% loses 0.06 dB.
@@ -83,6 +85,8 @@ class Race:
         names = list(self.errors)
         residuals = self._residuals(names)
         leader = min((name for name in names if name in usual), key=self.error_of, default=names[0])
+        if self.least_error < _BEYOND_CHANCE * self.error_of(leader):
+            leader = min(names, key=self.error_of)
         # One wide gap tells more than one value, and less than all the runs in it.
         strength = _PRIOR_GAPS * math.sqrt(self._fold.run * len(self) / self._fold.separate_gaps)
         overall = residuals.pruned(np.array([self._margins[name] for name in names]), names.index(leader), strength)
