@@ -49,7 +49,7 @@ def _is_decimated(problem: Problem) -> bool:
 
 def favourite(problem: Problem) -> str | None:
     """The model that a trial must overrule. Regular gaps are tried at twice their spacing, hiding smoothness."""
-    if not _is_decimated(problem) or (axis := _axis_of_missing_lines(problem)) is None:
+    if not _is_decimated(problem) or (axis := axis_of_missing_lines(problem)) is None:
         return None
     lines = np.moveaxis(_observed(problem), axis, 0)
     return "gp-dct" if variogram_exponent(lines[seen_lines(~np.isnan(lines), 0)]) > _SMOOTH else "kriging"
@@ -97,7 +97,7 @@ class WithinSlices(Candidate):
     name = "smooth"
 
     def applies(self, found: Diagnosis, cache: FitCache) -> bool:
-        return _is_holed_picture(cache.problem) and _axis_of_missing_lines(cache.problem) is None
+        return _is_holed_picture(cache.problem) and axis_of_missing_lines(cache.problem) is None
 
     def fit(self, cache: FitCache) -> np.ndarray:
         stack, mask = observations(cache.problem)
@@ -108,7 +108,7 @@ def _is_holed_picture(problem: Problem) -> bool:
     return problem.roles[:2] == (Role.SPACE, Role.SPACE) and has_holes(problem.mask)
 
 
-def _axis_of_missing_lines(problem: Problem) -> int | None:
+def axis_of_missing_lines(problem: Problem) -> int | None:
     """The ordered axis along which whole lines or frames are missing, if they are much of what is."""
     if problem.mask is None:
         return None
@@ -126,11 +126,11 @@ class AcrossLines(Candidate):
         self.name, self._fill = name, fill
 
     def applies(self, found: Diagnosis, cache: FitCache) -> bool:
-        return _axis_of_missing_lines(cache.problem) is not None and len(long_ordered_axes(cache.problem)) > 1
+        return axis_of_missing_lines(cache.problem) is not None and len(long_ordered_axes(cache.problem)) > 1
 
     def fit(self, cache: FitCache) -> np.ndarray:
         problem, observed = cache.problem, _observed(cache.problem)
-        axis = _axis_of_missing_lines(problem)
+        axis = axis_of_missing_lines(problem)
         others = [other for other in long_ordered_axes(problem) if other != axis]
         if axis is None or not others:  # The lines may be wholly missing only in the trial's part, or in another tile.
             return cache.kriging.estimate()

@@ -88,7 +88,7 @@ class Race:
         if self.least_error < _BEYOND_CHANCE * self.error_of(leader):
             leader = min(names, key=self.error_of)
         # One wide gap tells more than one value, and less than all the runs in it.
-        strength = _PRIOR_GAPS * math.sqrt(self._fold.run * len(self) / self._fold.separate_gaps)
+        strength = bool(usual) * _PRIOR_GAPS * math.sqrt(self._fold.run * len(self) / self._fold.separate_gaps)
         overall = residuals.pruned(np.array([self._margins[name] for name in names]), names.index(leader), strength)
         error = self._relative(residuals.errors @ overall)
         if favourite in self.errors and (1 - WORTH_A_HIGH_COST) * self.error_of(favourite) ** 2 <= error**2:

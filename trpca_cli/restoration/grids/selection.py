@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from trpca_cli.restoration.gaussian.holes import has_holes
-from trpca_cli.restoration.grids.baselines import favourite
+from trpca_cli.restoration.grids.baselines import axis_of_missing_lines, favourite
 from trpca_cli.restoration.grids.cache import FitCache
 from trpca_cli.restoration.grids.candidate import Candidate
 from trpca_cli.restoration.grids.candidates import CANDIDATES, UNTRIED, LowRankSlices
@@ -83,7 +83,9 @@ def _compare(
             race.enter(one.name, one.fit(part), margin(one))
             if part.robust and part.kriging.inliers:
                 race.drop_outliers(part.kriging.inliers.outlier_share)
-    ensemble, error = race.ensemble([one.name for one in candidates if one.handles_outliers], favourite(problem))
+    # A hidden line or frame crosses the whole scene, so it suits no model by chance.
+    usual = [one.name for one in candidates if one.handles_outliers] if axis_of_missing_lines(problem) is None else []
+    ensemble, error = race.ensemble(usual, favourite(problem))
     scores = ", ".join(f"{name} {race.error_of(name):.3g}" for name in race.errors)
     return ensemble, (
         f"Each model predicted {len(race):,} held-out observations. Its error, where guessing their mean scores 1: "
