@@ -83,3 +83,28 @@ def test_a_pattern_is_one_series_unless_it_is_swept(run, tmp_path):
     xarray.testing.assert_allclose(joined(run(line, into="out").folder / "restored"), TRUTH, atol=0.05)
     assert "already" in run(line, into="out").err
     assert len(run("mode=restore data=file data.path=20*/1.nc solver=gp", "-m").rows) == 2
+
+
+@pytest.mark.parametrize(
+    ("change", "cause"),
+    [
+        (lambda one: one.assign_attrs(units="degC"), "different units"),
+        (lambda one: one.assign_coords(lat=one.lat + 4), "another lat"),
+        (lambda one: one.assign_coords(height=one.height + 60), "another height"),
+    ],
+)
+def test_files_in_other_units_or_other_places_are_no_series(tmp_path, change, cause):
+    array = TRUTH.assign_attrs(units="K").assign_coords(
+        lat=5.5e6 + TRUTH.lat / 2, height=(("lat", "lon"), TRUTH[0].data)
+    )
+    save(tmp_path, array)
+    save(tmp_path, change(array), {"b.nc": PARTS["b.nc"]})
+    with pytest.raises(InputError, match=cause):
+        open_source(tmp_path)
+
+
+@pytest.mark.parametrize(("calendar", "step"), [("noleap", 1), ("360_day", 1), ("standard", -1)])
+def test_model_calendars_and_falling_times_give_the_order_too(tmp_path, calendar, step):
+    days = xarray.date_range("2020-01-01", periods=8, calendar=calendar)
+    array = TRUTH.assign_coords(time=days)[::step]
+    np.testing.assert_array_equal(open_source(save(tmp_path, array)).read(), array)

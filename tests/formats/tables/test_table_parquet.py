@@ -65,3 +65,21 @@ def test_a_truncated_file_is_refused(tmp_path):
     path.write_bytes(path.read_bytes()[:-9])
     with pytest.raises(InputError, match="truncated"):
         open_source(path)
+
+
+def test_categories_keep_their_order_and_a_range_index_follows_a_crop(tmp_path):
+    grades = pd.Categorical(np.where(HOLE, None, np.where(STEPS < 3, "3", "1")), list("1234"), ordered=True)
+    frame = pd.DataFrame({"a": np.sqrt(STEPS), "b": STEPS / 7, "grade": grades}, pd.RangeIndex(1990, 2002, name="year"))
+    frame.to_parquet(tmp_path / "a.parquet")
+    source = open_source(tmp_path / "a.parquet")
+    target = source.write(np.nan_to_num(source.read(), nan=1)[2:9], np.s_[2:9:1, 0:3:1], tmp_path / "out")
+    pd.testing.assert_frame_equal(pd.read_parquet(target), frame.fillna({"grade": "1"}).iloc[2:9])
+
+
+@pytest.mark.parametrize(
+    ("index", "rows"),
+    [(pd.Index(np.cos(STEPS), name="key"), 12), (pd.period_range("2020-01", periods=14, freq="M").delete([4, 5]), 14)],
+)
+def test_an_index_labels_the_rows_whatever_it_holds(tmp_path, index, rows):
+    pd.DataFrame({"a": np.sqrt(STEPS), "b": STEPS**2 / 7}, index).to_parquet(tmp_path / "a.parquet")
+    assert open_source(tmp_path / "a.parquet").shape == (rows, 2)

@@ -104,8 +104,11 @@ class CfSource(ArraySource):
     def times_along(self, axis: int) -> np.ndarray | None:
         return self.coords.get(self.dims[axis])
 
-    def stated_times(self, axis: int | None) -> tuple[np.ndarray, str] | None:
-        """Along an axis, or of the file as a whole; and their units, unless they are dates."""
+    def stated_times(self, axis: int | None, wanted: str = "") -> tuple[np.ndarray, str] | None:
+        """Along an axis, or of the file as a whole; and their units, unless they are dates.
+
+        Times in a model's calendar are given in the `wanted` units, if they can be.
+        """
         single = [
             name for name, each in self.variables.items() if math.prod(each.shape) == 1 and each.dtype.kind in "iuf"
         ]
@@ -117,7 +120,13 @@ class CfSource(ArraySource):
         coordinate = self.variables[names[0]]
         with self.request.reading():
             times = _labels(self.load_variable(names[0], whole(coordinate.shape)).ravel(), coordinate)
-        return times, "" if times.dtype.kind == "M" else coordinate.text("units")
+        units, calendar = coordinate.text("units"), coordinate.text("calendar") or "standard"
+        if times.dtype.kind in "iuf" and wanted not in ("", units):
+            import cftime
+
+            with suppress(ValueError, OverflowError):
+                times, units = cftime.date2num(cftime.num2date(times, units, calendar), wanted, calendar), wanted
+        return times, "" if times.dtype.kind == "M" else units
 
     def aligned(self, companion: Source) -> Source:
         from trpca_cli.formats.arrays.matching import matched  # pandas is not needed without a companion.

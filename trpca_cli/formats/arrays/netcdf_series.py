@@ -12,6 +12,7 @@ from typing import Any
 
 import numpy as np
 
+from trpca_cli.formats.arrays.cf_conventions import encoding_of
 from trpca_cli.formats.arrays.netcdf import NetcdfSource
 from trpca_cli.formats.dated_names import dates_in_names
 from trpca_cli.formats.file_request import Request, size_text
@@ -30,6 +31,16 @@ def _open_member(request: Request, path: Path) -> NetcdfSource:
         return NetcdfSource(own)
 
 
+def _are_the_same_places(own: np.ndarray, expected: np.ndarray) -> bool:
+    """To a hundredth of the grid's step, and the precision in which either is stored."""
+    if own.shape != expected.shape or not own.dtype.kind == expected.dtype.kind == "f":
+        return np.array_equal(own, expected)
+    steps = np.abs(np.diff(expected.ravel()))
+    step = np.median(steps[steps > 0]) if (steps > 0).any() else 0
+    precision = max(np.finfo(each.dtype).eps for each in (own, expected))
+    return np.allclose(own, expected, precision / 2, step / 100, equal_nan=True)
+
+
 class NetcdfSeries(Source):
     """The files are joined along their axis of time. If they have none, it comes first."""
 
@@ -39,6 +50,7 @@ class NetcdfSeries(Source):
         super().__init__(request)
         members = [_open_member(request, path) for path in netcdf_series(self.path)]
         require_alike(request, members, "files hold different variables", lambda one: f"{one.name}{one.dims}")
+        require_alike(request, members, "files have different units", lambda one: one.variable.text("units") or "none")
         self._is_stacked = Role.TIME not in members[0].roles
         self.axis = 0 if self._is_stacked else members[0].roles.index(Role.TIME)
         require_alike(request, members, "files have mixed sizes", lambda one: size_text(self._joined(one.shape, 1)))
@@ -61,21 +73,33 @@ class NetcdfSeries(Source):
 
     def _require_one_grid(self, members: list[NetcdfSource]) -> None:
         first = members[0]
-        for dim in filter(first.coords.__contains__, self._joined(first.dims, None)):
-            for member in members[1:]:
-                own, expected = member.coords.get(dim, first.coords[dim]), first.coords[dim]
-                is_close = own.dtype.kind == expected.dtype.kind == "f" and np.allclose(own, expected, 1e-6, 0, True)
-                if not (is_close or np.array_equal(own, expected)):
-                    raise self.request.error(f"{member.path.name} has another {dim} than {first.path.name}")
+        grid = self._grid(first)
+        for member in members[1:]:
+            for name, own in self._grid(member).items():
+                if name in grid and not _are_the_same_places(own, grid[name]):
+                    raise self.request.error(f"{member.path.name} has another {name} than {first.path.name}")
+
+    def _grid(self, member: NetcdfSource) -> dict[str, np.ndarray]:
+        """The coordinates of its places: those of its dimensions, and maps such as a swath's latitudes."""
+        places = set(self._joined(member.dims, None))
+        grid = {dim: labels for dim, labels in member.coords.items() if dim in places}
+        for name in member.variable.text("coordinates").split():
+            if (own := member.variables.get(name)) and len(own.dims) > 1 and places.issuperset(own.dims):
+                with member.request.reading():
+                    grid[name] = encoding_of(own).decode(member.load_variable(name, whole(own.shape)))
+        return grid
 
     def _in_order(self, members: list[NetcdfSource]) -> tuple[list[NetcdfSource], np.ndarray | None]:
         """By the times that the files state, or else by their names."""
-        stated = [member.stated_times(None if self._is_stacked else self.axis) for member in members]
+        axis = None if self._is_stacked else self.axis
+        first = members[0].stated_times(axis)
+        stated = [member.stated_times(axis, first[1] if first else "") for member in members]
         if all(stated) and len({each[1] for each in stated if each}) == 1:
             times = [each[0] for each in stated if each]
             order = sorted(range(len(members)), key=lambda number: times[number].min())
             overlap = next(((a, b) for a, b in pairwise(order) if times[a].max() >= times[b].min()), None)
             if overlap is None:
+                order = order[::-1] if any(each[0] > each[-1] for each in times) else order
                 return [members[number] for number in order], np.concatenate([times[number] for number in order])
             # Plain numbers may count from each file's own start.
             if times[0].dtype.kind == "M":

@@ -39,7 +39,8 @@ def arrange(table: Table, is_series: bool = False) -> Arrangement:
     label_columns = layout.index
     if label_columns is None:
         is_used = has_values | bool(table.text_columns)
-        label_columns = sorted(table.text_columns + numeric_labels(table, values if is_used.all() else values[is_used]))
+        evident = table.text_columns + numeric_labels(table, values if is_used.all() else values[is_used])
+        label_columns = sorted({*evident, *table.sheet.label_columns})
     named = None if hints.values is None else _value_column(table, hints.values)
     label_columns = [column for column in label_columns if named is None or column != table.columns[named]]
     labels = read_labels(table, label_columns)

@@ -30,6 +30,8 @@ class Sheet(ABC):
     delimiter: str | None = None
     #: Whether the format itself says that the first row names the columns, and that the data follow it.
     has_header = False
+    #: The columns that the file itself declares to label its rows.
+    label_columns = range(0)
 
     def __init__(self, request: Request) -> None:
         self.request = request

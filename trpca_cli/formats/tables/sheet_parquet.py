@@ -1,13 +1,15 @@
 """A Parquet file through Arrow. It is written back with its own schema, metadata and compression."""
 
+import json
 from collections.abc import Iterator, Mapping
 from decimal import Decimal
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
-from pyarrow import parquet
+from pyarrow import compute, parquet
 
 from trpca_cli.formats.conversion import Encoding
 from trpca_cli.formats.file_request import Request
@@ -55,7 +57,30 @@ def _with_cells(column: Any, cells: Mapping[int, str]) -> Any:
     for row, text in cells.items():
         values[row] = _stored(text, kind)
     new = pa.array(values, pa.float32() if pa.types.is_float16(kind) else kind)  # Halves come only by a cast.
-    return (new.dictionary_encode() if pa.types.is_dictionary(column.type) else new).cast(column.type)
+    if not pa.types.is_dictionary(column.type):
+        return new.cast(column.type)
+    # The categories keep their order, used or not, and new ones come last.
+    categories = compute.unique(pa.concat_arrays([*(chunk.dictionary for chunk in column.chunks), new.drop_null()]))
+    codes = compute.index_in(new, categories).cast(column.type.index_type)
+    return pa.DictionaryArray.from_arrays(codes, categories, ordered=column.type.ordered)
+
+
+def _starts_of_periods(column: Any, kind: str) -> list[str]:
+    """pandas stores a period as its number."""
+    numbers = pa.chunked_array([getattr(chunk, "storage", chunk) for chunk in column.chunks], pa.int64())
+    periods = pd.PeriodIndex.from_ordinals(numbers.fill_null(pd.NaT.value).to_numpy(), freq=kind[len("period[") : -1])
+    return periods.start_time.astype(str).fillna("").tolist()
+
+
+def _with_rows(table: Any, kept: np.ndarray) -> Any:
+    """pandas stores a RangeIndex in the metadata alone."""
+    about, table = table.schema.pandas_metadata, table.take(kept)
+    for index in (about or {}).get("index_columns", []):
+        if isinstance(index, dict) and len(np.unique(np.diff(kept))) == 1:
+            labels = range(index["start"], index["stop"], index["step"])[kept[0] : kept[-1] + 1 : kept[1] - kept[0]]
+            index.update(start=labels.start, stop=labels.stop, step=labels.step)
+            table = table.replace_schema_metadata(table.schema.metadata | {b"pandas": json.dumps(about)})
+    return table
 
 
 class ParquetSheet(Sheet):
@@ -72,11 +97,19 @@ class ParquetSheet(Sheet):
         self.options = {"compression": _CODECS.get(codec, codec)}
         names = self.table.column_names
         # pandas stores the index last, but it labels the rows, as a first column does.
-        index = (self.table.schema.pandas_metadata or {}).get("index_columns", [])
+        pandas = self.table.schema.pandas_metadata or {}
+        index = pandas.get("index_columns", [])
+        kinds = {column.get("field_name"): column.get("numpy_type") or "" for column in pandas.get("columns", [])}
+        self.label_columns = range(sum(name in index for name in names))
         #: The file's number for each of the sheet's columns.
         self.order = sorted(range(len(names)), key=lambda number: names[number] not in index)
         self._header = ["" if names[n].startswith("__index_level_") else names[n] for n in self.order]
-        self._columns = [_spelled(self.table.column(number)) for number in self.order]
+        self._columns = [
+            _starts_of_periods(self.table.column(n), kind)
+            if (kind := kinds.get(names[n], "")).startswith("period[")
+            else _spelled(self.table.column(n))
+            for n in self.order
+        ]
 
     def rows(self) -> Iterator[list[str]]:
         yield self._header
@@ -98,7 +131,7 @@ class ParquetSheet(Sheet):
             new, field = _with_cells(table.column(number), cells), table.field(number)
             table = table.set_column(number, field.with_nullable(field.nullable or bool(new.null_count)), new)
         if edit.dropped_rows:
-            table = table.filter(~np.isin(np.arange(1, len(table) + 1), list(edit.dropped_rows)))
+            table = _with_rows(table, np.setdiff1d(np.arange(1, len(table) + 1), list(edit.dropped_rows)) - 1)
         dropped = {self.order[column] for column in edit.dropped_columns}
         with target.open("wb") as file:
             parquet.write_table(table.select(sorted(set(self.order) - dropped)), file, **self.options)
