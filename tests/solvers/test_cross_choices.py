@@ -95,3 +95,23 @@ def test_removing_outliers_helps_data_of_no_low_rank(plant, pan):
     first = recover(spoilt, "itcurc", mask, outliers=True, start="zero", threads=1)
     assert min(decibels(plant, pan, other, robust) for other in (plain, first)) > 2
     assert not robust.sparse[~mask].any()
+
+
+def on_every_third_line(truth):
+    is_line = np.arange(len(truth)) % 3 == 0
+    return np.where((is_line[:, None] | is_line)[..., None], truth, np.nan)
+
+
+@pytest.mark.parametrize(("solver", "keys"), [("tcur", {}), ("itcurc", {}), ("itcurc", {"outliers": True})])
+def test_data_on_a_large_offset_are_not_taken_for_rank_one(solver, keys):
+    rows, columns, slices = np.ogrid[:48, :48, :6]
+    truth = 290 + 0.2 * (np.sin(rows / 7 + slices) * np.cos(columns / 9) + np.sin((rows - columns) / 11))
+    errors = recover(on_every_third_line(truth), solver, threads=1, **keys).low_rank - truth
+    assert np.sqrt(np.mean(errors**2)) < 0.1 * truth.std()
+
+
+def test_clean_data_of_low_rank_have_no_outliers():
+    rng = np.random.default_rng(0)
+    truth = np.einsum("ir,jr,kr->ijk", *(rng.uniform(-1, 1, (length, 2)) for length in (90, 90, 6)))
+    observed = np.where(rng.random(truth.shape) < 0.7, on_every_third_line(truth), np.nan)
+    assert not recover(observed, "itcurc", outliers=True, threads=1).sparse.any()

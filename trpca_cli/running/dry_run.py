@@ -85,6 +85,8 @@ def _pending(plan: Plan, output_dir: str | None) -> list[Trial]:
     if output_dir is None:
         return trials
     folder = Folder(Path(output_dir))
+    if folder.path.is_file():
+        folder.require_safe([], "output_dir", [])
     return [trial for trial in trials if not is_done(trial, folder.record(trial.key), folder)]
 
 

@@ -94,7 +94,8 @@ class Timing:
         except Exception as error:  # A user's solver may raise anything, and a part may be too small for its keys.
             self._entries *= _GROWTH
             if not self.samples and self._attempts >= 3:
-                self.failure = str(error) or type(error).__name__
+                where = "" if self._entries >= _GROWTH * math.prod(whole.header.shape) else "on a part of the data, "
+                self.failure = where + (str(error) or type(error).__name__)
             self.is_cut = self._attempts > 3 * len(self.samples) > 0
             return
         clock, cpu = (max(spent, _TICK) for spent in (time.perf_counter() - clock, time.process_time() - cpu))

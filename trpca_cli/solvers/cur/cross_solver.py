@@ -19,6 +19,7 @@ from trpca_cli.solvers.problem import Problem
 
 #: A plateau at over this many times `tol` is a stall.
 _FAR = 10
+_UNTRIED = "The cross has a single row, so none could be held out, and the error is unknown."
 
 
 class CrossSolver(Solver):
@@ -89,12 +90,13 @@ class CrossSolver(Solver):
             del data
         choice = self._choose(problem, cross, choice, driver.search("choosing the start, the rank and when to stop"))
         estimate = self._estimate(problem, self._fit(problem, CrossData(problem, cross), choice, driver), choice)
-        estimate.notes.insert(0, self._account(choice))
+        estimate.notes.insert(0, self._account(choice) if len(cross.rows) > 1 else _UNTRIED)
         return estimate
 
     def _choose(self, problem: Problem, cross: Cross, first: Choice, search: Driver) -> Choice:
         """Each other way to iterate is tried at one rank, and gets a search of its own only if it leads there."""
-        held = HeldOut(problem, cross, self.is_robust, in_strips=not (self.is_robust or self._is_published))
+        in_strips = not (self.is_robust or self._is_published)
+        held = HeldOut(problem, cross, self.is_robust, in_strips, centred=self.start != "zero")
         trials = Trials(held, lambda fit, start: self._steps_from(start, fit, problem), search, self.max_iter)
         is_free = self.rank == "auto"
         if self.is_robust or self._is_published:

@@ -38,7 +38,10 @@ class HeldOut:
     of I, fits its observations and leaves its gaps wrong, so `in_strips` also hides single entries of both arms.
     """
 
-    def __init__(self, problem: Problem, cross: Cross, robust: bool = False, in_strips: bool = False) -> None:
+    def __init__(
+        self, problem: Problem, cross: Cross, robust: bool = False, in_strips: bool = False, centred: bool = True
+    ) -> None:
+        """Unless errors are `centred`, or relative to the spread, data on a large offset pass for exactly rank 1."""
         assert problem.mask is not None
         mask, depth, self._robust = problem.mask, problem.shape[2], robust
         #: What a trial fit may see.
@@ -46,6 +49,9 @@ class HeldOut:
         self.problem = problem
         corner = len(cross.other_rows) * len(cross.other_columns) * depth
         self._samples = [_Sample(problem, rows, cross.other_columns, mask[np.ix_(rows, cross.other_columns)], corner)]
+        values = self._samples[0].values
+        # A little of the offset stays, so that the rounding of constant data is no error.
+        self._centre = (1 - EXACT) * float(np.median(values)) if centred and values.size else 0.0
         if not (in_strips and rows.size):
             return
         training = mask.copy()
@@ -68,10 +74,11 @@ class HeldOut:
         """The relative error of the estimate with these factors; if `robust`, the median one."""
         if self._robust:
             values, residuals = self._samples[0].values, self._samples[0].residuals(left, right)
-            error = _median_size(residuals) / (_median_size(values[values != 0]) or 1.0)
+            error = _median_size(residuals) / (_median_size(values[values != 0] - self._centre) or 1.0)
         else:
             missed = sum(each.weight * squared_norm(each.residuals(left, right)) for each in self._samples)
-            error = math.sqrt(missed / (sum(each.weight * squared_norm(each.values) for each in self._samples) or 1.0))
+            spread = sum(each.weight * squared_norm(each.values - self._centre) for each in self._samples)
+            error = math.sqrt(missed / (spread or 1.0))
         return error if math.isfinite(error) else math.inf
 
 

@@ -2,6 +2,9 @@
 
 from dataclasses import replace
 
+import numpy as np
+
+from trpca_cli.algebra.order_statistics import sample
 from trpca_cli.solvers.contract import ANY_TRANSFORM, Auto, Estimate
 from trpca_cli.solvers.cur.held_out import EXACT
 from trpca_cli.solvers.cur.outliers import RobustCrossSolver, outliers_against
@@ -25,9 +28,11 @@ class ITCURC(RobustCrossSolver):
     def solve(self, problem: Problem, driver: Driver) -> Estimate:
         """Robust steps work only at a low rank, so data that are not exact are fitted again without their outliers."""
         estimate = super().solve(problem, driver)
-        if self.start == "zero" or self.stop == "residual" or driver.history.residual[-1] < EXACT:
+        if estimate.sparse is None or self.start == "zero" or self.stop == "residual":
             return estimate
-        for _ in range(_REFITS):
+        values = sample(problem.values[problem.seen]) / problem.scale
+        level, spread = np.abs(values).mean(), np.abs(values - np.median(values)).mean()
+        for _ in range(0 if driver.history.residual[-1] * level < EXACT * spread else _REFITS):
             if estimate.sparse is None or driver.status is Status.DIVERGED or driver.stops_for_time():
                 break
             driver.forget()
@@ -35,4 +40,6 @@ class ITCURC(RobustCrossSolver):
             refit = self.model_copy(update={"outliers": False}).solve(inliers, driver)
             sparse = outliers_against(problem, refit.low_rank)
             estimate = replace(refit, sparse=sparse, chosen=estimate.chosen | refit.chosen)
-        return estimate
+        assert estimate.sparse is not None
+        # In an exact fit, what the last iteration left stands out too.
+        return replace(estimate, sparse=estimate.sparse * (np.abs(estimate.sparse) > 5 * EXACT * spread))

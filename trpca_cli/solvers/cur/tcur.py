@@ -60,7 +60,7 @@ def join_strips(
         return filter_factors(values, ridge)[..., None] * right if ridge else right
 
     if rank == "auto" and ridge in ("auto", 0):
-        held = HeldOut(problem, cross)
+        held = HeldOut(problem, cross, centred=ridge == "auto")
         left, values, right = decomposed(held.cross.rows, held.cross.largest_rank)
         error_at = functools.cache(lambda rank: held.error(left[..., :rank], right[:, :rank]))
         rank = search_count(error_at, held.cross.largest_rank, driver.search("rank"), EXACT)
