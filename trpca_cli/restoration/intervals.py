@@ -122,6 +122,8 @@ class Intervals:
     depth_factors: list[float]
     #: The greatest depth of a hidden value.
     reach: float
+    #: The half-width that the deeper hidden values needed, over the root of their depth.
+    growth: float
     #: As in `HeldOut`.
     tilt: float
 
@@ -145,7 +147,8 @@ class Intervals:
         for own in (ratios[groups == group] for group in range(DEPTH_GROUPS)):
             say = len(own) / (len(own) + _ERRORS_PER_TERM * run)
             depth_factors.append(overall * (_conformal(own) / overall) ** say if len(own) else overall)
-        facts = float(depths.max()), tilt
+        reach = float(depths.max())
+        facts = reach, _conformal((sizes / np.sqrt(depths))[depths >= reach / 4], reach), tilt
         return cls(weights.tolist(), lowest.tolist(), highest.tolist(), index_factors, depth_factors, *facts)
 
     def calibrated_widths(self, terms: Iterable[np.ndarray], depths: np.ndarray, indices: np.ndarray) -> np.ndarray:
@@ -164,6 +167,8 @@ class Intervals:
         widths = self.calibrated_widths(around.terms(), around.depths, around.indices)
         # Past the depths that were tried, errors are taken to grow as a random walk does.
         widths *= np.sqrt(np.maximum(around.depths / self.reach, 1))
+        # That far in, only the fill lies around an entry, and its calm must not narrow the interval.
+        np.maximum(widths, self.growth * np.sqrt(around.depths), out=widths, where=around.depths > self.reach)
         # If the gaps select for what can be predicted of a value, they may select as strongly for the rest of it.
         widths *= 1 + min(abs(self.tilt) / _NORMAL_WIDTH, 1)
         units = around.profile.units
@@ -172,8 +177,9 @@ class Intervals:
         )
 
 
-def _conformal(ratios: np.ndarray) -> float:
-    return float(np.quantile(ratios, min(1.0, COVERAGE * (1 + 1 / len(ratios))), method="higher"))
+def _conformal(ratios: np.ndarray, run: float = 1) -> float:
+    """So many values in a `run` are missed alike, and count as one."""
+    return float(np.quantile(ratios, min(1.0, COVERAGE * (1 + run / len(ratios))), method="higher"))
 
 
 def _gamma_regression(terms: np.ndarray, sizes: np.ndarray, run: float) -> np.ndarray:
