@@ -9,6 +9,26 @@ from urllib.parse import urlsplit
 
 from trpca_cli.errors import NotApplicableError
 
+#: For each library, the smallest extra of pyproject.toml that brings it.
+EXTRA_OF = {
+    "astropy": "astronomy",
+    "av": "video",
+    "cftime": "geo",
+    "distributed": "cluster",
+    "hdf5plugin": "hdf5",
+    "imagecodecs": "imaging",
+    "netCDF4": "geo",
+    "optuna": "tuning",
+    "pyarrow": "parquet",
+    "pydicom": "dicom",
+    "rasterio": "geo",
+    "segyio": "seismic",
+    "submitit": "cluster",
+    "torch": "torch",
+    "xarray": "geo",
+    "zarr": "imaging",
+}
+
 
 def install_command(extra: str) -> str:
     """By the project's path: it is on no package index, where its name could be a stranger's package."""
@@ -25,6 +45,14 @@ def install_command(extra: str) -> str:
 
 def needs(extra: str) -> str:
     return f"needs the extra '{extra}'. Install it with: {install_command(extra)}"
+
+
+def extra_for(error: ModuleNotFoundError) -> str:
+    """The extra that mends a failed import. An import that no extra mends is raised again."""
+    library = (error.name or "").partition(".")[0]
+    if library not in EXTRA_OF:
+        raise error
+    return EXTRA_OF[library]
 
 
 def require(module: str, extra: str, subject: str = "this") -> None:

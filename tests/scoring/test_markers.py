@@ -3,6 +3,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy import stats
+from statsmodels.duration.survfunc import survdiff
 
 from trpca_cli.scoring.markers import one_against_rest
 from trpca_cli.scoring.survival import logrank_p
@@ -28,6 +29,14 @@ def test_p_values_are_those_of_the_textbook_tests(seed):
 def test_constant_and_empty_features_mark_nothing():
     seen = np.array([[True] * 6, [False] * 6])
     assert (one_against_rest(np.zeros((2, 6)), seen, np.eye(2)[[0, 0, 0, 1, 1, 1]])[0] == 1).all()
+
+
+@given(st.integers(0, 999), st.integers(2, 5))
+def test_the_log_rank_test_of_several_clusters_agrees_with_statsmodels(seed, count):
+    rng = np.random.default_rng(seed)
+    groups = np.arange(60) % count
+    time, event = np.ceil(rng.exponential(10 + 5 * groups)), (rng.random(60) < 0.7) * 1.0
+    assert logrank_p(time, event, groups) == pytest.approx(survdiff(time, event, groups)[1], abs=1e-12)
 
 
 def test_the_log_rank_test_agrees_with_scipy_and_knows_when_it_cannot_be_made():

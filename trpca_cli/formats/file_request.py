@@ -10,6 +10,7 @@ from pathlib import Path
 import numpy as np
 
 from trpca_cli.errors import InputError
+from trpca_cli.extras import extra_for, needs
 
 
 def listing(names: Iterable[object], limit: int = 12) -> str:
@@ -73,6 +74,8 @@ class Request:
         try:
             with quiet():
                 yield
+        except ModuleNotFoundError as error:
+            raise self.error(f"it {needs(extra_for(error))}") from None
         except (InputError, ImportError):
             raise
         except MemoryError as error:

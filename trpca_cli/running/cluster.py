@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from trpca_cli.errors import InputError
+from trpca_cli.extras import require
 from trpca_cli.formats.file_request import quiet
 
 RESUMING = "The same command and output_dir resume from the finished tiles"
@@ -32,6 +33,7 @@ class _Call:
 
 @contextmanager
 def _connected(address: str) -> Iterator[Any]:
+    require("distributed", "cluster", f"scheduler={address}")
     from distributed import Client
 
     # Dask logs a traceback for each failure, and warns of every library whose version differs on a worker.

@@ -1,7 +1,8 @@
-"""Run a trial's tiles on Dask: in this process's threads, or on the workers of a scheduler."""
+"""Run a trial's tiles in this process's threads, or on the workers of a Dask scheduler."""
 
 import functools
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor, as_completed
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import replace
 from pathlib import Path
@@ -77,26 +78,29 @@ class DaskRun:
             return self._here(work, items, max(1, min(at_once, len(items))), advance)
 
     def _here(self, work: Callable, items: Sequence, at_once: int, advance: Callable[[], object]) -> list:
-        """Dask's local schedulers open no socket, and threads share one copy of the libraries."""
-        import dask
-        from dask.callbacks import Callback
-
+        """On threads, which share one copy of the libraries."""
         has_ended, threads = Event(), self.threads // at_once
 
         def stop_if_ended(*_: object) -> None:
             if has_ended.is_set():  # After an error or Ctrl-C, the process would wait for the tiles under way.
                 raise InterruptedError
 
-        def run(number: int) -> object:
-            return _work_here(work, items[number], self._job, threads, stop_if_ended)
+        def run(item: object) -> object:
+            answer = _work_here(work, item, self._job, threads, stop_if_ended)
+            advance()
+            return answer
 
-        tasks = [dask.delayed(run)(number, dask_key_name=("tile", number)) for number in range(len(items))]
-        scheduler = "threads" if at_once > 1 else "synchronous"
+        if at_once == 1:
+            return list(map(run, items))
+        pool = ThreadPoolExecutor(at_once)
         try:
-            with Callback(posttask=lambda *_: advance()):
-                return list(dask.compute(*tasks, scheduler=scheduler, num_workers=at_once, chunksize=1))
+            futures = [pool.submit(run, item) for item in items]
+            for future in as_completed(futures):
+                future.result()  # The first error ends the run.
+            return [future.result() for future in futures]
         finally:
             has_ended.set()
+            pool.shutdown(wait=False, cancel_futures=True)
 
     def _on_the_cluster(self, address: str, work: Callable, items: Sequence, advance: Callable[[], object]) -> list:
         header, code = replace(self._job.header, files=[]), code_digest(*self._cell.plug_ins.values())

@@ -3,11 +3,12 @@
 import shutil
 from collections.abc import Mapping
 from contextlib import suppress
+from importlib import import_module
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
 import h5py
-import hdf5plugin
 import numpy as np
 
 from trpca_cli.formats.arrays.cf_conventions import Variable, telling_fill
@@ -16,12 +17,15 @@ from trpca_cli.formats.file_request import Request, listing
 from trpca_cli.formats.regions import Deferred, Region, region_shape
 from trpca_cli.formats.source import Source
 
-# netCDF4 points HDF5 at its own filters, which are built for another copy of the library and fail in h5py's.
-hdf5plugin.register(force=True)
+if find_spec("hdf5plugin"):
+    import hdf5plugin
+
+    # netCDF4 points HDF5 at its own filters, which are built for another copy of the library and fail in h5py's.
+    hdf5plugin.register(force=True)
 
 _MATLAB_NUMBERS = {"double", "single", "logical"} | {f"{u}int{bits}" for u in ("", "u") for bits in (8, 16, 32, 64)}
-#: Writing through these would round the trusted values again.
-_LOSSY_FILTERS = {h5py.h5z.FILTER_SCALEOFFSET, *(hdf5plugin.FILTERS[name] for name in ("zfp", "sz", "sz3", "sperr"))}
+#: Writing through these would round the trusted values again. The numbers are those of ZFP, SZ, SZ3 and SPERR.
+_LOSSY_FILTERS = {h5py.h5z.FILTER_SCALEOFFSET, 32013, 32017, 32024, 32028}
 #: The two ends of the link between a dataset and its scales.
 _SCALE_LINKS = ("DIMENSION_LIST", "REFERENCE_LIST")
 
@@ -71,6 +75,7 @@ class Hdf5Source(CfSource):
                 place = f"data.path={dataset.file.filename} data.variable={dataset.name}"
                 raise request.error(f"{self.name} is a link into another file. Use {place}")
             if unknown := [number for number in _filters(dataset) if not h5py.h5z.filter_avail(number)]:
+                import_module("hdf5plugin")  # If it is missing, the error names its extra.
                 raise request.error(f"it is compressed by HDF5 filter {unknown[0]}, which is not installed")
             self.storage_order = tuple(range(dataset.ndim))[:: self.order]
             self.grain = (dataset.chunks or ())[:: self.order]

@@ -4,7 +4,7 @@ import shutil
 from pathlib import Path
 from typing import Any
 
-import imagecodecs
+import imageio.v3 as iio
 import numpy as np
 import png
 from PIL import ExifTags, GifImagePlugin, Image, PngImagePlugin, WebPImagePlugin
@@ -45,6 +45,21 @@ def _without_thumbnail(kind: bytes, content: bytes, size: tuple[int, int]) -> tu
     return kind, content
 
 
+def write_png(pixels: np.ndarray, target: Path, compression: int = 6) -> None:
+    """Height × width × channels, of 8 or 16 bits. Pillow lacks 16-bit colour, and tries every filter on each row."""
+    height, width, channels = pixels.shape
+    writer = png.Writer(
+        width,
+        height,
+        greyscale=channels < 3,
+        alpha=channels % 2 == 0,
+        bitdepth=8 * pixels.itemsize,
+        compression=compression,
+    )
+    with target.open("wb") as file:
+        writer.write_packed(file, (row.tobytes() for row in pixels.astype(pixels.dtype.newbyteorder(">"))))
+
+
 class PictureSource(Source):
     kind = "image"
     roles = (Role.SPACE, Role.SPACE, Role.COLOUR)
@@ -78,11 +93,15 @@ class PictureSource(Source):
 
     def _decode(self) -> np.ndarray:
         """The upright colours, followed by any alpha."""
-        if self.bits == 16:
-            pixels = imagecodecs.png_decode(self.path.read_bytes())
+        if self.bits == 16 and (self.shape[2] > 1 or self.has_alpha):
+            from imagecodecs import png_decode  # Pillow would keep only 8 bits of these.
+
+            pixels = png_decode(self.path.read_bytes())
         else:
-            with open_picture(self.request) as image:
-                pixels = np.array(image.convert(("L" if self.shape[2] == 1 else "RGB") + "A" * self.has_alpha))
+            mode = None if self.bits == 16 else ("L" if self.shape[2] == 1 else "RGB") + "A" * self.has_alpha
+            # An open file, since imageio takes some names for addresses or for members of an archive.
+            with self.path.open("rb") as file:
+                pixels = iio.imread(file, plugin="pillow", index=0, mode=mode)
         return upright(np.atleast_3d(pixels), self.orientation)
 
     def load(self, region: Region) -> np.ndarray:
@@ -143,7 +162,7 @@ class PictureSource(Source):
     def _save_png(self, pixels: np.ndarray, target: Path, fits_profile: bool) -> None:
         """New pixels among the input's own chunks of text, colour space, EXIF, resolution and the rest."""
         if self.bits == 16:
-            target.write_bytes(imagecodecs.png_encode(pixels))
+            write_png(pixels, target)
         else:
             self._image(pixels).save(target, "PNG")
         header, *rest = png.Reader(bytes=target.read_bytes()).chunks()

@@ -2,12 +2,13 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from importlib import import_module
 from itertools import product
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-from tifffile import EXTRASAMPLE, PHOTOMETRIC, TIFF
+from tifffile import COMPRESSION, EXTRASAMPLE, PHOTOMETRIC, PREDICTOR, TIFF
 
 from trpca_cli.formats.file_request import Request, size_text
 from trpca_cli.formats.frames.frame_stack import OTHER_COLOURS, grey_of, is_untouched
@@ -64,6 +65,15 @@ def is_map(request: Request) -> bool:
     return any(path.with_name(path.stem + ending).is_file() for ending in endings)
 
 
+def _is_plain(page: Any) -> bool:
+    """Whether tifffile reads and writes these pixels by itself."""
+    return (
+        page.compression in (COMPRESSION.NONE, COMPRESSION.ADOBE_DEFLATE, COMPRESSION.DEFLATE)
+        and page.predictor in (PREDICTOR.NONE, PREDICTOR.HORIZONTAL)
+        and page.bitspersample in (1, 8, 16, 32, 64)
+    )
+
+
 def _later_pages(file: Any) -> Iterator[Any]:
     return (file.pages.get(number) for number in range(1, len(file.pages)))
 
@@ -80,6 +90,8 @@ class TiffSource(Source):
             page = file.series[self.stack.series[0]].keyframe
             if page.imagedepth > 1:
                 raise request.error("volumetric tiles are not supported. Save one page per slice")
+            if not _is_plain(page):
+                import_module("imagecodecs")  # Without it, tifffile would fail only on reading or writing the pixels.
             self._find_samples(page, file.is_imagej)
             self.orientation = int(page.tags.valueof("Orientation", 1))
             size = (page.imagelength, page.imagewidth)[:: -1 if self.orientation > 4 else 1]

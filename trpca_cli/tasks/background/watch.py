@@ -35,7 +35,6 @@ class Watch:
 
 
 def write_mask(folder: Path, number: int, found: np.ndarray) -> None:
-    from imagecodecs import PNG, png_encode  # Several times as fast as Pillow, which tries every filter on each row.
+    from trpca_cli.formats.frames.pictures import write_png
 
-    picture = png_encode(found * np.uint8(255), level=1, strategy=PNG.STRATEGY.RLE, filter=PNG.FILTER.NONE)
-    (folder / f"{number:06d}.png").write_bytes(picture)
+    write_png(np.atleast_3d(found * np.uint8(255)), folder / f"{number:06d}.png", compression=1)
