@@ -23,6 +23,9 @@ save_arrays: null  # null saves them for one run, and not for a sweep or a run i
 track_error: false  # record the true error of every iterate, with the clock stopped
 scale: quick  # for experiments: quick or paper
 scores: null  # those that tables and plots show, as [psnr,sam]; null follows the experiment, or else the axes' roles
+select: null  # validation or oracle: show each method's best among the swept keys of solver and transform
+search_budget: null  # the fits for each case and trial in which a range is searched
+input_dir: null  # a folder that holds the input files, wherever their paths say that they are
 export: null  # a folder: solve nothing, and write each set of observations there, for solver=imported
 dry_run: false  # true prints the runs, the downloads, the memory and the time that it would take, and writes nothing
 

@@ -33,13 +33,13 @@ def _run(words: list[str]) -> int:
         return 0
     if arguments.is_question:
         return let_hydra_answer(arguments)
-    ending = execute(arguments)
+    ending = execute(arguments, shows_results=True)
     from trpca_cli.cli.console import Terminal
 
     return Terminal().end(ending) if ending else 0
 
 
-def execute(arguments: "Arguments") -> "Ending | None":
+def execute(arguments: "Arguments", shows_results: bool = False) -> "Ending | None":
     """None after a dry run, which prints its forecast."""
     from trpca_cli.cli.composing import Composer
     from trpca_cli.cli.expanding import expand
@@ -48,12 +48,14 @@ def execute(arguments: "Arguments") -> "Ending | None":
         cells, experiment = expand(arguments, composer)
         from trpca_cli.cli.console import Terminal
         from trpca_cli.cli.launching import launcher_for
+        from trpca_cli.running.provenance import Origin
         from trpca_cli.running.sweep import is_dry, run_sweep
 
-        terminal, launcher = Terminal(), launcher_for(arguments, composer)
+        terminal, launcher = Terminal(shows_results), launcher_for(arguments, composer)
         if is_dry(cells):
             from trpca_cli.running.dry_run import dry_run
 
             print(dry_run(cells, experiment, launcher, terminal.say))
             return None
-        return run_sweep(cells, experiment, launcher, arguments.words, terminal)
+        origin = Origin(arguments.words, arguments.portable_words, composer.user_dir, composer.user_files())
+        return run_sweep(cells, experiment, launcher, origin, terminal)

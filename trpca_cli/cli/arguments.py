@@ -2,7 +2,8 @@
 
 import argparse
 import functools
-from dataclasses import dataclass
+import math
+from dataclasses import dataclass, field
 from importlib.metadata import version
 from itertools import islice
 from pathlib import Path
@@ -13,13 +14,15 @@ from hydra.core.override_parser.types import Quote, QuotedString
 from hydra.errors import HydraException
 
 from trpca_cli.config.cell import PATH_KEYS
+from trpca_cli.config.tuning import Range, is_tunable
 from trpca_cli.errors import InputError
 
 MOST_CELLS = 100_000
 #: Flags that ask Hydra something, and run nothing.
 _QUESTIONS = ("-h", "--help", "--hydra-help", "-c", "--cfg", "-i", "--info", "-sc", "--shell-completion")
 #: Paths that hold for the whole command, so that a comma in them is no sweep.
-_SINGLE = ("output_dir", "export")
+_SINGLE = ("output_dir", "export", "input_dir")
+_OF_THIS_MACHINE = ("output_dir", "input_dir", "jobs", "scheduler")
 
 
 @dataclass(frozen=True)
@@ -39,6 +42,8 @@ class Arguments:
     config_dir: Path | None
     config_name: str
     is_multirun: bool = False
+    #: The words that decide the results, without those that suit only this machine.
+    portable_words: list[str] = field(default_factory=list)
 
 
 def quoted(text: object) -> str:
@@ -63,6 +68,8 @@ def parse_override(word: str, may_sweep: bool) -> Override:
         parsed = _parser().parse_overrides([with_quoted_path(word, may_sweep)])[0]
         if not parsed.is_sweep_override():
             return Override(parsed.key_or_group, [None if parsed.is_delete() else parsed.value()])
+        if parsed.is_interval_sweep():
+            return Override(parsed.key_or_group, [_range(word, parsed.key_or_group, parsed.value(), may_sweep)])
         if parsed.is_discrete_sweep() and next(islice(parsed.sweep_iterator(), MOST_CELLS, None), None) is not None:
             raise InputError(f"{word} has more values than the limit of a sweep, {MOST_CELLS:,} cells")
         values = [_parser().parse_overrides([f"key={text}"])[0].value() for text in parsed.sweep_string_iterator()]
@@ -74,6 +81,19 @@ def parse_override(word: str, may_sweep: bool) -> Override:
     if not values:
         raise InputError(f"{word} has no values")
     return Override(parsed.key_or_group, values)
+
+
+def _range(word: str, key: str, interval: Any, may_sweep: bool) -> Range:
+    if not may_sweep:
+        raise InputError(f"{word} is a range. Add -m, select and search_budget to search it")
+    if not is_tunable(key) or key.count(".") != 1:
+        raise InputError(f"{word}: only a key of solver or transform can be searched. List the values instead")
+    if interval.tags - {"log"}:
+        raise InputError(f"{word}: the only tag of a range is log")
+    is_log = "log" in interval.tags
+    if not (0 if is_log else -math.inf) < interval.start < interval.end < math.inf:
+        raise InputError(f"{word}: a range must rise between finite ends{', from above 0 under log' * is_log}")
+    return Range(interval.start, interval.end, is_log, isinstance(interval.start, int))
 
 
 def help_topic(words: list[str]) -> tuple[str, Arguments] | None:
@@ -101,4 +121,8 @@ def parse_arguments(words: list[str]) -> Arguments:
     for word in for_hydra:
         if word.partition("=")[0] in ("hydra.run.dir", "hydra.sweep.dir"):
             raise InputError(f"{word.partition('=')[0]} is not used; choose the folder with output_dir")
-    return Arguments(words, False, overrides, for_hydra, flags.config_dir, flags.config_name, may_sweep)
+    portable = ["-m"] * may_sweep + ["--config-name", flags.config_name] * (flags.config_name != "config")
+    for word in flags.overrides:
+        if word not in for_hydra and word.lstrip("+").partition("=")[0] not in _OF_THIS_MACHINE:
+            portable.append(word)
+    return Arguments(words, False, overrides, for_hydra, flags.config_dir, flags.config_name, may_sweep, portable)

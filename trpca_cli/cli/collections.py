@@ -1,6 +1,7 @@
 """A `data.path` that stands for several files, each of which is a case of its own."""
 
 import glob
+import os
 from pathlib import Path
 
 from natsort import natsorted, ns
@@ -27,6 +28,15 @@ def members(path: Path, holds_photographs: bool, outputs: list[Path], joins_seri
     if not matches:
         raise InputError(f"data.path: no file matches {path}")
     return natsorted(matches, key=str, alg=ns.IGNORECASE | ns.PATH)
+
+
+def relocated(path: Path, folder: Path, key: str) -> Path:
+    """A path or pattern of another machine in this folder, by as many of its last parts as are found there."""
+    parts = Path(os.path.normpath(path)).parts[1:]
+    for tail in (Path(*parts[start:]) for start in range(len(parts))):
+        if (folder / tail).exists() or glob.glob(str(tail), root_dir=folder, recursive=True):  # noqa: PTH207
+            return folder / tail
+    raise InputError(f"{key}: input_dir={folder} holds no {path.name}")
 
 
 def _photographs(folder: Path) -> list[Path]:

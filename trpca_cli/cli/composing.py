@@ -16,6 +16,7 @@ from hydra.core.config_search_path import SearchPathQuery
 from hydra.core.config_store import ConfigStore
 from hydra.core.global_hydra import GlobalHydra
 from hydra.errors import HydraException
+from hydra.types import RunMode
 from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
@@ -41,20 +42,20 @@ class Composer(ExitStack):
     def __init__(self, arguments: Arguments) -> None:
         super().__init__()
         self._name = arguments.config_name.removesuffix(".yaml")
-        self._user_dir = arguments.config_dir and arguments.config_dir.expanduser().absolute()
+        self.user_dir = arguments.config_dir and arguments.config_dir.expanduser().absolute()
         self._composed: dict[tuple[tuple[str, str | None], ...], dict[str, Any]] = {}
-        if self._user_dir:
-            if not self._user_dir.is_dir():
-                raise InputError(f"--config-dir: {self._user_dir}: no such folder")
-            for file in self._user_dir.glob("**/*.yaml"):
-                if (CONF / file.relative_to(self._user_dir)).exists():
+        if self.user_dir:
+            if not self.user_dir.is_dir():
+                raise InputError(f"--config-dir: {self.user_dir}: no such folder")
+            for file in self.user_dir.glob("**/*.yaml"):
+                if (CONF / file.relative_to(self.user_dir)).exists():
                     raise InputError(f"{file} has the name of a built-in config, which would hide it. Rename it")
 
     def __enter__(self) -> Self:
         # As `hydra.main` does it: `hydra.initialize` has no way to add --config-dir.
         search = create_config_search_path(str(CONF))
-        if self._user_dir:
-            search.prepend("command-line", f"file://{self._user_dir}", SearchPathQuery(provider="schema"))
+        if self.user_dir:
+            search.prepend("command-line", f"file://{self.user_dir}", SearchPathQuery(provider="schema"))
         hydra.version.setbase("1.3")
         Hydra.create_main_hydra2("trpca-run", search)
         self.callback(GlobalHydra.instance().clear)
@@ -90,7 +91,7 @@ class Composer(ExitStack):
         ]
 
     def _require_choice(self, group: str, name: str | None) -> None:
-        folders = [CONF, self._user_dir] if self._user_dir else [CONF]
+        folders = [CONF, self.user_dir] if self.user_dir else [CONF]
         names = sorted(file.stem for folder in folders for file in folder.glob(f"{group}/*.yaml"))
         if name not in names and self._own_file(group, name):  # Its class has the defaults.
             ConfigStore.instance().store(str(name), {"name": name}, group)
@@ -100,11 +101,21 @@ class Composer(ExitStack):
             raise InputError(f"{group}={name} is not known; {hint} {', '.join(names)}")
 
     def _own_file(self, group: str, name: str | None) -> str | None:
-        file = self._user_dir and self._user_dir / group / f"{name}.py"
+        file = self.user_dir and self.user_dir / group / f"{name}.py"
         return str(file) if file and group in _PLUGGABLE and file.is_file() else None
+
+    def user_files(self) -> list[Path]:
+        """The user's YAML files that have been composed. The folder may hold others, which are no one's business."""
+        if not self.user_dir:
+            return []
+        loader, names = GlobalHydra.instance().config_loader(), set()
+        for choices in self._composed:
+            defaults = loader.compute_defaults_list(self._name, self._overrides(dict(choices)), RunMode.RUN).defaults
+            names |= {str(default.config_path).removesuffix(".yaml") for default in defaults}
+        return sorted(file for name in names if (file := self.user_dir / f"{name}.yaml").is_file())
 
     def plug_ins(self, config: dict[str, Any]) -> dict[str, str]:
         """The user's Python files for these choices, and all of their scores."""
         chosen = {group: file for group in _PLUGGABLE if (file := self._own_file(group, config[group].get("name")))}
-        scores = sorted(self._user_dir.glob("score/[!._]*.py")) if self._user_dir else []
+        scores = sorted(self.user_dir.glob("score/[!._]*.py")) if self.user_dir else []
         return chosen | {f"score/{file.stem}": str(file) for file in scores}

@@ -21,6 +21,13 @@ _LOG_SECONDS = 30
 
 
 class Terminal:
+    def __init__(self, shows_results: bool = True) -> None:
+        self._shows_results = shows_results
+
+    def show(self, text: str) -> None:
+        if self._shows_results:
+            print(text, flush=True)
+
     def say(self, message: str) -> None:
         print(message, file=sys.stderr)
 
@@ -87,7 +94,7 @@ class Terminal:
 
     def end(self, ending: Ending) -> int:
         """Returns the exit code."""
-        print(ending.summary, *ending.announcements, f"Results: {ending.folder}", sep="\n")
+        print(*ending.announcements, f"Results: {ending.folder}", sep="\n")
         if (records := ending.records) is None:
             self.say(f"Interrupted. To resume, run the same command with output_dir={ending.folder}")
             return _INTERRUPTED

@@ -8,6 +8,7 @@ import os
 import shlex
 from collections.abc import Iterator
 from dataclasses import replace
+from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Any, cast
 
@@ -15,15 +16,16 @@ from omegaconf import OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
 from trpca_cli.cli.arguments import MOST_CELLS, Arguments, Override, parse_override
-from trpca_cli.cli.collections import members
+from trpca_cli.cli.collections import members, relocated
 from trpca_cli.cli.composing import CHOOSABLE, Composer
 from trpca_cli.cli.departures import Sweep, departures
-from trpca_cli.config.cell import GROUPS, PATH_KEYS, Cell
+from trpca_cli.config.cell import GROUPS, INPUT_KEYS, PATH_KEYS, Cell
 from trpca_cli.config.experiment import Experiment
 from trpca_cli.config.named_data import locate_sample
+from trpca_cli.config.tuning import Range
 from trpca_cli.data.catalogue import kind_of
 from trpca_cli.errors import InputError
-from trpca_cli.validation import unknown_key, validated
+from trpca_cli.validation import unknown_key
 
 _MOST_TRIALS = 1_000_000
 #: Pairs of keys that say the same thing, so that setting one clears the other.
@@ -46,6 +48,8 @@ def expand(arguments: Arguments, composer: Composer) -> tuple[list[Cell], Experi
     named = list(typed)
     at_paper = [sweep for _, sweep in _branches(experiment, "paper", dict(typed))] if experiment else []
     branches = list(_branches(experiment, scale, typed)) if experiment else [({}, {})]
+    if not branches:
+        raise InputError("experiment: no case runs any of these methods")
     sweeps = [(labels, _merged(sweep, typed)) for labels, sweep in branches]
     _require_few(sum(math.prod(map(len, sweep.values())) for _, sweep in sweeps))
     cells = _for_each_file(
@@ -58,13 +62,17 @@ def expand(arguments: Arguments, composer: Composer) -> tuple[list[Cell], Experi
     )
     for cell in cells:
         locate_sample(cell)
-    trials = sum([each for cell in cells if isinstance(each := cell.config.get("trials"), int | float)])
+    trials = sum(_count(cell, "trials") * (_count(cell, "search_budget") if cell.ranges else 1) for cell in cells)
     if trials > _MOST_TRIALS:
         raise InputError(f"trials: the sweep has {trials:,} trials in all, and the limit is {_MOST_TRIALS:,}")
     if experiment and experiment.source:
         own = departures(zip((sweep for _, sweep in sweeps), at_paper, strict=True), cells[0].config)
         experiment = experiment.model_copy(update={"departures": [*own, *experiment.departures]})
     return cells, experiment
+
+
+def _count(cell: Cell, key: str) -> float:
+    return value if isinstance(value := cell.config.get(key), int | float) else 1
 
 
 def _take_experiment(typed: Sweep, arguments: Arguments, composer: Composer) -> tuple[Experiment | None, str | None]:
@@ -78,7 +86,7 @@ def _take_experiment(typed: Sweep, arguments: Arguments, composer: Composer) -> 
     if not (keys := config.get("experiment")):
         return None, None
     own = {key.partition(".")[2]: typed.pop(key)[0] for key in list(typed) if key.startswith("experiment.")}
-    return validated(Experiment, keys | own, "experiment"), typed.get("scale", [config.get("scale")])[0]
+    return Experiment.of(keys | own), typed.get("scale", [config.get("scale")])[0]
 
 
 def experiment_of(arguments: Arguments, composer: Composer) -> Experiment | None:
@@ -145,9 +153,15 @@ def _branches(experiment: Experiment, scale: str | None, typed: Sweep) -> Iterat
         methods = {name: {key: instead.get(key, own[key]) for key in own} for name, own in methods.items()}
     base = _merged(_parsed(experiment.common), _parsed(experiment.paper if scale == "paper" else experiment.quick))
     for case, text in experiment.cases.items() or [("", "")]:
+        own = dict(_parsed(text))
+        patterns = list(map(str, own.pop("method", [])))
+        for pattern in patterns:
+            if not any(fnmatchcase(name, pattern) for name in experiment.methods):
+                raise InputError(f"experiment.cases.{case}: {pattern} is not among the methods")
         for name, method in methods.items() or [("", {})]:
             labels = {key: label for key, label in (("case", case), ("method", name)) if label}
-            yield labels, _merged(base, _parsed(text), method)
+            if not patterns or any(fnmatchcase(name, pattern) for pattern in patterns):
+                yield labels, _merged(base, own, method)
 
 
 def _cell(values: dict[str, Any], labels: dict[str, str], typed: list[str], composer: Composer) -> Cell:
@@ -161,15 +175,18 @@ def _cell(values: dict[str, Any], labels: dict[str, str], typed: list[str], comp
         raise InputError(f"the config has no {missing[0]}; start its defaults list with `config`")
     if config["sampling"].get("name") == "tcur" and {"sampling.rate", "sampling.delta"} <= set(typed):
         values = values | {"sampling.rate": None}  # δ fixes the rate; the rate is then for the sweep's other schemes.
+    ranges = {key: value for key, value in values.items() if isinstance(value, Range)}
     for key, value in values.items():
         if key not in choices:
-            _assign(config, key, value)
+            _assign(config, key, ranges[key].at(0.5) if key in ranges else value)
+    for key in (key for key in ranges if f"${{{key}}}" in repr(config)):
+        raise InputError(f"{key} is a range, so no other key can follow it as ${{{key}}}")
     if "${" in repr(config):
         try:
             config = cast(dict[str, Any], OmegaConf.to_container(OmegaConf.create(config), resolve=True))
         except OmegaConfBaseException as error:
             raise InputError(f"{error.full_key}: {str(error).splitlines()[0]}") from None
-    for key in PATH_KEYS:
+    for key in sorted(PATH_KEYS, key=INPUT_KEYS.__contains__):
         group, _, name = key.rpartition(".")
         section = config[group] if group else config
         if section.get(name) == "":
@@ -177,7 +194,9 @@ def _cell(values: dict[str, Any], labels: dict[str, str], typed: list[str], comp
         if section.get(name) is not None and (key, section[name]) != ("data.domain", "all"):
             # Path.expanduser raises for a file such as ~draft.npy, where this leaves the name alone.
             section[name] = str(Path(os.path.expanduser(str(section[name]))).absolute())  # noqa: PTH111
-    return Cell(config, labels, composer.plug_ins(config), typed)
+            if key in INPUT_KEYS and config.get("input_dir"):
+                section[name] = str(relocated(Path(section[name]), Path(config["input_dir"]), key))
+    return Cell(config, labels, composer.plug_ins(config), typed, ranges)
 
 
 def _assign(config: dict[str, Any], key: str, value: Any) -> None:

@@ -3,6 +3,8 @@
 from dataclasses import dataclass, field
 from typing import Any
 
+from trpca_cli.config.tuning import Range
+
 GROUPS = ("data", "sampling", "noise", "transform", "solver")
 #: Keys whose values are paths. They are taken as the shell gives them, not parsed by Hydra's grammar.
 PATH_KEYS = (
@@ -17,7 +19,10 @@ PATH_KEYS = (
     "transform.path",
     "solver.path",
     "export",
+    "input_dir",
 )
+#: Those of them that name what a trial reads.
+INPUT_KEYS = tuple(key for key in PATH_KEYS if "." in key)
 
 
 @dataclass
@@ -29,3 +34,10 @@ class Cell:
     plug_ins: dict[str, str] = field(default_factory=dict)
     #: The keys and groups that the user named on the command line.
     typed: list[str] = field(default_factory=list)
+    #: The keys to search. `config` holds one value of each.
+    ranges: dict[str, Range] = field(default_factory=dict)
+
+    @property
+    def method(self) -> str:
+        """Its name in the tables."""
+        return str(self.labels.get("method") or self.config["solver"].get("label") or self.config["solver"]["name"])

@@ -1,11 +1,12 @@
 """The keys of a preset."""
 
 from fnmatch import fnmatchcase
-from typing import Annotated, Any, Self
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import BeforeValidator, Field, model_validator
+from pydantic import Field, model_validator
 
-from trpca_cli.validation import Schema
+from trpca_cli.config.declared import DeclaredFigure, DeclaredTable, Texts
+from trpca_cli.validation import Schema, validated
 
 _Share = Annotated[float, Field(ge=0, le=1)]
 
@@ -26,9 +27,7 @@ class Experiment(Schema):
     cases: dict[str, str] = Field(default_factory=dict)
     methods: dict[str, str] = Field(default_factory=dict)
     #: The methods to run, by their names, in which * is any text. None runs them all.
-    only: Annotated[list[str], BeforeValidator(lambda names: [names] if isinstance(names, str) else names)] | None = (
-        None
-    )
+    only: Texts | None = None
     #: At scale=quick these replace a method's own values of their keys, which suit the paper's larger data.
     quick_instead: str = ""
     #: The table's scores, and the key whose values become its columns.
@@ -46,6 +45,30 @@ class Experiment(Schema):
     against: Annotated[str, Field(coerce_numbers_to_str=True)] | None = None
     #: The RSE up to which a trial counts as a success, for a phase transition.
     success: float | None = None
+    #: These replace the automatic figures.
+    figures: list[DeclaredFigure] | None = None
+    tables: list[DeclaredTable] = Field(default_factory=list)
+    #: In inches. None gives each figure the room that it needs.
+    figure_width: Literal["column", "page"] | Annotated[float, Field(ge=2, le=40)] | None = None
+    #: TeX for the names of methods and keys. No other text is read as TeX.
+    tex_labels: dict[Annotated[str, Field(coerce_numbers_to_str=True, min_length=1)], str] = Field(default_factory=dict)
+
+    @classmethod
+    def of(cls, keys: dict[str, Any]) -> "Experiment":
+        """Raises InputError, which names the entry of a list that is at fault."""
+        for key, model in (("figures", DeclaredFigure), ("tables", DeclaredTable)):
+            for number, entry in enumerate(keys[key] if isinstance(keys.get(key), list) else ()):
+                if isinstance(entry, dict):
+                    validated(model, entry, f"experiment.{key}.{number}")
+        return validated(cls, keys, "experiment")
+
+    @model_validator(mode="after")
+    def _has_distinct_files(self) -> Self:
+        for key, parts in (("figures", self.figures or []), ("tables", self.tables)):
+            names = [part.name.casefold() for part in parts]
+            if repeated := [name for name in names if names.count(name) > 1]:
+                raise ValueError(f"experiment.{key}: two have the name {repeated[0]}")
+        return self
 
     @model_validator(mode="after")
     def _is_against_a_method(self) -> Self:

@@ -4,8 +4,10 @@ import math
 from typing import Annotated, Literal
 
 import numpy as np
-from pydantic import BeforeValidator, ByteSize, Field
+from pydantic import ByteSize, Field
 
+from trpca_cli.config.declared import Texts
+from trpca_cli.config.tuning import Select
 from trpca_cli.data.dataset import Count
 from trpca_cli.data.opening import opened
 from trpca_cli.errors import InputError
@@ -27,7 +29,10 @@ class Settings(Schema):
     jobs: Count | None
     save_arrays: bool | None
     scale: Literal["quick", "paper"]
-    scores: Annotated[list[str], BeforeValidator(lambda names: [names] if isinstance(names, str) else names)] | None
+    scores: Texts | None
+    select: Select | None
+    search_budget: Count | None
+    input_dir: str | None
     export: str | None
     dry_run: bool
     memory: Annotated[ByteSize, Field(gt=0)] | None

@@ -37,6 +37,10 @@ def fingerprint(files: list[Path]) -> str:
     return hashlib.sha256(b"".join(_digest(path, stamp(path)) for path in files)).hexdigest()[:12] if files else ""
 
 
+def sha256_of(path: Path) -> str:
+    return _digest(path, stamp(path)).hex()
+
+
 @functools.cache
 def _digest(path: Path, _stamp: object) -> bytes:
     try:

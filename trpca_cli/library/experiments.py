@@ -72,6 +72,6 @@ def load(folder: str | os.PathLike[str]) -> pd.DataFrame:
     """
     source = Folder(Path(folder))
     source.require_results()
-    results = pd.read_csv(io.StringIO(results_sheet(Results(source)).to_csv(index=False)))
+    results = pd.read_csv(io.StringIO(results_sheet(Results(source))))
     results.attrs["folder"] = str(source.path)
     return results

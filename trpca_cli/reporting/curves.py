@@ -43,6 +43,11 @@ def _lines(results: Results, shown: list[Configuration]) -> tuple[dict[str, list
     return facets, keys, f" ({cases.pop()})" if len(cases) == 1 else ""
 
 
+def _few_markers(points: int) -> dict[str, int]:
+    """They tell curves apart in grey print."""
+    return {"markevery": 1 if points < 12 else points // 6}
+
+
 def _padded(series: list[list[float]]) -> np.ndarray:
     """Trials × iterations. A trial that has stopped keeps its last value."""
     longest = max(map(len, series))
@@ -64,7 +69,7 @@ def convergence(results: Results) -> Iterator[Drawing]:
         for each in members:
             histories = _histories(each, measure)
             values, seconds = (_padded([history[name] for history in histories]) for name in (measure, "seconds"))
-            style = styles[each.name(keys)] | ({} if values.shape[1] == 1 else {"marker": None})
+            style = styles[each.name(keys)] | _few_markers(values.shape[1])
             for axes, x in zip(pair, (np.arange(1, values.shape[1] + 1), np.median(seconds, axis=0)), strict=True):
                 handles[each.name(keys)] = axes.plot(x, np.median(values, axis=0), **style)[0]
                 if len(values) > 1:
@@ -95,7 +100,7 @@ def per_slice(results: Results) -> Iterator[Drawing]:
         for name, axes in zip(names, row, strict=True):
             for each in members:
                 if series := [r.slices[name] for r in each.records if name in r.slices]:
-                    style = styles[each.name(keys)] | ({} if len(series[0]) < 12 else {"marker": None})
+                    style = styles[each.name(keys)] | _few_markers(len(series[0]))
                     handles[each.name(keys)] = axes.plot(np.mean(series, axis=0), **style)[0]
             axes.set(xlabel="Frontal slice", ylabel=_SLICE_SCORES[name], title=title)
             axes.xaxis.set_major_locator(MaxNLocator("auto", integer=True, min_n_ticks=1))
@@ -129,7 +134,7 @@ def quality_against_time(results: Results) -> Iterator[Drawing]:
             points = grouped(line, lambda each: each.text(point_keys)).values()
             among = members if pools_files else None
             x, y = ([pooled_mean(point, measure, among) for point in points] for measure in ("runtime_s", score))
-            handles[name] = axes.plot(x, y, styles[name]["marker"], color=styles[name]["color"], ms=6)[0]
+            handles[name] = axes.plot(x, y, **styles[name], lw=0, ms=6)[0]
         axes.set(xlabel="Time (s)", title=title)
         use_log_scale(axes, "x")
         label_score(axes, score, results)

@@ -18,6 +18,8 @@ class Drawing:
     name: str
     caption: str
     figure: "Figure"
+    #: Whether it shows settings that were chosen by the truth.
+    is_oracle: bool = False
 
 
 @dataclass(frozen=True)

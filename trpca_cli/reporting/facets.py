@@ -1,17 +1,20 @@
 """Which results share a panel, and how their lines are told apart."""
 
 import statistics
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.ticker import FuncFormatter
 
 from trpca_cli.reporting.results import Configuration, Results, grouped
 from trpca_cli.reporting.style import DASHES, line_style, marker, panels, use_log_scale
-from trpca_cli.reporting.wording import in_words
+from trpca_cli.reporting.wording import in_words, is_share
 
-_MOST_FACETS = 25
+_MOST_FACETS, _MOST_TICKS = 25, 6
+_FILLS = ("full", "none", "left", "bottom", "right")
 #: A larger collection is averaged, where each file would have a panel.
 MOST_FILES = 4
 FILE_KEYS = ("data.path", "data_digest")
@@ -36,7 +39,7 @@ def facets_of(
 
 
 def line_styles(results: Results, configurations: list[Configuration], keys: list[str]) -> dict[str, dict[str, Any]]:
-    """By each line's name. A method has one colour in all figures, and dashes and markers tell its lines apart."""
+    """By each line's name. A method has one colour and marker in all figures; fills and dashes tell its lines apart."""
     lines = grouped(configurations, lambda each: each.name(keys))
     owners = {name: {each.method for each in line} for name, line in lines.items()}
     is_one_method = len(set().union(*owners.values())) == 1
@@ -48,8 +51,8 @@ def line_styles(results: Results, configurations: list[Configuration], keys: lis
     for method, names in grouped(lines, lambda name: lines[name][0].method).items():
         number = results.methods.index(method)
         for variant, name in enumerate(names):
-            shapes = {"linestyle": DASHES[variant % len(DASHES)], "marker": marker(number + variant)}
-            styles[name] = line_style(number) | shapes
+            shapes = {"linestyle": DASHES[(number + variant) % len(DASHES)], "marker": marker(number)}
+            styles[name] = line_style(number) | shapes | {"fillstyle": _FILLS[variant % len(_FILLS)]}
     return {name: styles[name] for name in lines}
 
 
@@ -66,6 +69,32 @@ def wrapped_panels(count: int, most_across: int, size: tuple[float, float], extr
     for axes in grid.flat[count:]:
         axes.remove()
     return figure, list(grid.flat[:count])
+
+
+def is_geometric(values: Iterable[float]) -> bool:
+    """Whether they span two decades, or are spaced far more evenly by their ratios than by their differences."""
+    ordered = np.unique([value for value in values if np.isfinite(value)])
+    if len(ordered) < 2 or ordered[0] <= 0:
+        return False
+    linear, logarithmic = (np.std(steps) / np.mean(steps) for steps in (np.diff(ordered), np.diff(np.log(ordered))))
+    return bool(ordered[-1] >= 100 * ordered[0] or (ordered[-1] >= 4 * ordered[0] and logarithmic < linear / 2))
+
+
+def scale_axis(
+    axes: Axes, direction: str, key: str, values: Iterable[float], log: str | None = None, is_swept: bool = True
+) -> None:
+    """After plotting. `log` names the logarithmic axes, and None leaves that to the values."""
+    finite, axis = sorted({value for value in values if np.isfinite(value)}), getattr(axes, f"{direction}axis")
+    is_wide = bool(finite) and 0 < 100 * finite[0] <= finite[-1]
+    if direction in log if log else is_geometric(finite) if is_swept else is_wide:
+        use_log_scale(axes, direction)
+    # Ticks at the values themselves, if those are few, round and apart.
+    places = np.log(finite) if axis.get_scale() == "log" and finite[0] > 0 else np.array(finite)
+    are_round = all(float(f"{value:.3g}") == value for value in finite)
+    if is_swept and are_round and 1 < len(finite) <= _MOST_TICKS and np.diff(places).min() > np.ptp(places) / 10:
+        axis.set_ticks(finite)
+    if is_share(key):
+        axis.set_major_formatter(FuncFormatter(lambda share, _: f"{100 * share:g}%"))
 
 
 def label_score(axes: Axes, score: str, results: Results) -> None:

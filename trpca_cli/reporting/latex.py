@@ -2,10 +2,12 @@
 
 import textwrap
 import unicodedata
+from collections.abc import Mapping
 from dataclasses import replace
 
 from trpca_cli.reporting.markup import column_widths, one_line
 from trpca_cli.reporting.table import Entry, Row, Table
+from trpca_cli.reporting.wording import tex_parts
 
 _SIGNS = {sign: f"\\{sign}" for sign in "&%$#_{}"} | {
     "\\": r"\textbackslash{}",
@@ -33,7 +35,31 @@ _ACCENTS = dict(zip("\u0300\u0301\u0302\u0303\u0308\u030c\u0327", "`'^~\"vc", st
 _PAGE_LINES, _PAGE_LETTERS = 52, 120
 
 
+class _Tex(str):
+    """Text that is TeX already."""
+
+
+def with_tex(table: Table, labels: Mapping[str, str]) -> Table:
+    """The table with the user's TeX for the names that ask for it."""
+
+    def typeset(text: str) -> str:
+        parts = tex_parts(text, labels)
+        spelled = (f"{{{part}}}" if is_tex else latex_text(part) for part, is_tex in parts)
+        return _Tex("".join(spelled)) if len(parts) > 1 else text
+
+    def rows(blocks: list[list[Row]]) -> list[list[Row]]:
+        return [[[replace(entry, text=typeset(entry.text)) for entry in row] for row in block] for block in blocks]
+
+    if not labels:
+        return table
+    columns = [replace(column, title=typeset(column.title), group=typeset(column.group)) for column in table.columns]
+    return replace(table, columns=columns, blocks=rows(table.blocks), footer=rows(table.footer))
+
+
 def latex_text(text: str) -> str:
+    if isinstance(text, _Tex):
+        return text
+
     def spell(letter: str) -> str:
         if letter in _SIGNS or letter.isascii():
             return _SIGNS.get(letter, letter)
@@ -58,6 +84,8 @@ def _line(cells: list[str]) -> str:
 
 def _stacked(text: str, width: int, side: str = "c") -> str:
     """A heading on as many lines as keep it about as wide as its numbers."""
+    if isinstance(text, _Tex):
+        return text
     lines = [latex_text(line) for line in textwrap.wrap(text, width, break_long_words=False, break_on_hyphens=False)]
     return (
         rf"\begin{{tabular}}[b]{{@{{}}{side}@{{}}}}" + r"\\".join(lines) + r"\end{tabular}"

@@ -1,9 +1,10 @@
 """A folder's trials, grouped into configurations, and the keys that tell those apart."""
 
+import copy
 import functools
 import json
 import statistics
-from collections.abc import Callable, Container, Hashable, Iterable
+from collections.abc import Callable, Hashable, Iterable, Mapping
 from dataclasses import dataclass, field
 from pathlib import PurePath
 from typing import Any, TypeVar
@@ -11,6 +12,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 from trpca_cli.config.cell import PATH_KEYS
+from trpca_cli.config.tuning import Range
 from trpca_cli.roles import Role, Roles
 from trpca_cli.scoring.recovery import NO_BETTER
 from trpca_cli.scoring.table import SCORES, Score
@@ -26,7 +28,7 @@ _LEADING_KEYS = ("case", "method", "data", "data.path", "solver", "sampling", "n
 #: Not a setting: it counts from 1 where a folder holds a method's results from more than one state of its code.
 VERSION = "version"
 _UNDAMAGED = {"sampling": "full", "noise": "none", "data.truth": ""}
-_DIGESTS = ("data_digest", "code_digest")
+DIGESTS = ("data_digest", "code_digest")
 
 
 def grouped(items: Iterable[Item], key: Callable[[Item], Hashable]) -> dict[Any, list[Item]]:
@@ -47,18 +49,18 @@ def as_text(value: Any) -> str:
 class Configuration:
     #: By trial.
     records: list[Record]
+    #: The keys whose values were chosen for each trial, and so are no settings of it.
+    tuned: list[str] = field(default_factory=list)
+    settings: dict[str, Any] = field(init=False)
     #: Each setting as text.
     texts: dict[str, str] = field(init=False)
 
     def __post_init__(self) -> None:
+        self.settings = {key: value for key, value in self.records[0].settings.items() if key not in self.tuned}
         self.texts = {key: as_text(value) for key, value in self.settings.items()}
-        self.texts |= self.identity.model_dump(include={*_DIGESTS})
+        self.texts |= self.identity.model_dump(include={*DIGESTS})
         if label := self.texts.get("solver.label"):
             self.texts["solver"] = label
-
-    @property
-    def settings(self) -> dict[str, Any]:
-        return self.records[0].settings
 
     @property
     def identity(self) -> Identity:
@@ -103,8 +105,7 @@ class Configuration:
 
 
 class Results:
-    def __init__(self, folder: Folder, only: Container[str] | None = None) -> None:
-        """`only` holds the digests of the configurations to show, if not all."""
+    def __init__(self, folder: Folder) -> None:
         self.folder, self.runs = folder, folder.commands()
         started = {run.name: run.started for run in self.runs}
         keys = folder.trial_keys()
@@ -122,16 +123,43 @@ class Results:
         #: With those that are not shown, so that each keeps its place and its colour.
         self.methods = list(dict.fromkeys(each.method for each in self.configurations))
         self.configurations = [each for each in self.configurations if not _was_read_again(each, latest)]
-        if only is not None:
-            self.configurations = [each for each in self.configurations if each.identity.configuration in only]
-        self.records = records = [record for each in self.configurations for record in each.records]
         self._last_asked = {name: run.started for run in self.runs for name in run.configurations}
         #: What a reader of any table must know.
         self.caveats = self._commands_caveats()
+        #: How each method's best candidate is chosen, if at all, and whether these are such choices.
+        self.select, self.is_tuned = self.runs[-1].select if self.runs else None, False
+        self._index()
+
+    def _index(self) -> None:
+        self.records = [record for each in self.configurations for record in each.records]
         self._shorten_paths()
         self._number_versions()
         self.keys = distinguishing_keys(self.configurations)
-        self.scores = {key for record in records for key, value in record.row.items() if value is not None}
+        self.scores = {key for record in self.records for key, value in record.row.items() if value is not None}
+
+    def showing(self, configurations: list[Configuration], renamed: Mapping[str, str] | None = None) -> "Results":
+        """The same folder and options with other configurations, and with other names for some methods."""
+        view, names = copy.copy(self), renamed or {}
+        for derived in ("usual_scores", "shown_scores", "quality", "with_previews"):
+            vars(view).pop(derived, None)
+        view.configurations = [Configuration(each.records, each.tuned) for each in configurations]
+        view.caveats = view._commands_caveats()
+        view._index()
+        for each in view.configurations:
+            each.texts["method" if "method" in each.texts else "solver"] = names.get(each.method, each.method)
+        view.methods = [names.get(method, method) for method in self.methods]
+        view.against = self.against and names.get(self.against, self.against)
+        return view
+
+    @property
+    def is_oracle(self) -> bool:
+        return self.is_tuned and self.select == "oracle"
+
+    @functools.cached_property
+    def ranges(self) -> dict[str, dict[str, Range]]:
+        """For each method, the latest ranges that were searched."""
+        searched = {method: own for run in self.runs for method, own in run.ranges.items()}
+        return {method: {key: Range(*ends) for key, ends in own.items()} for method, own in searched.items()}
 
     def _commands_caveats(self) -> list[str]:
         """Of the last command to ask for each configuration, which may have added the trials that another lacked."""
@@ -262,12 +290,12 @@ def _was_read_again(each: Configuration, latest: dict[tuple[str, int], Record]) 
     return each.settings["solver"] == "imported" and all(map(is_repeated, each.records))
 
 
-def distinguishing_keys(configurations: list[Configuration]) -> list[str]:
+def distinguishing_keys(configurations: list[Configuration], first: Iterable[str] = ()) -> list[str]:
     """Enough keys to tell the configurations apart, without those that only follow from earlier ones."""
-    present = dict.fromkeys(key for each in configurations for key in each.texts if key not in _DIGESTS)
+    present = dict.fromkeys(key for each in configurations for key in each.texts if key not in DIGESTS)
     keys: list[str] = []
     groups = [configurations]
-    for key in dict.fromkeys([*_LEADING_KEYS, *present, *_DIGESTS]):
+    for key in dict.fromkeys([*first, *_LEADING_KEYS, *present, *DIGESTS]):
         split = [part for group in groups for part in grouped(group, lambda each: each.texts.get(key, "")).values()]  # noqa: B023
         if len(split) > len(groups):
             keys.append(key)

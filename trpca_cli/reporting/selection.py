@@ -6,7 +6,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import PurePath
 
-from trpca_cli.config.cell import PATH_KEYS
+from trpca_cli.config.cell import GROUPS, PATH_KEYS
 from trpca_cli.errors import InputError
 from trpca_cli.reporting.results import VERSION, Configuration, Results, as_text, grouped
 from trpca_cli.validation import unknown_key
@@ -21,33 +21,45 @@ class Selection:
     #: These replace the experiment's.
     scores: list[str] = field(default_factory=list)
     against: str | None = None
+    #: `validation`, `oracle` or `none`, in the place of the latest command's `select`.
+    select: str | None = None
 
     def of(self, everything: Results) -> Results:
         if self == Selection():
             return everything
-        kept = _latest(everything) if self.latest else everything.configurations
-        for filters in grouped(self.only, lambda text: text.partition("=")[0]).values():
-            wanted = {each for text in filters for each in _matching(everything, "--only", text)}
-            kept = [each for each in kept if each in wanted]
-        unwanted = {each for text in self.without for each in _matching(everything, "--without", text)}
-        kept = [each for each in kept if each not in unwanted]
-        if not kept:
-            raise InputError(f"no result is left by {self._filters()}")
+        kept = self.kept(everything)
         for score in (score for score in self.scores if score not in everything.scores & everything.declared.keys()):
             present = ", ".join(name for name in everything.declared if name in everything.scores)
             raise InputError(f"--scores: these results have no {score}; they have {present}")
         methods = list(dict.fromkeys(each.method for each in kept))
         if self.against and self.against not in methods:
             raise InputError(f"--against: {self.against} is not among the methods shown: {', '.join(methods)}")
-        results = Results(everything.folder, {each.identity.configuration for each in kept})
+        results = everything.showing(kept)
         results.wanted_scores, results.against = self.scores or results.wanted_scores, self.against or results.against
+        results.select = None if self.select == "none" else self.select or results.select
         if left_out := len(everything.configurations) - len(kept):
             results.caveats.append(f"{self._filters()} leaves out {left_out} configurations; results.csv has them all.")
         return results
 
+    def kept(self, everything: Results) -> list[Configuration]:
+        kept = _latest(everything) if self.latest else everything.configurations
+        for key, filters in grouped(self.only, lambda text: text.partition("=")[0]).items():
+            wanted = {each for text in filters for each in _matching(everything, "--only", text)}
+            kept = [each for each in kept if each in wanted or _lacks(each, key)]
+        unwanted = {each for text in self.without for each in _matching(everything, "--without", text)}
+        kept = [each for each in kept if each not in unwanted]
+        if not kept:
+            raise InputError(f"no result is left by {self._filters()}")
+        return kept
+
     def _filters(self) -> str:
         words = [f"--only {text}" for text in self.only] + [f"--without {text}" for text in self.without]
         return " ".join(words + ["--latest"] * self.latest)
+
+
+def _lacks(each: Configuration, key: str) -> bool:
+    """As in a sweep, a key of a group does not apply to the choices that have no such key."""
+    return key.partition(".")[0] in GROUPS and key not in each.settings
 
 
 def _latest(results: Results) -> list[Configuration]:

@@ -1,9 +1,12 @@
 """What all figures share."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from typing import Any
 
 import numpy as np
-from matplotlib import colormaps
+from matplotlib import colormaps, rc_context
 from matplotlib.axes import Axes
 from matplotlib.axis import Axis
 from matplotlib.figure import Figure
@@ -26,6 +29,11 @@ RC: Any = {
     "pdf.fonttype": 42,
     "pdf.compression": 1,
 }
+#: At its printed size, a figure has the type of a journal's captions.
+_PRINTED: Any = {"font.size": 8, "axes.titlesize": 8, "lines.linewidth": 1.1, "lines.markersize": 3.5}
+#: In inches: a column and a page of a two-column journal, and the narrowest panel that can be read.
+_WIDTHS, _NARROWEST = {"column": 3.4, "page": 7.0}, 1.6
+_width: ContextVar[float | None] = ContextVar("width", default=None)
 #: More lines than this cannot be told apart.
 MOST_LINES = 16
 DASHES = ("-", "--", ":", "-.")
@@ -33,8 +41,23 @@ DASHES = ("-", "--", ":", "-.")
 _COLOURS = [*colormaps["tab10"](range(10)), *colormaps["tab20b"](range(0, 20, 4)), *colormaps["tab20"](range(1, 20, 2))]
 
 
+@contextmanager
+def figure_style(width: str | float | None, is_draft: bool = False) -> Iterator[None]:
+    """Within it, `panels` makes figures of this width."""
+    token = _width.set(_WIDTHS[width] if isinstance(width, str) else width)
+    try:
+        with rc_context(RC | (_PRINTED if width else {}) | ({"pdf.fonttype": 3} if is_draft else {})):
+            yield
+    finally:
+        _width.reset(token)
+
+
+def figure_width() -> float | None:
+    return _width.get()
+
+
 def line_style(number: int) -> dict[str, Any]:
-    return {"color": tuple(_COLOURS[number % len(_COLOURS)]), "linestyle": DASHES[number // 10 % 3]}
+    return {"color": tuple(_COLOURS[number % len(_COLOURS)]), "linestyle": DASHES[number % len(DASHES)]}
 
 
 def marker(number: int) -> str:
@@ -45,8 +68,18 @@ def panels(
     rows: int, columns: int, size: tuple[float, float] = (3.6, 2.8), extra: float = 0
 ) -> tuple[Figure, np.ndarray]:
     """`size` is each panel's, in inches, and `extra` the width for a legend or a colour bar."""
-    figure = Figure((columns * size[0] + extra, rows * size[1]), layout="constrained")
-    return figure, figure.subplots(rows, columns, squeeze=False)
+    if (width := figure_width()) is None:
+        figure = Figure((columns * size[0] + extra, rows * size[1]), layout="constrained")
+        return figure, figure.subplots(rows, columns, squeeze=False)
+    across = min(columns, int(width / _NARROWEST))
+    down = -(-rows * columns // across)
+    figure = Figure(
+        (width, down * np.clip(width / across * size[1] / size[0], 1.5, max(size[1], 1.5))), layout="constrained"
+    )
+    grid = figure.subplots(down, across, squeeze=False).ravel()
+    for spare in grid[rows * columns :]:
+        spare.remove()
+    return figure, grid[: rows * columns].reshape(rows, columns)
 
 
 def legend_room(names: list[str]) -> float:
@@ -54,9 +87,17 @@ def legend_room(names: list[str]) -> float:
 
 
 def add_legend(figure: Figure, handles: dict[str, Any]) -> None:
-    if len(handles) > 1:
-        # The space keeps a name that starts with an underscore from being taken for a hidden line.
-        figure.legend(list(handles.values()), [f" {name}" for name in handles], loc="outside right upper")
+    if len(handles) < 2:
+        return
+    # The space keeps a name that starts with an underscore from being taken for a hidden line.
+    entries = list(handles.values()), [f" {name}" for name in handles]
+    if (width := figure_width()) is None:
+        figure.legend(*entries, loc="outside right upper", handlelength=3)
+        return
+    rows = -(-len(handles) // max(1, int(width / legend_room(list(handles)))))
+    spacing: Any = {"handlelength": 2.6, "handletextpad": 0.2, "columnspacing": 1, "labelspacing": 0.3, "borderpad": 0}
+    figure.legend(*entries, loc="outside lower center", ncols=-(-len(handles) // rows), **spacing)
+    figure.set_figheight(figure.get_figheight() + 0.16 * rows)
 
 
 def use_log_scale(axes: Axes, direction: str) -> None:
@@ -68,7 +109,18 @@ def use_log_scale(axes: Axes, direction: str) -> None:
     low, high = axis.get_view_interval()
     if high < 100 * low:
         axis.set_major_locator(LogLocator(subs=(1, 2, 5)))
-    axis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:g}".replace("e-0", "e-")))
+    axis.set_major_formatter(FuncFormatter(lambda value, _: _tick_text(value)))
     axis.set_minor_formatter(NullFormatter())
     if high > 1e3 * low:
         axis.set_ticks([], minor=True)
+
+
+def _tick_text(value: float) -> str:
+    mantissa, _, power = f"{value:.3g}".partition("e")
+    if not power or 1e3 <= value < 1e4:
+        return f"{value:g}"
+    return (
+        f"{mantissa}×".removeprefix("1×")
+        + "10"
+        + str(int(power)).translate(str.maketrans("-0123456789", "⁻⁰¹²³⁴⁵⁶⁷⁸⁹"))
+    )

@@ -78,6 +78,8 @@ class _Summary:
             shown += _differences_in_observations(self.configurations)
         if self.experiment.get("methods"):
             shown.append("method")
+        elif self.results.is_tuned:
+            shown.append("solver")
         leading = [
             key for key in ("case", "method", "data", "data.path", "solver", "sampling", "noise") if key in shown
         ]
@@ -217,11 +219,16 @@ def _setting(each: Configuration, key: str) -> Entry:
 
 def _chosen(each: Configuration) -> str:
     parts = []
-    for key in _CHOICES:
-        if each.settings.get(key, "auto") == "auto" and (values := each.values(key)):
-            texts = dict.fromkeys(f"{value:.3g}" if isinstance(value, float) else as_text(value) for value in values)
+    for key in dict.fromkeys([*each.tuned, *_CHOICES]):
+        values = [record.settings.get(key) for record in each.records] if key in each.tuned else each.values(key)
+        if each.settings.get(key, "auto") == "auto" and values:
+            texts = dict.fromkeys(_chosen_text(value, is_exact=key in each.tuned) for value in values)
             parts.append(f"{key.rpartition('.')[2]}={'/'.join(list(texts)[:3])}{'/…' * (len(texts) > 3)}")
     return " ".join(parts)
+
+
+def _chosen_text(value: object, is_exact: bool) -> str:
+    return f"{value:.3g}" if isinstance(value, float) and not is_exact else as_text(value) or "null"
 
 
 def _status(each: Configuration) -> str:

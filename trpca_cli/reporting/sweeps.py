@@ -1,14 +1,14 @@
 """Scores against the keys that were swept, and over a collection of files."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.colors import LogNorm, Normalize
 from matplotlib.figure import Figure
-from matplotlib.ticker import FuncFormatter
 
+from trpca_cli.errors import InputError
 from trpca_cli.reporting.drawing import Drawing
 from trpca_cli.reporting.facets import (
     FILE_KEYS,
@@ -18,20 +18,19 @@ from trpca_cli.reporting.facets import (
     label_score,
     line_styles,
     pooled_mean,
-    wrapped_panels,
+    scale_axis,
 )
 from trpca_cli.reporting.main_table import main_scores
+from trpca_cli.reporting.maps import heat
 from trpca_cli.reporting.results import Configuration, Results, grouped
-from trpca_cli.reporting.style import MOST_LINES, add_legend, legend_room, panels, use_log_scale
-from trpca_cli.reporting.wording import describes_method, in_words, is_share, key_title, key_words, value_text
-from trpca_cli.scoring.table import deviation, number_text
+from trpca_cli.reporting.style import MOST_LINES, add_legend, legend_room, panels
+from trpca_cli.reporting.wording import describes_method, key_title, key_words
+from trpca_cli.scoring.table import deviation
 
-_MOST_SCORES, _MOST_MAPS, _MOST_NAMED_FILES = 4, 12, 40
-#: A heat map with more cells along a side has no room for their numbers.
-_MOST_LABELLED = 8
+_MOST_SCORES, _MOST_NAMED_FILES = 4, 40
 
 
-def _swept(results: Results) -> list[str]:
+def swept_keys(results: Results) -> list[str]:
     return [key for key in results.keys if results.is_numeric(key) and _having(results, key)]
 
 
@@ -48,7 +47,7 @@ def _file_name(key: str) -> str:
 def sweeps(results: Results) -> Iterator[Drawing]:
     scores = [score for score in (results.quality, "runtime_s") if score and score in results.scores]
     files = file_count(results)
-    for key in _swept(results):
+    for key in swept_keys(results):
         if scores and files <= MOST_FILES:
             figure, over = _against(results, key, scores, pools_files=False)
             caption = f"Quality and time against {key_words(key)}: mean ± standard deviation over {over}."
@@ -75,12 +74,7 @@ def _against(results: Results, key: str, scores: list[str], pools_files: bool) -
                 handles[name] = _plot_sweep(axes, line, key, score, styles[name], members if pools_files else None)
             axes.set(xlabel=key_title(key), title=title)
             label_score(axes, score, results)
-            if 0 < 100 * axes.dataLim.x0 <= axes.dataLim.x1:
-                use_log_scale(axes, "x")
-            elif len(values := {each.settings[key] for each in members}) <= 6:
-                axes.set_xticks(sorted(values))
-            if is_share(key) and axes.get_xscale() == "linear":
-                axes.xaxis.set_major_formatter(FuncFormatter(lambda share, _: f"{100 * share:g}%"))
+            scale_axis(axes, "x", key, [each.settings[key] for each in members])
     add_legend(figure, handles)
     return figure, " and ".join(["trials", *map(key_words, pooled)])
 
@@ -144,41 +138,7 @@ def collection(results: Results) -> Iterator[Drawing]:
 
 
 def heat_map(results: Results) -> Iterator[Drawing]:
-    score, pair = results.quality, _swept(results)[:2]
-    if score is None or len(pair) < 2 or results.experiment.get("success"):  # A phase transition is its own map.
-        return
-    files, shown = file_count(results), _having(results, *pair)
-    others = [key for key in results.keys if key not in pair and not (files > MOST_FILES and key in FILE_KEYS)]
-    facets = grouped(shown, lambda each: in_words(each, others))
-    maps = {title: _grid(members, pair, score) for title, members in facets.items()}
-    maps = dict([(title, own) for title, own in maps.items() if min(own[1].shape) > 1][:_MOST_MAPS])
-    finite = [value for _, means in maps.values() for value in means[np.isfinite(means)]]
-    if not finite:
-        return
-    declared, low, high = results.declared[score], min(finite), max(finite)
-    norm = LogNorm(low, high) if declared.direction < 0 < 100 * low < high else Normalize(low, high)
-    figure, grid = wrapped_panels(len(maps), 3, (3.7, 3.0), 0.9)
-    for (title, (labels, means)), axes in zip(maps.items(), grid, strict=True):
-        colours = "viridis" if declared.direction > 0 else "viridis_r"
-        drawn = axes.imshow(means.clip(low, high), colours, norm, origin="lower", aspect="auto")
-        axes.set(xlabel=key_title(pair[0]), ylabel=key_title(pair[1]), title=title)
-        for axis, texts in zip((axes.xaxis, axes.yaxis), labels, strict=True):
-            step = -(-len(texts) // _MOST_LABELLED)
-            axis.set_ticks(range(0, len(texts), step), texts[::step])
-        for row, column in np.argwhere(~np.isnan(means)) if max(means.shape) <= _MOST_LABELLED else ():
-            is_light = (norm(min(means[row, column], high)) > 0.5) == (declared.direction > 0)
-            text, ink = number_text(declared, means[row, column]), "black" if is_light else "white"
-            axes.text(column, row, text, ha="center", va="center", color=ink, size=8 if means.shape[1] < 5 else 6)
-    figure.colorbar(drawn, ax=grid, label=declared.title, shrink=0.9)
-    over = f"{files} files and their trials" if files > MOST_FILES else "trials"
-    yield Drawing(
-        "heat_map", f"{declared.title} over {' and '.join(map(key_words, pair))}, averaged over {over}.", figure
-    )
-
-
-def _grid(members: list[Configuration], pair: list[str], score: str) -> tuple[list[list[str]], np.ndarray]:
-    """The labels of the two keys' values, and the means with the first key across."""
-    across, up = (dict(sorted({each.settings[k]: value_text(each, k) for each in members}.items())) for k in pair)
-    cells = grouped(members, lambda each: tuple(each.settings[key] for key in pair))
-    means = [[pooled_mean(cells.get((x, y), []), score) for x in across] for y in up]
-    return [list(across.values()), list(up.values())], np.array(means)
+    score, pair = results.quality, swept_keys(results)[:2]
+    if score and len(pair) == 2 and not results.experiment.get("success"):  # A phase transition is its own map.
+        with suppress(InputError):  # The two keys may belong to different methods.
+            yield heat(results, "heat_map", pair, score)

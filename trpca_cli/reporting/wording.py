@@ -1,8 +1,9 @@
 """Keys and their values in words, for headings, axes and captions."""
 
-from collections.abc import Iterable
+import re
+from collections.abc import Iterable, Mapping
 
-from trpca_cli.reporting.results import VERSION, Configuration
+from trpca_cli.reporting.results import VERSION, Configuration, Results
 
 _TITLES = {
     "data.path": "Data set",
@@ -11,6 +12,7 @@ _TITLES = {
     "sampling.delta": "Strip share δ",
     "sampling.p": "Probability in strips",
     "data.rank": "True rank",
+    "data.shape": "Shape",
     "solver.lam": "Weight λ",
     "solver.tol": "Tolerance",
     "solver.max_iter": "Iteration limit",
@@ -52,6 +54,24 @@ def case_name(each: Configuration, keys: Iterable[str]) -> str:
     """The data and the damage, by those of `keys` that do not describe the method."""
     data = "data.path" if each.texts.get("data.path") else "data"
     return in_words(each, dict.fromkeys(["case", data, *(key for key in keys if not describes_method(key))]))
+
+
+def tex_labels(results: Results) -> dict[str, str]:
+    """The experiment's, by the text that they replace. A key or a score stands for its title too."""
+    labels: dict[str, str] = results.experiment.get("tex_labels") or {}
+    titles = {key_title(key): tex for key, tex in labels.items() if "." in key or key == "entries"}
+    return titles | {
+        results.declared[key].title if key in results.declared else key: tex for key, tex in labels.items()
+    }
+
+
+def tex_parts(text: str, labels: Mapping[str, str]) -> list[tuple[str, bool]]:
+    """The text in pieces, each with whether it is TeX. A name counts only where it stands whole, as in a list."""
+    if not labels:
+        return [(text, False)]
+    names = "|".join(map(re.escape, sorted(labels, key=len, reverse=True)))
+    pieces = re.split(rf"(?:^|(?<=^ )|(?<=, )|(?<=\n)|(?<=^p against ))({names})(?=$|[,\n]| \(oracle\))", text)
+    return [(labels[piece], True) if place % 2 else (piece, False) for place, piece in enumerate(pieces)]
 
 
 def describes_method(key: str) -> bool:

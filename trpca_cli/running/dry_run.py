@@ -35,7 +35,7 @@ def dry_run(
 ) -> str:
     """The forecast, as text. Nothing is downloaded, and nothing is written outside a temporary folder."""
     started = time.monotonic()
-    notes, workers, threads = prepare(cells, launcher)
+    cells, notes, workers, threads = prepare(cells, launcher)
     entries = needed_entries(cells)
     for entry in entries:
         if entry.path.exists():
@@ -96,7 +96,7 @@ def _by_method(trials: list[Trial]) -> list[Timing]:
     for trial in trials:
         if (key := trial.identity.configuration) not in jobs:
             jobs[key] = Job.of(trial.cell)
-        name = trial.cell.labels.get("method") or trial.cell.config["solver"]["name"]
+        name = trial.cell.method
         methods.setdefault(name, []).append((trial, jobs[key]))
     return [Timing(name, own) for name, own in methods.items()]
 

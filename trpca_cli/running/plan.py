@@ -17,17 +17,21 @@ import trpca_cli
 from trpca_cli.config.budget import needs_tiles
 from trpca_cli.config.cell import GROUPS, PATH_KEYS, Cell
 from trpca_cli.config.experiment import Experiment
-from trpca_cli.config.imported import imported_files
+from trpca_cli.config.imported import Imported, imported_files
 from trpca_cli.config.job import Job, settings_of
 from trpca_cli.config.named_data import credits_for, needed_entries
 from trpca_cli.config.plug_ins import own_scores, with_helpers
+from trpca_cli.config.tuning import is_tunable
 from trpca_cli.data.dataset import Header
 from trpca_cli.data.opening import fingerprint
 from trpca_cli.errors import InputError, NotApplicableError
 from trpca_cli.machine import usable_memory
+from trpca_cli.reporting.results import grouped
+from trpca_cli.running.validating import fold_count
 from trpca_cli.scoring.table import SCORES
 from trpca_cli.store.records import Identity
 from trpca_cli.tasks.registry import streaming_task
+from trpca_cli.validation import unknown_key
 
 #: No more configurations keep pictures: nobody looks at them all, and they would cost more than small trials.
 _MOST_PICTURED = 64
@@ -48,6 +52,8 @@ class Trial:
     refusal: tuple[str, str] | None = None
     #: The bytes that it may use, if it needs more and so runs in tiles.
     budget: float | None = None
+    #: The fits on held-out observations by which it is validated as a candidate.
+    folds: int = 0
 
     @property
     def key(self) -> str:
@@ -80,6 +86,12 @@ def flat_settings(cell: Cell) -> dict[str, Any]:
     for group in GROUPS:
         flat |= {group if key == "name" else f"{group}.{key}": value for key, value in cell.config[group].items()}
     return flat
+
+
+def method_and_case(cell: Cell) -> str:
+    """Equal for the candidates among which `select` chooses."""
+    settings = {key: value for key, value in flat_settings(cell).items() if not is_tunable(key)}
+    return _digest([settings, cell.plug_ins])
 
 
 def _digest(value: object) -> str:
@@ -134,20 +146,24 @@ def make_plan(cells: list[Cell], experiment: Experiment | None, notes: list[str]
     firsts: dict[str, Trial] = {}
     counts: dict[str, int] = {}
     refusals: list[InputError] = []
+    validated = _cells_to_validate(cells)
     for cell in cells:
-        settings, job, refusal, budget = settings_of(cell), None, None, None
+        settings, job, refusal, budget, folds = settings_of(cell), None, None, None, 0
         source = _digest([cell.config["data"], settings.mode, cell.config["solver"].get("name")])
         try:
             job = Job.of(cell, headers.get(source))
             headers[source] = job.header
             if not streaming_task(job):
                 budget = _budget_for_tiles(job, min(workers_here, len(cells) * settings.trials), available)
+            if id(cell) in validated:
+                folds = _folds(job, is_whole=not (budget or streaming_task(job)))
             plan.inputs.update(job.files(cell))
         except InputError as error:
-            refusal = "skipped" if isinstance(error, NotApplicableError) else "failed", str(error)
+            refusal = _refusal(error)
             refusals.append(error)
         identity = identify(cell, None if refusal else job)
-        firsts.setdefault(identity.configuration, Trial(cell, 0, identity, refusal=refusal, budget=budget))
+        plan.inputs.update(imported_files(cell.config, identity.observations))
+        firsts.setdefault(identity.configuration, Trial(cell, 0, identity, refusal=refusal, budget=budget, folds=folds))
         counts[identity.configuration] = max(settings.trials, counts.get(identity.configuration, 0))
     if len(refusals) == len(cells):
         raise refusals[0]
@@ -162,8 +178,51 @@ def make_plan(cells: list[Cell], experiment: Experiment | None, notes: list[str]
                 plan.trials.append(replace(first, index=index, saves_arrays=saves, is_pictured=pictured))
     if settings_of(cells[0]).scheduler and not any(trial.budget for trial in plan.trials):
         notes.append("scheduler is ignored, since it runs only the tiles of a restore that exceeds memory.")
-    _require_known(plan.scores or [], [*SCORES, *own_scores(cells[0].plug_ins)])
+    scores = [*SCORES, *own_scores(cells[0].plug_ins)]
+    _require_known(plan.scores or [], scores)
+    if experiment:
+        _require_declared(experiment, cells, scores)
     return plan
+
+
+def with_cell(trial: Trial, cell: Cell) -> Trial:
+    """The same trial of another candidate."""
+    try:
+        job = Job.of(cell)
+    except InputError as error:
+        return replace(trial, cell=cell, identity=identify(cell, None), refusal=_refusal(error))
+    folds = trial.folds or (_folds(job, is_whole=True) if job.settings.select == "validation" else 0)
+    return replace(trial, cell=cell, identity=identify(cell, job), refusal=None, folds=folds)
+
+
+def _refusal(error: InputError) -> tuple[str, str]:
+    return "skipped" if isinstance(error, NotApplicableError) else "failed", str(error)
+
+
+def _cells_to_validate(cells: list[Cell]) -> set[int]:
+    """Their ids. A method with one setting has nothing to choose."""
+    if settings_of(cells[0]).select != "validation":
+        return set()
+    contests = grouped(cells, method_and_case).values()
+    contested = [own for own in contests if any(cell.ranges or cell.config != own[0].config for cell in own)]
+    return {id(cell) for own in contested for cell in own}
+
+
+def _folds(job: Job, is_whole: bool) -> int:
+    if not is_whole:
+        raise InputError("select=validation needs the data in memory; tune on a part, with data.crop")
+    return 0 if isinstance(job.solver, Imported) else fold_count(job)
+
+
+def _require_declared(experiment: Experiment, cells: list[Cell], scores: list[str]) -> None:
+    """The declared tables and figures name only what can exist, though this command may run a part of it."""
+    known = [*dict.fromkeys(key for cell in cells for key in flat_settings(cell)), *scores, "entries"]
+    written = " ".join([experiment.common, experiment.quick, experiment.paper, *experiment.cases.values()])
+    written = " ".join([written, *experiment.methods.values(), "method="])
+    for part in (*experiment.tables, *(experiment.figures or ())):
+        for key in (key for key in part.keys if key not in known and f" {key}=" not in f" {written}"):
+            raise InputError(f"experiment: {part.name}: {unknown_key(key, known)}")
+    _require_known([score for table in experiment.tables for score in table.scores], scores)
 
 
 def _require_known(wanted: list[str], known: list[str]) -> None:
@@ -215,5 +274,11 @@ def _choose_pictures(trials: list[Trial], experiment: Experiment | None) -> None
             raise InputError(f"experiment.pictured: no cell has {key}={value}; {found}")
         chosen = matching or chosen
     chosen = [trial for trial in chosen if not trial.refusal]
-    for trial in chosen if len(chosen) <= _MOST_PICTURED else _one_case_of_each_file(chosen):
-        trial.is_pictured, trial.slices = True, experiment.slices if experiment else None
+    # Any candidate may turn out to be the one that is shown, so a method's count as one.
+    is_tuned = settings_of(trials[0].cell).select
+    alike = grouped(chosen, lambda trial: method_and_case(trial.cell) if is_tuned else trial.key)
+    groups = {own[0].key: own for own in alike.values()}
+    leaders = [own[0] for own in groups.values()]
+    for leader in leaders if len(leaders) <= _MOST_PICTURED else _one_case_of_each_file(leaders):
+        for trial in groups[leader.key]:
+            trial.is_pictured, trial.slices = True, experiment.slices if experiment else None

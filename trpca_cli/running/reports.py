@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 
@@ -13,25 +14,31 @@ from trpca_cli.store.folder import REPORTS, Folder
 from trpca_cli.tasks.registry import all_tasks, sheet_names
 
 
-def report_on(folder: Folder, selection: Selection | None = None) -> str:
-    """Write the tables and figures of every task, and return the summary."""
+def report_on(folder: Folder, show: Callable[[str], None], selection: Selection | None = None) -> None:
+    """Write the tables and figures of every task. `show` gets the summary before any figure is drawn."""
     from trpca_cli.reporting.report import write_report  # Drawing's libraries are not needed to refuse a job.
 
-    plots = [plot for task in all_tasks() for plot in task.plots()]
-    return write_report(folder, plots, sheet_names(), selection or Selection())
+    plots = (plot for task in all_tasks() for plot in task.plots())
+    write_report(folder, plots, sheet_names(), selection or Selection(), show)
 
 
-def current_report(folder: Folder) -> str:
+def current_report(folder: Folder, show: Callable[[str], None]) -> None:
     """As `report_on`, but a command that changed nothing draws nothing."""
     memo, sources = folder.path / "runs" / ".reported", _sources(folder)
     with suppress(FileNotFoundError, ValueError, KeyError, TypeError):
         earlier = json.loads(memo.read_bytes())
         if (earlier["sources"], earlier["report"]) == (sources, _report(folder)):
-            return str(earlier["summary"])
+            show(str(earlier["summary"]))
+            return
     release_memory()
-    summary = report_on(folder)
-    folder.write_json(memo, {"sources": sources, "report": _report(folder), "summary": summary})
-    return summary
+    shown: list[str] = []
+
+    def show_and_keep(text: str) -> None:
+        shown.append(text)
+        show(text)
+
+    report_on(folder, show_and_keep)
+    folder.write_json(memo, {"sources": sources, "report": _report(folder), "summary": "\n".join(shown)})
 
 
 def _digest(value: object) -> str:

@@ -135,7 +135,7 @@ def _part_of(trial: Trial, job: Job, entries: float, limit: float) -> tuple[Tria
             cell, job = smaller, part
         else:
             fixed.add(axis)
-    return Trial(cell, trial.index, identify(cell, job)), job
+    return Trial(cell, trial.index, identify(cell, job), folds=trial.folds), job
 
 
 def _in_files_axes(shape: list[int], job: Job) -> list[int]:

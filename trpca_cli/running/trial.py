@@ -9,8 +9,10 @@ from trpca_cli.api import PRECISIONS
 from trpca_cli.config.imported import Imported, exchange_name
 from trpca_cli.config.job import Job
 from trpca_cli.config.plug_ins import own_scores
+from trpca_cli.config.tuning import VALIDATION_ERROR
 from trpca_cli.data.dataset import Dataset
 from trpca_cli.running.plan import Trial
+from trpca_cli.running.validating import validation_error
 from trpca_cli.solvers.driver import Progress, Status
 from trpca_cli.solvers.registry import solver_names
 from trpca_cli.streams import stream
@@ -62,7 +64,9 @@ def _fit(bench: Workbench, trial: Trial) -> Fit:
 
 def run_trial(job: Job, trial: Trial, dataset: Dataset, threads: int, progress: Progress | None) -> Outcome:
     tasks, bench = tasks_for(job), prepared(job, trial, dataset, threads, progress)
+    validation = {VALIDATION_ERROR: validation_error(bench, trial.folds)} if trial.folds else {}
     outcome = Outcome.of(bench, fit := _fit(bench, trial))
+    outcome.score(**validation)
     _record_facts(bench, outcome)
     if fit.result.status is not Status.DIVERGED:
         for task in tasks:

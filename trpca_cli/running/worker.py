@@ -12,6 +12,7 @@ import numpy as np
 from trpca_cli.algebra.parallel import use_threads
 from trpca_cli.config.budget import size_text
 from trpca_cli.config.job import Job
+from trpca_cli.config.tuning import VALIDATION_ERROR
 from trpca_cli.data.dataset import shape_text
 from trpca_cli.errors import InputError, NotApplicableError
 from trpca_cli.running.plan import Trial, flat_settings, identify
@@ -29,7 +30,7 @@ from trpca_cli.tasks.stream import Stream
 def is_done(trial: Trial, record: Record | None, folder: Folder) -> bool:
     if record is None or not record.is_finished or (trial.saves_arrays and not record.has_arrays):
         return False
-    return folder.is_whole(record)
+    return (not trial.folds or VALIDATION_ERROR in record.row) and folder.is_whole(record)
 
 
 def record_of(trial: Trial, folder: Folder, row: dict[str, Any]) -> Record:
@@ -108,6 +109,7 @@ class Worker:
         result, header = outcome.fit.result, job.header
         row = {key: _plain(value) for key, value in (outcome.used | dict(outcome.scores)).items()}
         row |= {"status": str(Status.FAILED if failure else result.status), "threads": self._threads}
+        row["entries"] = math.prod(header.shape)
         if result.status is Status.DIVERGED:
             failure = "the iteration diverged; try the solver's default step and penalty"
         record = record_of(trial, self._folder, row | ({"reason": failure} if failure else {}))

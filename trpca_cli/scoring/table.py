@@ -57,6 +57,7 @@ SCORES = {
     "obvious_rmse": Score("Error of the obvious fill", "#.3g", 0),
     "holdout_ratio": Score("Error over the obvious fill's", ".2f", -1, gives_way_to="holdout_rmse"),
     "holdout_rse": Score("Held-out RSE", "#.3g", -1, gives_way_to="holdout_ratio"),
+    "validation_error": Score("Validation error", "#.3g", -1, is_usual_for=lambda roles: False),
     "changed_fraction": Score("Changed", ".2%", 0),
     "suspects": Score("Suspects kept", ".0f", 0),
     "empty_fraction": Score("Left empty", ".2%", 0),

@@ -4,6 +4,7 @@ format.json      the format's version
 trials/KEY.json  a trial's settings, scores and history; KEY.npz holds its pictures
 files/KEY/       its arrays, restored file and tables
 runs/NAME.json   a command that ran here, with versions and hardware
+runs/config-*/   the user's configs and plug-ins, as a command found them
 .tiles/KEY/      the finished tiles of a trial that has not finished
 """
 
@@ -32,7 +33,7 @@ _Model = TypeVar("_Model", Record, Command)
 ARRAYS = ("observed.npy", "recovered.npy", "sparse.npy", "reference.npy")
 REPORTS = (
     *("results.csv", "slices.csv", "summary.md", "summary.tex", "report.html", "figures"),
-    *("main_table.csv", "main_table.md", "main_table.tex"),
+    *("main_table.csv", "main_table.md", "main_table.tex", "selected.csv", "tables"),
 )
 _OURS = (*ARRAYS, *REPORTS, "trials", "files", "runs")
 
@@ -171,6 +172,20 @@ class Folder:
             file.flush()
             os.fsync(file.fileno())
 
+    def write_text(self, target: Path, text: str) -> None:
+        with self.replacing(target) as draft:
+            draft.write_text(text, encoding="utf-8", errors="backslashreplace")
+
+    def keep_only(self, home: Path, names: list[str]) -> None:
+        """Remove the other files that an earlier report put into `home`, but never a user's own."""
+        listing = home / ".drawn"
+        earlier = set(listing.read_text(encoding="utf-8").split()) if listing.exists() else set()
+        for path in home.glob("*"):
+            if path.name in earlier.difference(names):
+                path.unlink()
+        if names or earlier:
+            self.write_text(listing, "\n".join(names))
+
     def record_path(self, key: str) -> Path:
         return self.path / "trials" / f"{key}.json"
 
@@ -221,6 +236,9 @@ class Folder:
 
     def command_paths(self) -> list[Path]:
         return sorted(self.path.glob("runs/[!.]*.json"))
+
+    def config_paths(self) -> list[Path]:
+        return sorted(self.path.glob("runs/config-*/"))
 
     def commands(self) -> list[Command]:
         """Oldest first, without those whose files are damaged."""

@@ -66,6 +66,24 @@ class OwnScore(BaseModel):
     direction: int
 
 
+class Recipe(BaseModel):
+    """What it takes to run a command again elsewhere."""
+
+    #: Without `--config-dir`, the launcher and the output's folder.
+    words: list[str]
+    #: Where it was started.
+    directory: str
+    #: The name under `runs/` of a copy of the user's configs and plug-ins, as they were then.
+    configs: str | None
+    #: The version of every installed distribution.
+    packages: dict[str, str]
+    #: The SHA-256 of each file that was read, by its path.
+    inputs: dict[str, str]
+    #: The names of the files and folders that the keys gave, and of the files that are named samples.
+    named: list[str]
+    samples: list[str]
+
+
 class Command(BaseModel):
     name: str
     started: float
@@ -83,3 +101,7 @@ class Command(BaseModel):
     own_scores: dict[str, OwnScore] = Field(default_factory=dict)
     #: What goes with every table: departures from the paper, and credits for the data.
     caveats: list[str] = Field(default_factory=list)
+    #: How each method's best candidate is chosen, and for each method the ranges that were searched.
+    select: str | None = None
+    ranges: dict[str, dict[str, tuple[float, float, bool, bool]]] = Field(default_factory=dict)
+    recipe: Recipe | None = None
