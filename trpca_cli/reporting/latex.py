@@ -1,5 +1,6 @@
 """A table in LaTeX: as a whole document, and as a tabular for a paper. Whatever text it holds stays text."""
 
+import re
 import textwrap
 import unicodedata
 from collections.abc import Mapping
@@ -38,14 +39,24 @@ _PAGE_LINES, _PAGE_LETTERS = 52, 120
 class _Tex(str):
     """Text that is TeX already."""
 
+    #: The same in pieces, between which a heading may break.
+    lines: list[str]
+
 
 def with_tex(table: Table, labels: Mapping[str, str]) -> Table:
     """The table with the user's TeX for the names that ask for it."""
 
     def typeset(text: str) -> str:
         parts = tex_parts(text, labels)
-        spelled = (f"{{{part}}}" if is_tex else latex_text(part) for part, is_tex in parts)
-        return _Tex("".join(spelled)) if len(parts) > 1 else text
+        if len(parts) == 1:
+            return text
+        lines = [""]
+        for part, is_tex in parts:
+            first, *later = [f"{{{part}}}"] if is_tex else map(latex_text, re.split(r"(?<=,) | (?=\()", part))
+            lines[-1:] = [lines[-1] + first, *later]
+        tex = _Tex(" ".join(lines))
+        tex.lines = lines
+        return tex
 
     def rows(blocks: list[list[Row]]) -> list[list[Row]]:
         return [[[replace(entry, text=typeset(entry.text)) for entry in row] for row in block] for block in blocks]
@@ -84,9 +95,8 @@ def _line(cells: list[str]) -> str:
 
 def _stacked(text: str, width: int, side: str = "c") -> str:
     """A heading on as many lines as keep it about as wide as its numbers."""
-    if isinstance(text, _Tex):
-        return text
-    lines = [latex_text(line) for line in textwrap.wrap(text, width, break_long_words=False, break_on_hyphens=False)]
+    wrapped = textwrap.wrap(text, width, break_long_words=False, break_on_hyphens=False)
+    lines = text.lines if isinstance(text, _Tex) else list(map(latex_text, wrapped))
     return (
         rf"\begin{{tabular}}[b]{{@{{}}{side}@{{}}}}" + r"\\".join(lines) + r"\end{tabular}"
         if len(lines) > 1

@@ -6,7 +6,7 @@ from typing import Any
 from trpca_cli.errors import InputError
 from trpca_cli.reporting.drawing import Drawing
 from trpca_cli.reporting.facets import line_styles, scale_axis, wrapped_panels
-from trpca_cli.reporting.points import Arrangement, axis_labels, number, score_of
+from trpca_cli.reporting.points import Arrangement, axis_labels, log_axes, number, score_of
 from trpca_cli.reporting.results import Results, grouped
 from trpca_cli.reporting.style import MOST_LINES, add_legend, legend_room
 from trpca_cli.reporting.wording import describes_method, key_words
@@ -37,13 +37,13 @@ def lines(results: Results, name: str, x: str, y: str, log: str | None) -> Drawi
             places = [categories.index(p.labels[0]) if categories else p.places[0] or 0 for p in own.points]
             pairs = sorted(zip(places, (p.mean(lambda each: number(each, y)) for p in own.points), strict=True))
             style: Any = styles[own.first.name(inner)] | {"markevery": math.ceil(len(pairs) / _MOST_MARKERS)}
-            handles[own.first.name(inner)] = axes.plot(*zip(*pairs, strict=True), **style)[0]
+            handles[arranged.title(own, inner)] = axes.plot(*zip(*pairs, strict=True), **style)[0]
             drawn += pairs
         axes.set(xlabel=score_of(results, x).title, ylabel=score_of(results, y).title, title=title)
         if categories:
             axes.set_xticks(range(len(categories)), categories, rotation=30, ha="right", rotation_mode="anchor")
         else:
-            scale_axis(axes, "x", x, [place for place, _ in drawn], log)
+            scale_axis(axes, "x", x, [place for place, _ in drawn], log_axes(results, [x, y], log))
         scale_axis(axes, "y", y, [value for _, value in drawn], log, is_swept=False)
     add_legend(figure, handles)
     return Drawing(name, f"{score_of(results, y).title} against {key_words(x)}, averaged over {arranged.over}.", figure)

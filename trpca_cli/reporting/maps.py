@@ -12,7 +12,7 @@ from matplotlib.figure import Figure
 from trpca_cli.errors import InputError
 from trpca_cli.reporting.drawing import Drawing
 from trpca_cli.reporting.facets import scale_axis, wrapped_panels
-from trpca_cli.reporting.points import Arrangement, Measure, Point, axis_labels, number, score_of
+from trpca_cli.reporting.points import Arrangement, Measure, Point, axis_labels, log_axes, number, score_of
 from trpca_cli.reporting.results import Configuration, Results
 from trpca_cli.reporting.style import figure_width
 from trpca_cli.reporting.wording import key_words
@@ -72,7 +72,7 @@ def _maps(results: Results, pair: Sequence[str], measure: Measure, score: Score,
             across, up = np.array([point.places for point in own.points]).T
             axes.scatter(across, up, c=values.clip(low, high), cmap=colours.cmap, norm=norm, edgecolors="0.3", lw=0.4)
             for direction, key, places in zip("xy", pair, (across, up), strict=True):
-                scale_axis(axes, direction, key, places, log)
+                scale_axis(axes, direction, key, places, log_axes(results, pair, log))
         else:
             _draw_grid(axes, own.points, values, labels, colours, score, room=(figure_width() or 9) / min(len(grid), 3))
         titles = [score_of(results, key).title for key in pair]

@@ -119,6 +119,12 @@ def _series(shown: list[Configuration], keys: list[str], axes: Sequence[str], al
     return [Series(list(map(point, grouped(own, lambda each: each.text(along)).values()))) for own in groups]
 
 
+def log_axes(results: Results, keys: Sequence[str], log: str | None) -> str | None:
+    """Those that were asked for, or else those of the keys that were searched on a logarithmic scale."""
+    searched = {key for own in results.ranges.values() for key, span in own.items() if span.is_log}
+    return log or "".join(direction for direction, key in zip("xy", keys, strict=True) if key in searched) or None
+
+
 def axis_labels(points: Sequence[Point], axis: int) -> list[str]:
     """Numbers in order, and then the other values as they came."""
     ordered = sorted(points, key=lambda point: (point.places[axis] is None, point.places[axis] or 0))

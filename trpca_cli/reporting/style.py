@@ -94,10 +94,16 @@ def add_legend(figure: Figure, handles: dict[str, Any]) -> None:
     if (width := figure_width()) is None:
         figure.legend(*entries, loc="outside right upper", handlelength=3)
         return
-    rows = -(-len(handles) // max(1, int(width / legend_room(list(handles)))))
+    rows = next((n for n in range(1, len(handles)) if _legend_width(list(handles), n) <= width), len(handles))
     spacing: Any = {"handlelength": 2.6, "handletextpad": 0.2, "columnspacing": 1, "labelspacing": 0.3, "borderpad": 0}
     figure.legend(*entries, loc="outside lower center", ncols=-(-len(handles) // rows), **spacing)
     figure.set_figheight(figure.get_figheight() + 0.16 * rows)
+
+
+def _legend_width(names: list[str], rows: int) -> float:
+    """In inches, at the printed size. Matplotlib fills the first columns first."""
+    columns = np.array_split(np.array(list(map(len, names))), -(-len(names) // rows))
+    return sum(0.45 + 0.064 * column.max() for column in columns)
 
 
 def use_log_scale(axes: Axes, direction: str) -> None:
@@ -117,7 +123,7 @@ def use_log_scale(axes: Axes, direction: str) -> None:
 
 def _tick_text(value: float) -> str:
     mantissa, _, power = f"{value:.3g}".partition("e")
-    if not power or 1e3 <= value < 1e4:
+    if not power or 1e3 <= value < 1e5:
         return f"{value:g}"
     return (
         f"{mantissa}×".removeprefix("1×")

@@ -29,8 +29,8 @@ if TYPE_CHECKING:
 
 #: The fits of the first design, for one range and for more.
 _FIRST_FITS = (4, 8)
-#: A study that proposes only known settings this often has used up its range, as it can with whole numbers.
-_MOST_REPEATS = 50
+#: Among whole numbers a study may propose known settings. After so many it draws at random, and after so many it ends.
+_GUIDED_REPEATS, _MOST_REPEATS = 3, 100
 #: The study's parameter that picks among the method's listed values.
 _LISTED = "listed values"
 
@@ -149,6 +149,7 @@ class Search:
         if self._study is None:
             seed = int(stream(self._seed, news[0].index, "search").integers(2**31))
             self._study = optuna.create_study(sampler=optuna.samplers.TPESampler(seed=seed, n_startup_trials=0))
+            self._at_random = optuna.create_study(sampler=optuna.samplers.RandomSampler(seed))
         listed = list(map(self._listed_key, self._listed))
         choice = {_LISTED: optuna.distributions.CategoricalDistribution(range(len(listed)))}
         for trial, loss in zip(news, losses, strict=True):
@@ -156,10 +157,10 @@ class Search:
             value, space = math.inf if loss is None else loss, self._space(trial.cell) | choice
             self._study.add_trial(optuna.trial.create_trial(params=values, distributions=space, value=value))
         space = {key: each for trial in self._listed for key, each in self._space(trial.cell).items()} | choice
-        for _ in range(_MOST_REPEATS):
-            asked = self._study.ask(space)
-            # The study learns of the rounded values that really run.
-            self._study.tell(asked, state=optuna.trial.TrialState.FAIL)
+        for attempt in range(_MOST_REPEATS):
+            study = self._study if attempt < _GUIDED_REPEATS else self._at_random
+            asked = study.ask(space)
+            study.tell(asked, state=optuna.trial.TrialState.FAIL)  # It learns of the rounded values that really run.
             like = self._listed[asked.params[_LISTED]]
             cell = _with_values(like.cell, {key: r.rounded(asked.params[key]) for key, r in like.cell.ranges.items()})
             if all(cell.config != trial.cell.config for trial in self._trials):
