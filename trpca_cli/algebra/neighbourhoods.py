@@ -61,10 +61,11 @@ def neighbour_mean(stack: np.ndarray, run: int) -> np.ndarray:
         sums = own = stack[slices, first:last]
         if depth:
             sums = own.copy()
-            for at in range(slices.start, slices.stop):
-                for other in (at - 1, at + 1):
-                    if other // run == at // run:
-                        sums[at - slices.start] += stack[other, first:last]
+            places = np.arange(slices.start, slices.stop)
+            for others in (places - 1, places + 1):
+                beside = stack[others % len(stack), first:last]
+                beside[others // run != places // run] = 0
+                sums += beside
         # On the flat array, each sum is one long loop. The zeros keep a line from reaching into the next.
         shape = (len(own), rows.stop - rows.start + 2 * reach, width + reach)
         flat, top = np.zeros(math.prod(shape) + 2 * reach * (shape[2] + 1), stack.dtype), first - rows.start + reach

@@ -37,7 +37,7 @@ class _FrameTable(Table):
         numbers = {n: _numbers(self._cells[n], header[n], fill) for n in range(self.levels, len(titles))}
         self.columns = [n for n, own in numbers.items() if own is not None]
         self.text_columns = [n for n in range(len(titles)) if n not in self.columns]
-        self.request = _Request(Path())
+        self.request, self.stated_labels = _Request(Path()), range(self.levels)
         if not self.columns or not len(frame):
             raise self.request.error("it holds no numbers")
         # Columns that are only numbered are those of a bare matrix.

@@ -12,10 +12,13 @@ from trpca_cli.algebra.flanks import shortest
 from trpca_cli.algebra.neighbourhoods import gap_depth
 from trpca_cli.restoration.block import Block
 from trpca_cli.restoration.correction import SOLVER, plain_fills
+from trpca_cli.restoration.fitted import FittedModel
 from trpca_cli.restoration.intervals import Surroundings
 from trpca_cli.restoration.monotone import in_order
 from trpca_cli.restoration.profile import Profile
-from trpca_cli.restoration.validation import LEAST_HELD, Splitter
+from trpca_cli.restoration.tables.sampling import shortest_sample
+from trpca_cli.restoration.tables.table import LARGE_TABLE
+from trpca_cli.restoration.validation import LEAST_HELD, Splitter, slabs_over
 from trpca_cli.restoration.variables import index_along, other_axes, variable_axes
 from trpca_cli.roles import Role, axes_with
 from trpca_cli.solvers.contract import Solver
@@ -90,13 +93,16 @@ def hold_out(
     solver: Solver,
     fill: Fill,
     rng: np.random.Generator,
-    is_local: bool,
+    model: FittedModel | None,
 ) -> HeldOut | None:
     """`first` is the estimate whose `gaps` are imitated. None if nothing can be hidden and filled.
 
-    Large data whose fills are local are sampled in slabs. Small data with a few wide gaps get several folds.
+    Long tables, and large grids whose fills are local, are sampled in slabs. Small data with a few wide gaps get
+    several folds.
     """
-    regions, parts = _slabs(block, gaps, profile) if is_local else [(slice(None),) * gaps.ndim], list[HeldOut]()
+    regions, parts = [(slice(None),) * gaps.ndim], list[HeldOut]()
+    if model and (model.is_table or model.is_local):
+        regions = _slabs(block, gaps, profile, model.is_table)
     for _ in range(np.clip(_AFFORDABLE // gaps.size, 1, _MOST_FOLDS) if solver.adapts else 1):
         parts += filter(
             None, (_fold(block.part(at), gaps[at], first[at], profile, solver, fill, rng) for at in regions)
@@ -197,18 +203,25 @@ def _tilt(
     return float(lead / math.sqrt(variance)) if is_sure else 0.0
 
 
-def _slabs(block: Block, gaps: np.ndarray, profile: Profile) -> list[tuple[slice, ...]]:
+def _slabs(block: Block, gaps: np.ndarray, profile: Profile, is_table: bool) -> list[tuple[slice, ...]]:
     """Parts that are spread over the gaps along the longest axis of space or time, if they can stand for the whole.
 
     They cannot if some part is far rougher than the rest, since the models were learned on that part too.
     """
     shape, whole = block.shape, (slice(None),) * gaps.ndim
     axes = [axis for axis in axes_with(profile.roles, Role.SPACE, Role.TIME) if axis not in profile.geometry.periodic]
-    if gaps.size < _LARGE or not axes or profile.period:
+    if gaps.size < (LARGE_TABLE if is_table else _LARGE) or not axes or (profile.period and not is_table):
         return [whole]
     axis = max(axes, key=shape.__getitem__)
-    thickness, others = max(shape[axis] // (4 * _SLABS), _THINNEST), other_axes([axis], gaps.ndim)
-    if 2 * _SLABS * thickness > shape[axis] or 2 * gap_depth(~gaps.reshape(*shape[:2], -1)) > thickness:
+    thickness, others = shape[axis] // (4 * _SLABS), other_axes([axis], gaps.ndim)
+    if is_table:
+        thickness = max(thickness, shortest_sample(gaps, axis, profile.period or 1))
+        count = int(np.clip(LARGE_TABLE * shape[axis] // (gaps.size * thickness), 1, _SLABS))
+    else:
+        thickness, count = max(thickness, _THINNEST), _SLABS
+        if 2 * gap_depth(~gaps.reshape(*shape[:2], -1)) > thickness:
+            return [whole]
+    if 2 * count * thickness > shape[axis]:
         return [whole]
     some = block.observed[tuple(slice(None, None, 1 + (each != axis) * (n // 32)) for each, n in enumerate(shape))]
     steps = np.abs(np.diff(some, axis=axis, append=some.take([-1], axis))) / profile.units_over(shape).max()
@@ -216,7 +229,4 @@ def _slabs(block: Block, gaps: np.ndarray, profile: Profile) -> list[tuple[slice
     roughness = uniform_filter1d(roughness, thickness)
     if roughness.max() > _UNEVEN * np.median(roughness):
         return [whole]
-    shares = np.count_nonzero(gaps, axis=others).cumsum()
-    middles = np.searchsorted(shares, (np.arange(_SLABS) + 0.5) / _SLABS * shares[-1])
-    starts = np.unique(np.minimum(middles // thickness * thickness, shape[axis] - thickness)).tolist()
-    return [(*whole[:axis], slice(start, start + thickness), *whole[axis + 1 :]) for start in starts]
+    return [(*whole[:axis], slab, *whole[axis + 1 :]) for slab in slabs_over(gaps, axis, thickness, count)]

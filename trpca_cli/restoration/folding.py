@@ -91,8 +91,6 @@ def find_period(values: np.ndarray, axis: int) -> int | None:
 
 def _standard_series(values: np.ndarray, axis: int) -> np.ndarray:
     """A sample of the series, one a row. Without their trend and as ranks, no unit or wild value weighs more."""
-    from scipy.stats import rankdata  # Half a second, which only series need spend.
-
     moved = np.moveaxis(values, axis, -1)
     count = moved.size // moved.shape[-1]
     chosen = np.linspace(0, count - 1, min(count, max(8, _MOST_ENTRIES // moved.shape[-1]))).astype(int)
@@ -104,7 +102,8 @@ def _standard_series(values: np.ndarray, axis: int) -> np.ndarray:
         level = seen - times * np.median((seen[half:] - seen[:-half]) / (times[half:] - times[:-half]))
         # What is left of a constant or a straight line is rounding.
         if np.ptp(level) > 1e-12 * np.median(np.abs(seen)):
-            series[:], series[times] = np.nan, rankdata(level) / len(times)
+            _, places, ties = np.unique(level, return_inverse=True, return_counts=True)
+            series[:], series[times] = np.nan, (ties.cumsum() - (ties - 1) / 2)[places] / len(times)
             standard.append(series)
     return np.array(standard)
 

@@ -160,8 +160,7 @@ def validate(block: Block, profile: Profile, method: Method) -> tuple[Result, Ev
             stream(method.seed, method.trial, "holdout"),
         )
         try:
-            is_local = model is not None and model.is_local
-            held_out = hold_out(inliers, gaps, result.low_rank, profile, method.solver, fill, rng, is_local)
+            held_out = hold_out(inliers, gaps, result.low_rank, profile, method.solver, fill, rng, model)
             notes = [] if held_out else ["The fills' error is unknown: no values like them could be hidden and filled."]
         except InputError as error:
             notes = [f"The fills' error is unknown, since with entries held out {error}."]

@@ -85,13 +85,15 @@ class Residuals:
                     best = fewer
         return best
 
-    def stacked(self, groups: int, variables: int, prior: np.ndarray | None = None) -> np.ndarray:
-        """Groups × variables × models. Without evidence the weights are `prior`, or else the best model's."""
-        # Each variable counts in proportion to its values, however well it can be predicted.
+    def relative(self, variables: int) -> np.ndarray:
+        """The errors, such that each variable counts in proportion to its values, however well it can be predicted."""
         levels = np.median([np.bincount(self.variables, column**2, variables) for column in self.errors.T], axis=0)
         levels /= np.maximum(np.bincount(self.variables, minlength=variables), 1)
-        relative = self.errors / np.sqrt(levels + 1e-6 * levels.mean() + 1e-300)[self.variables, None]
-        strength = _PRIOR_GAPS * self.run
+        return np.asarray(self.errors / np.sqrt(levels + 1e-6 * levels.mean() + 1e-300)[self.variables, None])
+
+    def stacked(self, groups: int, variables: int, prior: np.ndarray | None = None) -> np.ndarray:
+        """Groups × variables × models. Without evidence the weights are `prior`, or else the best model's."""
+        relative, strength = self.relative(variables), _PRIOR_GAPS * self.run
         best = np.eye(relative.shape[1])[np.argmin(np.sum(relative**2, axis=0))]
         overall = _convex(relative, best if prior is None else prior, strength)
         weights = np.empty((groups, variables, len(overall)))

@@ -227,6 +227,20 @@ def _is_a_cross(seen: np.ndarray) -> bool:
     return 10 * len(cross.other_rows) * len(cross.other_columns) * seen.shape[2] > np.count_nonzero(~seen)
 
 
+def slabs_over(gaps: np.ndarray, axis: int, thickness: int, count: int) -> list[slice]:
+    """Up to `count` slabs along an axis, spread as the gaps are."""
+    shares = (np.count_nonzero(gaps, axis=other_axes([axis], gaps.ndim)) + 1e-9).cumsum()
+    middles = np.searchsorted(shares, (np.arange(count) + 0.5) / count * shares[-1])
+    starts = np.unique(np.minimum(middles // thickness * thickness, gaps.shape[axis] - thickness)).tolist()
+    return [slice(start, start + thickness) for start in starts]
+
+
+def longest_run(gaps: np.ndarray, axis: int) -> int:
+    """Of gaps along an axis."""
+    edges = np.flatnonzero(np.diff(np.moveaxis(gaps, axis, -1), prepend=False, append=False))
+    return int(np.max(edges[1::2] - edges[::2], initial=0))
+
+
 def scattered(seen: np.ndarray, share: float, rng: np.random.Generator) -> np.ndarray:
     return seen & (rng.random(seen.shape, np.float32) < share)
 

@@ -40,7 +40,7 @@ def arrange(table: Table, is_series: bool = False) -> Arrangement:
     if label_columns is None:
         is_used = has_values | bool(table.text_columns)
         evident = table.text_columns + numeric_labels(table, values if is_used.all() else values[is_used])
-        label_columns = sorted({*evident, *table.sheet.label_columns})
+        label_columns = sorted({*evident, *table.stated_labels})
     named = None if hints.values is None else _value_column(table, hints.values)
     label_columns = [column for column in label_columns if named is None or column != table.columns[named]]
     labels = read_labels(table, label_columns)

@@ -46,12 +46,15 @@ class Table:
     censored: np.ndarray
     #: The columns of text, and those that label the rows whatever they hold.
     text_columns: list[int]
+    #: The columns that the file itself calls its index.
+    stated_labels: range
 
     def __init__(self, request: Request, named: bool = False) -> None:
         self.request, self.named = request, named
         with request.reading():
             self.sheet = open_sheet(request)
             self.layout = find_layout(self.sheet, named)
+            self.stated_labels = self.sheet.label_columns
             self._read(*self._find_rows())
         self.column_names = [self.layout.title(column) for column in self.columns]
         if named and min(self.values.shape) < 2:

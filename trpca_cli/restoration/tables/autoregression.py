@@ -16,8 +16,10 @@ from numpy.lib.stride_tricks import sliding_window_view
 from trpca_cli.algebra.flanks import interpolated
 from trpca_cli.solvers.driver import Driver
 
-#: Steps of EM, and how many of the first are left out of the mean. Twice as many gain under 1% on the flux tower.
-_STEPS, _BURN_IN = 12, 5
+#: Steps of EM, and the share of them that is left out of the mean. Twice as many gain under 1% on the flux tower.
+STEPS, _BURN_IN = 12, 0.45
+#: EM ends once a step moves the gaps by this share of their posterior deviation, as it soon does in a long table.
+_SETTLED = 0.05
 #: In squared scales. It keeps the covariance of columns that depend on each other exactly invertible.
 _LEAST_VARIANCE = 1e-9
 #: The most values in a window, whose square is the cost of a gap, and the fewest rows for each of them.
@@ -27,7 +29,7 @@ _PIECE = 400_000
 
 
 def autoregress(
-    table: np.ndarray, order: int, driver: Driver, rng: np.random.Generator
+    table: np.ndarray, order: int, driver: Driver, rng: np.random.Generator, steps: int = STEPS
 ) -> tuple[np.ndarray, np.ndarray]:
     """The filled table, and each cell minus its prediction from all the others.
 
@@ -41,7 +43,7 @@ def autoregress(
             piece = np.ix_(rows, group[~np.isnan(table[np.ix_(rows, group)]).all(axis=0)])
             if piece[1].size:
                 fit = _Fit(table[piece], order)
-                driver.run(fit.steps(rng), 0, _STEPS + 1)
+                driver.run(fit.steps(rng, steps), 0, steps + 1)
                 filled[piece], residuals[piece] = fit.result()
     return filled, residuals
 
@@ -58,7 +60,7 @@ class Autoregression:
     def learn(cls, table: np.ndarray, order: int, rng: np.random.Generator, shrinkage: float = 0) -> Self:
         """`shrinkage` is the share of each variance that is added as a ridge."""
         fit = _Fit(table, order, shrinkage)
-        moments = [fit.moments for _ in fit.steps(rng)][_BURN_IN:] or [fit.moments]
+        moments = [fit.moments for _ in fit.steps(rng, STEPS)][int(_BURN_IN * STEPS) :] or [fit.moments]
         centre, covariance = (np.mean(each, axis=0) for each in zip(*moments, strict=True))
         return cls(order, centre, covariance)
 
@@ -84,7 +86,7 @@ class _Fit:
             table[self._gaps] = self._posterior(self._band_places(), np.random.default_rng(0))[0]
         return table[self._lead :]
 
-    def steps(self, rng: np.random.Generator) -> Iterator[float]:
+    def steps(self, rng: np.random.Generator, count: int) -> Iterator[float]:
         table = self._known.copy()
         table[self._gaps] = np.nan
         start = interpolated(table, 0) if self._order else np.where(np.isnan(table), np.nanmean(table, axis=0), table)
@@ -92,12 +94,15 @@ class _Fit:
         self._learn()
         if not self._mean.size:
             return
-        places = self._band_places()
-        for step in range(_STEPS):
+        places, latest = self._band_places(), self._mean
+        for step in range(count):
             mean, deviation = self._posterior(places, rng)
-            self._draw[self._gaps] = mean + deviation
+            if step and np.sum((mean - latest) ** 2) < _SETTLED**2 * np.sum(deviation**2):
+                self._mean = mean
+                return
+            self._draw[self._gaps], latest = mean + deviation, mean
             self._learn()
-            change = (mean - self._mean) / max(step + 1 - _BURN_IN, 1)
+            change = (mean - self._mean) / max(step + 1 - int(_BURN_IN * count), 1)
             self._mean += change
             yield min(float(np.sqrt(np.mean(change**2))), 1.0)
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from trpca_cli.algebra.flanks import interpolated
-from trpca_cli.restoration.tables.table import Table
+from trpca_cli.restoration.tables.table import LARGE_TABLE, Table
 
 NAMES = {1.0: "", 0.5: "square roots", 0.0: "logarithms"}
 #: The origin lies below the floor by this share of the way up to the median: about one count, in tables of counts.
@@ -18,6 +18,7 @@ _MOSTLY = 0.9
 _SURE = 1.5
 #: In standard deviations of the fills.
 _REACH = 6
+_STRETCH = 100
 
 
 @dataclass(frozen=True)
@@ -114,10 +115,12 @@ def _evens_out(box_cox: BoxCox, table: Table) -> np.ndarray:
     with its level. A temperature among counts is not, and a logarithm would double its errors.
     """
     rows = table.rows
+    if table.is_large:  # Stretches of it will do.
+        rows = rows[np.arange(len(rows)) // _STRETCH % (1 + 4 * rows.size // LARGE_TABLE) == 0]
     plain, transformed = (
         np.nansum(table.by_variable(np.abs(np.diff(interpolated(each, 0), axis=0))), axis=0)
         for each in (rows, box_cox.forward(rows))
     )
     heights = np.log1p(np.maximum(table.by_variable(rows) - box_cox.floor, 0) / box_cox.margin)
-    mean_height = np.nansum(heights, axis=0) / np.maximum(table.ranked.counts, 1)
+    mean_height = np.nansum(heights, axis=0) / np.maximum(np.count_nonzero(heights == heights, axis=0), 1)
     return np.asarray(transformed * box_cox.scale * box_cox.margin * np.exp((1 - box_cox.power) * mean_height) < plain)

@@ -10,6 +10,7 @@ from trpca_cli.restoration.quantities import shared_extremes
 from trpca_cli.restoration.stacking import Ensemble, Residuals, blend_text
 from trpca_cli.restoration.tables.box_cox import NAMES, BoxCox, box_cox_of
 from trpca_cli.restoration.tables.models import Model, models_for, pilot
+from trpca_cli.restoration.tables.sampling import sampled
 from trpca_cli.restoration.tables.table import Table
 from trpca_cli.restoration.validation import LEAST_HELD, Splitter, scattered
 from trpca_cli.solvers.driver import Driver
@@ -56,10 +57,11 @@ def select(table: Table, wanted: np.ndarray, power: float, driver: Driver) -> tu
     """`wanted` marks the gaps that matter, in the shape of `table.rows`."""
     box_cox = box_cox_of(table, power)
     models, baseline, judged = models_for(table), min(table.ordered, 1), _judged(table, box_cox)
+    table, wanted = sampled(table, wanted)
     truth, seen = judged.forward(table.rows), ~np.isnan(table.rows)
     splitter = Splitter(geometry_of(table), {0: table.cycles.shape[1], 1: 0}, _HELD_SHARE)
     folds: list[tuple[np.ndarray, ...]] = []
-    for _ in range(np.clip(_FOLD_CELLS // table.values.size, 1, _MOST_FOLDS)):
+    for _ in range(1 if table.is_large else np.clip(_FOLD_CELLS // table.values.size, 1, _MOST_FOLDS)):
         fold = splitter.split(seen, wanted, table.rng.spawn(1)[0])
         training, held = table.without(fold.held), fold.entries
         errors: list[np.ndarray] = []
@@ -75,7 +77,10 @@ def select(table: Table, wanted: np.ndarray, power: float, driver: Driver) -> tu
     if len(held) < LEAST_HELD:
         return Ensemble.single(names[baseline]), "There are too few observations to compare models."
     plain = Residuals(raw, groups, variables, 1 / np.mean(1 / runs))
-    weights = plain.preferring([baseline], stacked_by_row(_tamed(plain), table.variables), _CLEAR_GAIN, _JUDGED)
+    tamed, weights = _tamed(plain), np.zeros((2 * DEPTH_GROUPS, table.variables, len(names)))
+    kept = _worth_their_time(tamed, models, table.variables) if table.is_large else np.ones(len(names), bool)
+    weights[..., kept] = stacked_by_row(replace(tamed, errors=tamed.errors[:, kept]), table.variables)
+    weights = plain.preferring([baseline], weights, _CLEAR_GAIN, _JUDGED)
     fills = truth.ravel()[held] + np.sum(raw * weights[groups, variables], axis=1)
     calibration = judged.calibration(fills, truth.ravel()[held], variables, plain.run).tolist()
     return Ensemble(names, weights.tolist(), power=box_cox.power, calibration=calibration), _note(
@@ -101,6 +106,12 @@ def complete(table: Table, wanted: np.ndarray, ensemble: Ensemble, driver: Drive
     values = table.rows.copy()
     values.ravel()[gaps] = judged.unbiased_inverse(fills / total, gaps % table.variables, ensemble.calibration)
     return values, blend_text(dict(zip(ensemble.models, (shares / total[:, None]).mean(axis=0), strict=True)))
+
+
+def _worth_their_time(residuals: Residuals, models: list[Model], variables: int) -> np.ndarray:
+    """On a large table, those that lower the error of the others by their margin, and those that cost nothing."""
+    margins = np.array([model.margin for model in models[: residuals.errors.shape[1]]])
+    return (replace(residuals, errors=residuals.relative(variables)).pruned(margins, 0, 0) > 0) | (margins == 0)
 
 
 def _judged(table: Table, box_cox: BoxCox) -> BoxCox:

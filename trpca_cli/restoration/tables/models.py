@@ -9,7 +9,7 @@ import numpy as np
 
 from trpca_cli.algebra.flanks import interpolated
 from trpca_cli.restoration.gaussian.gp import GaussianProcess
-from trpca_cli.restoration.tables.autoregression import autoregress
+from trpca_cli.restoration.tables.autoregression import STEPS, autoregress
 from trpca_cli.restoration.tables.table import Table
 from trpca_cli.solvers.admm.lowrank import LowRank
 from trpca_cli.solvers.admm.lrtc import LRTC
@@ -22,6 +22,10 @@ from trpca_cli.solvers.units import Ranked
 _ORDER, _OWN_ORDER = 4, 12
 #: The share of singular values that `lrtc` spares: as published, and on square roots, where it gained 2 to 10%.
 _PUBLISHED_THETA, _THETA = 0.1, 0.2
+#: The margin of a model that takes several times as long as the others together.
+_SLOW = 0.04
+#: Steps of EM on a large table.
+_HURRIED_STEPS = 4
 
 
 @dataclass(frozen=True)
@@ -31,6 +35,8 @@ class Model:
     fit: Callable[[Table, Driver], np.ndarray]
     #: Whether it sees the values themselves even if the others see their roots or logarithms.
     untransformed: bool = False
+    #: The share of the squared error that it must save to be fitted to a large table.
+    margin: float = 0.02
 
 
 def models_for(table: Table) -> list[Model]:
@@ -39,9 +45,9 @@ def models_for(table: Table) -> list[Model]:
     ordered, folded, has_rank = table.ordered > 0, table.ordered > 1, len(shape) > 1 and min(length, series) > 2
     crowded = table.is_wide and series > 4 * length
     offers = [
-        (True, Model("median", _median, untransformed=True)),
-        (ordered, Model("linear", _linear, untransformed=True)),
-        (folded, Model("linear-cycles", _linear_across_cycles, untransformed=True)),
+        (True, Model("median", _median, untransformed=True, margin=0)),
+        (ordered, Model("linear", _linear, untransformed=True, margin=0)),
+        (folded, Model("linear-cycles", _linear_across_cycles, untransformed=True, margin=0)),
         (
             series > 1 and not folded and not crowded,
             Model("regression", lambda table, driver: regressed(table, driver, 0)[0]),
@@ -56,8 +62,8 @@ def models_for(table: Table) -> list[Model]:
         (series > 1 and not ordered and table.variables == 1, Model("additive", _additive, untransformed=True)),
         (ordered, Model("gp", _gaussian_process)),
         (has_rank and len(shape) == 2, Model("lowrank", _low_rank)),
-        (len(shape) > 2, Model("lrtc", partial(_truncated_norm, theta=_PUBLISHED_THETA, power=1), untransformed=True)),
-        (len(shape) > 2, Model("lrtc-roots", partial(_truncated_norm, theta=_THETA, power=0.5), untransformed=True)),
+        (len(shape) > 2, Model("lrtc", partial(_truncated_norm, theta=_PUBLISHED_THETA, power=1), True, _SLOW)),
+        (len(shape) > 2, Model("lrtc-roots", partial(_truncated_norm, theta=_THETA, power=0.5), True, _SLOW)),
     ]
     return [model for applies, model in offers if applies]
 
@@ -69,7 +75,9 @@ def pilot(table: Table, driver: Driver) -> np.ndarray:
 
 def predicted(table: Table, driver: Driver) -> tuple[np.ndarray, np.ndarray]:
     """The filled rows, and each cell minus its prediction from the others, by a quick model."""
-    return _on_other_rows(table, driver) if table.is_wide else regressed(table, driver, 2 * min(table.ordered, 1))
+    if table.is_wide:
+        return _on_other_rows(table, driver)
+    return _regressed(table, table.rows, driver, 2 * min(table.ordered, 1), hurried_steps=1)
 
 
 def _median(table: Table, driver: Driver) -> np.ndarray:
@@ -105,9 +113,11 @@ def _standardised(columns: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarr
     return (columns - centre) / scale, centre, scale
 
 
-def _regressed(table: Table, columns: np.ndarray, driver: Driver, order: int) -> tuple[np.ndarray, np.ndarray]:
+def _regressed(
+    table: Table, columns: np.ndarray, driver: Driver, order: int, hurried_steps: int = _HURRIED_STEPS
+) -> tuple[np.ndarray, np.ndarray]:
     values, centre, scale = _standardised(columns)
-    filled, residuals = autoregress(values, order, driver, table.rng)
+    filled, residuals = autoregress(values, order, driver, table.rng, hurried_steps if table.is_large else STEPS)
     return filled * scale + centre, residuals * scale
 
 
@@ -120,7 +130,8 @@ def _each_alone(table: Table, driver: Driver) -> np.ndarray:
     """The series are laid end to end, so that all teach one model; gaps between them keep them apart."""
     values, centre, scale = _standardised(table.rows)
     line = np.pad(values, ((0, _OWN_ORDER), (0, 0)), constant_values=np.nan).T
-    filled = autoregress(line.reshape(-1, 1), _OWN_ORDER, driver, table.rng)[0]
+    steps = _HURRIED_STEPS if table.is_large else STEPS
+    filled = autoregress(line.reshape(-1, 1), _OWN_ORDER, driver, table.rng, steps)[0]
     return filled.reshape(line.shape).T[: len(values)] * scale + centre
 
 

@@ -10,6 +10,7 @@ from trpca_cli.restoration.grids.diagnosis import diagnose
 from trpca_cli.restoration.policy import Kind, Policy
 from trpca_cli.restoration.tables.box_cox import BoxCox
 from trpca_cli.restoration.tables.models import predicted
+from trpca_cli.restoration.tables.sampling import sampled
 from trpca_cli.restoration.tables.table import Table
 from trpca_cli.solvers.driver import Driver
 from trpca_cli.solvers.units import Ranked
@@ -31,7 +32,11 @@ _JUDGED, _EVEN = 500, 0.1
 def find_outliers(table: Table, box_cox: BoxCox, policy: Policy, driver: Driver) -> Finding:
     spikes, transformed = _find_spikes(table, box_cox, driver), table.holding(box_cox.forward(table.values))
     gross = outlying(transformed) & spikes
-    crowd = _population(transformed.without(gross), driver) if policy.outliers else None
+    rest, crowd = transformed.without(gross), None
+    if policy.outliers:
+        # A large table is searched only if the part around its spikes has a population.
+        part = sampled(rest, spikes)[0]
+        crowd = _population(rest, driver) if part is rest or _population(part, driver) is not None else None
     return Finding.where(Kind.SPIKE, spikes) if crowd is None else Finding.where(Kind.POPULATION, crowd | gross)
 
 

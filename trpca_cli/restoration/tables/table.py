@@ -16,6 +16,10 @@ from trpca_cli.solvers.units import Ranked
 
 #: With this many rows, a regression on groups of series is as wide as it ever gets.
 _ENOUGH_ROWS = 216
+#: From so many cells on, models are compared on a sample, must be worth their time, and learn in fewer steps.
+LARGE_TABLE = 400_000
+#: Slices with no side longer than this hold no patch and no low rank. This many of them are a few long series.
+_THIN, _LONG = 5, 1000
 
 
 @dataclass(frozen=True)
@@ -29,6 +33,8 @@ class Table:
     #: The precision of the solvers that it calls.
     dtype: np.dtype
     rng: np.random.Generator
+    #: Also true of a large table's sample.
+    is_large: bool = False
 
     @classmethod
     def of(cls, problem: Problem) -> Self:
@@ -40,6 +46,7 @@ class Table:
             variables=math.prod(length for length, role in long if role is Role.VARIABLE),
             dtype=problem.dtype,
             rng=problem.rng,
+            is_large=problem.values.size > LARGE_TABLE,
         )
 
     @property
@@ -84,7 +91,13 @@ class Table:
 def as_table(problem: Problem, axes: Axes) -> Axes | None:
     """The axes in a table's order, those of length 1 last; None if these data are no table."""
     found = tuple(axes.roles[place] for place in np.argsort(axes.order))
-    order = _table_axes(problem.lengths, problem.roles, found)
+    declared, (*others, longest) = problem.roles, np.argsort(problem.lengths).tolist()
+    is_thin = problem.lengths[others[-1]] <= _THIN and problem.lengths[longest] >= _LONG
+    if is_thin and found[longest].is_ordered:
+        declared = found = tuple(
+            role if axis == longest or role is Role.VARIABLE else Role.ITEM for axis, role in enumerate(found)
+        )
+    order = _table_axes(problem.lengths, declared, found)
     # The corner that a cross leaves in a plain matrix is best filled from its rank.
     if order is None or (set(found) == {Role.ITEM} and find_cross(problem.mask)):
         return None
