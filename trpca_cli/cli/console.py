@@ -87,7 +87,11 @@ class Terminal:
 
     def end(self, ending: Ending) -> int:
         """Returns the exit code."""
-        print(ending.summary, *ending.announcements, f"Results: {ending.folder}", sep="\n")
+        lead, _, notes = ending.summary.partition("\n\n")
+        print(lead, *ending.announcements, sep="\n")
+        if ending.announcements:
+            print(f"Report: {ending.folder / 'report.html'}")
+        print(f"\n{notes}\n" * bool(notes) + f"Results: {ending.folder}")
         if (records := ending.records) is None:
             self.say(f"Interrupted. To resume, run the same command with output_dir={ending.folder}")
             return _INTERRUPTED

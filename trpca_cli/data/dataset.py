@@ -2,7 +2,7 @@
 
 from abc import abstractmethod
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Annotated, ClassVar, Literal, Self
 
@@ -12,6 +12,7 @@ from pydantic import Field, field_validator
 from trpca_cli.data.cohort.model import Cohort
 from trpca_cli.data.cropping import AxisCrop, region_of
 from trpca_cli.errors import InputError
+from trpca_cli.formats.meaning import Direction, Meaning, unit_symbol
 from trpca_cli.formats.regions import Region
 from trpca_cli.restoration.spacing import Spacing
 from trpca_cli.roles import MOST_AXES, Roles, parse_roles
@@ -50,6 +51,9 @@ class Header:
     part: str = ""
     #: Bytes that reading and writing the files a piece at a time needs; None if they must be held whole.
     piece_bytes: int | None = None
+    #: The file's name and unit for its values.
+    quantity: str = ""
+    unit: str = ""
 
 
 @dataclass(frozen=True)
@@ -59,6 +63,21 @@ class Axis:
     labels: np.ndarray
     #: The time or position of each index as a number, if the file has one.
     positions: np.ndarray | None = None
+    #: Of the labels.
+    unit: str = ""
+    direction: Direction | None = None
+    #: The unit of the values at each index, where each has its own.
+    value_units: np.ndarray | None = None
+
+    @classmethod
+    def of(cls, name: str, labels: np.ndarray, positions: np.ndarray | None, meaning: Meaning) -> Self:
+        unit = unit_symbol(meaning.label_units.get(name, "")) if labels.dtype.kind in "iuf" else ""
+        units = np.array([*map(unit_symbol, meaning.value_units[name])]) if name in meaning.value_units else None
+        return cls(name, labels, positions, unit, meaning.directions.get(name), units)
+
+    def __getitem__(self, part: slice) -> Self:
+        arrays = {name: own[part] for name, own in vars(self).items() if isinstance(own, np.ndarray)}
+        return replace(self, **arrays)  # type: ignore[arg-type]
 
 
 @dataclass(frozen=True)
@@ -139,6 +158,11 @@ class Data(Schema):
 def with_depth(shape: Sequence[int]) -> tuple[int, ...]:
     """A matrix is a tensor with one frontal slice."""
     return (*shape, 1)[: max(3, len(shape))]
+
+
+def all_axes(axes: Sequence[Axis], shape: Sequence[int]) -> list[Axis]:
+    """The file's axes, and numbered ones for those that it lacks."""
+    return [*axes, *(Axis(f"axis_{n}", np.arange(shape[n])) for n in range(len(axes), len(shape)))]
 
 
 def shape_text(shape: Sequence[int]) -> str:

@@ -20,7 +20,9 @@ from trpca_cli.data.samples import SAMPLES
 from trpca_cli.data.skipped_steps import spacing_of
 from trpca_cli.errors import InputError
 from trpca_cli.formats import Hints, Region, Source
-from trpca_cli.formats.regions import Deferred, Values, indices, region_shape, whole, within
+from trpca_cli.formats.meaning import unit_symbol
+from trpca_cli.formats.regions import Deferred, Values, region_shape, whole, within
+from trpca_cli.notes import Detail
 from trpca_cli.restoration.spacing import Spacing
 from trpca_cli.restoration.suspects import told_apart
 from trpca_cli.roles import Role, Roles, axes_with
@@ -172,6 +174,8 @@ class File(Data):
             is_matrix=len(source.shape) == 2 or (source.shape[2:] == (1,) and source.kind in ("image", "video")),
             part=self._part(region, source),
             piece_bytes=None if source.kind == "table" else sum(each.working_bytes() for each in (source, *others)),
+            quantity=source.meaning.name,
+            unit=unit_symbol(source.meaning.unit),
         )
 
     def _part(self, region: Region, source: Source) -> str:
@@ -187,7 +191,9 @@ class File(Data):
         notes = source.notes + source.check_writable(self._own_region(source))
         if spacing := self.spacing():
             name = source.dims[spacing.axis]
-            notes.append(f"{name} skips steps ({spacing.skipped:,}). They are gaps for the fit, and are not saved.")
+            notes.append(
+                Detail(f"{name} skips steps ({spacing.skipped:,}). They are gaps for the fit, and are not saved.")
+            )
         return notes
 
     def spacing(self) -> Spacing | None:
@@ -209,14 +215,14 @@ class File(Data):
     def labelled_axes(self) -> list[Axis]:
         region = self._own_region(source := self.source())
         coords = source.coords  # Not through `source.array`: xarray and Dask take a tenth of a small restore to import.
-        positions = source.positions
+        positions, meaning = source.positions, source.meaning
+        labels = [
+            told_apart(np.asarray(coords[dim])) if dim in coords else np.arange(n)
+            for dim, n in zip(source.dims, source.shape, strict=True)
+        ]
         return [
-            Axis(
-                dim,
-                told_apart(np.asarray(coords[dim]))[part] if dim in coords else np.array(indices(part)),
-                positions[dim][part] if dim in positions else None,
-            )
-            for dim, part in zip(source.dims, region, strict=True)
+            Axis.of(dim, own, positions.get(dim), meaning)[part]
+            for dim, own, part in zip(source.dims, labels, region, strict=True)
         ]
 
     def parts(self, in_pieces: bool) -> Iterator[Part]:

@@ -55,7 +55,9 @@ class Hyperspectral(File):
         header = super().header(restoring)
         if self.unit_bands and (restoring or self.truth or Role.BAND not in header.roles):
             raise InputError("data.unit_bands is for a benchmark of a cube with bands, and without data.truth")
-        return replace(header, description=header.description + ", each band on [0, 1]" * self.unit_bands)
+        if self.unit_bands:
+            return replace(header, description=f"{header.description}, each band on [0, 1]", unit="")
+        return header
 
     def load(self, restoring: bool, dtype: np.dtype, rng: np.random.Generator) -> Dataset:
         dataset = super().load(restoring, dtype, rng)

@@ -11,6 +11,7 @@ import numpy as np
 
 from trpca_cli.formats.conversion import Encoding, value_range
 from trpca_cli.formats.file_request import Request, quiet, size_text
+from trpca_cli.formats.meaning import Meaning
 from trpca_cli.formats.regions import Deferred, Region, Values, pieces, region_shape, whole, within
 from trpca_cli.roles import Roles
 
@@ -84,6 +85,10 @@ class Source(ABC):
     def coords(self) -> Mapping[str, Any]:
         """For some of `dims`, the file's label of each index: names, times or positions."""
         return {}
+
+    @property
+    def meaning(self) -> Meaning:
+        return Meaning()
 
     def times_along(self, axis: int) -> np.ndarray | None:
         """When each index of a time axis was recorded, as dates or numbers, if the file says so and may skip steps."""

@@ -8,7 +8,8 @@ import numpy as np
 from trpca_cli.api import real_values
 from trpca_cli.data.skipped_steps import spacing_of
 from trpca_cli.errors import InputError
-from trpca_cli.formats.arrays.cf_conventions import Variable, role_of
+from trpca_cli.formats.arrays.cf_conventions import Variable, meaning_of, role_of
+from trpca_cli.formats.meaning import Meaning
 from trpca_cli.formats.source import positions_of
 from trpca_cli.restoration.spacing import Spacing
 from trpca_cli.roles import Role, Roles, axes_with
@@ -24,6 +25,7 @@ class Labelled:
     labels: dict[str, np.ndarray]
     #: True for the entries that the input has no place for.
     unwritten = np.zeros((), bool)
+    meaning = Meaning()
 
     def __init__(self, data: Any, fill: float | None) -> None:
         self.data, self.values = data, real_values(data, fewest_axes=1)
@@ -71,6 +73,8 @@ class LabelledArray(Labelled):
             axis: positions_of(data[dim].to_numpy()) for axis, dim in enumerate(data.dims) if dim in data.coords
         }
         self.coordinates = {axis: own for axis, own in positions.items() if own is not None}
+        coordinates = {str(dim): _variable(data[dim]) if dim in data.coords else None for dim in data.dims}
+        self.meaning = meaning_of(str(data.name or ""), _variable(data), coordinates)
         marks = [data.attrs[key] for key in ("_FillValue", "missing_value") if key in data.attrs]  # If not decoded.
         if marks:
             self.values = np.where(np.isin(data.to_numpy(), np.hstack(marks)), np.nan, self.values)
@@ -79,7 +83,7 @@ class LabelledArray(Labelled):
         own = self.data[dim]
         if own.dtype.kind in "mM":
             return Role.TIME
-        return role_of(str(dim), Variable(own.shape, own.dtype, (str(dim),), own.encoding | own.attrs))
+        return role_of(str(dim), _variable(own))
 
     def spacing(self, roles: Roles) -> Spacing | None:
         times = (spacing_of(axis, list(self.labels.values())[axis]) for axis in axes_with(roles, Role.TIME))
@@ -103,6 +107,10 @@ class LabelledArray(Labelled):
 
     def like(self, array: np.ndarray, empty: np.ndarray | None = None) -> Any:
         return type(self.data)(array, self.data.coords, self.data.dims, self.data.name)
+
+
+def _variable(array: Any) -> Variable:
+    return Variable(array.shape, array.dtype, tuple(map(str, array.dims)), array.encoding | array.attrs)
 
 
 def broadcast(flags: Any, shape: tuple[int, ...], name: str) -> np.ndarray:

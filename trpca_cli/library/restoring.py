@@ -12,6 +12,7 @@ import pandas as pd
 from trpca_cli.api import PRECISIONS, require_whole
 from trpca_cli.errors import InputError
 from trpca_cli.flags import Flag
+from trpca_cli.formats.meaning import unit_symbol
 from trpca_cli.library.frames import LabelledFrame
 from trpca_cli.library.labelled import Labelled, LabelledArray
 from trpca_cli.library.progress import shown
@@ -64,7 +65,7 @@ class Restored:
     _draw: Callable[[], "Figure"] | None = field(default=None)
 
     def plot(self) -> "Figure":
-        """Draw the series or the slice that changed most.
+        """Draw the series, or the slices that changed most.
 
         Returns
         -------
@@ -196,7 +197,7 @@ def _result(given: Labelled, block: Block, run: pipeline.WholeRun) -> Restored:
         each.reshape(shape) for each in (restoration.values, restoration.flags, restoration.half_widths)
     )
     unwritten = int(np.count_nonzero(given.unwritten & (flags == Flag.FILLED)))
-    told = report_of_whole(run, names, unwritten)
+    told = report_of_whole(run, names, unwritten, [unit_symbol(given.meaning.unit)] * len(names))
     found = Suspects.of(restoration.flags, block.values, restoration.expected, profile.units_over(block.shape))
     suspects = found.worst()
     counts = np.bincount(flags[~np.broadcast_to(given.unwritten, shape)], minlength=len(Flag))
@@ -209,7 +210,7 @@ def _result(given: Labelled, block: Block, run: pipeline.WholeRun) -> Restored:
     def draw() -> "Figure":
         from trpca_cli.library.plotting import plot_restoration
 
-        return plot_restoration(block.observed, restoration, profile.roles, given.labels)
+        return plot_restoration(block.observed, restoration, profile.roles, given)
 
     return Restored(
         given.like_the_data(values),

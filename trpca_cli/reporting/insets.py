@@ -3,10 +3,8 @@
 from dataclasses import dataclass
 
 import numpy as np
-from matplotlib.axes import Axes
-from matplotlib.patches import Rectangle
-from scipy.ndimage import uniform_filter
 
+from trpca_cli.reporting.canvas import Box, Canvas
 from trpca_cli.reporting.results import Results
 from trpca_cli.store.previews import Layers
 
@@ -23,14 +21,16 @@ class Inset:
     height: int
     width: int
 
-    def draw(self, axes: Axes, picture: np.ndarray) -> None:
-        """In the corner that is farthest from the region."""
-        frame = (self.left - 0.5, self.top - 0.5), self.width, self.height
-        axes.add_patch(Rectangle(*frame, fill=False, color="gold", linewidth=0.8))
-        is_low, is_left = 2 * self.top + self.height > len(picture), 2 * self.left + self.width < picture.shape[1]
-        inset = axes.inset_axes(((1 - _SHARE) * is_left, (1 - _SHARE) * is_low, _SHARE, _SHARE), xticks=[], yticks=[])
-        inset.imshow(picture[self.top : self.top + self.height, self.left : self.left + self.width], aspect="auto")
-        inset.spines[:].set(visible=True, color="gold", linewidth=0.8)
+    def draw(self, canvas: Canvas, picture: np.ndarray, box: Box) -> None:
+        """In the corner of the picture's `box` that is farthest from the region."""
+        down, across = box.height / picture.shape[0], box.width / picture.shape[1]
+        frame = Box(box.left + self.left * across, box.top + self.top * down, self.width * across, self.height * down)
+        is_high, is_left = 2 * self.top + self.height <= len(picture), 2 * self.left + self.width < picture.shape[1]
+        left, top = box.left + (1 - _SHARE) * box.width * is_left, box.top + (1 - _SHARE) * box.height * is_high
+        corner = Box(left, top, _SHARE * box.width, _SHARE * box.height)
+        canvas.picture(picture[self.top : self.top + self.height, self.left : self.left + self.width], corner)
+        for each in (frame, corner):
+            canvas.rectangle(each, fill=False, color="gold")
 
 
 def insets_for(results: Results, layers: list[Layers]) -> list[Inset]:
@@ -59,5 +59,7 @@ def _disagreement(layers: list[Layers]) -> np.ndarray:
 
 def _heaviest(weights: np.ndarray, size: np.ndarray) -> np.ndarray:
     """The top left corner of the window that holds the most."""
+    from scipy.ndimage import uniform_filter
+
     sums = uniform_filter(weights.astype(np.float32), size, mode="constant")
     return np.asarray(np.unravel_index(sums.argmax(), sums.shape) - size // 2)

@@ -65,10 +65,10 @@ def to_terminal(table: Table) -> str:
         lines.insert(0, "".join(f"{group:^{size}}" for (group, _), size in zip(table.groups, room, strict=True)))
     if len(table.rows) > TERMINAL_ROWS:
         lines.append(f"… and {len(table.rows) - TERMINAL_ROWS} more rows in summary.md")
-    notes = (
-        textwrap.fill(
-            one_line(note), _TERMINAL_WIDTH, break_long_words=False, break_on_hyphens=False, subsequent_indent="  "
-        )
-        for note in table.notes
+    return "\n".join([*lines, "", *map(wrapped, table.notes)])
+
+
+def wrapped(note: str) -> str:
+    return textwrap.fill(
+        one_line(note), _TERMINAL_WIDTH, break_long_words=False, break_on_hyphens=False, subsequent_indent="  "
     )
-    return "\n".join([*lines, "", *notes])

@@ -4,24 +4,25 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 import numpy as np
-from matplotlib import colormaps
-from scipy.ndimage import maximum_filter
+from matplotlib.figure import Figure
 
 from trpca_cli.flags import Flag
 from trpca_cli.reporting import palettes
 from trpca_cli.reporting.drawing import Drawing
 from trpca_cli.reporting.insets import insets_for
-from trpca_cli.reporting.palettes import in_colour
-from trpca_cli.reporting.plate import Bar, Panel, draw
+from trpca_cli.reporting.palettes import Bar, in_colour
+from trpca_cli.reporting.plate import Panel, draw
 from trpca_cli.reporting.results import Configuration, Results, distinguishing_keys, grouped
 from trpca_cli.reporting.wording import case_name
+from trpca_cli.roles import Role
 from trpca_cli.scoring.table import number_text
-from trpca_cli.store.previews import FalseColour, Slices
+from trpca_cli.store.previews import SCALED, FalseColour, Series, Slices
 
 #: A collection may have a figure for each of more cases than a sweep has.
 _MOST_FIGURES, _MOST_FILES, _MOST_METHODS = 6, 12, 12
 #: About the pixels that a panel has in the PNG file.
 _PANEL_SIDE = 250
+_SAMPLE = 100_000
 
 
 @dataclass(frozen=True)
@@ -45,8 +46,20 @@ class Group:
 def cases(results: Results, having: str | None = None) -> list[list[Configuration]]:
     """The configurations that have pictures, by their data and damage."""
     damage = [key for key in results.keys if key == "case" or key.startswith(("sampling.", "noise."))]
-    pictured = results.pictured(Slices, having)
+    # Earlier releases also drew a restored table as stripes, which its series show better.
+    tables = {each for each in results.pictured(Series) if _has_variables(each)}
+    pictured = [each for each in results.pictured(Slices, having) if each not in tables]
     return list(grouped(pictured, lambda each: (each.identity.source, each.text(damage))).values())
+
+
+def _has_variables(each: Configuration) -> bool:
+    return Role.VARIABLE in (each.records[0].row.get("data.roles") or ())
+
+
+def slices_of(results: Results, each: Configuration) -> Slices:
+    """Earlier releases scaled variables without saying so."""
+    preview = results.preview(each, Slices)
+    return replace(preview, quantity=np.array(SCALED)) if _has_variables(each) else preview
 
 
 def case_title(results: Results, members: list[Configuration]) -> str:
@@ -64,7 +77,7 @@ def pictured_groups(results: Results, having: str | None = None) -> Iterator[Gro
         groups = [groups[round(place)] for place in np.linspace(0, len(groups) - 1, most)]
     for number, group in enumerate(groups, 1):
         members = group[:_MOST_METHODS]
-        previews, title = [results.preview(each, Slices) for each in members], f" ({case_title(results, members)})"
+        previews, title = [slices_of(results, each) for each in members], f" ({case_title(results, members)})"
         yield Group(members, previews, distinguishing_keys(members), f"_{number}" * (len(groups) > 1), title)
 
 
@@ -115,42 +128,54 @@ def _figures(results: Results, group: Group) -> Iterator[tuple[str, str, list[Pa
     elif first.featured.flags is None:
         yield "slices", "The data, the result and their difference", values + differences
     else:
-        # Denoising flags nothing, and what it removed has a panel of its own.
-        shown = [panel for panel in differences if panel.flags != () or first.featured.removed is None]
-        yield "slices", "The most changed slices, before and after", values + shown + _doubts(first)
+        yield "slices", "The most changed slices, before and after", values + _doubts(first, differences)
+
+
+def restore_figure(preview: Slices) -> Figure:
+    """Of one restore without a reference."""
+    layers = {"Before": preview.featured.observed, "After": preview.featured.recovered}
+    values = [Panel(title, in_colour(preview, levels)) for title, levels in layers.items()]
+    return draw(values + _doubts(preview, [_changes("", preview)]), preview)
 
 
 def _errors(group: Group) -> list[Panel]:
-    low, high = group.previews[0].range
-    errors = [preview.featured.error * (high - low) for preview in group.previews]
-    everything = np.concatenate([np.zeros(1), *(error[np.isfinite(error)] for error in errors)])
-    bar = Bar(
-        "Absolute difference", "magma", 0, float(np.quantile(everything, 0.995) or everything.max() or high - low)
-    )
-    title = "Change" if group.previews[0].featured.reference is None else "Error"
+    first, errors = group.previews[0], [preview.featured.error for preview in group.previews]
+    everything = np.concatenate([np.zeros(1), *(error[np.isfinite(error)] for error in errors if error is not None)])
+    top = float(np.quantile(everything[:: len(everything) // _SAMPLE + 1], 0.995) or everything.max() or 1)
+    bar = Bar(palettes.in_units("Absolute difference", first), "magma", 0, top * float(np.ptp(first.range)))
+    title = "Change" if first.featured.reference is None else "Error"
     return [
-        Panel(name or title, colormaps[bar.colours](np.nan_to_num(error) / bar.high, bytes=True)[..., :3], bar)
+        Panel(name or title, palettes.on_scale(levels[..., None], bar), bar)
         for name, error in zip(group.names, errors, strict=True)
+        if error is not None
+        for levels in [(1.5 + 254 * np.minimum(np.fmax(error, 0) / top, 1)).astype(np.uint8)]
     ]
 
 
 def _changes(name: str, preview: Slices) -> Panel:
     flags = preview.featured.flags
     assert flags is not None
-    flags, width = flags.copy(), 1 + 2 * round(max(flags.shape[1:3]) / _PANEL_SIDE)
+    flags, reach = flags.copy(), round(max(flags.shape[1:3]) / _PANEL_SIDE)
     for rare in (Flag.SUSPECT, Flag.REPLACED):
-        if np.mean(flags == rare) * width**2 < 0.05:  # A lone pixel would vanish as the picture shrinks.
-            flags[maximum_filter(flags == rare, (1, width, width, 1))] = rare
+        # A lone pixel would vanish as the picture shrinks.
+        if 0 < np.mean(found := flags == rare) * (1 + 2 * reach) ** 2 < 0.02:
+            number, row, column, _ = (own[:, None, None] for own in np.nonzero(found))
+            near = np.arange(-reach, reach + 1)
+            flags[
+                number, (row + near[:, None]).clip(0, flags.shape[1] - 1), (column + near).clip(0, flags.shape[2] - 1)
+            ] = rare
     present = tuple(flag for flag in palettes.FLAG_LEGEND if (flags == flag).any())
     return Panel(name or "Change", palettes.flags_in_colour(flags, preview.featured.recovered), flags=present)
 
 
-def _doubts(preview: Slices) -> list[Panel]:
-    layers, columns = preview.featured, []
-    if layers.removed is not None and preview.largest_removed is not None:
-        bar = Bar("Removed", palettes.REMOVED_MAP, -float(preview.largest_removed), float(preview.largest_removed))
-        columns.append(Panel("Removed", palettes.on_scale(layers.removed, bar.colours), bar))
-    if layers.uncertainty is not None and preview.largest_uncertainty is not None:
-        bar = Bar("Half-width of the 90% interval", palettes.UNCERTAINTY_MAP, 0, float(preview.largest_uncertainty))
-        columns.append(Panel("Uncertainty", palettes.uncertainty_in_colour(layers.uncertainty), bar))
+def _doubts(preview: Slices, differences: list[Panel]) -> list[Panel]:
+    layers = preview.featured
+    # Denoising flags nothing, and what it removed has a panel of its own.
+    columns = [panel for panel in differences if panel.flags != () or layers.removed is None]
+    for title, levels, bar in (
+        ("Removed", layers.removed, palettes.removed_bar(preview)),
+        ("Uncertainty", layers.uncertainty, palettes.uncertainty_bar(preview)),
+    ):
+        if levels is not None:
+            columns.append(Panel(title, palettes.on_scale(levels, bar), bar))
     return columns

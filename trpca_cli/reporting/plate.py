@@ -1,33 +1,26 @@
-"""Lay pictures out as one figure. Their sizes are known, and a layout engine would take a tenth of a small restore."""
+"""Lay pictures out as one figure, with their coordinates, colour bars and legend."""
 
+import textwrap
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from matplotlib.axes import Axes
-from matplotlib.cm import ScalarMappable
-from matplotlib.colors import Normalize
 from matplotlib.figure import Figure
-from matplotlib.patches import Patch
 from matplotlib.ticker import MaxNLocator
 
 from trpca_cli.flags import Flag
 from trpca_cli.reporting import palettes
+from trpca_cli.reporting.canvas import LETTER, LINE, WIDEST, Box, Canvas
 from trpca_cli.reporting.insets import Inset
-from trpca_cli.store.previews import Slices
+from trpca_cli.reporting.palettes import Bar
+from trpca_cli.store.labels import with_unit
+from trpca_cli.store.previews import Side, Slices
 
-#: In inches: between pictures, a line of text, a digit, and a colour bar without its text.
-_GAP, _LINE, _DIGIT, _BAR = 0.08, 0.17, 0.082, 0.17
-
-
-@dataclass(frozen=True)
-class Bar:
-    """A colour scale."""
-
-    label: str
-    colours: str
-    low: float
-    high: float
+#: In inches: between pictures, a tick, the widest picture, and a colour bar's thickness and least length.
+_GAP, _TICK, _SIDE, _BAR, _BAR_LENGTH = 0.08, 0.04, 2.6, 0.13, 2.6
+#: The most panels in a row: of one slice, and of several.
+_MOST_ACROSS = 5, 7
+_LONGEST_TICK = 16
 
 
 @dataclass(frozen=True)
@@ -45,61 +38,123 @@ class Panel:
 
 
 def draw(columns: list[Panel], preview: Slices, insets: Sequence[Inset] = ()) -> Figure:
-    """A row for each slice and a column for each panel; panels of a single slice wrap instead."""
+    """A row for each slice and a column for each panel. Many panels wrap."""
     count, height, width = columns[0].pictures.shape[:3]
     shape = float(np.clip(height / width, 0.45, 1.6))
-    wraps = -(-len(columns) // 5) if count == 1 else 1
+    wraps = -(-len(columns) // _MOST_ACROSS[count > 1])
     across = -(-len(columns) // wraps)
-    side = min(2.6, 15 / across) / max(1, shape**0.5)
-    headroom = _GAP + _LINE * (1 + max(panel.title.count("\n") for panel in columns))
-    flags = sorted({flag for panel in columns for flag in panel.flags or ()})
-    is_numbered = len(preview.slider.numbers) > 1
-    left, foot, pitch = _GAP + _LINE * is_numbered, 2 * _LINE * bool(flags), side * shape + _GAP
+    is_numbered = len(preview.slider.numbers) > 1 or bool(preview.along)
+    is_labelled = preview.down.is_labelled or preview.across.is_labelled
+    down_ticks = _side_ticks(preview.down, 3) if is_labelled else {}
+    tick_room = _TICK + _GAP + LETTER * max(map(len, down_ticks.values())) if down_ticks else 0
+    left = _GAP + tick_room + LINE * is_labelled
+    side = min(_SIDE / max(1, shape**0.5), (WIDEST - left) / across - _GAP)
+    titles = [
+        "\n".join(textwrap.fill(line, int(side / LETTER) + 2) for line in own.title.split("\n")) for own in columns
+    ]
+    headroom = _GAP + LINE * (1 + max(title.count("\n") for title in titles))
+    pitch = LINE * is_numbered + side * shape + _GAP
+    block = headroom + count * pitch + 2 * LINE * is_labelled
     bars = [bar for bar in dict.fromkeys(panel.bar for panel in columns) if bar]
     if preview.featured.observed.shape[3] == 1 and columns[0].shows_values:
-        bars.insert(0, Bar("Value", palettes.value_map(preview), *preview.range))
-    ticks = [_ticks(bar) for bar in bars]
-    rooms = [_BAR + 2.5 * _LINE + _DIGIT * max(map(len, own.values())) for own in ticks]
-    edges = np.cumsum([left + across * (side + _GAP) + _GAP * bool(bars), *rooms])
-    tall = foot + wraps * (headroom + count * pitch)
-    figure = Figure((edges[-1], tall))
-
-    def add_axes(*inches: float) -> Axes:
-        """From the left, from the top, the width and the height."""
-        x, y, across, down = np.divide(inches, (edges[-1], tall) * 2)
-        return figure.add_axes((x, 1 - y - down, across, down))
+        bars.insert(0, palettes.value_bar(preview))
+    legend = palettes.legend({flag for panel in columns for flag in panel.flags or ()}, preview.flag_shares)
+    wide = max(left + across * (side + _GAP), _BAR_LENGTH * len(bars), _legend_width(legend) + 2 * _GAP)
+    bar_room = (_GAP + _BAR + _TICK + 2.2 * LINE) * bool(bars)
+    canvas = Canvas(wide, wraps * block + bar_room + 1.6 * LINE * bool(legend), max(1, across / _MOST_ACROSS[0]))
 
     names = preview.featured.names()
-    for number, panel in enumerate(columns):
+    for number, (panel, title) in enumerate(zip(columns, titles, strict=True)):
         wrap, column = divmod(number, across)
+        x, top = left + column * (side + _GAP), wrap * block + headroom
+        canvas.text(x + side / 2, top - _TICK, title, va="bottom")
         for row, picture in enumerate(panel.pictures[:count]):
-            top = headroom * (wrap + 1) + pitch * (wrap + row)
-            axes = add_axes(left + column * (side + _GAP), top, side, side * shape)
-            axes.imshow(picture, aspect="auto")
-            axes.set_axis_off()
-            if row == 0:
-                axes.set_title(panel.title)
-            if number == 0 and is_numbered:
-                label = f"{'Inline' if preview.look == 'survey' else 'Slice'} {names[row]}"
-                axes.text(-0.03 / side, 0.5, label, transform=axes.transAxes, rotation=90, ha="right", va="center")
+            box = Box(x, top + row * pitch + LINE * is_numbered, side, side * shape)
+            canvas.picture(picture, box)
             if insets and panel.shows_values:
-                insets[row].draw(axes, picture)
-    span = tall - foot - headroom - _GAP
-    for bar, edge, own in zip(bars, edges, ticks, strict=False):
-        scale = ScalarMappable(Normalize(bar.low, bar.high), bar.colours)
-        place = add_axes(edge, headroom + 0.05 * span, _BAR, 0.9 * span)
-        key = figure.colorbar(scale, cax=place, extend="max" if bar.low == 0 else "both")
-        key.set_ticks(list(own), labels=list(own.values()))
-        key.set_label(bar.label, fontsize=min(9, 125 * span / len(bar.label)))
-    if flags:
-        legend = [palettes.FLAG_LEGEND[flag] for flag in flags]
-        handles = [Patch(color=tuple(np.divide(colour, 255)), label=label) for label, colour in legend]
-        figure.legend(handles=handles, loc="lower center", ncols=len(handles))
-    return figure
+                insets[row].draw(canvas, picture, box)
+            if column == 0 and is_numbered:
+                name = f"{preview.slice_word} {names[row]}"[: int((wide - x) / LETTER)]
+                canvas.text(x, box.top - _TICK / 2, name, ha="left", va="bottom")
+            if column == 0 and is_labelled:
+                _label_left(canvas, box, down_ticks)
+        if column == 0 and is_labelled:
+            canvas.text(_TICK + LINE / 2, top + count * pitch / 2, _title(preview.down, count * pitch), rotation=90)
+            _label_below(canvas, box, _side_ticks(preview.across, side / LETTER), _title(preview.across, side))
+    room = min(wide / max(1, len(bars)), 1.5 * _BAR_LENGTH)
+    for number, bar in enumerate(bars):
+        start = (wide - room * len(bars)) / 2 + number * room
+        _draw_bar(canvas, bar, Box(start + 0.08 * room, wraps * block + _GAP, 0.84 * room, _BAR))
+    _draw_legend(canvas, legend, (wide - _legend_width(legend)) / 2, wraps * block + bar_room + 0.8 * LINE)
+    return canvas.figure
 
 
-def _ticks(bar: Bar) -> dict[float, str]:
-    """Round values on the bar, and their labels."""
-    round_ones = np.asarray(MaxNLocator(8, steps=[1, 2, 5, 10]).tick_values(bar.low, bar.high))
-    values = [value for value in round_ones.tolist() if bar.low <= value <= bar.high] or [bar.low]
+def _round_values(low: float, high: float, most: int) -> dict[float, str]:
+    found = np.asarray(MaxNLocator(most, steps=[1, 2, 5, 10], min_n_ticks=min(most, 2)).tick_values(low, high)).tolist()
+    values = [value for value in found if low <= value <= high] or [low]
     return {value: f"{value + 0:.10g}".replace("-", "−") for value in values}
+
+
+def _fitting(ticks: dict[float, str], letters: float) -> dict[float, str]:
+    """Those that have room, along a line that is this many letters long."""
+    half = (max(map(len, ticks.values())) + 1) / letters / 2
+    kept: dict[float, str] = {}
+    for place, text in sorted(ticks.items()):
+        if half - 0.1 <= place <= 1.1 - half and place - max(kept, default=-np.inf) >= 2 * half:
+            kept[place] = text
+    return kept
+
+
+def _side_ticks(side: Side, letters: float) -> dict[float, str]:
+    """Labels by their places from 0 to 1. Up to 3 letters stand for a column of labels, which needs no length."""
+    assert side.labels is not None
+    labels, places = side.labels, (np.arange(len(side.labels)) + 0.5) / len(side.labels)
+    steps = np.sign(np.diff(labels.astype(float))) if labels.dtype.kind in "iuf" else np.zeros(1)
+    if len(steps) and abs(steps.sum()) == len(steps):
+        order = np.argsort(labels)
+        values = _round_values(float(labels.min()), float(labels.max()), 4)
+        ticks = {float(np.interp(value, labels[order], places[order])): text for value, text in values.items()}
+    else:
+        chosen = np.unique(np.array([1, 3, 5]) * len(labels) // 6)
+        ticks = {float(places[at]): str(labels[at])[:_LONGEST_TICK] for at in chosen}
+    return _fitting(ticks, letters) if letters > 3 else ticks
+
+
+def _title(side: Side, inches: float) -> str:
+    return with_unit(side.name, side.unit)[: int(inches / LETTER)]
+
+
+def _label_left(canvas: Canvas, box: Box, ticks: dict[float, str]) -> None:
+    heights = [box.top + place * box.height for place in ticks]
+    canvas.strokes([(box.left - _TICK, y, box.left, y) for y in heights])
+    for y, text in zip(heights, ticks.values(), strict=True):
+        canvas.text(box.left - 1.5 * _TICK, y, text, ha="right")
+
+
+def _label_below(canvas: Canvas, box: Box, ticks: dict[float, str], title: str) -> None:
+    bottom, places = box.top + box.height, [box.left + place * box.width for place in ticks]
+    canvas.strokes([(x, bottom, x, bottom + _TICK) for x in places])
+    for x, text in zip(places, ticks.values(), strict=True):
+        canvas.text(x, bottom + 1.5 * _TICK, text, va="top")
+    canvas.text(box.left + box.width / 2, bottom + 1.5 * _TICK + LINE, title, va="top")
+
+
+def _draw_bar(canvas: Canvas, bar: Bar, box: Box) -> None:
+    canvas.picture(palettes.palette(bar.colours)[None, 1:], box)
+    canvas.rectangle(box, fill=False)
+    ticks = {
+        (value - bar.low) / (bar.high - bar.low): text for value, text in _round_values(bar.low, bar.high, 6).items()
+    }
+    letters = int(box.width / LETTER)
+    _label_below(canvas, box, _fitting(ticks, letters), textwrap.shorten(bar.label, letters + 10, placeholder="…"))
+
+
+def _legend_width(legend: Sequence[tuple[str, palettes.Colour]]) -> float:
+    return sum(2 * LINE + 0.85 * LETTER * len(text) for text, _ in legend)
+
+
+def _draw_legend(canvas: Canvas, legend: list[tuple[str, palettes.Colour]], left: float, y: float) -> None:
+    for number, (text, colour) in enumerate(legend):
+        x = left + _legend_width(legend[:number])
+        canvas.rectangle(Box(x, y - _BAR / 2, LINE, _BAR), color=np.divide(colour, 255))
+        canvas.text(x + 1.3 * LINE, y, text, ha="left")

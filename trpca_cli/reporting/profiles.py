@@ -6,12 +6,15 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
+from trpca_cli.reporting import palettes
 from trpca_cli.reporting.drawing import Drawing
 from trpca_cli.reporting.facets import line_styles
+from trpca_cli.reporting.markup import one_line
 from trpca_cli.reporting.pictures import pictured_groups
 from trpca_cli.reporting.results import Results
 from trpca_cli.reporting.style import add_legend, legend_room, panels
-from trpca_cli.store.previews import Profiles
+from trpca_cli.store.labels import with_unit
+from trpca_cli.store.previews import SCALED, Profiles
 
 #: With more steps, large dots for the observations would hide the lines.
 _FEW_STEPS = 120
@@ -29,7 +32,13 @@ def profiles(results: Results) -> Iterator[Drawing]:
         shows_errors = is_comparison and first.profile_reference is not None
         size = (4.4, 1.9) if is_spectral else (6.0, 1.7)
         figure, grid = panels(len(first.profile_names), 1 + shows_errors, size, legend_room([*styles, "Reference"]))
-        steps, handles = first.profile_steps, {}
+        steps, handles, along = first.profile_steps, {}, first.profile_along
+        title, has_numbers = "Band" if is_spectral else "Time step", False
+        if along.name and along.labels is not None:
+            title, has_numbers = with_unit(one_line(str(along.name)), along.unit), along.labels.dtype.kind in "iuf"
+            steps = along.labels if has_numbers else steps
+        labels = palettes.value_bar(group.previews[0]).label, palettes.in_units("Error", group.previews[0])
+        labels = ("Value", "Error") if group.previews[0].quantity == SCALED else labels
         for row, (axes, *others) in enumerate(grid):
             if first.profile_reference is not None:
                 handles["Reference"] = axes.plot(steps, first.profile_reference[row], color="black", lw=1.6)[0]
@@ -49,11 +58,14 @@ def profiles(results: Results) -> Iterator[Drawing]:
                 if others and first.profile_reference is not None:
                     others[0].plot(steps, line - first.profile_reference[row], **style)
             _fit_view(axes, [own.profile_recovered[row] for own in previews], first, row)
-            for own, label in zip((axes, *others), ("Value", "Error"), strict=False):
-                own.set(ylabel=label, xlabel=("Band" if is_spectral else "Time step") * (row == len(grid) - 1))
-                own.xaxis.set_major_locator(MaxNLocator("auto", integer=True))
+            for own, label in zip((axes, *others), labels, strict=False):
+                own.set(ylabel=one_line(label), xlabel=title * (row == len(grid) - 1))
+                own.xaxis.set_major_locator(MaxNLocator("auto", integer=steps.dtype.kind != "f"))
+                if along.name and along.labels is not None and not has_numbers:
+                    ticks = np.unique(np.array([1, 3, 5]) * len(steps) // 6)
+                    own.set_xticks(steps[ticks], [one_line(text[:20]) for text in along.labels[ticks]])
                 own.margins(x=0.01)
-            axes.set_title(f"At {first.profile_names[row]}", loc="left")
+            axes.set_title(f"At {one_line(first.profile_names[row])}", loc="left")
         add_legend(figure, handles)
         name, caption = ("spectra", "Spectra of a few pixels") if is_spectral else ("time_series", "A few series")
         yield Drawing(name + group.suffix, f"{caption}{group.title}.", figure)

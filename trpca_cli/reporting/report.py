@@ -9,6 +9,7 @@ import matplotlib
 from PIL import Image
 
 from trpca_cli.reporting import curves, pictures, profiles, sweeps
+from trpca_cli.reporting.brief import brief
 from trpca_cli.reporting.drawing import Film, Plot
 from trpca_cli.reporting.latex import to_document, to_tabular
 from trpca_cli.reporting.main_table import main_table
@@ -52,6 +53,8 @@ def write_report(folder: Folder, plots: Sequence[Plot], stacked: Sequence[str], 
         main = main if main and main.footer and len(main.groups) > 2 else None
         page = to_html(results, main, summary, figures, sorted([*written, *texts]))
         _write_text(folder, folder.path / "report.html", page)
+        if told := brief(results):
+            return told.to_terminal()
         if main and len(main.rows) <= TERMINAL_ROWS < len(summary.rows):
             return to_terminal(replace(main, notes=main.notes + remarks(results)))
         return to_terminal(summary)

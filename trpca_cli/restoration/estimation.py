@@ -9,6 +9,7 @@ from dataclasses import replace
 import numpy as np
 
 from trpca_cli.algebra.stacks import to_stack
+from trpca_cli.notes import Detail
 from trpca_cli.restoration.axes import find_axes
 from trpca_cli.restoration.detection.findings import Findings
 from trpca_cli.restoration.detection.pictures import examine
@@ -89,7 +90,7 @@ def _of_table(problem: Problem, driver: Driver, policy: Policy, fitted: FittedMo
         if policy.outliers or not ensemble:
             findings = Findings.of(problem, policy, [find_outliers(table, box_cox, policy, search)])
     if policy.outliers and not findings.items:
-        notes.append("No observation is far from what the rest of the table predicts.")
+        notes.append(Detail("No observation is far from what the rest of the table predicts."))
     for one in findings.items:
         wanted.ravel()[one.entries] = True
     if wanted.any():

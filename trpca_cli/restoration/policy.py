@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from enum import Enum
 from typing import Literal
 
+from trpca_cli.notes import Detail
 from trpca_cli.roles import Role, Roles, is_imagery
 
 Outliers = bool | Literal["auto", "flag"]
@@ -38,7 +39,9 @@ class Kind(Enum):
     def note(self, count: int, entries: int, replaced: bool) -> str:
         one, many, reason = self.value
         found = f"{count:,} {one if count == 1 else many}" + (f" ({entries:,} values)" if entries != count else "")
-        return f"Replaced {found}: {reason}." if replaced else f"Kept, but listed as suspect, {found}: {reason}."
+        return (
+            f"Replaced {found}: {reason}." if replaced else Detail(f"Kept, but listed as suspect, {found}: {reason}.")
+        )
 
 
 class Caution(Enum):

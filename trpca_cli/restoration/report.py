@@ -1,11 +1,13 @@
 """What a restore tells its user: sentences, scores, and the errors of each variable."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Self
 
 import numpy as np
 
 from trpca_cli.flags import Flag
+from trpca_cli.notes import Detail, Headline
 from trpca_cli.restoration.assessment import FEW_GAPS
 from trpca_cli.restoration.held_out_errors import VariableError
 from trpca_cli.restoration.pipeline import Plan, WholeRun
@@ -62,14 +64,20 @@ class Report:
 
 
 def report(
-    totals: Totals, plan: Plan, names: list[str], is_denoised: bool, unwritten: int = 0, has_intervals: bool = True
+    totals: Totals,
+    plan: Plan,
+    names: list[str],
+    is_denoised: bool,
+    unwritten: int = 0,
+    has_intervals: bool = True,
+    units: Sequence[str] = (),
 ) -> Report:
-    """`names` are the variables', and `unwritten` counts the fills that the restored file has no place for."""
+    """`names` and `units` are the variables', and `unwritten` counts the fills that the file has no place for."""
     trusted, filled, replaced, suspects, empty = totals.counts.tolist()
     rest = "the other values were denoised" if is_denoised else "all other values are as they were"
-    told = Report([f"Gaps filled: {filled - unwritten:,}. Values replaced: {replaced:,}; {rest}."])
+    told = Report([Headline(f"Gaps filled: {filled - unwritten:,}. Values replaced: {replaced:,}; {rest}.")])
     if plan.errors and filled:
-        _add_errors(told, totals, plan, names, has_intervals)
+        _add_errors(told, totals, plan, names, dict(zip(names, units, strict=False)), has_intervals)
     if replaced > trusted / 2:
         told.notes.append(
             "So many values are rarely all damage: this solver replaces whatever its model does not fit. "
@@ -87,10 +95,10 @@ def report(
     return told
 
 
-def report_of_whole(run: WholeRun, names: list[str], unwritten: int = 0) -> Report:
+def report_of_whole(run: WholeRun, names: list[str], unwritten: int = 0, units: Sequence[str] = ()) -> Report:
     restoration = run.restoration
     totals = Totals.of(restoration.flags, restoration.half_widths, run.plan.profile)
-    told = report(totals, run.plan, names, restoration.result.denoised, unwritten)
+    told = report(totals, run.plan, names, restoration.result.denoised, unwritten, units=units)
     is_denoised = restoration.result.denoised and (restoration.flags == Flag.TRUSTED) & (
         run.domain is None or run.domain
     )
@@ -102,7 +110,9 @@ def report_of_whole(run: WholeRun, names: list[str], unwritten: int = 0) -> Repo
     share = sum(restoration.plain_shares.values())
     if share >= _NOTICEABLE:
         blend = blend_text({"models": 1 - share} | restoration.plain_shares)
-        notes.append(f"On hidden values, plain fills beat the models, so the fills that are delivered are {blend}.")
+        notes.append(
+            Detail(f"On hidden values, plain fills beat the models, so the fills that are delivered are {blend}.")
+        )
     if restoration.far:
         notes.append(
             f"{restoration.far:,} fills lie over twice as far from an observation as any value that was hidden. Their "
@@ -111,7 +121,9 @@ def report_of_whole(run: WholeRun, names: list[str], unwritten: int = 0) -> Repo
     return told
 
 
-def _add_errors(told: Report, totals: Totals, plan: Plan, names: list[str], has_intervals: bool) -> None:
+def _add_errors(
+    told: Report, totals: Totals, plan: Plan, names: list[str], units: dict[str, str], has_intervals: bool
+) -> None:
     assert plan.errors and plan.intervals
     rows, told.scores["holdout_rse"] = plan.errors.for_the_gaps(
         names, plan.profile.units, totals.filled, totals.squared_widths
@@ -124,16 +136,20 @@ def _add_errors(told: Report, totals: Totals, plan: Plan, names: list[str], has_
     if ratios := [row.rmse / row.obvious_rmse for row in rows if row.obvious_rmse > 0]:
         told.scores["holdout_ratio"] = float(np.mean(ratios))
     figures = "; ".join(
-        f"{row.variable} {row.rmse:.3g} (against {row.obvious_rmse:.3g})".strip()
+        " ".join(filter(None, [row.variable, f"{row.rmse:.3g}", units.get(row.variable), f"({row.obvious_rmse:.3g})"]))
         for row in sorted(rows, key=lambda row: -row.gaps)
     )
+    error = f"A fill's typical error (and that of straight lines or the median): {figures}."
     if len(rows) > _MOST_NAMED:
-        figures = f"errors.csv has it for each of {len(rows):,} variables"
-    note = (
-        f"A fill's typical error, in the data's units, against that of straight lines or the median: {figures}. "
-        f"That is an RMS error, estimated from {held:,} known values that were hidden from a second fit."
+        error = f"errors.csv has a fill's typical error for each of {len(rows):,} variables."
+        error += f" On average it is {np.mean(ratios):.2f} of that of straight lines or the median." if ratios else ""
+    method = (
+        f"The typical error is an RMS error, estimated from {held:,} known values that were hidden from a second fit."
     )
-    told.notes.append(f"{note} uncertainty.npy has a 90% interval for each fill." if has_intervals else note)
+    told.notes += [
+        Headline(error),
+        Detail(method + " uncertainty.npy has a 90% interval for each fill." * has_intervals),
+    ]
     if guessed := [row.variable for row in rows if row.rmse > _NO_BETTER * row.median_rmse > 0]:
         which = f" of {_listed(guessed)}" if any(guessed) else ""
         told.notes.append(f"The fills{which} are no better than a guess: the median in every gap would do as well.")
@@ -150,7 +166,7 @@ def _add_errors(told: Report, totals: Totals, plan: Plan, names: list[str], has_
 def _about_the_data(plan: Plan, names: list[str]) -> list[str]:
     profile, notes = plan.profile, []
     if profile.period:
-        notes.append(f"The series was folded into cycles of {profile.period} steps (data.period).")
+        notes.append(Detail(f"The series was folded into cycles of {profile.period} steps (data.period)."))
     if any(turns := profile.quantities.turns):
         named = [name for name, turn in zip(names, turns, strict=False) if turn and name]
         which = _listed(named) if named and len(names) == len(turns) else "values"

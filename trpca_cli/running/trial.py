@@ -14,11 +14,10 @@ from trpca_cli.running.plan import Trial
 from trpca_cli.solvers.driver import Progress, Status
 from trpca_cli.solvers.registry import solver_names
 from trpca_cli.streams import stream
-from trpca_cli.tasks.axis_previews import along_axes
+from trpca_cli.tasks.axis_previews import pictures_of
 from trpca_cli.tasks.exchange import imported_fit
 from trpca_cli.tasks.outcome import Outcome
 from trpca_cli.tasks.registry import task_named, tasks_for
-from trpca_cli.tasks.slice_previews import slices_of
 from trpca_cli.tasks.tiled_run import TiledRun
 from trpca_cli.tasks.workbench import Fit, Workbench
 
@@ -68,7 +67,7 @@ def run_trial(job: Job, trial: Trial, dataset: Dataset, threads: int, progress: 
         for task in tasks:
             task.conclude(bench, outcome)
         if trial.is_pictured:
-            outcome.previews += [slices_of(outcome, job.header, trial.slices), *along_axes(outcome, job.header)]
+            outcome.previews += pictures_of(outcome, job.header, trial.slices, dataset.axes)
     return outcome
 
 

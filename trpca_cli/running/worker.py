@@ -14,6 +14,7 @@ from trpca_cli.config.budget import size_text
 from trpca_cli.config.job import Job
 from trpca_cli.data.dataset import shape_text
 from trpca_cli.errors import InputError, NotApplicableError
+from trpca_cli.notes import Detail, Headline
 from trpca_cli.running.plan import Trial, flat_settings, identify
 from trpca_cli.running.tiles import DaskRun, Unwatched, Watcher
 from trpca_cli.running.trial import Loader, run_in_tiles, run_trial
@@ -112,6 +113,8 @@ class Worker:
             failure = "the iteration diverged; try the solver's default step and penalty"
         record = record_of(trial, self._folder, row | ({"reason": failure} if failure else {}))
         record.notes, record.part = outcome.notes, header.part
+        record.headlines = [note for note in outcome.notes if isinstance(note, Headline)]
+        record.details = [note for note in outcome.notes if isinstance(note, Detail)]
         record.data = f"{header.description}{f' ({header.part})' if header.part else ''}, {shape_text(header.shape)}"
         record.history = {name: _rounded(values) for name, values in vars(result.history).items()}
         record.slices = {name: _rounded(values) for name, values in outcome.slices.items()}

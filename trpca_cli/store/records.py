@@ -29,6 +29,9 @@ class Record(BaseModel):
     #: The trial's row of `results.csv`: its status, its scores, and the value really used for each key.
     row: dict[str, Any]
     notes: list[str] = Field(default_factory=list)
+    #: Those of the notes that come first, and those that only the report shows.
+    headlines: list[str] = Field(default_factory=list)
+    details: list[str] = Field(default_factory=list)
     has_arrays: bool = False
     #: The data in words, and which part of their file they are if they are not all of it.
     data: str | None = None

@@ -2,13 +2,15 @@
 
 import math
 import warnings
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
 
-from trpca_cli.data.dataset import Header
+from trpca_cli.data.dataset import Axis, Header, all_axes
 from trpca_cli.roles import Role, axes_with, is_imagery
-from trpca_cli.store.previews import FalseColour, Preview, Profiles
+from trpca_cli.store.previews import FalseColour, Preview, Profiles, Side
+from trpca_cli.tasks.camera import forms_no_picture, is_named, place_texts, side_of
 from trpca_cli.tasks.outcome import Outcome
 from trpca_cli.tasks.slice_previews import limits, slices_of
 
@@ -17,17 +19,25 @@ _CANDIDATES, _MOST_STEPS = 200, 400
 _QUANTILES = (0.3, 0.65, 0.95)
 
 
-def along_axes(outcome: Outcome, header: Header) -> list[Preview]:
+def pictures_of(outcome: Outcome, header: Header, wanted: list[int] | None, axes: Sequence[Axis]) -> list[Preview]:
+    """None for a restore that its series show better."""
+    if outcome.flags is not None and forms_no_picture(header):
+        return []
+    return [slices_of(outcome, header, wanted, axes), *along_axes(outcome, header, axes)]
+
+
+def along_axes(outcome: Outcome, header: Header, axes: Sequence[Axis] = ()) -> list[Preview]:
+    axes = all_axes(axes, header.shape)
     bands, times = axes_with(header.roles, Role.BAND)[:1], axes_with(header.roles, Role.TIME)
     previews: list[Preview] = []
     if bands and header.shape[bands[0]] >= 3 and header.roles.count(Role.SPACE) > 1 and Role.COLOUR not in header.roles:
-        previews.append(_false_colour(outcome, header, bands[0]))
+        previews.append(_false_colour(outcome, header, axes, bands[0]))
     if bands or (times and outcome.reference is not None):  # A restore draws its own series.
-        previews.append(_profiles(outcome, header, bands or times[1 - len(header.shape) :]))
+        previews.append(_profiles(outcome, header, axes, bands or times[1 - len(header.shape) :]))
     return previews
 
 
-def _false_colour(outcome: Outcome, header: Header, axis: int) -> FalseColour:
+def _false_colour(outcome: Outcome, header: Header, axes: list[Axis], axis: int) -> FalseColour:
     """The longest wavelength is red, if the bands are in the usual order. Each band has its own stretch."""
     bands = np.array([5, 3, 1]) * header.shape[axis] // 6
     clean = (outcome.recovered if outcome.reference is None else outcome.reference).take(bands, axis)
@@ -45,10 +55,11 @@ def _false_colour(outcome: Outcome, header: Header, axis: int) -> FalseColour:
         None if outcome.reference is None else stretched(outcome.reference),
     )
     roles = tuple(Role.COLOUR if number == axis else role for number, role in enumerate(header.roles))
-    return FalseColour(slices_of(picture, replace(header, shape=clean.shape, roles=roles, look="picture"), None), bands)
+    header = replace(header, shape=clean.shape, roles=roles, look="picture")
+    return FalseColour(slices_of(picture, header, None, axes), bands)
 
 
-def _profiles(outcome: Outcome, header: Header, along: list[int]) -> Profiles:
+def _profiles(outcome: Outcome, header: Header, axes: list[Axis], along: list[int]) -> Profiles:
     """Several axes of time are read as one, such as the day and then the time of day. One axis must be left."""
     shape = outcome.observed.shape
     across = [axis for axis in range(len(shape)) if axis not in along]
@@ -69,13 +80,17 @@ def _profiles(outcome: Outcome, header: Header, along: list[int]) -> Profiles:
     ranked = numbers[np.argsort(spread, kind="stable")[: max(1, np.count_nonzero(~np.isnan(spread)))]]
     chosen = ranked[np.unique((np.array(_QUANTILES) * len(ranked)).astype(int))]
     places = [dict(zip(across, place, strict=True)) for place in np.transpose(np.unravel_index(chosen, counts))]
-    axes = range(2 if header.is_matrix else len(shape))
+    shown = range(2 if header.is_matrix else len(shape))
+    names = [f"[{', '.join(str(place.get(axis, ':')) for axis in shown)}]" for place in places]
+    if any(is_named(axes[axis]) for axis in across):
+        names = place_texts([axes[axis] for axis in across], chosen, with_names=True)
     return Profiles(
         np.array(str(header.roles[along[0]])),
         np.array(not is_imagery(header.roles)),
-        np.array([f"[{', '.join(str(place.get(axis, ':')) for axis in axes)}]" for place in places]),
+        np.array(names),
         steps,
         lines(outcome.observed, chosen),
         lines(outcome.recovered, chosen),
         None if outcome.reference is None else lines(outcome.reference, chosen),
+        side_of(axes[along[0]][steps[0] : steps[-1] + 1], "") if len(along) == 1 else Side(),
     )

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from trpca_cli.formats.conversion import Encoding
+from trpca_cli.formats.meaning import Direction, Meaning
 from trpca_cli.roles import Role
 
 _NAMES = {
@@ -19,6 +20,12 @@ _NAMES = {
     Role.COLOUR: r"rgb|colou?r",
     Role.ITEM: r"station|site|sensor|member|ensemble|ens|realization|number|sample|subject|direction|trajectory",
     Role.VARIABLE: r"variable|feature",
+}
+_DIRECTIONS: dict[Direction, str] = {
+    "x": r"r?lon|\w*longitude|easting|west_east|projection_x_coordinate",
+    "y": r"r?lat|\w*latitude|northing|south_north|projection_y_coordinate",
+    "up": r"height|altitude|bottom_top",
+    "down": r"depth\w?|plev|air_pressure",
 }
 #: Attributes that name the variables which describe this one.
 _REFERENCES = ("bounds", "climatology", "coordinates", "ancillary_variables", "cell_measures", "formula_terms")
@@ -116,6 +123,32 @@ def role_of(dim: str, coordinate: Variable | None) -> Role | None:
         for role, pattern in _NAMES.items():
             if re.fullmatch(f"({pattern})s?", word):
                 return role
+    return None
+
+
+def meaning_of(name: str, variable: Variable, coordinates: Mapping[str, Variable | None]) -> Meaning:
+    """`coordinates` has an entry for each axis, by its name."""
+    units = {dim: own.text("units") for dim, own in coordinates.items() if own}
+    directions = {dim: found for dim, own in coordinates.items() if (found := _direction_of(dim.lower(), own))}
+    return Meaning(variable.text("long_name") or posixpath.basename(name), variable.text("units"), units, directions)
+
+
+def _direction_of(dim: str, coordinate: Variable | None) -> Direction | None:
+    stated, names = [], [dim]
+    if coordinate:
+        units = coordinate.text("units").lower()
+        if degrees := re.fullmatch(_DEGREES, units):
+            return "y" if degrees[1].startswith("n") else "x"
+        # Without coordinates, y may as well count the rows of a picture from its top.
+        stated = [coordinate.text("positive").lower(), coordinate.text("axis").lower(), dim]
+        stated += ["down"] * (units in ("pa", "hpa", "mbar", "millibar", "millibars", "dbar"))
+        names.append(coordinate.text("standard_name").lower())
+    for direction in _DIRECTIONS:
+        if direction in stated[:2]:
+            return direction
+    for direction, pattern in _DIRECTIONS.items():
+        if direction in stated or any(re.fullmatch(pattern, name) for name in names):
+            return direction
     return None
 
 

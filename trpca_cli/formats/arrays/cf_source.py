@@ -12,9 +12,10 @@ from typing import Any
 import numpy as np
 
 from trpca_cli.formats.arrays.array_source import ArraySource
-from trpca_cli.formats.arrays.cf_conventions import Variable, actual_range, auxiliary, encoding_of, role_of
+from trpca_cli.formats.arrays.cf_conventions import Variable, actual_range, auxiliary, encoding_of, meaning_of, role_of
 from trpca_cli.formats.conversion import Encoding, value_range
 from trpca_cli.formats.file_request import listing
+from trpca_cli.formats.meaning import Meaning
 from trpca_cli.formats.regions import Region, Values, pieces, region_shape, whole, within
 from trpca_cli.formats.source import Source
 from trpca_cli.roles import Role, Roles
@@ -100,6 +101,11 @@ class CfSource(ArraySource):
                 with self.request.reading():
                     found[name] = _labels(self.load_variable(dim, whole(coordinate.shape)), coordinate)
         return found
+
+    @property
+    def meaning(self) -> Meaning:
+        coordinates = {name: self._coordinate(dim) for name, dim in zip(self.dims, self.variable.dims, strict=False)}
+        return meaning_of(self.name, self.variable, coordinates)
 
     def times_along(self, axis: int) -> np.ndarray | None:
         return self.coords.get(self.dims[axis])

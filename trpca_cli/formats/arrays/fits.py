@@ -12,6 +12,7 @@ from trpca_cli.formats.arrays import fits_wcs
 from trpca_cli.formats.arrays.array_source import ArraySource
 from trpca_cli.formats.conversion import Encoding, value_range
 from trpca_cli.formats.file_request import Request, listing
+from trpca_cli.formats.meaning import Meaning
 from trpca_cli.formats.regions import Region, region_shape
 from trpca_cli.roles import Role, Roles
 
@@ -74,6 +75,11 @@ class FitsSource(ArraySource):
             if (name := wanted.upper() if wanted.upper() in names else by_number) in shapes:
                 return names.index(name)
         return names.index(self.request.pick_variable(shapes, [name for name in names if name not in shapes]))
+
+    @property
+    def meaning(self) -> Meaning:
+        """The first pixel of FITS is drawn at the lower left."""
+        return Meaning(unit=str(self.header.get("BUNIT") or ""), directions={"NAXIS1": "x", "NAXIS2": "y"})
 
     @property
     def roles(self) -> Roles:

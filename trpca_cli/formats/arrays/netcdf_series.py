@@ -17,6 +17,7 @@ from trpca_cli.formats.arrays.netcdf import NetcdfSource
 from trpca_cli.formats.dated_names import dates_in_names
 from trpca_cli.formats.file_request import Request, size_text
 from trpca_cli.formats.frames.members import require_alike
+from trpca_cli.formats.meaning import Meaning
 from trpca_cli.formats.recognition import netcdf_series
 from trpca_cli.formats.regions import Deferred, Region, Values, indices, region_shape, whole, within
 from trpca_cli.formats.source import Source
@@ -128,6 +129,10 @@ class NetcdfSeries(Source):
     def coords(self) -> Mapping[str, Any]:
         coords = {dim: labels for dim, labels in self.members[0].coords.items() if dim != self.dims[self.axis]}
         return coords if self._times is None else coords | {self.dims[self.axis]: self._times}
+
+    @property
+    def meaning(self) -> Meaning:
+        return self.members[0].meaning
 
     def times_along(self, axis: int) -> np.ndarray | None:
         return self._times if axis == self.axis else None

@@ -14,6 +14,7 @@ from nibabel.openers import ImageOpener
 from trpca_cli.formats.arrays.array_source import ArraySource
 from trpca_cli.formats.conversion import Encoding
 from trpca_cli.formats.file_request import Request, quiet
+from trpca_cli.formats.meaning import Meaning, upright
 from trpca_cli.formats.recognition import medical_header, partner
 from trpca_cli.formats.regions import Deferred, Region, Values, indices, within
 from trpca_cli.roles import Role, Roles
@@ -61,6 +62,10 @@ class NiftiSource(ArraySource):
 
     def files(self) -> list[Path]:
         return list(dict.fromkeys((self.header_path, self.data_path)))
+
+    @property
+    def meaning(self) -> Meaning:
+        return Meaning(directions=upright(self.affine, self.dims))
 
     @property
     def roles(self) -> Roles:

@@ -4,6 +4,7 @@ import glob
 import re
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -11,6 +12,7 @@ import numpy as np
 
 from trpca_cli.formats.file_request import Request, listing
 from trpca_cli.formats.frames.rasters import Raster
+from trpca_cli.formats.meaning import Meaning
 from trpca_cli.formats.recognition import has_envi_header
 from trpca_cli.formats.regions import Region, whole
 
@@ -83,6 +85,11 @@ class EnviSource(Raster):
             text.replace(".", "", 1).isdecimal() for text in wavelengths
         )
         return {**super().coords, **({"band": np.array(wavelengths, float)} if has_all else {})}
+
+    @property
+    def meaning(self) -> Meaning:
+        own = super().meaning
+        return replace(own, label_units={**own.label_units, "band": self.header.get("wavelength_units", "")})
 
     def prepare(self, target: Path) -> Path:
         data = target.with_name(target.stem + self.data_path.name[len(self.path.stem) :]) if self._is_header else target

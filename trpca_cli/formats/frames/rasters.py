@@ -22,6 +22,7 @@ from trpca_cli.formats.conversion import Encoding, value_range
 from trpca_cli.formats.file_request import Request, quiet
 from trpca_cli.formats.frames.frame_stack import OTHER_COLOURS
 from trpca_cli.formats.frames.pixels import NEAREST_COLOUR, has_colour, nearest
+from trpca_cli.formats.meaning import Meaning
 from trpca_cli.formats.regions import Region, Values, indices, region_shape, whole, within
 from trpca_cli.formats.source import RESCALED, Source
 from trpca_cli.roles import Role, Roles
@@ -101,6 +102,7 @@ class Raster(Source):
             self.overviews = dataset.overviews(1)
             self.resampling = _resampling_of(dataset) if self.overviews and self.palette is None else Resampling.nearest
             self.names = [dataset.descriptions[n] for n in self.bands]
+            self.units = [dataset.units[n] or "" for n in self.bands]
             self.crs, self.transform = dataset.crs, dataset.transform
             self._files = [Path(name) for name in dataset.files]
             channels = len(self.bands) if self.palette is None else 3 if has_colour(self.palette) else 1
@@ -137,6 +139,15 @@ class Raster(Source):
             coords["row"] = self.affine[1, 3] + self.affine[1, 0] * np.arange(self.shape[0])
             coords["column"] = self.affine[0, 3] + self.affine[0, 1] * np.arange(self.shape[1])
         return coords
+
+    @property
+    def meaning(self) -> Meaning:
+        name, unit = (texts[0] or "" if len(set(texts)) == 1 else "" for texts in (self.names, self.units))
+        if "row" not in self.coords:
+            return Meaning(name, unit)
+        length = self.crs.linear_units if self.crs else ""
+        north, east = ("°N", "°E") if self.crs and self.crs.is_geographic else (length, length)
+        return Meaning(name, unit, {"row": north, "column": east}, {"row": "y", "column": "x"})
 
     @property
     def holds_integers(self) -> bool:

@@ -13,6 +13,7 @@ from trpca_cli.formats.frames.envi import EnviSource
 from trpca_cli.formats.frames.geotiff import GeoTiffSource
 from trpca_cli.formats.frames.members import open_member, require_alike
 from trpca_cli.formats.frames.rasters import Raster
+from trpca_cli.formats.meaning import Meaning
 from trpca_cli.formats.regions import Deferred, Region, Values, region_shape, whole
 from trpca_cli.formats.source import Source
 from trpca_cli.roles import Role, Roles
@@ -67,6 +68,10 @@ class SceneFolder(Source):
     def coords(self) -> Mapping[str, Any]:
         coords = {name: labels for name, labels in self.scenes[0].coords.items() if name in self.dims}
         return coords | {"scene": [scene.path.name for scene in self.scenes]}
+
+    @property
+    def meaning(self) -> Meaning:
+        return self.scenes[0].meaning
 
     def times_along(self, axis: int) -> np.ndarray | None:
         return np.array(list(self.dates.values()), "datetime64[s]") if self.dates and axis == 2 else None

@@ -16,6 +16,7 @@ from trpca_cli.formats.frames.frame_stack import FrameStack, is_untouched
 from trpca_cli.formats.frames.pixels import SAMPLE_PIXELS, count_channels, upright
 from trpca_cli.formats.frames.video_container import VideoCodec, find_times, left_out, open_video, write_video
 from trpca_cli.formats.frames.video_planes import Planes, bits_of, family, is_grey, orientation_of, to_pixels
+from trpca_cli.formats.meaning import Meaning
 from trpca_cli.formats.regions import Deferred, Region, indices, region_shape, whole
 
 _KEY_FRAME_SAMPLES = 16
@@ -100,6 +101,10 @@ class VideoSource(FrameStack):
     def coords(self) -> Mapping[str, Any]:
         """When each frame is shown, in seconds."""
         return {"frame": np.array(self.times) * float(self.time_base)}
+
+    @property
+    def meaning(self) -> Meaning:
+        return Meaning(label_units={"frame": "s"})
 
     def _codec(self, region: Region) -> VideoCodec:
         is_cropped = region[:2] != whole(self.shape)[:2]

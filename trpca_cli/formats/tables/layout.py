@@ -31,6 +31,8 @@ class Layout:
     labels: frozenset[int]
     texts: frozenset[int]
     name_column: int | None
+    #: The row below the header, if that holds units.
+    units: Sequence[str] = ()
 
     def title(self, column: int) -> str:
         return name_in(cell_at(self.header, column))
@@ -69,9 +71,10 @@ def find_layout(sheet: Sheet, named: bool) -> Layout:
         start = 0 if len(rows) > 1 and (named or _is_numeric_header(sheet, rows)) else None
     header_row, header = (None, []) if start is None else rows[start]
     body = [row for row in (rows if start is None else rows[start + 1 :]) if not is_comment(row[1])]
+    units: list[str] = []
     for _ in range(0 if sheet.has_header else _MOST_UNIT_ROWS):
         if len(body) > 1 and header and _is_units(body[0][1], body[1:]):
-            body = body[1:]
+            units, body = units or body[0][1], body[1:]
     if not body:
         raise sheet.request.error("it holds no numbers below its header")
     shift = int(sheet.delimiter is not None and _lacks_corner(header, body))
@@ -82,7 +85,10 @@ def find_layout(sheet: Sheet, named: bool) -> Layout:
     index = None if hints.index is None else [find_column(sheet, header, name, "data.index") for name in hints.index]
     labels = _label_columns(header, left, texts, named) if index is None else set(index)
     name_column = _name_column(header, body, left, labels | texts)
-    return Layout(header_row, header, shift, body[0][0], left, index, frozenset(labels), frozenset(texts), name_column)
+    units = [""] * (shift and len(units) < len(header)) + units
+    return Layout(
+        header_row, header, shift, body[0][0], left, index, frozenset(labels), frozenset(texts), name_column, units
+    )
 
 
 def find_column(sheet: Sheet, header: list[str], name: str, key: str) -> int:

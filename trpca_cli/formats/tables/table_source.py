@@ -9,9 +9,11 @@ from typing import Any
 import numpy as np
 
 from trpca_cli.formats.file_request import Request
+from trpca_cli.formats.meaning import Meaning
 from trpca_cli.formats.regions import Region, region_shape
 from trpca_cli.formats.source import Source
 from trpca_cli.formats.tables.arrangement import arrange
+from trpca_cli.formats.tables.layout import cell_at
 from trpca_cli.formats.tables.storage import TEXT_EXTENSIONS
 from trpca_cli.formats.tables.table import Table
 from trpca_cli.roles import Roles
@@ -51,6 +53,14 @@ class TableSource(Source):
     def positions(self) -> Mapping[str, np.ndarray]:
         pairs = zip(self.dims, self.arrangement.axes, strict=True)
         return {dim: axis.positions for dim, axis in pairs if axis.positions is not None}
+
+    @property
+    def meaning(self) -> Meaning:
+        layout, columns = self.table.layout, [self.table.columns[n] for n in self.arrangement.columns]
+        units = [cell_at(layout.units, column) for column in columns]
+        if len(columns) == 1:
+            return Meaning(layout.title(columns[0]), units[0])
+        return Meaning(value_units={self.dims[-1]: units})
 
     def target_name(self) -> str:
         inner, outer = Path(self.path.stem).suffix.lower(), self.path.suffix.lower()

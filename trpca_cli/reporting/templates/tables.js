@@ -1,8 +1,11 @@
 // In CSS pixels, what A4 and letter paper both hold between a browser's usual margins.
 const PRINTED_WIDTH = 700;
+// This leaves 14 pixels at over 7 points. A table that would have to shrink more is split.
+const SMALLEST_ZOOM = 0.7;
+const orders = remembered("orders", {});
 
-function sortBy(table, title) {
-  const column = title.cellIndex, sign = title.ariaSort === "ascending" ? -1 : 1;
+function sortBy(table, column, sign) {
+  const title = table.querySelector(".titles").cells[column];
   for (const other of title.parentElement.cells) other.removeAttribute("aria-sort");
   title.setAttribute("aria-sort", sign > 0 ? "ascending" : "descending");
   const number = row => Number(row.cells[column].dataset.value?.replace("inf", "Infinity"));
@@ -31,17 +34,54 @@ function pinLabels(table) {
   });
 }
 
+// A copy of the table with only these columns.
+function withColumns(table, columns) {
+  const copy = table.cloneNode(true);
+  copy.removeAttribute("id");
+  for (const row of copy.rows) {
+    let start = 0;
+    for (const cell of [...row.cells]) {
+      const end = start + cell.colSpan, kept = columns.filter(column => start <= column && column < end).length;
+      start = end;
+      cell.classList.remove("label");
+      if (kept) cell.colSpan = kept; else cell.remove();
+    }
+  }
+  return copy;
+}
+
+// For paper, the table in as many parts as its columns need, each with the labels.
 function fitPaper(table) {
-  // Measured without the phone's narrow labels, which paper does not have.
-  const copy = document.body.appendChild(table.cloneNode(true));
-  copy.querySelectorAll(".label").forEach(cell => cell.classList.remove("label"));
-  copy.style.cssText = "width: min-content; zoom: 1";
-  table.style.setProperty("--printed", Math.min(1, 0.95 * PRINTED_WIDTH / copy.offsetWidth));
-  copy.remove();
+  const scroll = table.parentElement, titles = [...table.querySelector(".titles").cells], all = [...titles.keys()];
+  if (scroll.nextElementSibling.matches(".paper")) scroll.nextElementSibling.remove();
+  const paper = element("div", {className: "paper", style: "display: block"}, withColumns(table, all));
+  scroll.after(paper);
+  paper.firstChild.style.width = "min-content";
+  const widths = [...paper.querySelector(".titles").cells].map(cell => cell.getBoundingClientRect().width);
+  const width = columns => columns.reduce((sum, column) => sum + widths[column], 0), room = 0.97 * PRINTED_WIDTH;
+  const labels = [];
+  for (const column of all) {
+    if (titles[column].matches(".name") && width([...labels, column]) < 0.6 * room / SMALLEST_ZOOM) labels.push(column);
+  }
+  const parts = [[...labels]];
+  for (const column of all.filter(column => !labels.includes(column))) {
+    if (width([...parts.at(-1), column]) > room / SMALLEST_ZOOM) parts.push([...labels]);
+    parts.at(-1).push(column);
+  }
+  paper.replaceChildren(...parts.map(columns => withColumns(table, columns)));
+  for (const part of paper.children) part.style.zoom = Math.min(1, room / Math.max(...parts.map(width)));
+  paper.removeAttribute("style");
 }
 
 for (const table of document.querySelectorAll("table")) {
-  for (const title of table.querySelector(".titles").cells) title.addEventListener("click", () => sortBy(table, title));
+  // Each click is kept, since an earlier order decides between ties.
+  const clicks = orders[table.id] ??= [], titles = [...table.querySelector(".titles").cells];
+  for (const [column, sign] of clicks) if (titles[column]) sortBy(table, column, sign);
+  titles.forEach((title, column) => title.addEventListener("click", () => {
+    clicks.push([column, title.ariaSort === "ascending" ? -1 : 1]);
+    sortBy(table, ...clicks.at(-1));
+    remember();
+  }));
   pinLabels(table);
   addEventListener("resize", () => pinLabels(table));
   addEventListener("beforeprint", () => fitPaper(table));

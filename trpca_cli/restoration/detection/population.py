@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 
 from trpca_cli.algebra.neighbourhoods import neighbour_mean
+from trpca_cli.notes import Detail
 from trpca_cli.restoration.detection.inliers import Inliers
 from trpca_cli.restoration.policy import Caution
 
@@ -87,7 +88,7 @@ class SpikeCounts:
         if self.is_population:
             return f"The data hold scattered outliers: {count}."
         if not is_numerous(self.spikes, self.calm):
-            return f"No sign of scattered outliers: {count}."
+            return Detail(f"No sign of scattered outliers: {count}.")
         return f"No sign of scattered outliers: {count}, {self._objection}. solver.outliers=true removes them anyway."
 
 

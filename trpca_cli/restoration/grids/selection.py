@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from trpca_cli.notes import Detail
 from trpca_cli.restoration.gaussian.holes import has_holes
 from trpca_cli.restoration.grids.baselines import axis_of_missing_lines, favourite
 from trpca_cli.restoration.grids.cache import FitCache
@@ -87,7 +88,7 @@ def _compare(
     usual = [one.name for one in candidates if one.handles_outliers] if axis_of_missing_lines(problem) is None else []
     ensemble, error = race.ensemble(usual, favourite(problem))
     scores = ", ".join(f"{name} {race.error_of(name):.3g}" for name in race.errors)
-    return ensemble, (
+    return ensemble, Detail(
         f"Each model predicted {len(race):,} held-out observations. Its error, where guessing their mean scores 1: "
         f"{scores}; as chosen, {error:.3g}."
     )

@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from trpca_cli.notes import Detail
 from trpca_cli.restoration.geometry import DEPTH_GROUPS, Geometry
 from trpca_cli.restoration.quantities import shared_extremes
 from trpca_cli.restoration.stacking import Ensemble, Residuals, blend_text
@@ -165,7 +166,7 @@ def _note(names: list[str], residuals: Residuals, weights: np.ndarray, box_cox: 
     transformed = (
         f"The models were fitted to {NAMES[box_cox.power]}, which predicted better. " if box_cox.power < 1 else ""
     )
-    return (
+    return Detail(
         f"{transformed}Each model predicted {len(residuals.errors):,} held-out observations. Its error, where "
         f"guessing each column's median scores 1: {scores}; as blended, {blended / guess:.3g}."
     )

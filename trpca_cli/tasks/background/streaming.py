@@ -8,6 +8,7 @@ import numpy as np
 
 from trpca_cli.api import PRECISIONS
 from trpca_cli.config.job import Job
+from trpca_cli.data.dataset import Axis
 from trpca_cli.data.video import Video
 from trpca_cli.solvers.driver import Driver
 from trpca_cli.solvers.engine import Result
@@ -59,7 +60,7 @@ def stream_video(job: Job, video: Video, solver: Online, stream: Stream) -> Outc
     if masks := stream.scratch:
         outcome.writers.append(lambda folder: masks.rename(folder / MASKS))
     if stream.is_pictured:
-        _add_pictures(job, outcome, np.array(pictured), [pictured.index(n) for n in wanted if n < done])
+        _add_pictures(job, outcome, np.array(pictured), step, [pictured.index(n) for n in wanted if n < done])
     return outcome
 
 
@@ -75,9 +76,13 @@ def _outcome(job: Job, kept: list[list[np.ndarray]], driver: Driver) -> Outcome:
     return outcome
 
 
-def _add_pictures(job: Job, outcome: Outcome, numbers: np.ndarray, wanted: list[int]) -> None:
+def _add_pictures(job: Job, outcome: Outcome, numbers: np.ndarray, step: int, wanted: list[int]) -> None:
     def renumbered(layers: Layers) -> Layers:
-        return replace(layers, numbers=numbers[layers.numbers], places=numbers[layers.numbers, None])
+        own = numbers[layers.numbers]
+        return replace(layers, numbers=own, places=own[:, None], titles=None)
 
-    slices = slices_of(outcome, job.header, wanted)
-    outcome.previews.append(replace(slices, featured=renumbered(slices.featured), slider=renumbered(slices.slider)))
+    # The frames were thinned by this step as they were kept.
+    sides = [Axis(f"axis_{n}", np.arange(0, length, step)) for n, length in enumerate(job.header.shape[:2])]
+    slices = slices_of(outcome, job.header, wanted, sides)
+    slices = replace(slices, featured=renumbered(slices.featured), slider=renumbered(slices.slider))
+    outcome.previews.append(replace(slices, count=np.array(job.header.shape[2])))

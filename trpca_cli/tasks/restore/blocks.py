@@ -1,16 +1,18 @@
 """A trial's data and solver, as the pipeline takes them. All is in the solver's layout."""
 
+import itertools
 from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
 
 from trpca_cli.config.job import Job
+from trpca_cli.data.dataset import Axis, Header, all_axes
 from trpca_cli.data.files import File
 from trpca_cli.restoration.block import Block
 from trpca_cli.restoration.pipeline import Method
 from trpca_cli.restoration.profile import Period
-from trpca_cli.restoration.variables import variable_names
+from trpca_cli.restoration.variables import variable_axes, variable_names
 from trpca_cli.roles import Roles
 from trpca_cli.solvers.contract import Solver
 from trpca_cli.solvers.engine import Result
@@ -48,11 +50,22 @@ def period_of(job: Job) -> Period:
     return job.data.period if isinstance(job.data, File) else None
 
 
-def axis_labels(bench: Workbench, axis: int) -> np.ndarray:
-    """Along one of the input's axes."""
-    axes = bench.dataset.axes
-    return axes[axis].labels if axis < len(axes) else np.arange(bench.job.header.shape[axis])
+def _variable_axes(bench: Workbench) -> list[Axis]:
+    axes = all_axes(bench.dataset.axes, bench.job.header.shape)
+    return [axes[bench.job.axes[axis]] for axis in variable_axes(bench.job.roles)]
 
 
 def names_of(bench: Workbench) -> list[str]:
-    return variable_names([axis_labels(bench, axis) for axis in bench.job.axes], bench.job.roles)
+    axes = all_axes(bench.dataset.axes, bench.job.header.shape)
+    return variable_names([axes[axis].labels for axis in bench.job.axes], bench.job.roles)
+
+
+def units_of(bench: Workbench) -> list[str]:
+    """For each of `names_of`."""
+    return value_units(_variable_axes(bench), bench.job.header)
+
+
+def value_units(axes: list[Axis], header: Header) -> list[str]:
+    """For each place along these axes, in C order."""
+    own = [[""] * len(axis.labels) if axis.value_units is None else axis.value_units.tolist() for axis in axes]
+    return ["".join(units) or header.unit for units in itertools.product(*own)]

@@ -7,66 +7,125 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
-from scipy.ndimage import binary_dilation
 
 from trpca_cli.flags import Flag
+from trpca_cli.reporting.canvas import LETTER, TYPE, WIDEST
 from trpca_cli.reporting.drawing import Drawing
+from trpca_cli.reporting.markup import one_line
 from trpca_cli.reporting.palettes import FLAG_LEGEND
 from trpca_cli.reporting.results import Results
-from trpca_cli.reporting.style import panels, use_log_scale
-from trpca_cli.tasks.restore.previews import Series, Spectra
+from trpca_cli.reporting.style import use_log_scale
+from trpca_cli.store.labels import with_unit
+from trpca_cli.store.previews import Series
+from trpca_cli.tasks.restore.previews import Spectra
 
-_MOST_FIGURES = 4
+_MOST_FIGURES, _MOST_SERIES = 4, 24
+#: About a panel's width in pixels. A longer series is drawn as its range over that many runs of steps.
+_MOST_POINTS = 1500
+#: In inches: all panels, the tallest one, a panel's title, and the margins at the left and below.
+_HEIGHT, _TALLEST, _TITLE, _LEFT, _FOOT = 11.5, 2.4, 0.22, 0.75, 0.8
+_FILL_COLOUR = "#0072b2"
+_COLOURS = {flag: tuple(np.divide(colour, 255)) for flag, (_, colour) in FLAG_LEGEND.items()}
+_TEXT: dict[str, Any] = {"fontsize": TYPE, "parse_math": False}
 
 
 def series(results: Results) -> Iterator[Drawing]:
     shown = results.pictured(Series)[:_MOST_FIGURES]
     for number, each in enumerate(shown, 1):
-        figure = series_figure(results.preview(each, Series))
+        preview = results.preview(each, Series)
         suffix, owner = (f"_{number}", f" ({each.name(results.keys)})") if len(shown) > 1 else ("", "")
-        yield Drawing(f"series{suffix}", f"The most changed series, each where it changed most{owner}.", figure)
+        count, length = preview.series_flags.shape
+        parts = [f"The restored series{owner}.", preview.left_out(min(count, _MOST_SERIES))]
+        if (step := _step(length)) > 1:
+            parts.append(f"Grey is the range of the kept values, and one fill in {step:,} is drawn.")
+        yield Drawing(f"series{suffix}", " ".join(filter(None, parts)), series_figure(preview))
+
+
+def _step(length: int) -> int:
+    return -(-length // _MOST_POINTS)
 
 
 def series_figure(preview: Series) -> Figure:
-    figure, grid = panels(len(preview.series_names), 1, (10, 1.55))
-    handles: dict[str, Any] = {}
-    for row, axes in enumerate(grid.flat):
+    """Laid out by hand, since measuring the labels would take longer than drawing them."""
+    changes = np.count_nonzero(preview.series_flags % Flag.EMPTY, axis=1)
+    rows = np.sort(np.argsort(-changes, kind="stable")[:_MOST_SERIES])
+    shares_steps = len(preview.series_steps) == 1
+    pitch, below = min(_TALLEST, _HEIGHT / len(rows), max(1.1, 4 / len(rows))), 0 if shares_steps else _TITLE
+    tall, units = len(rows) * pitch + _FOOT, preview.units()
+    figure, handles = Figure((WIDEST, tall)), dict[str, Any]()
+    for place, row in enumerate(rows):
+        bottom, height = tall - (place + 1) * pitch + below, pitch - _TITLE - below
+        axes = figure.add_axes((_LEFT / WIDEST, bottom / tall, 1 - (_LEFT + 0.15) / WIDEST, height / tall))
         handles |= _draw_series(axes, preview, row)
-    figure.set_figheight(figure.get_figheight() + 0.4)
-    figure.legend(handles.values(), handles, loc="outside lower center", ncols=len(handles))
+        share = np.mean(preview.series_flags[row] == Flag.FILLED)
+        title = f"{with_unit(one_line(preview.series_names[row])[:70], one_line(units[row]))}, {share:.1%} filled"
+        axes.set_title(title, loc="left", y=1, pad=3, **_TEXT)
+        axes.spines[["top", "right"]].set_visible(False)
+        _label_values(axes, 3 if height > 0.6 else 2)
+        axes.xaxis.set_visible(row == rows[-1] or not shares_steps)
+        if axes.xaxis.get_visible():
+            _label_steps(axes, preview.series_steps[0 if shares_steps else row])
+    axes.set_xlabel(one_line(str(preview.series_along or "")), **_TEXT)
+    figure.legend(handles.values(), handles, loc="lower center", ncols=len(handles), fontsize=TYPE, frameon=False)
     return figure
 
 
+def _label_values(axes: Axes, bins: int) -> None:
+    low, high = axes.get_ylim()
+    found = np.asarray(MaxNLocator(bins, steps=[1, 2, 5, 10]).tick_values(low, high))
+    values = found[(low <= found) & (found <= high)]
+    texts = [f"{value + 0:.12g}".replace("-", "−") for value in values]
+    if max(map(len, texts), default=0) * LETTER < _LEFT - 0.1:
+        axes.set_yticks(values, texts, **_TEXT)
+    else:  # Matplotlib then takes out an offset or a power of ten, which it writes where the title would be.
+        axes.locator_params("y", nbins=bins)
+        axes.set_title(axes.get_title("left"), loc="right", y=1, pad=3, **_TEXT)
+        axes.set_title("", loc="left", y=1)
+    axes.yaxis.set_label_coords(0, 0.5)  # Otherwise each drawing measures the ticks, to place a label that is empty.
+
+
+def _label_steps(axes: Axes, labels: np.ndarray) -> None:
+    longest = min(24, max(len(labels[0]), len(labels[-1])))
+    count = min(len(labels), 8, int((WIDEST - _LEFT) / (LETTER * (longest + 3))))
+    ticks = (2 * np.arange(count) + 1) * len(labels) // (2 * count)
+    axes.set_xticks(ticks, [one_line(label[:24]) for label in labels[ticks]], **_TEXT)
+
+
 def _draw_series(axes: Axes, preview: Series, row: int) -> dict[str, Any]:
-    observed, restored = preview.series_observed[row], preview.series_restored[row]
-    flags, widths, steps = preview.series_flags[row], preview.series_half_widths[row], np.arange(len(observed))
-    colours = {flag: tuple(np.divide(colour, 255)) for flag, (_, colour) in FLAG_LEGEND.items()}
-    changed, line = (flags == Flag.FILLED) | (flags == Flag.REPLACED), "-" if preview.series_are_ordered else ""
-    kept = np.where(changed, np.nan, restored)
-    handles: dict[str, Any] = {
-        "Kept": axes.plot(kept, color="0.25", linestyle=line, linewidth=0.8, marker=".", markersize=2)[0]
-    }
-    if changed.any():
-        joined = np.where(binary_dilation(changed), restored, np.nan)
-        axes.plot(joined, color=colours[Flag.FILLED], linestyle=line, linewidth=0.8)
-        handles["Fill"] = axes.plot(steps[changed], restored[changed], ".", color="#0072b2", markersize=3)[0]
-        limits = restored[changed] - widths[changed], restored[changed] + widths[changed]
-        handles["90% interval"] = axes.vlines(steps[changed], *limits, color=colours[Flag.FILLED], alpha=0.5, zorder=0)
+    restored, flags = preview.series_restored[row].astype(float), preview.series_flags[row]
+    widths, step = preview.series_half_widths[row], _step(len(restored))
+    is_changed = (flags == Flag.FILLED) | (flags == Flag.REPLACED)
     sound = np.where(flags == Flag.SUSPECT, np.nan, restored)
+    axes.set_xlim(-0.5 - 0.004 * len(flags), 1.004 * len(flags) - 0.5)
+    axes.set_ylim(0, 1)
     if np.isfinite(sound).any():
         low, high = np.nanmin(sound - np.nan_to_num(widths)), np.nanmax(sound + np.nan_to_num(widths))
-        margin = 0.08 * (high - low) or 1
+        margin = 0.06 * (high - low) or 0.06 * abs(high) or 1
         axes.set_ylim(low - margin, high + margin)
+    handles = {"Kept": _draw_kept(axes, np.where(is_changed, np.nan, restored), step, bool(preview.series_are_ordered))}
+    if len(at := np.flatnonzero(is_changed)[::step]):
+        (handles["Fill"],) = axes.plot(at, restored[at], ".", color=_FILL_COLOUR, ms=3, mew=0, zorder=3)
+        ends = restored[at, None] + widths[at, None] * [-1, 1, np.nan]
+        style = {"color": _COLOURS[Flag.FILLED], "linewidth": 0.8, "alpha": 0.6, "zorder": 1}
+        (handles["90% interval"],) = axes.plot(at.repeat(3), ends.ravel(), **style)
+    observed = restored if preview.series_observed is None else preview.series_observed[row]
     for flag in (Flag.REPLACED, Flag.SUSPECT):
-        if (marked := flags == flag).any():  # At the edge of the panel if they are far off.
-            values = observed[marked].clip(*axes.get_ylim())
-            (marks,) = axes.plot(steps[marked], values, "X", color=colours[flag], mec="k", ms=6, clip_on=False)
-            handles[FLAG_LEGEND[flag][0]] = marks
-    ticks = np.unique(np.linspace(0, len(steps) - 1, 7).astype(int)[1:-1])
-    axes.set_xticks(ticks, [label[:24] for label in preview.series_steps[row][ticks]], parse_math=False)
-    axes.set_title(str(preview.series_names[row])[:60], loc="left", parse_math=False)
-    axes.margins(x=0.005)
+        if len(at := np.flatnonzero(flags == flag)):  # At the edge of the panel if they are far off.
+            at = at[:: _step(len(at))]
+            style = {"color": _COLOURS[flag], "mec": "k", "mew": 0.5, "ms": 5, "clip_on": False, "zorder": 4}
+            (handles[FLAG_LEGEND[flag][0]],) = axes.plot(at, observed[at].clip(*axes.get_ylim()), "X", **style)
     return handles
+
+
+def _draw_kept(axes: Axes, kept: np.ndarray, step: int, is_ordered: bool) -> Any:
+    if step > 1:
+        starts = np.arange(0, len(kept), step)
+        low, high = (extreme.reduceat(kept, starts) for extreme in (np.fmin, np.fmax))
+        return axes.fill_between(starts + step / 2, low, high, color="0.45", linewidth=0.4, zorder=2)
+    is_known = np.pad(np.isfinite(kept), 1)
+    has_dot = is_known[1:-1] & ~((is_known[:-2] | is_known[2:]) & is_ordered)
+    style = {"linestyle": "-" if is_ordered else "", "linewidth": 0.7, "marker": ".", "markersize": 3, "mew": 0}
+    return axes.plot(kept, color="0.25", markevery=has_dot, **style)[0]
 
 
 def spectra(results: Results) -> Iterator[Drawing]:

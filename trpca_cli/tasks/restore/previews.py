@@ -1,20 +1,25 @@
 """What a restore's own figures are drawn from."""
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.ndimage import uniform_filter1d
 
 from trpca_cli.algebra.products import spectrum_of
+from trpca_cli.data.dataset import Axis, Header, all_axes
 from trpca_cli.flags import Flag
-from trpca_cli.roles import Role, Roles, axes_with
-from trpca_cli.store.previews import Preview
+from trpca_cli.roles import Role
+from trpca_cli.store.labels import with_unit
+from trpca_cli.store.previews import Preview, Series
+from trpca_cli.tasks.camera import forms_no_picture, is_named, place_texts, series_axes
 from trpca_cli.tasks.outcome import Outcome
-from trpca_cli.tasks.restore.blocks import axis_labels
+from trpca_cli.tasks.restore.blocks import value_units
+from trpca_cli.tasks.slice_previews import compact
 from trpca_cli.tasks.workbench import Workbench
 
 _SPECTRUM_SIDE, _SPECTRUM_DEPTH = 256, 96
-_MOST_SERIES, _MOST_STEPS = 8, 400
+#: Series are kept whole up to this many entries. Beyond it, series go before steps do, down to the fewest.
+_MOST_ENTRIES, _FEWEST_SERIES, _MOST_SERIES = 2_000_000, 20, 2000
 
 
 @dataclass(frozen=True)
@@ -25,25 +30,10 @@ class Spectra(Preview):
     unfolded_spectrum: np.ndarray | None = None
 
 
-@dataclass(frozen=True)
-class Series(Preview):
-    """The most changed series of a table, each over its most changed stretch: series × steps."""
-
-    series_names: np.ndarray
-    series_steps: np.ndarray
-    series_observed: np.ndarray
-    series_restored: np.ndarray
-    series_half_widths: np.ndarray
-    series_flags: np.ndarray
-    series_are_ordered: np.ndarray
-
-
 def add_previews(bench: Workbench, outcome: Outcome) -> None:
-    assert outcome.flags is not None and outcome.uncertainty is not None
-    labels = [axis_labels(bench, axis) for axis in range(outcome.flags.ndim)]
-    arrays = outcome.observed, outcome.recovered, outcome.uncertainty, outcome.flags
-    outcome.previews += filter(None, [series_of(*arrays, bench.job.header.roles, labels)])
-    if Role.VARIABLE not in bench.job.roles:
+    header = bench.job.header
+    outcome.previews += filter(None, [series_of(outcome, header, all_axes(bench.dataset.axes, header.shape))])
+    if Role.VARIABLE not in header.roles and not forms_no_picture(header):
         outcome.previews.append(spectra_of(bench.layout.to_solver(outcome.recovered)))
 
 
@@ -62,46 +52,50 @@ def spectra_of(tensor: np.ndarray) -> Spectra:
     return Spectra(tubal / (tubal[0] or 1), unfolded / (unfolded[0] or 1) if part.shape[2] > 1 else None)
 
 
-def series_of(
-    observed: np.ndarray,
-    restored: np.ndarray,
-    widths: np.ndarray,
-    flags: np.ndarray,
-    roles: Roles,
-    labels: list[np.ndarray],
-) -> Series | None:
-    """`labels` are those of the first axes. None for data that are better seen as pictures."""
-    shape = flags.shape
-    is_matrix = shape[2:] == (1,) and (roles[1] is Role.VARIABLE or shape[1] == 1)
-    along = axes_with(roles, Role.TIME) or ([0] if is_matrix else [])
-    if not along or (Role.SPACE in roles and not is_matrix):
+def series_of(outcome: Outcome, header: Header, axes: list[Axis]) -> Series | None:
+    """None for data that are better seen as pictures."""
+    flags, widths = outcome.flags, outcome.uncertainty
+    assert flags is not None and widths is not None
+    if not (along := series_axes(header)):
         return None
-    across = [axis for axis in range(len(roles)) if axis not in along]
-    counts, lengths = ([shape[axis] for axis in axes] for axes in (across, along))
+    across = [axis for axis in range(flags.ndim) if axis not in along]
+    count, length = (math.prod(flags.shape[axis] for axis in own) for own in (across, along))
 
     def lines(array: np.ndarray) -> np.ndarray:
-        return array.transpose(*across, *along).reshape(int(np.prod(counts)), -1)
+        return array.transpose(*across, *along).reshape(count, length)
 
     touched = lines((flags != Flag.TRUSTED) & (flags != Flag.EMPTY))
-    chosen = np.sort(np.argsort(-touched.sum(axis=1), kind="stable")[:_MOST_SERIES])
-    width = min(_MOST_STEPS, touched.shape[1])
-    # A stretch that is all gap shows less than one where fills lie among observations.
-    shares = uniform_filter1d(touched[chosen].astype(np.float32), width, mode="constant")
-    starts = ((shares * (1 - shares)).argmax(axis=1) - width // 2).clip(0, touched.shape[1] - width)
-    steps = starts[:, None] + np.arange(width)
-
-    def names(axes: list[int], places: tuple[np.ndarray, ...]) -> np.ndarray:
-        parts = [labels[axis][at] for axis, at in zip(axes, places, strict=True) if shape[axis] > 1]
-        return np.array([" ".join(map(str, each)) for each in zip(*parts, strict=True)] or [""], str)
-
-    arrays = observed, restored, widths, flags
-    observed, restored, half_widths, own_flags = (lines(array)[chosen[:, None], steps] for array in arrays)
-    return Series(
-        names(across, np.unravel_index(chosen, counts) if across else ()),
-        np.array([names(along, np.unravel_index(own, lengths)) for own in steps]),
-        observed,
-        restored,
-        half_widths,
-        own_flags,
-        np.array(Role.TIME in roles),
+    most = min(max(_FEWEST_SERIES, _MOST_ENTRIES // length), _MOST_SERIES)
+    chosen = np.sort(np.argsort(-touched.sum(axis=1), kind="stable")[:most])
+    stretch = _most_changed_stretch(touched[chosen].sum(axis=0), _MOST_ENTRIES // len(chosen))
+    observed, restored, half_widths, own_flags = (
+        lines(array)[chosen, stretch] for array in (outcome.observed, outcome.recovered, widths, flags)
     )
+    others, steps = ([axes[axis] for axis in own] for own in (across, along))
+    is_bare = not any(axis.labels.dtype.kind in "OUS" for axis in others)
+    names = [name or header.quantity or "Value" for name in place_texts(others, chosen, with_names=is_bare)]
+    step_names = [with_unit(axis.name, axis.unit) for axis in steps if is_named(axis)]
+    return Series(
+        np.array(names),
+        np.array([place_texts(steps, np.arange(length)[stretch], with_units=False)]),
+        compact(restored),
+        compact(half_widths),
+        own_flags,
+        np.array(
+            any(header.roles[axis] for axis in along if header.roles[axis] is not Role.ITEM)
+            or Role.VARIABLE not in header.roles
+        ),
+        compact(observed) if ((observed != restored) & ~np.isnan(observed)).any() else None,
+        np.array(value_units(others, header))[chosen],
+        np.array(", ".join(step_names) or "Step"),
+        np.array([count, length]),
+        np.array([np.count_nonzero(flags == flag) for flag in Flag]) / flags.size,
+    )
+
+
+def _most_changed_stretch(changes: np.ndarray, width: int) -> slice:
+    if width >= len(changes):
+        return slice(None)
+    sums = np.cumsum(np.append(0, changes))
+    start = int((sums[width:] - sums[:-width]).argmax())
+    return slice(start, start + width)

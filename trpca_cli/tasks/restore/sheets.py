@@ -4,7 +4,7 @@ from pathlib import Path
 
 import numpy as np
 
-from trpca_cli.data.dataset import Axis, Header
+from trpca_cli.data.dataset import Axis, Header, all_axes
 from trpca_cli.restoration.report import Report
 from trpca_cli.restoration.suspects import Suspects
 from trpca_cli.spreadsheet import spreadsheet_text
@@ -27,8 +27,7 @@ def add_report(outcome: Outcome, report: Report, has_variables: bool) -> None:
 def add_suspects(outcome: Outcome, suspects: Suspects, axes: list[Axis], header: Header, total: int) -> None:
     """`axes` are the file's own, and may be fewer than the header's."""
     worst, labels = suspects.worst(), {}
-    for number, length in enumerate(header.shape[: 2 if header.is_matrix else None]):
-        axis = axes[number] if number < len(axes) else Axis(f"axis_{number}", np.arange(length))
+    for axis in all_axes(axes, header.shape)[: 2 if header.is_matrix else None]:
         if header.shape[1:] == (1, 1) and axis.name == "axis_1":
             continue
         is_text = axis.labels.dtype.kind in "OUS"

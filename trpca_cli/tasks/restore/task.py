@@ -15,7 +15,7 @@ from trpca_cli.restoration.report import report_of_whole
 from trpca_cli.restoration.suspects import Suspects
 from trpca_cli.roles import Role
 from trpca_cli.tasks.outcome import Outcome
-from trpca_cli.tasks.restore.blocks import block_of, method_of, names_of, period_of
+from trpca_cli.tasks.restore.blocks import block_of, method_of, names_of, period_of, units_of
 from trpca_cli.tasks.restore.previews import add_previews
 from trpca_cli.tasks.restore.sheets import add_report, add_suspects
 from trpca_cli.tasks.task import Task
@@ -55,7 +55,8 @@ class Restore(Task):
         flags, restored = to_input(restoration.flags), to_input(restoration.values)
         outcome.flags, outcome.recovered, outcome.uncertainty = flags, restored, to_input(restoration.half_widths)
         unwritten = data.count_unwritten(flags == Flag.FILLED) if isinstance(data, File) else 0
-        add_report(outcome, report_of_whole(run, names_of(bench), unwritten), Role.VARIABLE in profile.roles)
+        told = report_of_whole(run, names_of(bench), unwritten, units_of(bench))
+        add_report(outcome, told, Role.VARIABLE in profile.roles)
         units = to_input(np.broadcast_to(profile.units_over(restoration.flags.shape), restoration.flags.shape))
         suspects = Suspects.of(flags, outcome.observed, to_input(restoration.expected), units)
         add_suspects(outcome, suspects, bench.dataset.axes, bench.job.header, len(suspects.entries))

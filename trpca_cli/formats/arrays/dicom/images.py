@@ -108,6 +108,7 @@ class Image:
     #: Free text, which may name the patient: it can be asked for, but is never shown.
     description: str
     modality: str
+    unit: str
     syntax: UID
     #: Rows, columns and samples.
     size: tuple[int, int, int]
@@ -144,6 +145,7 @@ def image_of(dataset: Dataset, path: Path) -> Image | None:
         str(int(dataset.get("SeriesNumber") or 0)),
         str(dataset.get("SeriesDescription", "")),
         "".join(re.findall("^[A-Z]{2,8}$", str(dataset.get("Modality")))),
+        _unit(dataset),
         syntax,
         (int(dataset.Rows), int(dataset.Columns), int(dataset.get("SamplesPerPixel") or 1)),
         dataset.get("PhotometricInterpretation") == "PALETTE COLOR" or dataset.BitsAllocated == 1,
@@ -157,6 +159,15 @@ def can_decode(syntax: UID) -> bool:
         return get_decoder(syntax).is_available
     except NotImplementedError:
         return False
+
+
+def _unit(dataset: Dataset) -> str:
+    """PS3.3 C.8.2.1: a CT image states its type only if that is not Hounsfield units."""
+    rescale = holder(dataset, 0, "PixelValueTransformationSequence")
+    stated = str(dataset.get("Units") or dataset.get("DoseUnits") or rescale.get("RescaleType") or "")
+    usual = "HU" if dataset.get("Modality") == "CT" else ""
+    # Only known codes, since free text may name the patient.
+    return {"": usual, "HU": "HU", "BQML": "Bq/ml", "GML": "g/ml", "CNTS": "counts", "GY": "Gy"}.get(stated, "")
 
 
 def _frame(dataset: Dataset, path: Path, number: int) -> Frame:

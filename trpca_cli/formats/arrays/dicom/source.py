@@ -24,6 +24,7 @@ from trpca_cli.formats.arrays.dicom.images import (
 )
 from trpca_cli.formats.conversion import value_range
 from trpca_cli.formats.file_request import Request
+from trpca_cli.formats.meaning import Meaning, upright
 from trpca_cli.formats.recognition import is_dicom
 from trpca_cli.formats.regions import Region, Values, indices, region_shape
 from trpca_cli.formats.source import RESCALED, Source
@@ -100,6 +101,11 @@ class DicomSource(Source):
         return (
             f"its file {self._candidates.index(path) + 1}, in order of name," if self._is_private(path) else path.name
         )
+
+    @property
+    def meaning(self) -> Meaning:
+        unit = next(iter(self.images.values())).unit
+        return Meaning(unit=unit, directions=upright(self.affine, self.dims) or {"column": "x", "row": "down"})
 
     @property
     def roles(self) -> Roles:

@@ -17,6 +17,7 @@ from trpca_cli.formats.arrays.segy.samples import FILE_HEADER_BYTES, Samples, op
 from trpca_cli.formats.conversion import Encoding
 from trpca_cli.formats.file_request import Request, listing
 from trpca_cli.formats.mapped import MappedArray
+from trpca_cli.formats.meaning import Meaning
 from trpca_cli.formats.regions import Deferred, Region, indices, pieces, region_shape, within
 from trpca_cli.formats.source import RESCALED, Source
 from trpca_cli.roles import Role, Roles
@@ -129,6 +130,10 @@ class SegySource(Source):
             _, own, counts = np.unique(np.c_[lines, *channels], axis=0, return_inverse=True, return_counts=True)
             is_wiped |= is_auxiliary & (counts[own] > 1)
         return np.flatnonzero(~is_wiped)
+
+    @property
+    def meaning(self) -> Meaning:
+        return Meaning("Amplitude", label_units={"time": "ms"})
 
     @property
     def roles(self) -> Roles:

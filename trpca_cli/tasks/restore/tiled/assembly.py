@@ -14,6 +14,7 @@ from trpca_cli.data.files import File, clipping_notes
 from trpca_cli.flags import CLIPPED, Flag
 from trpca_cli.formats.mapped import MappedArray
 from trpca_cli.formats.regions import Deferred, Region, region_shape
+from trpca_cli.notes import Detail
 from trpca_cli.restoration.domain import OUTSIDE, UNOBSERVED
 from trpca_cli.restoration.pipeline import Plan
 from trpca_cli.restoration.profile import Profile
@@ -22,18 +23,19 @@ from trpca_cli.restoration.suspects import Suspects
 from trpca_cli.roles import Role
 from trpca_cli.solvers.driver import Status
 from trpca_cli.solvers.engine import Result
+from trpca_cli.tasks.axis_previews import pictures_of
 from trpca_cli.tasks.layout import Layout
 from trpca_cli.tasks.outcome import Outcome
-from trpca_cli.tasks.restore.blocks import names_of
+from trpca_cli.tasks.restore.blocks import names_of, units_of
 from trpca_cli.tasks.restore.previews import add_previews
 from trpca_cli.tasks.restore.sheets import add_report, add_suspects
 from trpca_cli.tasks.restore.tiled.blending import Core, blended
 from trpca_cli.tasks.restore.tiled.directory import WorkDirectory
+from trpca_cli.tasks.restore.tiled.sampling import SAMPLE_DETAILS
 from trpca_cli.tasks.restore.tiled.scores import score
 from trpca_cli.tasks.restore.tiled.scratch import Contents
 from trpca_cli.tasks.restore.tiled.survey import Survey
 from trpca_cli.tasks.restore.tiled.tile import Summary, result_type
-from trpca_cli.tasks.slice_previews import slices_of
 from trpca_cli.tasks.tiled_run import TiledRun
 from trpca_cli.tasks.workbench import Fit, Workbench
 
@@ -74,13 +76,16 @@ def assemble(job: Job, work: WorkDirectory, survey: Survey, plan: Plan, contents
     sums, axes = _join(job, work, survey, plan, result, paths, run), data.labelled_axes()
     totals = functools.reduce(operator.add, sums.totals)
     bench, outcome = _most_changed(job, work, survey, plan, sums, axes)
-    told = report(totals, plan, names_of(bench), outcome.fit.result.denoised, has_intervals=False)
+    told = report(
+        totals, plan, names_of(bench), outcome.fit.result.denoised, has_intervals=False, units=units_of(bench)
+    )
+    told.notes = [Detail(note) if note.startswith(SAMPLE_DETAILS) else note for note in told.notes]
     add_report(outcome, told, Role.VARIABLE in header.roles)
     outcome.notes += contents.notes + clipping_notes(sums.clipped)
     outcome.notes.append(
         f"The data exceed the memory, so they were restored in {len(work.tiling):,} overlapping tiles of up to "
-        f"{shape_text(work.tiling.sides)} entries. The pictures show the part [{bench.job.header.part}], counted "
-        "from its corner. flags.npy and uncertainty.npy are written only with save_arrays=true."
+        f"{shape_text(work.tiling.sides)} entries. The pictures show the part [{bench.job.header.part}]. "
+        "flags.npy and uncertainty.npy are written only with save_arrays=true."
     )
     if survey.deep is not None:
         outcome.notes.append("The middle of the widest gaps was filled on a shrunken copy.")
@@ -97,7 +102,7 @@ def assemble(job: Job, work: WorkDirectory, survey: Survey, plan: Plan, contents
         score(job, work, result, contents.truth_extremes, outcome, run)
     if run.is_pictured:
         add_previews(bench, outcome)
-        outcome.previews.append(slices_of(outcome, bench.job.header, run.slices))
+        outcome.previews += pictures_of(outcome, bench.job.header, run.slices, bench.dataset.axes)
 
     def write(folder: Path) -> None:
         run.say("Writing the restored file.")
@@ -140,7 +145,7 @@ def _most_changed(
     core, region = blended(work, survey, number, result_type(job, work)), work.tiling.core(number)
     part = job.of_part(core.flags.shape)
     ranges = ",".join(f"{each.start}:{each.stop}" for each in region[: len(axes)])
-    own_axes = [Axis(axis.name, axis.labels[each]) for axis, each in zip(axes, region, strict=False)]
+    own_axes = [axis[each] for axis, each in zip(axes, region, strict=False)]
     part = replace(part, header=replace(part.header, part=ranges))
     bench = Workbench(part, work.trial, replace(core.dataset, axes=own_axes), True, 1, None)
     result = Result(

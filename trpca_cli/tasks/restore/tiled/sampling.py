@@ -9,6 +9,7 @@ import numpy as np
 from trpca_cli.config.job import Job
 from trpca_cli.config.tiling import Tiling
 from trpca_cli.formats.regions import Region, region_shape, within
+from trpca_cli.notes import Detail
 from trpca_cli.restoration.block import hidden
 from trpca_cli.restoration.detection.gross import beyond
 from trpca_cli.restoration.pipeline import Evidence, Plan, describe, fit, validate
@@ -27,6 +28,8 @@ _FEW_WINDOWS, _WINDOWS, _MANY_TILES = 4, 6, 16
 _WINDOW_ENTRIES = 1_200_000
 #: Calibrating intervals takes 400 bytes for each held-out entry of all the windows.
 _WINDOW_HELD = 20_000
+#: A plan is stored as plain text, so its details are known by these first words.
+SAMPLE_DETAILS = "In the sample that decided for all tiles:"
 
 
 def fit_on_windows(job: Job, work: WorkDirectory, survey: Survey, run: TiledRun, at_once: int) -> Plan:
@@ -45,7 +48,9 @@ def _validate(
 ) -> Evidence:
     bench, block = work.part(job, window, threads, progress)
     result, evidence = validate(block, profile, method_of(bench))
-    notes = [f"In the sample that decided for all tiles: {' '.join(result.notes)}"] if result.notes else []
+    notes = [
+        f"{SAMPLE_DETAILS if isinstance(note, Detail) else 'In a sample of the data:'} {note}" for note in result.notes
+    ]
     held_out = evidence.held_out.thinned(_WINDOW_HELD) if evidence.held_out else None
     return replace(evidence, held_out=held_out, notes=evidence.notes + notes)
 
