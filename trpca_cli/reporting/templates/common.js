@@ -90,10 +90,14 @@ function onDrag(area, move) {
   for (const type of ["pointerup", "pointercancel"]) addEventListener(type, () => grip = null);
 }
 
-// Calls `point` with the pointer's place on a picture, from 0 to 1, and that picture. A finger points by tapping.
+// Calls `point` with the pointer's place on a picture, from 0 to 1. A finger points by tapping.
 function onPoint(area, point, types = ["pointermove", "pointerdown"]) {
   for (const type of types) area.addEventListener(type, event => {
     const frame = event.target.closest(".window"), box = frame?.getBoundingClientRect();
-    if (frame) point((event.clientX - box.left) / box.width, (event.clientY - box.top) / box.height, frame);
+    if (!frame) return;
+    point((event.clientX - box.left) / box.width, (event.clientY - box.top) / box.height);
+    // A readout that wrapped and unwrapped would shake the picture under the pointer.
+    const readout = frame.closest("section").querySelector(".readout");
+    readout.style.minHeight = getComputedStyle(readout).height;
   });
 }

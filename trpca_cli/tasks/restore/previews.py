@@ -75,16 +75,16 @@ def series_of(outcome: Outcome, header: Header, axes: list[Axis]) -> Series | No
     is_bare = not any(axis.labels.dtype.kind in "OUS" for axis in others)
     names = [name or header.quantity or "Value" for name in place_texts(others, chosen, with_names=is_bare)]
     step_names = [with_unit(axis.name, axis.unit) for axis in steps if is_named(axis)]
+    # A table's rows have an order only if their role says so; a long bare line is taken to have one.
+    role = header.roles[along[-1]]
+    is_ordered = role.is_ordered if role else Role.VARIABLE not in header.roles
     return Series(
         np.array(names),
         np.array([place_texts(steps, np.arange(length)[stretch], with_units=False)]),
         compact(restored),
         compact(half_widths),
         own_flags,
-        np.array(
-            any(header.roles[axis] for axis in along if header.roles[axis] is not Role.ITEM)
-            or Role.VARIABLE not in header.roles
-        ),
+        np.array(is_ordered),
         compact(observed) if ((observed != restored) & ~np.isnan(observed)).any() else None,
         np.array(value_units(others, header))[chosen],
         np.array(", ".join(step_names) or "Step"),
