@@ -24,7 +24,7 @@ def test_fills_beside_a_break_follow_their_own_side(run, times, way, keys):
     truth, holed = (array[::way] for array in ramp(8))
     xarray.Dataset({"v": (("time", "lat", "lon"), holed)}, {"time": times[::way]}).to_netcdf("a.nc")
     done = run(f"{RESTORE} data.path=a.nc {keys}")
-    assert "skips steps (20)" in " ".join(done.out.split()) and done.array("flags").shape == truth.shape
+    assert "skips steps (20)" in done.row["notes"] and done.array("flags").shape == truth.shape
     np.testing.assert_allclose(xarray.load_dataarray(done.folder / "restored.nc"), truth, atol=2)
 
 

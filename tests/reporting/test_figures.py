@@ -133,6 +133,6 @@ def test_every_label_of_a_restore_lies_inside_its_figure_and_off_the_pictures(ru
     results = Results(Folder(run("mode=restore data=mri data.path=odd.npy solver=gp").folder))
     with matplotlib.rc_context(RC):
         figure = drawn(pictures.slices, results)["slices"].figure
-        boxes = [each.get_tightbbox() for each in (*figure.axes, *figure.legends)]
-    assert all(figure.bbox.contains(*corner) for box in boxes for corner in box.corners())
+        boxes = [each.get_window_extent().padded(-0.5) for each in (*figure.axes[0].images, *figure.axes[0].texts)]
+    assert len(boxes) > 10 and all(figure.bbox.contains(*corner) for box in boxes for corner in box.corners())
     assert not any(one.overlaps(other) for one, other in itertools.combinations(boxes, 2))

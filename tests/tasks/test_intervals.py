@@ -28,7 +28,7 @@ def test_intervals_cover_nine_in_ten_and_follow_the_difficulty(run, blob):
     assert 0.85 < np.mean(errors[gaps] <= widths[gaps]) < 0.95 and not widths[~gaps].any()
     assert spearmanr(errors[gaps], widths[gaps]).statistic > 0.5
     assert 0.7 < done.row["holdout_rmse"] / np.sqrt(np.mean(errors[gaps] ** 2)) < 1.7
-    assert done.row["holdout_rmse"] < done.row["obvious_rmse"] and "no better than a guess" not in done.out
+    assert done.row["holdout_rmse"] < done.row["obvious_rmse"] and "no better than a guess" not in done.row["notes"]
 
 
 def test_each_variable_gets_its_own_error_and_noise_is_called_a_guess(run):

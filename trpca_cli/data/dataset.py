@@ -63,7 +63,8 @@ class Axis:
     labels: np.ndarray
     #: The time or position of each index as a number, if the file has one.
     positions: np.ndarray | None = None
-    #: Of the labels.
+    #: Of the labels. Without a title, the axis's name serves.
+    title: str = ""
     unit: str = ""
     direction: Direction | None = None
     #: The unit of the values at each index, where each has its own.
@@ -73,7 +74,9 @@ class Axis:
     def of(cls, name: str, labels: np.ndarray, positions: np.ndarray | None, meaning: Meaning) -> Self:
         unit = unit_symbol(meaning.label_units.get(name, "")) if labels.dtype.kind in "iuf" else ""
         units = np.array([*map(unit_symbol, meaning.value_units[name])]) if name in meaning.value_units else None
-        return cls(name, labels, positions, unit, meaning.directions.get(name), units)
+        return cls(
+            name, labels, positions, meaning.label_names.get(name, ""), unit, meaning.directions.get(name), units
+        )
 
     def __getitem__(self, part: slice) -> Self:
         arrays = {name: own[part] for name, own in vars(self).items() if isinstance(own, np.ndarray)}

@@ -32,6 +32,8 @@ class Meaning:
     #: For some axes, by their names: the unit of their labels, and their direction.
     label_units: Mapping[str, str] = field(default_factory=dict)
     directions: Mapping[str, Direction] = field(default_factory=dict)
+    #: What an axis's labels are, where its name says something else.
+    label_names: Mapping[str, str] = field(default_factory=dict)
     #: For an axis such as a table's columns, the unit of the values at each index.
     value_units: Mapping[str, Sequence[str]] = field(default_factory=dict)
 

@@ -13,7 +13,7 @@ from trpca_cli.store.previews import SCALED, Slices
 
 Colour = tuple[int, int, int]
 
-#: Dark green lies on no colour scale here but viridis, so a gap cannot pass for a value.
+#: A gap must not pass for a value. Dark green lies on no colour scale here but viridis, which has its own.
 GAP_COLOUR = (12, 52, 48)
 _FIELD_MAP, _UNCERTAINTY_MAP, _REMOVED_MAP = "viridis", "cividis", "PuOr"
 _GAP_COLOURS = {_FIELD_MAP: (217, 217, 217), _UNCERTAINTY_MAP: (255, 255, 255)}

@@ -34,8 +34,8 @@ def profiles(results: Results) -> Iterator[Drawing]:
         figure, grid = panels(len(first.profile_names), 1 + shows_errors, size, legend_room([*styles, "Reference"]))
         steps, handles, along = first.profile_steps, {}, first.profile_along
         title, has_numbers = "Band" if is_spectral else "Time step", False
-        if along.name and along.labels is not None:
-            title, has_numbers = with_unit(one_line(str(along.name)), along.unit), along.labels.dtype.kind in "iuf"
+        if along.labels is not None:
+            title, has_numbers = with_unit(along.name or title, along.unit), along.labels.dtype.kind in "iuf"
             steps = along.labels if has_numbers else steps
         labels = palettes.value_bar(group.previews[0]).label, palettes.in_units("Error", group.previews[0])
         labels = ("Value", "Error") if group.previews[0].quantity == SCALED else labels
@@ -59,9 +59,9 @@ def profiles(results: Results) -> Iterator[Drawing]:
                     others[0].plot(steps, line - first.profile_reference[row], **style)
             _fit_view(axes, [own.profile_recovered[row] for own in previews], first, row)
             for own, label in zip((axes, *others), labels, strict=False):
-                own.set(ylabel=one_line(label), xlabel=title * (row == len(grid) - 1))
+                own.set(ylabel=one_line(label), xlabel=one_line(title) * (row == len(grid) - 1))
                 own.xaxis.set_major_locator(MaxNLocator("auto", integer=steps.dtype.kind != "f"))
-                if along.name and along.labels is not None and not has_numbers:
+                if along.labels is not None and not has_numbers:
                     ticks = np.unique(np.array([1, 3, 5]) * len(steps) // 6)
                     own.set_xticks(steps[ticks], [one_line(text[:20]) for text in along.labels[ticks]])
                 own.margins(x=0.01)

@@ -11,6 +11,7 @@ from PIL import Image
 from trpca_cli.reporting import curves, pictures, profiles, sweeps
 from trpca_cli.reporting.brief import brief
 from trpca_cli.reporting.drawing import Film, Plot
+from trpca_cli.reporting.fonts import font_settings
 from trpca_cli.reporting.latex import to_document, to_tabular
 from trpca_cli.reporting.main_table import main_table
 from trpca_cli.reporting.markup import TERMINAL_ROWS, to_markdown, to_terminal
@@ -68,10 +69,13 @@ def _write_text(folder: Folder, path: Path, text: str) -> None:
 def _write_figures(results: Results, plots: Sequence[Plot]) -> list[SavedFigure]:
     folder, home = results.folder, results.folder.path / "figures"
     figures, names = [], []
-    # One restore's figures are for no journal. Embedding TrueType and enlarged pixels takes half of a PDF's time.
+    # One restore's figures are for no journal. Embedding TrueType takes a third of a PDF's time.
     is_draft = len(results.records) == 1 and results.records[0].settings.get("mode") == "restore"
     # Letters that the font lacks are drawn as boxes, and empty panels as empty; neither needs a warning.
-    with matplotlib.rc_context(RC | {"pdf.fonttype": 3} if is_draft else RC), warnings.catch_warnings(action="ignore"):
+    with (
+        matplotlib.rc_context(RC | ({"pdf.fonttype": 3} if is_draft else font_settings())),
+        warnings.catch_warnings(action="ignore"),
+    ):
         for drawing in (drawing for plot in plots for drawing in plot(results)):
             if isinstance(drawing, Film):
                 names.append(f"{drawing.name}.gif")
@@ -85,8 +89,6 @@ def _write_figures(results: Results, plots: Sequence[Plot]) -> list[SavedFigure]
             with folder.replacing(home / names[-2]) as draft:
                 drawing.figure.savefig(draft, dpi=140, pil_kwargs={"compress_level": 2})
                 figures.append(SavedFigure(drawing.name, drawing.caption, draft.read_bytes()))
-            for image in (image for axes in drawing.figure.axes for image in axes.images if is_draft):
-                image.set_interpolation("none")
             with folder.replacing(home / names[-1]) as draft:
                 drawing.figure.savefig(draft, dpi=200)
     # Only figures that an earlier report drew are removed, never a user's own.

@@ -10,7 +10,7 @@ import numpy as np
 from trpca_cli.data.dataset import Axis, Header, all_axes
 from trpca_cli.roles import Role, axes_with, is_imagery
 from trpca_cli.store.previews import FalseColour, Preview, Profiles, Side
-from trpca_cli.tasks.camera import forms_no_picture, is_named, place_texts, side_of
+from trpca_cli.tasks.camera import forms_no_picture, place_texts, side_of, title_of
 from trpca_cli.tasks.outcome import Outcome
 from trpca_cli.tasks.slice_previews import limits, slices_of
 
@@ -23,7 +23,13 @@ def pictures_of(outcome: Outcome, header: Header, wanted: list[int] | None, axes
     """None for a restore that its series show better."""
     if outcome.flags is not None and forms_no_picture(header):
         return []
+    if outcome.flags is None:  # A benchmark counts from the corner of its crop, as its other files do.
+        axes = [replace(axis, labels=np.arange(len(axis.labels))) if _only_counts(axis) else axis for axis in axes]
     return [slices_of(outcome, header, wanted, axes), *along_axes(outcome, header, axes)]
+
+
+def _only_counts(axis: Axis) -> bool:
+    return axis.labels.dtype.kind in "iu" and axis.positions is None
 
 
 def along_axes(outcome: Outcome, header: Header, axes: Sequence[Axis] = ()) -> list[Preview]:
@@ -56,7 +62,7 @@ def _false_colour(outcome: Outcome, header: Header, axes: list[Axis], axis: int)
     )
     roles = tuple(Role.COLOUR if number == axis else role for number, role in enumerate(header.roles))
     header = replace(header, shape=clean.shape, roles=roles, look="picture")
-    return FalseColour(slices_of(picture, header, None, axes), bands)
+    return FalseColour(slices_of(picture, header, None, axes), np.array(place_texts([axes[axis]], bands)))
 
 
 def _profiles(outcome: Outcome, header: Header, axes: list[Axis], along: list[int]) -> Profiles:
@@ -82,7 +88,7 @@ def _profiles(outcome: Outcome, header: Header, axes: list[Axis], along: list[in
     places = [dict(zip(across, place, strict=True)) for place in np.transpose(np.unravel_index(chosen, counts))]
     shown = range(2 if header.is_matrix else len(shape))
     names = [f"[{', '.join(str(place.get(axis, ':')) for axis in shown)}]" for place in places]
-    if any(is_named(axes[axis]) for axis in across):
+    if any(title_of(axes[axis]) for axis in across):
         names = place_texts([axes[axis] for axis in across], chosen, with_names=True)
     return Profiles(
         np.array(str(header.roles[along[0]])),

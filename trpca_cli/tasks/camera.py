@@ -15,8 +15,9 @@ from trpca_cli.store.previews import Side
 _FEW_PIXELS, _MANY_TIMES = 24, 20
 
 
-def is_named(axis: Axis) -> bool:
-    return not axis.name.startswith("axis_")
+def title_of(axis: Axis) -> str:
+    """Empty for an axis that its file does not name."""
+    return axis.title or ("" if axis.name.startswith("axis_") else axis.name)
 
 
 def place_texts(axes: list[Axis], numbers: np.ndarray, with_names: bool = False, with_units: bool = True) -> list[str]:
@@ -25,7 +26,7 @@ def place_texts(axes: list[Axis], numbers: np.ndarray, with_names: bool = False,
     parts = []
     for axis, place in zip(axes, places, strict=True):
         if len(axis.labels) > 1 or axis.labels.dtype.kind not in "iu":
-            before, after = f"{axis.name} " * (with_names and is_named(axis)), f" {axis.unit}" * with_units
+            before, after = f"{title_of(axis)} " * with_names, f" {axis.unit}" * with_units
             texts = label_texts(axis.labels)
             parts.append([f"{before}{texts[at]}{after}".strip() for at in place.tolist()])
     return list(map(", ".join, zip(*parts, strict=True))) if parts else [""] * len(numbers)
@@ -33,7 +34,7 @@ def place_texts(axes: list[Axis], numbers: np.ndarray, with_names: bool = False,
 
 def side_of(axis: Axis, usual_name: str) -> Side:
     labels = axis.labels if axis.labels.dtype.kind in "iuf" else np.array(label_texts(axis.labels))
-    return Side(np.array(axis.name if is_named(axis) else usual_name), np.array(axis.unit), labels)
+    return Side(np.array(title_of(axis) or usual_name), np.array(axis.unit), labels)
 
 
 def _space(header: Header) -> list[int]:
@@ -131,7 +132,7 @@ class Camera:
     def slice_word(self) -> str:
         """Empty if the file names none of those axes."""
         axes = [axis for axis in self._slice_axes() if place_texts([axis[:2]], np.zeros(1, int))[0]]
-        return ", ".join(axis.name for axis in axes) if all(map(is_named, axes)) else ""
+        return ", ".join(map(title_of, axes)) if all(map(title_of, axes)) else ""
 
 
 def _wraps(labels: np.ndarray) -> bool:

@@ -146,8 +146,12 @@ class Raster(Source):
         if "row" not in self.coords:
             return Meaning(name, unit)
         length = self.crs.linear_units if self.crs else ""
-        north, east = ("°N", "°E") if self.crs and self.crs.is_geographic else (length, length)
-        return Meaning(name, unit, {"row": north, "column": east}, {"row": "y", "column": "x"})
+        is_geographic = bool(self.crs and self.crs.is_geographic)
+        units = {"row": "°N", "column": "°E"} if is_geographic else {"row": length, "column": length}
+        names = (
+            {"row": "latitude", "column": "longitude"} if is_geographic else {"row": "northing", "column": "easting"}
+        )
+        return Meaning(name, unit, units, {"row": "y", "column": "x"}, names)
 
     @property
     def holds_integers(self) -> bool:

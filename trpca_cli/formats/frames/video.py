@@ -104,7 +104,7 @@ class VideoSource(FrameStack):
 
     @property
     def meaning(self) -> Meaning:
-        return Meaning(label_units={"frame": "s"})
+        return Meaning(label_units={"frame": "s"}, label_names={"frame": "time"})
 
     def _codec(self, region: Region) -> VideoCodec:
         is_cropped = region[:2] != whole(self.shape)[:2]

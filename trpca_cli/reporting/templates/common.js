@@ -64,7 +64,7 @@ function entryText(exact, flag, at, unit) {
   const [values, widths, originals] = ["values", "half_widths", "originals"].map(name => arrays.get(exact[name]));
   const value = values[at], width = widths[at], original = originals?.[at] ?? NaN;
   if (flag === EMPTY || isNaN(value)) return "left empty";
-  const most = values instanceof Float64Array ? 15 : 7, size = number => Math.floor(Math.log10(Math.abs(number) || 1));
+  const most = values instanceof Float64Array ? 12 : 7, size = number => Math.floor(Math.log10(Math.abs(number) || 1));
   // A fill has as many decimals as its interval has.
   const text = width > 0 ? `${numberText(value, clamp(3 + size(value) - size(width), 1, most))} ± ${numberText(width, 3)}` : numberText(value, most);
   const isChanged = !isNaN(original) && original !== value;

@@ -134,7 +134,7 @@ function show() {
   fill(rightMenu, names, films.indexOf(right));
   slice.max = left.numbers.length - 1;
   slice.value = place;
-  slice.nextElementSibling.value = slice.ariaValueText = title;
+  slice.nextElementSibling.value = slice.ariaValueText = title + (left.word === "Slice" || title === `${nearest}` ? "" : ` (slice ${nearest})`);
   slice.parentElement.hidden = left.numbers.length < 2;
   byId("word").textContent = left.word;
   byId("legend").replaceChildren(...swatches([...new Map(both.flatMap(film => film.legend))]));

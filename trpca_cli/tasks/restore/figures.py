@@ -19,7 +19,9 @@ from trpca_cli.store.labels import with_unit
 from trpca_cli.store.previews import Series
 from trpca_cli.tasks.restore.previews import Spectra
 
-_MOST_FIGURES, _MOST_SERIES = 4, 24
+_MOST_FIGURES = 4
+#: A figure has all series up to the first number. Of more, it has the second number of the most changed.
+_MOST_SERIES, _FEW_SERIES = 24, 8
 #: About a panel's width in pixels. A longer series is drawn as its range over that many runs of steps.
 _MOST_POINTS = 1500
 #: In inches: all panels, the tallest one, a panel's title, and the margins at the left and below.
@@ -35,10 +37,14 @@ def series(results: Results) -> Iterator[Drawing]:
         preview = results.preview(each, Series)
         suffix, owner = (f"_{number}", f" ({each.name(results.keys)})") if len(shown) > 1 else ("", "")
         count, length = preview.series_flags.shape
-        parts = [f"The restored series{owner}.", preview.left_out(min(count, _MOST_SERIES))]
+        parts = [f"The restored series{owner}.", preview.left_out(_drawn(count))]
         if (step := _step(length)) > 1:
             parts.append(f"Grey is the range of the kept values, and one fill in {step:,} is drawn.")
         yield Drawing(f"series{suffix}", " ".join(filter(None, parts)), series_figure(preview))
+
+
+def _drawn(count: int) -> int:
+    return count if count <= _MOST_SERIES else _FEW_SERIES
 
 
 def _step(length: int) -> int:
@@ -48,7 +54,7 @@ def _step(length: int) -> int:
 def series_figure(preview: Series) -> Figure:
     """Laid out by hand, since measuring the labels would take longer than drawing them."""
     changes = np.count_nonzero(preview.series_flags % Flag.EMPTY, axis=1)
-    rows = np.sort(np.argsort(-changes, kind="stable")[:_MOST_SERIES])
+    rows = np.sort(np.argsort(-changes, kind="stable")[: _drawn(len(changes))])
     shares_steps = len(preview.series_steps) == 1
     pitch, below = min(_TALLEST, _HEIGHT / len(rows), max(1.1, 4 / len(rows))), 0 if shares_steps else _TITLE
     tall, units = len(rows) * pitch + _FOOT, preview.units()

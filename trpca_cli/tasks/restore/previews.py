@@ -11,7 +11,7 @@ from trpca_cli.flags import Flag
 from trpca_cli.roles import Role
 from trpca_cli.store.labels import with_unit
 from trpca_cli.store.previews import Preview, Series
-from trpca_cli.tasks.camera import forms_no_picture, is_named, place_texts, series_axes
+from trpca_cli.tasks.camera import forms_no_picture, place_texts, series_axes, title_of
 from trpca_cli.tasks.outcome import Outcome
 from trpca_cli.tasks.restore.blocks import value_units
 from trpca_cli.tasks.slice_previews import compact
@@ -74,7 +74,9 @@ def series_of(outcome: Outcome, header: Header, axes: list[Axis]) -> Series | No
     others, steps = ([axes[axis] for axis in own] for own in (across, along))
     is_bare = not any(axis.labels.dtype.kind in "OUS" for axis in others)
     names = [name or header.quantity or "Value" for name in place_texts(others, chosen, with_names=is_bare)]
-    step_names = [with_unit(axis.name, axis.unit) for axis in steps if is_named(axis)]
+    if count > 1 and is_bare and not any(map(title_of, others)):
+        names = [f"Series {name}" for name in names]
+    step_names = [with_unit(title_of(axis), axis.unit) for axis in steps if title_of(axis)]
     # A table's rows have an order only if their role says so; a long bare line is taken to have one.
     role = header.roles[along[-1]]
     is_ordered = role.is_ordered if role else Role.VARIABLE not in header.roles
