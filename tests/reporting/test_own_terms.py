@@ -115,7 +115,8 @@ def test_a_picture_is_saved_the_right_way_up():
 
 
 def test_a_tiled_restore_gives_the_coordinates_of_the_whole_file(run, monkeypatch):
-    monkeypatch.setattr("trpca_cli.config.job._BASE_BYTES", 0)
+    for name in ("_LIBRARIES", "_DRAWING"):
+        monkeypatch.setattr(f"trpca_cli.config.job.{name}", 0)
     lat, lon = np.arange(80) / 10, np.arange(90) / 10
     values = np.add.outer(100 * lat, lon)[None].repeat(8, 0).astype("f4")
     values[5, 72:76, 80:84] = np.nan

@@ -31,7 +31,6 @@ columns: sampling.rate
 """
 
 
-
 @pytest.fixture(scope="module")
 def tab():
     with sync_playwright() as playwright:
@@ -274,9 +273,7 @@ def test_a_comparison_sorts_and_pins_on_a_phone_and_keeps_its_state_across_cases
     page = browse(done.folder, width=390)
 
     def blocks():
-        script = (
-            "t => [...t.tBodies].map(body => [...body.rows].map(row => [0, 2].map(n => row.cells[n].innerText)))"
-        )
+        script = "t => [...t.tBodies].map(body => [...body.rows].map(row => [0, 2].map(n => row.cells[n].innerText)))"
         return page.locator("#summary").evaluate(script)
 
     def seen():

@@ -46,7 +46,7 @@ class _Picture(AxesImage):
         pixels = np.asarray(picture.resize((size[0], size[1]), Image.Resampling.BOX).convert("RGBA"))[::-1]
         stretch = [Affine2D().scale(*np.abs(box.size))] * is_vector
         context = renderer.new_gc()
-        renderer.draw_image(context, box.xmin, box.ymin, pixels, *stretch)  # type: ignore[arg-type]
+        renderer.draw_image(context, box.xmin, box.ymin, pixels, *stretch)
         context.restore()
 
 

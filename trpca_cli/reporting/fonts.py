@@ -1,12 +1,13 @@
 """Matplotlib's usual font, in a form that is quick to embed in a PDF."""
 
 import functools
+from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import matplotlib
 from fontTools.ttLib import TTFont
-from matplotlib.font_manager import FontEntry, FontProperties, findfont, fontManager
+from matplotlib.font_manager import FontProperties, findfont, fontManager
 
 _USUAL, _PLAIN = "DejaVu Sans", "DejaVu Sans Plain"
 #: Each PDF would parse these to cut out its own letters, which took most of its time. The `kern` table still kerns.
@@ -34,7 +35,7 @@ def _register_plain(usual: Path) -> TemporaryDirectory[str]:
     # Its other faces, such as bold, stay as they are.
     faces = [face for face in fontManager.ttflist if face.name == _USUAL]
     fontManager.ttflist += [
-        FontEntry(**vars(face) | {"name": _PLAIN, "fname": str(path) if usual.samefile(face.fname) else face.fname})
+        replace(face, name=_PLAIN, fname=str(path) if usual.samefile(face.fname) else face.fname)
         for face in faces
         if Path(face.fname).parent == usual.parent
     ]

@@ -82,7 +82,7 @@ def _of_table(problem: Problem, driver: Driver, policy: Policy, fitted: FittedMo
     search = driver.unmonitored().search("looking for outliers")
     # Variables that were never observed have nothing to say; items are filled with an average.
     wanted = problem.gaps.reshape(table.rows.shape) & np.resize(table.ranked.counts > 0, table.rows.shape[1])
-    findings, values, model, notes = Findings(problem, policy, ()), table.rows, "none", []
+    findings, values, model, notes = Findings(problem, policy, ()), table.rows, "none", list[str]()
     if policy.outliers or wanted.any():
         inliers = table.without(outlying(table))
         box_cox = box_cox_of(inliers, ensemble.power) if ensemble else tables.choose_box_cox(inliers, search)

@@ -164,7 +164,7 @@ def _add_errors(
 
 
 def _about_the_data(plan: Plan, names: list[str]) -> list[str]:
-    profile, notes = plan.profile, []
+    profile, notes = plan.profile, list[str]()
     if profile.period:
         notes.append(Detail(f"The series was folded into cycles of {profile.period} steps (data.period)."))
     if any(turns := profile.quantities.turns):

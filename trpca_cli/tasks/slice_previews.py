@@ -42,7 +42,7 @@ def _pixels(shape: tuple[int, ...], steps: tuple[int, int], flags: np.ndarray | 
 
     A pixel is one entry, never an average or a maximum, so its readout is true and gaps keep their share.
     """
-    rows, columns = np.ix_([0], *(np.arange(0, length, step) for length, step in zip(shape, steps, strict=True)))[1:]
+    rows, columns = np.arange(0, shape[0], steps[0])[None, :, None], np.arange(0, shape[1], steps[1])[None, None]
     if flags is None or steps == (1, 1):
         return rows, columns
     thinned = flags[:, :: steps[0], :: steps[1]]

@@ -112,7 +112,7 @@ def _draw_series(axes: Axes, preview: Series, row: int) -> dict[str, Any]:
     if len(at := np.flatnonzero(is_changed)[::step]):
         (handles["Fill"],) = axes.plot(at, restored[at], ".", color=_FILL_COLOUR, ms=3, mew=0, zorder=3)
         ends = restored[at, None] + widths[at, None] * [-1, 1, np.nan]
-        style = {"color": _COLOURS[Flag.FILLED], "linewidth": 0.8, "alpha": 0.6, "zorder": 1}
+        style: dict[str, Any] = {"color": _COLOURS[Flag.FILLED], "linewidth": 0.8, "alpha": 0.6, "zorder": 1}
         (handles["90% interval"],) = axes.plot(at.repeat(3), ends.ravel(), **style)
     observed = restored if preview.series_observed is None else preview.series_observed[row]
     for flag in (Flag.REPLACED, Flag.SUSPECT):
@@ -130,8 +130,7 @@ def _draw_kept(axes: Axes, kept: np.ndarray, step: int, is_ordered: bool) -> Any
         return axes.fill_between(starts + step / 2, low, high, color="0.45", linewidth=0.4, zorder=2)
     is_known = np.pad(np.isfinite(kept), 1)
     has_dot = is_known[1:-1] & ~((is_known[:-2] | is_known[2:]) & is_ordered)
-    style = {"linestyle": "-" if is_ordered else "", "linewidth": 0.7, "marker": ".", "markersize": 3, "mew": 0}
-    return axes.plot(kept, color="0.25", markevery=has_dot, **style)[0]
+    return axes.plot(kept, ".-" if is_ordered else ".", color="0.25", lw=0.7, ms=3, mew=0, markevery=has_dot)[0]
 
 
 def spectra(results: Results) -> Iterator[Drawing]:
