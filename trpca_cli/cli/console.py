@@ -5,7 +5,7 @@ import math
 import sys
 import time
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from threading import Event, Thread
 
@@ -24,9 +24,10 @@ class Terminal:
     def __init__(self, shows_results: bool = True) -> None:
         self._shows_results = shows_results
 
-    def show(self, text: str) -> None:
+    def show(self, summary: str, announcements: Sequence[str] = ()) -> None:
         if self._shows_results:
-            print(text, flush=True)
+            lead, _, notes = summary.partition("\n\n")
+            print(lead, *announcements, *(["", notes] if notes else []), sep="\n", flush=True)
 
     def say(self, message: str) -> None:
         print(message, file=sys.stderr)
@@ -94,7 +95,7 @@ class Terminal:
 
     def end(self, ending: Ending) -> int:
         """Returns the exit code."""
-        print(*ending.announcements, f"Results: {ending.folder}", sep="\n")
+        print(f"Results: {ending.folder}")
         if (records := ending.records) is None:
             self.say(f"Interrupted. To resume, run the same command with output_dir={ending.folder}")
             return _INTERRUPTED

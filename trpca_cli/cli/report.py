@@ -1,6 +1,7 @@
 """`trpca-report`: rebuild a folder's report, or merge several folders into one."""
 
 import argparse
+import sys
 from pathlib import Path
 
 from trpca_cli.errors import InputError, exit_with
@@ -62,7 +63,8 @@ def _report(arguments: argparse.Namespace) -> int:
         for source in sources:
             if not source.path.samefile(target.path):
                 _merge(source, target)
-        report_on(target, lambda text: print(text, flush=True), selection)
+        for warning in report_on(target, lambda text: print(text, flush=True), selection):
+            print(warning, file=sys.stderr)
     print(f"Results: {target.path}")
     return 0
 

@@ -31,8 +31,8 @@ def write_figures(
     figures, names = [], []
     is_declared = results.experiment.get("figures") is not None
     drawings = declared_figures(candidates, warnings) if is_declared else _automatic(results, plots, warnings)
-    # One run's figures are for no journal. Embedding TrueType and enlarged pixels takes half of a PDF's time.
-    is_draft = len(results.records) == 1 and not results.experiment
+    # One restore's figures are for no journal. Embedding TrueType takes a third of a PDF's time.
+    is_draft = len(results.records) == 1 and results.records[0].settings.get("mode") == "restore"
     # Letters that the font lacks are drawn as boxes, and empty panels as empty; neither needs a warning.
     with figure_style(results.experiment.get("figure_width"), is_draft), catch_warnings(action="ignore"):
         labels = drawable(tex_labels(results), warnings)
@@ -46,7 +46,7 @@ def write_figures(
             set_tex(drawing.figure, labels)
             if drawing.is_oracle:
                 mark_oracle(drawing.figure)
-            figures.append(_save(drawing, folder, is_draft))
+            figures.append(_save(drawing, folder))
             names += [f"{drawing.name}.png", f"{drawing.name}.pdf"]
     folder.keep_only(home, names)
     return figures
@@ -61,7 +61,7 @@ def _automatic(results: Results, plots: Iterable[Plot], warnings: list[str]) -> 
             warnings.append(f"Warning: {error}.")
 
 
-def _save(drawing: Drawing, folder: Folder, is_draft: bool) -> SavedFigure:
+def _save(drawing: Drawing, folder: Folder) -> SavedFigure:
     figure, home = drawing.figure, folder.path / "figures"
     if engine := figure.get_layout_engine():  # Once, where each save would draw twice for it.
         engine.execute(figure)
@@ -69,8 +69,6 @@ def _save(drawing: Drawing, folder: Folder, is_draft: bool) -> SavedFigure:
     with folder.replacing(home / f"{drawing.name}.png") as draft:
         figure.savefig(draft, dpi=220 if figure_width() else 140, pil_kwargs={"compress_level": 2})
         png = draft.read_bytes()
-    for image in (image for axes in figure.axes for image in axes.images if is_draft):
-        image.set_interpolation("none")
     with folder.replacing(home / f"{drawing.name}.pdf") as draft:
         figure.savefig(draft, dpi=200)
     caption = drawing.caption + " Settings were chosen by the truth (oracle)." * drawing.is_oracle

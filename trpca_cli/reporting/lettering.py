@@ -12,6 +12,8 @@ from trpca_cli.reporting.wording import tex_parts
 _ORACLE = "Oracle: settings chosen by the truth"
 #: The mean width of a letter, in ems.
 _LETTER = 0.56
+#: The room for a line above the pictures, in inches.
+_LINE = 0.22
 
 
 def drawable(labels: Mapping[str, str], warnings: list[str]) -> dict[str, str]:
@@ -59,5 +61,14 @@ def fit_titles(figure: Figure) -> None:
 
 def mark_oracle(figure: Figure) -> None:
     """A figure travels without its caption, and may have no legend."""
-    if not any("oracle" in text.get_text() for text in figure.findobj(Text)):
+    if any("oracle" in text.get_text() for text in figure.findobj(Text)):
+        return
+    if figure.get_layout_engine():
         figure.suptitle(_ORACLE, size="medium")
+        return
+    share = figure.get_figheight() / (figure.get_figheight() + _LINE)
+    figure.set_figheight(figure.get_figheight() + _LINE)
+    for axes in figure.axes:
+        box = axes.get_position()
+        axes.set_position((box.x0, share * box.y0, box.width, share * box.height))
+    figure.suptitle(_ORACLE, y=(1 + share) / 2, va="center", size="medium")

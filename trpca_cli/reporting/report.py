@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 
 from trpca_cli.config.declared import MAIN_TABLE
 from trpca_cli.errors import InputError
+from trpca_cli.reporting.brief import brief
 from trpca_cli.reporting.declared import declared_tables
 from trpca_cli.reporting.drawing import Plot
 from trpca_cli.reporting.latex import to_document, to_tabular, with_tex
@@ -26,16 +27,16 @@ if TYPE_CHECKING:
 
 def write_report(
     folder: Folder, plots: Iterable[Plot], stacked: Sequence[str], selection: Selection, show: Callable[[str], None]
-) -> None:
+) -> list[str]:
     """With the tasks' own plots and sheets. The folder must be open for writing.
 
-    `show` gets the summary as text before anything is drawn, and later any warnings.
+    `show` gets the summary as text before anything is drawn. Returns warnings about what could not be made.
     """
     with folder.locked():
         everything = Results(folder)
         if not everything.records:
             show("No trial has finished.")
-            return
+            return []
         candidates, warnings = selection.of(everything), list[str]()
         results = best_of(candidates)
         if selection.select and results.select and not results.is_tuned:
@@ -58,15 +59,21 @@ def write_report(
         folder.keep_only(folder.path, ["selected.csv"] if results.select else [])
         # With one row or one method, it would only repeat the summary.
         main = main if main and main.footer and len(main.groups) > 2 else None
-        is_long = main and len(main.rows) <= TERMINAL_ROWS < len(summary.rows)
-        show(to_terminal(replace(main, notes=main.notes + remarks(results)) if main and is_long else summary))
+        show(_for_terminal(results, main, summary))
         figures = _write_figures(results, candidates, plots, warnings)
-        if warnings:
-            show("\n".join(warnings))
-            summary.notes += warnings
+        summary.notes += warnings
         from trpca_cli.reporting.page import to_html
 
         folder.write_text(folder.path / "report.html", to_html(results, main, summary, figures, sorted(texts)))
+        return warnings
+
+
+def _for_terminal(results: Results, main: Table | None, summary: Table) -> str:
+    if told := brief(results):
+        return told.to_terminal()
+    if main and len(main.rows) <= TERMINAL_ROWS < len(summary.rows):
+        return to_terminal(replace(main, notes=main.notes + remarks(results)))
+    return to_terminal(summary)
 
 
 def _table_files(stem: str, table: Table, results: Results) -> dict[str, str]:

@@ -12,6 +12,8 @@ from matplotlib.axis import Axis
 from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter
 
+from trpca_cli.reporting.fonts import font_settings
+
 RC: Any = {
     "font.size": 9,
     "axes.titlesize": 9,
@@ -46,7 +48,7 @@ def figure_style(width: str | float | None, is_draft: bool = False) -> Iterator[
     """Within it, `panels` makes figures of this width."""
     token = _width.set(_WIDTHS[width] if isinstance(width, str) else width)
     try:
-        with rc_context(RC | (_PRINTED if width else {}) | ({"pdf.fonttype": 3} if is_draft else {})):
+        with rc_context(RC | (_PRINTED if width else {}) | ({"pdf.fonttype": 3} if is_draft else font_settings())):
             yield
     finally:
         _width.reset(token)

@@ -14,22 +14,23 @@ from trpca_cli.store.folder import REPORTS, Folder
 from trpca_cli.tasks.registry import all_tasks, sheet_names
 
 
-def report_on(folder: Folder, show: Callable[[str], None], selection: Selection | None = None) -> None:
-    """Write the tables and figures of every task. `show` gets the summary before any figure is drawn."""
+def report_on(folder: Folder, show: Callable[[str], None], selection: Selection | None = None) -> list[str]:
+    """Write the tables and figures of every task, and return any warnings. `show` gets the summary before any drawing."""
     from trpca_cli.reporting.report import write_report  # Drawing's libraries are not needed to refuse a job.
 
     plots = (plot for task in all_tasks() for plot in task.plots())
-    write_report(folder, plots, sheet_names(), selection or Selection(), show)
+    return write_report(folder, plots, sheet_names(), selection or Selection(), show)
 
 
-def current_report(folder: Folder, show: Callable[[str], None]) -> None:
+def current_report(folder: Folder, show: Callable[[str], None]) -> list[str]:
     """As `report_on`, but a command that changed nothing draws nothing."""
     memo, sources = folder.path / "runs" / ".reported", _sources(folder)
     with suppress(FileNotFoundError, ValueError, KeyError, TypeError):
         earlier = json.loads(memo.read_bytes())
         if (earlier["sources"], earlier["report"]) == (sources, _report(folder)):
+            warnings = list(earlier["warnings"])
             show(str(earlier["summary"]))
-            return
+            return warnings
     release_memory()
     shown: list[str] = []
 
@@ -37,8 +38,9 @@ def current_report(folder: Folder, show: Callable[[str], None]) -> None:
         shown.append(text)
         show(text)
 
-    report_on(folder, show_and_keep)
-    folder.write_json(memo, {"sources": sources, "report": _report(folder), "summary": "\n".join(shown)})
+    warnings = report_on(folder, show_and_keep)
+    folder.write_json(memo, {"sources": sources, "report": _report(folder), "summary": shown[0], "warnings": warnings})
+    return warnings
 
 
 def _digest(value: object) -> str:

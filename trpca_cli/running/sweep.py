@@ -1,9 +1,9 @@
 """A whole command: plan, run what is missing, and report on whatever finished."""
 
 import shutil
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager, nullcontext
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Protocol
 
@@ -46,8 +46,8 @@ class Console(Watcher, Protocol):
     def trials(self, total: int, done: int, ended: Callable[[], int]) -> AbstractContextManager[None]:
         """Follow `ended`, the number of trials that have ended since."""
 
-    def show(self, text: str) -> None:
-        """The results, as soon as they are known."""
+    def show(self, summary: str, announcements: Sequence[str] = ()) -> None:
+        """The results, as soon as they are known, with a line for each file that the user came for."""
 
     def iterations(self) -> AbstractContextManager[Progress | None]: ...
 
@@ -60,8 +60,6 @@ class Ending:
     folder: Path
     #: None if the user interrupted the sweep.
     records: list[Record] | None
-    #: A line for each file that the user came for.
-    announcements: list[str] = field(default_factory=list)
 
 
 def is_dry(cells: list[Cell]) -> bool:
@@ -122,14 +120,17 @@ def run_sweep(
                 shutil.rmtree(folder.path)
             raise InputError(first.row["reason"])
         folder.show_at_top(None if plan.is_sweep else first.key, product_names())
-        current_report(folder, console.show)
         shown = records
         if settings.select:
             chosen = {record.key for record in best_of(Results(folder)).records}
             shown = [record for record in records if record.key in chosen]
             # That a candidate diverges is a finding, and no failure of the command.
             records = [record for record in records if record.key in chosen or record.status != "diverged"]
-        return Ending(folder.path, records, _announcements(shown, folder, plan.is_sweep))
+        if announcements := _announcements(shown, folder, plan.is_sweep):
+            announcements.append(f"Report: {folder.path / 'report.html'}")
+        for warning in current_report(folder, lambda summary: console.show(summary, announcements)):
+            console.say(warning)
+        return Ending(folder.path, records)
 
 
 def _announcements(records: list[Record], folder: Folder, is_sweep: bool) -> list[str]:

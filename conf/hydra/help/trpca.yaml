@@ -18,12 +18,11 @@ template: |
   trpca-run experiment=su_table_2_3 scale=paper dry_run=true
                                                      its downloads, memory and time
   trpca-run data.sample=peppers                      public data by name
+  trpca-run -m solver=lrtc solver.theta=0.05,0.1,0.2 select=validation
+                                                     tune a method
   trpca-run -m solver=tnn,tctv hydra/launcher=joblib spread a sweep over the cores
   trpca-report outputs/FOLDER [MORE FOLDERS]         rebuild or merge reports
 
   == Choices (group=choice) ==
   $APP_CONFIG_GROUPS
   == Keys (key=value) ==
-  Name a choice before --help to see its keys, as in: trpca-run solver=itcurc --help
-
-  $CONFIG
