@@ -25,12 +25,12 @@ def _run(words: list[str]) -> int:
     from trpca_cli.cli.arguments import help_topic, parse_arguments
     from trpca_cli.cli.composing import let_hydra_answer
 
-    arguments = parse_arguments(words)
     if topic := help_topic(words):
         from trpca_cli.cli.describing import describe
 
-        print(describe(*topic))
+        print(describe(topic))
         return 0
+    arguments = parse_arguments(words)
     if arguments.is_question:
         return let_hydra_answer(arguments)
     ending = execute(arguments, shows_results=True)

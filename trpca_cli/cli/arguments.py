@@ -96,12 +96,10 @@ def _range(word: str, key: str, interval: Any, may_sweep: bool) -> Range:
     return Range(interval.start, interval.end, is_log, isinstance(interval.start, int))
 
 
-def help_topic(words: list[str]) -> tuple[str, Arguments] | None:
-    """For `experiment=NAME --help`: that name, and the command without its flag."""
-    names = [word.removeprefix("experiment=") for word in words if word.startswith("experiment=")]
-    if not names or names[-1] == "null" or not {"-h", "--help"} & set(words):
-        return None
-    return names[-1], parse_arguments([word for word in words if word not in ("-h", "--help")])
+def help_topic(words: list[str]) -> Arguments | None:
+    """If the command asks for help, the rest of it."""
+    rest = [word for word in words if word not in ("-h", "--help")]
+    return None if rest == words else parse_arguments(["-m", *rest])
 
 
 def parse_arguments(words: list[str]) -> Arguments:

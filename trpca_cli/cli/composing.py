@@ -30,7 +30,7 @@ _PLUGGABLE = ("solver", "sampling", "noise")
 
 
 def let_hydra_answer(arguments: Arguments) -> int:
-    """For --help, --cfg, --info and Tab completion."""
+    """For --cfg, --info and Tab completion."""
     sys.argv[1:] = [with_quoted_path(word, may_sweep=False) for word in arguments.words]
     # From Python 3.14 argparse refuses help that is not a string, and one of Hydra 1.3's is a lazy object.
     argparse.ArgumentParser._check_help = lambda parser, action: None  # type: ignore[attr-defined]
@@ -91,8 +91,7 @@ class Composer(ExitStack):
         ]
 
     def _require_choice(self, group: str, name: str | None) -> None:
-        folders = [CONF, self.user_dir] if self.user_dir else [CONF]
-        names = sorted(file.stem for folder in folders for file in folder.glob(f"{group}/*.yaml"))
+        names = self.choices(group)
         if name not in names and self._own_file(group, name):  # Its class has the defaults.
             ConfigStore.instance().store(str(name), {"name": name}, group)
         elif name not in names and not (name is None and group == "experiment"):
@@ -108,11 +107,22 @@ class Composer(ExitStack):
         """The user's YAML files that have been composed. The folder may hold others, which are no one's business."""
         if not self.user_dir:
             return []
-        loader, names = GlobalHydra.instance().config_loader(), set()
-        for choices in self._composed:
-            defaults = loader.compute_defaults_list(self._name, self._overrides(dict(choices)), RunMode.RUN).defaults
-            names |= {str(default.config_path).removesuffix(".yaml") for default in defaults}
-        return sorted(file for name in names if (file := self.user_dir / f"{name}.yaml").is_file())
+        files = {file for choices in self._composed for file in self.files(dict(choices))}
+        return sorted(file for file in files if not file.is_relative_to(CONF))
+
+    def files(self, choices: dict[str, str | None]) -> list[Path]:
+        """The YAML files behind these choices, in the order in which they apply."""
+        loader = GlobalHydra.instance().config_loader()
+        defaults = loader.compute_defaults_list(self._name, self._overrides(choices), RunMode.RUN).defaults
+        names = [f"{str(default.config_path).removesuffix('.yaml')}.yaml" for default in defaults]
+        return [folder / name for name in names for folder in self._folders if (folder / name).is_file()]
+
+    @property
+    def _folders(self) -> list[Path]:
+        return [CONF, self.user_dir] if self.user_dir else [CONF]
+
+    def choices(self, group: str) -> list[str]:
+        return sorted(file.stem for folder in self._folders for file in folder.glob(f"{group}/*.yaml"))
 
     def plug_ins(self, config: dict[str, Any]) -> dict[str, str]:
         """The user's Python files for these choices, and all of their scores."""

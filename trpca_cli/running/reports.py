@@ -15,7 +15,7 @@ from trpca_cli.tasks.registry import all_tasks, sheet_names
 
 
 def report_on(folder: Folder, show: Callable[[str], None], selection: Selection | None = None) -> list[str]:
-    """Write the tables and figures of every task, and return any warnings. `show` gets the summary before any drawing."""
+    """Write every task's tables and figures, and return any warnings. `show` gets the summary before any drawing."""
     from trpca_cli.reporting.report import write_report  # Drawing's libraries are not needed to refuse a job.
 
     plots = (plot for task in all_tasks() for plot in task.plots())
