@@ -18,7 +18,7 @@ from trpca_cli.damage.sampling import SAMPLINGS, TCUR, CrossSampling, Full, Samp
 from trpca_cli.data.choices import DATA
 from trpca_cli.data.dataset import Data, Header
 from trpca_cli.errors import InputError, NotApplicableError
-from trpca_cli.roles import Role, Roles
+from trpca_cli.roles import Role, Roles, is_imagery
 from trpca_cli.solvers.contract import Solver
 from trpca_cli.solvers.engine import check_fit
 from trpca_cli.solvers.registry import name_of, solver_class, solvers_for_any_gaps
@@ -156,7 +156,10 @@ class Job:
 
     def working_memory(self) -> float:
         """The input, the observations, their mask, the solver and its results."""
-        width = PRECISIONS[self.settings.precision].itemsize
+        roles = self.header.roles
+        is_series = (Role.ITEM in roles or Role.VARIABLE in roles) and not is_imagery(roles)
+        # The models of tables work in double precision.
+        width = 8 if is_series and self.solver.adapts else PRECISIONS[self.settings.precision].itemsize
         channels = math.prod(self.header.shape) // math.prod(self.shape)
         kept_results = 2 * (channels > 1) + _FIRST_FIT * self.settings.restoring
         solving = self.solver.memory + self.solver.memory_per_axis * (len(self.shape) - 3)

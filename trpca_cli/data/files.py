@@ -166,7 +166,7 @@ class File(Data):
             tuple(roles[axis] for axis in kept),
             description + (", made grey" if channels > 1 else ""),
             look,
-            entry_bytes=channels * sum(each.dtype.itemsize for each in (source, *others)),
+            entry_bytes=channels * sum(each.entry_bytes for each in (source, *others)),
             files=[file for each in (source, *others) for file in each.files()],
             is_users=self.path is not None and self.sample is None,
             is_matrix=len(source.shape) == 2 or (source.shape[2:] == (1,) and source.kind in ("image", "video")),

@@ -63,6 +63,11 @@ class Source(ABC):
         #: For the user: what the last `write` had to change for the sake of its values.
         self.writing_notes: list[str] = []
 
+    @property
+    def entry_bytes(self) -> int:
+        """The memory that each entry takes once it is read."""
+        return self.dtype.itemsize
+
     @abstractmethod
     def load(self, region: Region) -> np.ndarray: ...
 

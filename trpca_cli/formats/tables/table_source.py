@@ -16,6 +16,9 @@ from trpca_cli.formats.tables.storage import TEXT_EXTENSIONS
 from trpca_cli.formats.tables.table import Table
 from trpca_cli.roles import Roles
 
+#: As measured on CSV files of one to twenty columns.
+_BYTES_PER_CELL, _BYTES_PER_ROW = 40, 600
+
 
 class TableSource(Source):
     """No header states a table's shape, so opening reads it, once its size is known to fit in memory."""
@@ -60,6 +63,11 @@ class TableSource(Source):
         """The positions in `table.values` of a region's rows and columns, or -1."""
         rows, columns = self.arrangement.rows, self.arrangement.columns
         return rows[region[: rows.ndim]].ravel(), columns[region[rows.ndim :]]
+
+    @property
+    def entry_bytes(self) -> int:
+        """The text of the cells and the labels of the rows stay in memory too."""
+        return _BYTES_PER_CELL + _BYTES_PER_ROW // len(self.table.columns)
 
     def load(self, region: Region) -> np.ndarray:
         rows, columns = self._places(region)
