@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from importlib.resources import files
 from typing import Any, ClassVar, Self, TypeVar, cast
 
-from omegaconf import OmegaConf
+import yaml
 from pydantic import BaseModel, ConfigDict, ValidationError, model_validator
 
 from trpca_cli.errors import InputError
@@ -46,7 +46,8 @@ class Schema(BaseModel):
 @functools.cache
 def _read_config(address: str) -> dict[str, Any]:
     name, _, section = address.partition(":")
-    content = OmegaConf.to_container(OmegaConf.load(str(files("trpca_cli.conf") / f"{name}.yaml")))
+    text = (files("trpca_cli.conf") / f"{name}.yaml").read_bytes()
+    content = yaml.load(text, getattr(yaml, "CSafeLoader", yaml.SafeLoader))  # OmegaConf takes ten times as long.
     assert isinstance(content, dict)
     return content[section] if section else cast(dict[str, Any], content)
 

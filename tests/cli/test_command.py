@@ -124,3 +124,16 @@ def test_a_users_configs_are_found_and_never_silently_hidden(run, tmp_path):
     assert (row["solver"], row["iterations"], row["data"], row["seed"]) == ("tnn", 2, "uniform", 7)
     (tmp_path / "my, conf" / "solver" / "tnn.yaml").write_text("name: tnn\n")
     assert "Rename" in run("", "--config-dir=my, conf").err
+
+
+def test_help_explains_keys_and_dumps_no_nulls(run):
+    overview, own = run("--help").out, run("solver=itcurc --help").out
+    assert "null" not in overview + own and "select=validation" in overview
+    assert re.search(r"solver.rank=auto +r; auto = the best", own) and "sampling=tccs" in own
+
+
+def test_a_small_run_shows_its_table_first_and_loads_only_what_it_needs(tmp_path):
+    command = [sys.executable, "-X", "importtime", "-m", "trpca_cli", *TINY.split(), "solver=tnn"]
+    said = subprocess.run(command, cwd=tmp_path, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True).stdout
+    assert said.index("PSNR (dB)") < said.index(" matplotlib\n") < said.index("Results: ")
+    assert not re.search(r"\| +(pandas|optuna|scipy.optimize|scipy.stats|trpca_cli.restoration.pipeline)\n", said)

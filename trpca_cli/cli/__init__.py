@@ -13,10 +13,18 @@ if TYPE_CHECKING:
 
 #: At Python's 700, searching the libraries' objects for cycles took a tenth of a small restore's time.
 _ALLOCATIONS_BETWEEN_COLLECTIONS = 20_000
+#: Loading the libraries makes about this many objects, of which none is garbage.
+_ALLOCATIONS_AT_START = 500_000
+
+
+def _after_start(_phase: str, _counts: dict[str, int]) -> None:
+    gc.set_threshold(_ALLOCATIONS_BETWEEN_COLLECTIONS)
 
 
 def main() -> None:
-    gc.set_threshold(_ALLOCATIONS_BETWEEN_COLLECTIONS)
+    if _after_start not in gc.callbacks:
+        gc.set_threshold(_ALLOCATIONS_AT_START)
+        gc.callbacks.append(_after_start)
     atexit.register(gc.freeze)  # Nor need they be searched as the process ends.
     exit_with(lambda: _run(sys.argv[1:]))
 

@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
+import scipy.optimize
 
 from trpca_cli.restoration.geometry import Geometry
 
@@ -134,7 +135,5 @@ def _convex(errors: np.ndarray, prior: np.ndarray | None, strength: float) -> np
         rows = np.vstack([rows, np.sqrt(strength) * (np.eye(models) - prior[:, None])])
     # Minimising ‖Rw‖² + (1 − Σw)² over w ≥ 0 gives a multiple of the best weights that sum to 1.
     rows = np.vstack([rows / np.sqrt(count), np.ones(models)])
-    from scipy.optimize import nnls  # Slow to import.
-
-    weights = nnls(rows, np.eye(len(rows))[-1], maxiter=100 * models)[0]
+    weights = scipy.optimize.nnls(rows, np.eye(len(rows))[-1], maxiter=100 * models)[0]
     return weights / weights.sum()

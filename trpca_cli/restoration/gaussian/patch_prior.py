@@ -11,6 +11,7 @@ from dataclasses import dataclass
 
 import numpy as np
 import scipy.sparse
+from scipy.cluster.vq import kmeans2, vq
 
 from trpca_cli.algebra.lapack import eigh
 from trpca_cli.algebra.neighbourhoods import window_sums
@@ -183,8 +184,6 @@ class PatchPrior(Prior):
         features -= (1 - 0.5 / math.sqrt(len(directions))) * features.mean(axis=1, keepdims=True)
         sample = features[rng.choice(len(features), min(len(features), 10000), replace=False)]
         count = int(np.clip(len(features) // (_CLASS_SIZE * len(self._window)), 1, _CLASSES))
-        from scipy.cluster.vq import kmeans2, vq  # Slow to import.
-
         with warnings.catch_warnings(action="ignore"):  # Empty classes are dropped below.
             centres = kmeans2(sample, sample[:count], iter=3, minit="matrix")[0]
         labels = np.concatenate(parallel_map(lambda part: vq(features[part], centres)[0], blocks(len(features), count)))

@@ -13,7 +13,6 @@ from trpca_cli.store.labels import with_unit
 from trpca_cli.store.previews import Preview, Series
 from trpca_cli.tasks.camera import forms_no_picture, place_texts, series_axes, title_of
 from trpca_cli.tasks.outcome import Outcome
-from trpca_cli.tasks.restore.blocks import value_units
 from trpca_cli.tasks.slice_previews import compact
 from trpca_cli.tasks.workbench import Workbench
 
@@ -54,6 +53,8 @@ def spectra_of(tensor: np.ndarray) -> Spectra:
 
 def series_of(outcome: Outcome, header: Header, axes: list[Axis]) -> Series | None:
     """None for data that are better seen as pictures."""
+    from trpca_cli.tasks.restore.blocks import value_units  # It loads the pipeline, which figures do not need.
+
     flags, widths = outcome.flags, outcome.uncertainty
     assert flags is not None and widths is not None
     if not (along := series_axes(header)):

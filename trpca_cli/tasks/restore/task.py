@@ -1,6 +1,7 @@
 """Run the pipeline on a trial's data, and write a repaired file in which only gaps and damage have changed."""
 
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -10,22 +11,20 @@ from trpca_cli.config.job import Job
 from trpca_cli.data.files import File, clipping_notes
 from trpca_cli.flags import CLIPPED, Flag
 from trpca_cli.reporting.drawing import Plot
-from trpca_cli.restoration.pipeline import WholeRun, restore
-from trpca_cli.restoration.report import report_of_whole
 from trpca_cli.restoration.suspects import Suspects
 from trpca_cli.roles import Role
 from trpca_cli.tasks.outcome import Outcome
-from trpca_cli.tasks.restore.blocks import block_of, method_of, names_of, period_of, units_of
-from trpca_cli.tasks.restore.previews import add_previews
-from trpca_cli.tasks.restore.sheets import add_report, add_suspects
 from trpca_cli.tasks.task import Task
 from trpca_cli.tasks.tiled_run import TiledRun
 from trpca_cli.tasks.workbench import Fit, Workbench
 
+if TYPE_CHECKING:  # Every command loads this task, and only a restore should wait for the pipeline.
+    from trpca_cli.restoration.pipeline import WholeRun
+
 
 @dataclass(frozen=True)
 class _Restored(Fit):
-    run: WholeRun
+    run: "WholeRun"
 
 
 class Restore(Task):
@@ -41,6 +40,9 @@ class Restore(Task):
         ]
 
     def solve(self, bench: Workbench, tracked: np.ndarray | None) -> Fit:
+        from trpca_cli.restoration.pipeline import restore
+        from trpca_cli.tasks.restore.blocks import block_of, method_of, period_of
+
         job, fits = bench.job, list[Fit]()
         # Only data that were scaled for the solver need what it saw.
         method = method_of(bench, tracked, fits.append if bench.fit_scaling else None)
@@ -49,6 +51,11 @@ class Restore(Task):
         return _Restored(result, *((fits[0].seen, fits[0].raw) if fits else (bench.observed, result)), run)
 
     def conclude(self, bench: Workbench, outcome: Outcome) -> None:
+        from trpca_cli.restoration.report import report_of_whole
+        from trpca_cli.tasks.restore.blocks import names_of, units_of
+        from trpca_cli.tasks.restore.previews import add_previews
+        from trpca_cli.tasks.restore.sheets import add_report, add_suspects
+
         assert isinstance(outcome.fit, _Restored)
         run, data, to_input = outcome.fit.run, bench.job.data, bench.layout.to_input
         restoration, profile = run.restoration, run.plan.profile
