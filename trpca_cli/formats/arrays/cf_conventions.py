@@ -130,7 +130,9 @@ def meaning_of(name: str, variable: Variable, coordinates: Mapping[str, Variable
     """`coordinates` has an entry for each axis, by its name."""
     units = {dim: own.text("units") for dim, own in coordinates.items() if own}
     directions = {dim: found for dim, own in coordinates.items() if (found := _direction_of(dim.lower(), own))}
-    return Meaning(variable.text("long_name") or posixpath.basename(name), variable.text("units"), units, directions)
+    name = variable.text("long_name") or posixpath.basename(name)
+    # A number, such as the level of a pyramid, names no quantity.
+    return Meaning("" if name.isdecimal() else name, variable.text("units"), units, directions)
 
 
 def _direction_of(dim: str, coordinate: Variable | None) -> Direction | None:

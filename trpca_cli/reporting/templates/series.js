@@ -74,13 +74,14 @@ function paintChart() {
   write(table.titles[row], MARGIN.left, 12, "left");
   plot.ariaLabel = `${table.titles[row]}, from ${labels[first]} to ${labels[end - 1]}`;
 
-  if (count > 2 * across) {
+  if (count > 4 * across) {
     // A column of pixels spans the range of its steps, and its fills are as opaque as they are frequent.
     for (let column = 0; column < across; column++) {
       const from = first + Math.floor(column * count / across), to = first + Math.floor((column + 1) * count / across);
       const ranges = [0, 1, 2].map(() => [Infinity, -Infinity]);
       const widen = (range, value) => { if (value < range[0]) range[0] = value; if (value > range[1]) range[1] = value; };
       let fills = 0;
+      if (table.isOrdered && !isChanged(flags[from - 1]) && !isChanged(flags[from])) widen(ranges[1], values[from - 1]);
       for (let at = from; at < to; at++) {
         widen(ranges[isChanged(flags[at]) ? 2 : 1], values[at]);
         if (isChanged(flags[at])) { fills++; widen(ranges[0], values[at] - widths[at]); widen(ranges[0], values[at] + widths[at]); }

@@ -63,9 +63,13 @@ function fitPaper(table) {
   for (const column of all) {
     if (titles[column].matches(".name") && width([...labels, column]) < 0.6 * room / SMALLEST_ZOOM) labels.push(column);
   }
-  const parts = [[...labels]];
+  const parts = [[...labels]], fits = columns => width([...parts.at(-1), ...columns]) <= room / SMALLEST_ZOOM;
+  const headings = [...table.querySelector(".groups")?.cells ?? []].flatMap(cell => Array(cell.colSpan).fill(cell));
   for (const column of all.filter(column => !labels.includes(column))) {
-    if (width([...parts.at(-1), column]) > room / SMALLEST_ZOOM) parts.push([...labels]);
+    // Columns under one heading, such as a method's scores, stay together if they can.
+    const isFirst = headings[column] && headings[column] !== headings[column - 1];
+    const together = isFirst ? all.filter(other => headings[other] === headings[column]) : [column];
+    if (!fits(together) && parts.at(-1).length > labels.length) parts.push([...labels]);
     parts.at(-1).push(column);
   }
   paper.replaceChildren(...parts.map(columns => withColumns(table, columns)));

@@ -68,9 +68,11 @@ def series_of(outcome: Outcome, header: Header, axes: list[Axis]) -> Series | No
     most = min(max(_FEWEST_SERIES, _MOST_ENTRIES // length), _MOST_SERIES)
     chosen = np.sort(np.argsort(-touched.sum(axis=1), kind="stable")[:most])
     stretch = _most_changed_stretch(touched[chosen].sum(axis=0), _MOST_ENTRIES // len(chosen))
-    observed, restored, half_widths, own_flags = (
-        lines(array)[chosen, stretch] for array in (outcome.observed, outcome.recovered, widths, flags)
-    )
+    has_changed = ((outcome.observed != outcome.recovered) & ~np.isnan(outcome.observed)).any()
+
+    def kept(array: np.ndarray) -> np.ndarray:
+        return lines(array)[chosen, stretch]
+
     others, steps = ([axes[axis] for axis in own] for own in (across, along))
     is_bare = not any(axis.labels.dtype.kind in "OUS" for axis in others)
     names = [name or header.quantity or "Value" for name in place_texts(others, chosen, with_names=is_bare)]
@@ -83,11 +85,11 @@ def series_of(outcome: Outcome, header: Header, axes: list[Axis]) -> Series | No
     return Series(
         np.array(names),
         np.array([place_texts(steps, np.arange(length)[stretch], with_units=False)]),
-        compact(restored),
-        compact(half_widths),
-        own_flags,
+        compact(kept(outcome.recovered)),
+        compact(kept(widths)),
+        kept(flags),
         np.array(is_ordered),
-        compact(observed) if ((observed != restored) & ~np.isnan(observed)).any() else None,
+        compact(kept(outcome.observed)) if has_changed else None,
         np.array(value_units(others, header))[chosen],
         np.array(", ".join(step_names) or "Step"),
         np.array([count, length]),
