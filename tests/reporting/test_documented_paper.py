@@ -32,7 +32,7 @@ def test_the_walk_through_ends_in_a_typeset_article(project, run, report, typese
     table = pd.read_csv("results/main_table.csv")
     assert table.shape == (2 * 2 + 5, 2 + 6 * 2) and table["Data set"].iloc[-1] == "p against Ours"
     assert table.iloc[:-1, 2:].notna().all().all()
-    links = re.findall(r'href="(.*?)"', Path("results/report.html").read_text())
+    links = re.findall(r'href="([^#].*?)"', Path("results/report.html").read_text())
     assert {"main_table.tex", "results.csv", "figures/mean_sampling_rate.pdf", "figures/collection.pdf"} <= set(links)
     assert all(Path("results", link).is_file() for link in links)
     article = re.search(r"```latex\n(.*?)```", PAGE, re.DOTALL)[1]

@@ -79,7 +79,7 @@ def test_other_data_code_or_trials_are_not_taken_for_a_repeat(results, run, repo
         assert code == 1
         return said
 
-    assert "2 of the 3 trials" in compared("solver.gain=1")
+    assert "1 of the 3 trials" in compared("solver.gain=1,2 -m")
     np.save(tmp_path / "smooth.npy", smooth + 1)
     assert compared("").count("its input files differ") == 3
     record = next(results.glob("trials/*.json"))

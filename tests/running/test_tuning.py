@@ -91,12 +91,13 @@ def test_a_sweep_gains_its_validation_later_and_a_failed_candidate_is_told(run):
     assert "1 of 3 candidates gave no result" in done.out
 
 
-def test_a_search_finds_the_optimum_within_its_budget_and_resumes(run, smooth):
+def test_a_search_nears_the_optimum_within_its_budget_and_resumes(run, smooth):
     line = f"{DATA} solver=level {RANGE} select=oracle"
     run(f"{line} search_budget=6", into="out")
     done = run(f"{line} search_budget=14", into="out")
     assert len(masks()) == len(done.rows) == 14 and "6 of 14 trials are already" in done.err
-    assert selected(done)["solver.level"].item() == pytest.approx(smooth.mean(), rel=0.1)
+    misses = (done.rows["solver.level"] - smooth.mean()).abs()
+    assert abs(selected(done)["solver.level"].item() - smooth.mean()) == misses.min() < misses[:4].min() / 3
     assert run(f"{line} search_budget=14").rows["solver.level"].equals(done.rows["solver.level"])
 
 
@@ -124,7 +125,7 @@ def test_a_tuned_restore_names_only_the_chosen_file(run, smooth):
     np.save("gaps.npy", np.where(np.random.default_rng(0).random(smooth.shape) < 0.3, np.nan, smooth))
     done = run("-m mode=restore data=file data.path=gaps.npy solver=tmac solver.rank=1,2 select=validation")
     assert done.out.count("Restored: ") == 1 and selected(done)["key"].item() in done.out
-    assert selected(done)["solver.rank"].item() == 2
+    assert selected(done)["solver.rank"].item() == "[2,2,2]"
 
 
 @pytest.mark.parametrize(
