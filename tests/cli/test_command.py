@@ -1,3 +1,4 @@
+import os
 import re
 import subprocess
 import sys
@@ -124,6 +125,15 @@ def test_a_users_configs_are_found_and_never_silently_hidden(run, tmp_path):
     assert (row["solver"], row["iterations"], row["data"], row["seed"]) == ("tnn", 2, "uniform", 7)
     (tmp_path / "my, conf" / "solver" / "tnn.yaml").write_text("name: tnn\n")
     assert "Rename" in run("", "--config-dir=my, conf").err
+
+
+def test_a_closed_pipe_does_not_stop_the_report(run, monkeypatch):
+    reading, writing = os.pipe()
+    os.close(reading)
+    with open(writing, "w") as pipe, monkeypatch.context() as patch:
+        patch.setattr(sys, "stdout", pipe)
+        done = run(f"{TINY} solver=tnn")
+    assert done.code == 0 and (done.folder / "report.html").exists()
 
 
 def test_help_explains_keys_and_dumps_no_nulls(run):

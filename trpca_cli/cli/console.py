@@ -2,6 +2,7 @@
 
 import itertools
 import math
+import os
 import sys
 import time
 from collections import Counter
@@ -20,6 +21,14 @@ _INTERRUPTED = 130
 _LOG_SECONDS = 30
 
 
+def _print(text: str) -> None:
+    """A reader that has seen enough, as `head` has, must not stop the rest of the report."""
+    try:
+        print(text, flush=True)
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+
+
 class Terminal:
     def __init__(self, shows_results: bool = True) -> None:
         self._shows_results = shows_results
@@ -27,7 +36,7 @@ class Terminal:
     def show(self, summary: str, announcements: Sequence[str] = ()) -> None:
         if self._shows_results:
             lead, _, notes = summary.partition("\n\n")
-            print(lead, *announcements, *(["", notes] if notes else []), sep="\n", flush=True)
+            _print("\n".join([lead, *announcements, *(["", notes] if notes else [])]))
 
     def say(self, message: str) -> None:
         print(message, file=sys.stderr)
@@ -95,7 +104,7 @@ class Terminal:
 
     def end(self, ending: Ending) -> int:
         """Returns the exit code."""
-        print(f"Results: {ending.folder}")
+        _print(f"Results: {ending.folder}")
         if (records := ending.records) is None:
             self.say(f"Interrupted. To resume, run the same command with output_dir={ending.folder}")
             return _INTERRUPTED

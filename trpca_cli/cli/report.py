@@ -1,7 +1,6 @@
 """`trpca-report`: rebuild a folder's report, or merge several folders into one."""
 
 import argparse
-import sys
 from pathlib import Path
 
 from trpca_cli.errors import InputError, exit_with
@@ -45,7 +44,8 @@ def _report(arguments: argparse.Namespace) -> int:
     if arguments.compare:
         return _compare(sources[0], Folder(arguments.compare))
     target = Folder(output or (paths[0] if len(paths) == 1 else Path("outputs") / unique_name()))
-    from trpca_cli.reporting.selection import Selection  # Late, so that --help and refusals are quick.
+    from trpca_cli.cli.console import Terminal  # Late, so that --help and refusals are quick.
+    from trpca_cli.reporting.selection import Selection
     from trpca_cli.running.reports import report_on
     from trpca_cli.tasks.registry import product_names, sheet_names
 
@@ -59,13 +59,14 @@ def _report(arguments: argparse.Namespace) -> int:
         print(write_bundle(target, arguments.bundle, selection))
         return 0
     target.require_safe([], "--output", product_names() + sheet_names())
+    terminal = Terminal()
     with target.writing():
         for source in sources:
             if not source.path.samefile(target.path):
                 _merge(source, target)
-        for warning in report_on(target, lambda text: print(text, flush=True), selection):
-            print(warning, file=sys.stderr)
-    print(f"Results: {target.path}")
+        for warning in report_on(target, terminal.show, selection):
+            terminal.say(warning)
+    terminal.show(f"Results: {target.path}")
     return 0
 
 
