@@ -1,4 +1,4 @@
-"""Time the solvers on their defaults beside their peers, and check how they scale. Prints Markdown.
+"""Time the solvers on their defaults beside their peers, and check how they and every feature scale. Prints Markdown.
 
 Real data come from the folder that TRPCA_REFERENCE_DIR names; without it, built-in volumes stand in.
 """
@@ -13,6 +13,7 @@ from pathlib import Path
 
 from benchmark_background import CLIPS, background
 from benchmark_denoising import HEADERS, denoisers, denoising_quality, denoising_size
+from benchmark_features import HEADER, features
 from benchmark_inputs import PLANTED_RANK, Damage, Input
 from benchmark_runs import Bench, Contender, Run
 
@@ -169,6 +170,7 @@ TABLES: dict[tuple[str, ...], list[Callable[[Bench], Rows]]] = {
         pcp,
         itcurc,
     ],
+    HEADER: [features],
     ("Check", "Input", "Measured", "Ratio"): [p, threads, frames, highway],
     ("Subtractor", *CLIPS, "Mean F1", "Frames a second", "Peak memory, 500 / 5,000 frames"): [background],
     HEADERS["peers"]: [denoisers],

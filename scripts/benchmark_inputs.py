@@ -15,6 +15,7 @@ _SOURCES = {
     "hall": ("video/hall.mat", "Indian Pines"),
     "highway": ("video/highway.avi", "MNI"),
     "heart": ("mri/heart_la_030.nii.gz", "Indian Pines"),
+    "street": ("image/street.jpg", "Indian Pines"),
     "starfish": ("image/starfish.jpg", "Indian Pines"),
 }
 _DAMAGE = {

@@ -2,7 +2,9 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from scipy.signal import lfilter
 
+import trpca_cli
 from trpca_cli.algebra.flanks import interpolated
 from trpca_cli.api import recover
 from trpca_cli.restoration.geometry import Geometry
@@ -175,3 +177,35 @@ def test_many_short_series_are_filled_from_each_other():
     truth = rng.standard_normal((400, 2)) @ rng.standard_normal((2, 10)) + 0.1 * rng.standard_normal((400, 10))
     gaps = rng.random(truth.shape) < 0.1
     assert np.std((auto(np.where(gaps, np.nan, truth), ["item", "time"]).low_rank - truth)[gaps]) < 0.16
+
+
+def long_series(rng, length, count):
+    walks = lfilter([1], [1, -0.97], rng.normal(size=(length, 3)), axis=0) @ rng.normal(size=(3, count))
+    return walks + rng.normal(0, 0.3, walks.shape)
+
+
+def test_a_sample_of_a_large_table_does_as_well_as_the_whole(monkeypatch):
+    rng = np.random.default_rng(0)
+    truth = long_series(rng, 9000, 6)
+    gaps = rng.random(truth.shape) < 0.05
+    gaps[5000:5100, 2] = True
+    observed, errors = np.where(gaps, np.nan, truth), []
+    for large in (10**9, 12_000):
+        for module in ("tables.table", "assessment"):
+            monkeypatch.setattr(f"trpca_cli.restoration.{module}.LARGE_TABLE", large)
+        monkeypatch.setattr("trpca_cli.restoration.tables.sampling._SAMPLE_CELLS", 12_000)
+        result = trpca_cli.restore(observed, ["time", "item"], period=None, threads=1)
+        errors.append(np.sqrt(np.mean((result.data - truth)[gaps] ** 2)))
+        assert 0.75 < result.errors["rmse"].item() / errors[-1] < 1.33
+    assert errors[1] != errors[0] and errors[1] < 1.05 * errors[0]
+
+
+@pytest.mark.parametrize("axis", [0, 2])
+def test_a_thin_array_is_filled_as_the_series_that_it_holds(axis):
+    rng = np.random.default_rng(0)
+    truth = np.moveaxis(long_series(rng, 1200, 9).reshape(-1, 3, 3), 0, axis)
+    gaps = rng.random(truth.shape) < 0.2
+    result = trpca_cli.recover(np.where(gaps, np.nan, truth), threads=1)
+    # The noise alone is 0.3, and a straight line misses by about 1.3.
+    assert np.sqrt(np.mean((result.low_rank - truth)[gaps] ** 2)) < 0.5
+    assert "regression" in result.solver_parameters["model"]

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import xarray as xr
-from hypothesis import given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 from scipy.ndimage import gaussian_filter
 
@@ -16,8 +16,13 @@ from trpca_cli.restoration.validation import Splitter
 PICTURE, FILM, SERIES = ["space", "space"], ["space", "space", "time"], ["time", "variable"]
 
 
-def seeded(test):
-    return settings(max_examples=2)(given(st.integers(0, 999).map(np.random.default_rng))(test))
+@pytest.fixture
+def rng(request):
+    return np.random.default_rng(request.param)
+
+
+# Hypothesis would draw other seeds in an editable install, from the constants in the source.
+seeded = pytest.mark.parametrize("rng", [0, 1], indirect=True)
 
 
 def field(rng, shape, width):

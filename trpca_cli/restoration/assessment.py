@@ -18,7 +18,7 @@ from trpca_cli.restoration.monotone import in_order
 from trpca_cli.restoration.profile import Profile
 from trpca_cli.restoration.tables.sampling import shortest_sample
 from trpca_cli.restoration.tables.table import LARGE_TABLE
-from trpca_cli.restoration.validation import LEAST_HELD, Splitter, slabs_over
+from trpca_cli.restoration.validation import LEAST_HELD, Splitter, gaps_by_depth, longest_run, slabs_over
 from trpca_cli.restoration.variables import index_along, other_axes, variable_axes
 from trpca_cli.roles import Role, axes_with
 from trpca_cli.solvers.contract import Solver
@@ -103,9 +103,11 @@ def hold_out(
     regions, parts = [(slice(None),) * gaps.ndim], list[HeldOut]()
     if model and (model.is_table or model.is_local):
         regions = _slabs(block, gaps, profile, model.is_table)
+    is_sampled = model is not None and model.is_table and gaps[regions[0]].size < gaps.size
+    shares = gaps_by_depth(profile.geometry, ~np.isnan(block.observed), gaps)[2] if is_sampled else None
     for _ in range(np.clip(_AFFORDABLE // gaps.size, 1, _MOST_FOLDS) if solver.adapts else 1):
         parts += filter(
-            None, (_fold(block.part(at), gaps[at], first[at], profile, solver, fill, rng) for at in regions)
+            None, (_fold(block.part(at), gaps[at], first[at], profile, solver, fill, rng, shares) for at in regions)
         )
         if parts and _is_enough(HeldOut.joined(parts), gaps.size, profile):
             break
@@ -126,13 +128,16 @@ def _fold(
     solver: Solver,
     fill: Fill,
     rng: np.random.Generator,
+    shares: np.ndarray | None,
 ) -> HeldOut | None:
+    """If the block is a sample, `shares` are those of the whole's gaps at each depth."""
     observed, shape = block.observed, block.shape
     seen, fixed = ~np.isnan(observed), [] if solver.needs_cross else variable_axes(profile.roles)
     strides = _whole_cycles(block, gaps, profile) | dict.fromkeys(fixed, 0)
     splitter = Splitter(profile.geometry, strides, enough=_ENOUGH, least=LEAST_HELD * bool(fixed))
     held = _like_a_cross(seen, gaps, solver, rng) if solver.needs_cross else None
     fold = splitter.split(seen, gaps, rng) if held is None else splitter.fold(held, seen)
+    fold = fold if shares is None else splitter.fold(fold.held, seen, shares)
     if not 0 < len(fold.entries) < np.count_nonzero(seen):
         return None
     training = np.where(fold.held, observed.dtype.type(np.nan), observed)
@@ -215,10 +220,11 @@ def _slabs(block: Block, gaps: np.ndarray, profile: Profile, is_table: bool) -> 
     axis = max(axes, key=shape.__getitem__)
     thickness, others = shape[axis] // (4 * _SLABS), other_axes([axis], gaps.ndim)
     if is_table:
-        thickness = max(thickness, shortest_sample(gaps, axis, profile.period or 1))
+        longest, middle = longest_run(gaps, axis)
+        thickness = max(thickness, shortest_sample(longest, profile.period or 1))
         count = int(np.clip(LARGE_TABLE * shape[axis] // (gaps.size * thickness), 1, _SLABS))
     else:
-        thickness, count = max(thickness, _THINNEST), _SLABS
+        thickness, count, middle = max(thickness, _THINNEST), _SLABS, None
         if 2 * gap_depth(~gaps.reshape(*shape[:2], -1)) > thickness:
             return [whole]
     if 2 * count * thickness > shape[axis]:
@@ -229,4 +235,4 @@ def _slabs(block: Block, gaps: np.ndarray, profile: Profile, is_table: bool) -> 
     roughness = uniform_filter1d(roughness, thickness)
     if roughness.max() > _UNEVEN * np.median(roughness):
         return [whole]
-    return [(*whole[:axis], slab, *whole[axis + 1 :]) for slab in slabs_over(gaps, axis, thickness, count)]
+    return [(*whole[:axis], slab, *whole[axis + 1 :]) for slab in slabs_over(gaps, axis, thickness, count, middle)]

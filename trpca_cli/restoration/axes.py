@@ -105,10 +105,11 @@ def find_axes(problem: Problem) -> Axes:
     lengths = problem.lengths
     roles = [role or _role_from_values(problem, axis) for axis, role in enumerate(problem.roles)]
     long = [axis for axis, length in enumerate(lengths) if length > _TOO_SHORT]
-    if len(long) > 2 and not any(problem.roles[axis] or roles[axis].is_ordered for axis in long):
-        # Noise hides a film's order from single entries. A sorted table has such faint order too, but not on all axes.
+    unsure = [axis for axis in long if not roles[axis].is_ordered]
+    if unsure and len(long) > 1 and min(lengths) > 1 and not any(problem.roles[axis] for axis in long):
+        # Noise hides the order of a film or a sky from single entries. A sorted table has faint order on one axis only.
         faint = with_faint_order(problem).roles
-        if all(faint[axis] for axis in long):
+        if all(faint[axis] for axis in unsure):
             roles = [Role.SPACE if axis in long else role for axis, role in enumerate(roles)]
     ordered = [axis for axis, role in enumerate(roles) if role.is_ordered and lengths[axis] > 1]
     ordered.sort(key=lambda axis: roles[axis] is not Role.SPACE)

@@ -79,10 +79,7 @@ class Splitter:
             held = self._for_each_variable(held, seen, gaps, wanted, cell, rng)
         if not self.geometry.axes or not any(comes_in_runs(~gaps, axis, inside) for axis in self.geometry.axes):
             return self.fold(self._capped(held, seen, rng), seen)
-        real = np.flatnonzero(gaps)
-        real = real[:: len(real) // _SAMPLE + 1]
-        groups = self.geometry.groups(seen, real)
-        shares = np.bincount(groups, minlength=DEPTH_GROUPS) / len(real)
+        real, groups, shares = gaps_by_depth(self.geometry, seen, gaps)
         fold = self.fold(self._capped(held, seen, rng), seen, shares)
         reached = np.bincount(fold.groups, minlength=DEPTH_GROUPS) / max(len(fold.groups), 1)
         lacking = np.flatnonzero((shares >= _NOTABLE) & (reached < shares / 3))
@@ -220,6 +217,14 @@ class Splitter:
         return held
 
 
+def gaps_by_depth(geometry: Geometry, seen: np.ndarray, gaps: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """A sample of the gaps as flat indices, each one's group of depth, and each group's share."""
+    real = np.flatnonzero(gaps)
+    real = real[:: len(real) // _SAMPLE + 1]
+    groups = geometry.groups(seen, real)
+    return real, groups, np.bincount(groups, minlength=DEPTH_GROUPS) / len(real)
+
+
 def _is_a_cross(seen: np.ndarray) -> bool:
     """A few places that the clouds never left have a cross's shape too, but hold few of the gaps."""
     if (cross := find_cross(seen)) is None:
@@ -227,18 +232,22 @@ def _is_a_cross(seen: np.ndarray) -> bool:
     return 10 * len(cross.other_rows) * len(cross.other_columns) * seen.shape[2] > np.count_nonzero(~seen)
 
 
-def slabs_over(gaps: np.ndarray, axis: int, thickness: int, count: int) -> list[slice]:
-    """Up to `count` slabs along an axis, spread as the gaps are."""
+def slabs_over(gaps: np.ndarray, axis: int, thickness: int, count: int, place: int | None = None) -> list[slice]:
+    """Up to `count` slabs along an axis, spread as the gaps are. One is centred on `place`, if that is given."""
     shares = (np.count_nonzero(gaps, axis=other_axes([axis], gaps.ndim)) + 1e-9).cumsum()
     middles = np.searchsorted(shares, (np.arange(count) + 0.5) / count * shares[-1])
-    starts = np.unique(np.minimum(middles // thickness * thickness, gaps.shape[axis] - thickness)).tolist()
-    return [slice(start, start + thickness) for start in starts]
+    starts = middles // thickness * thickness
+    if place is not None:
+        starts[np.abs(middles - place).argmin()] = place - thickness // 2
+    return [slice(at, at + thickness) for at in np.unique(starts.clip(0, gaps.shape[axis] - thickness)).tolist()]
 
 
-def longest_run(gaps: np.ndarray, axis: int) -> int:
-    """Of gaps along an axis."""
+def longest_run(gaps: np.ndarray, axis: int) -> tuple[int, int]:
+    """The length and the middle of the longest gap along an axis."""
     edges = np.flatnonzero(np.diff(np.moveaxis(gaps, axis, -1), prepend=False, append=False))
-    return int(np.max(edges[1::2] - edges[::2], initial=0))
+    starts, ends = np.append(edges, [0, 0]).reshape(-1, 2).T % (gaps.shape[axis] + 1)
+    longest = np.argmax(ends - starts)
+    return int(ends[longest] - starts[longest]), int(starts[longest] + ends[longest]) // 2
 
 
 def scattered(seen: np.ndarray, share: float, rng: np.random.Generator) -> np.ndarray:

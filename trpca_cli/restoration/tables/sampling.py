@@ -14,9 +14,9 @@ _ROWS, _CYCLES = 600, 28
 _STRETCHES = 3
 
 
-def shortest_sample(gaps: np.ndarray, axis: int, period: int) -> int:
+def shortest_sample(longest_gap: int, period: int) -> int:
     """In steps along the time axis: enough to learn from, and to hide a copy of the longest gap beside it."""
-    return max(_ROWS, _CYCLES * period, 4 * longest_run(gaps, axis))
+    return max(_ROWS, _CYCLES * period, 4 * longest_gap)
 
 
 def sampled(table: Table, wanted: np.ndarray) -> tuple[Table, np.ndarray]:
@@ -27,12 +27,15 @@ def sampled(table: Table, wanted: np.ndarray) -> tuple[Table, np.ndarray]:
     shape = table.values.shape
     if not table.is_large or table.is_wide:
         return table, wanted
-    period = len(table.rows) // shape[0]
-    least = -(-shortest_sample(wanted, 0, period) // period)
+    period, (longest, middle) = len(table.rows) // shape[0], longest_run(wanted, 0)
+    least = -(-shortest_sample(longest, period) // period)
     length = min(max(least, _SAMPLE_CELLS * shape[0] // table.values.size), shape[0])
     count = min(length // least, _STRETCHES) or 1
     wanted = wanted.reshape(shape)
-    index = [np.unique(np.r_[*slabs_over(wanted, 0, length // count, count)]), *map(np.arange, shape[1:])]
+    index = [
+        np.unique(np.r_[*slabs_over(wanted, 0, length // count, count, middle // period)]),
+        *map(np.arange, shape[1:]),
+    ]
     items = [axis for axis in range(table.ordered or 1, len(shape)) if math.prod(shape[axis:]) > table.variables]
     share = min(_SAMPLE_CELLS / math.prod(map(len, index)), 1) ** (1 / max(len(items), 1))
     for axis in items:
