@@ -75,7 +75,7 @@ function paintChart() {
   plot.ariaLabel = `${table.titles[row]}, from ${labels[first]} to ${labels[end - 1]}`;
 
   if (count > 4 * across) {
-    // A column of pixels spans the range of its steps, and its fills are as opaque as they are frequent.
+    // A column of pixels spans the range of its steps, and its fills are the paler the rarer they are.
     for (let column = 0; column < across; column++) {
       const from = first + Math.floor(column * count / across), to = first + Math.floor((column + 1) * count / across);
       const ranges = [0, 1, 2].map(() => [Infinity, -Infinity]);
@@ -87,7 +87,7 @@ function paintChart() {
         if (isChanged(flags[at])) { fills++; widen(ranges[0], values[at] - widths[at]); widen(ranges[0], values[at] + widths[at]); }
       }
       ranges.forEach(([least, most], kind) => {
-        pen.globalAlpha = kind === 1 ? 1 : fills / (to - from);
+        pen.globalAlpha = kind === 1 ? 1 : Math.sqrt(fills / (to - from));
         if (least <= most) box([colourOf(FILLED), KEPT_COLOUR, FILL_COLOUR][kind], MARGIN.left + column, y(most), 1, y(least) - y(most) + 1);
       });
     }
