@@ -239,10 +239,11 @@ def test_a_zoomed_picture_pans_again_after_a_drag_past_its_edge(speckled, browse
         return int(re.search(r"column (\d+)", point(page, "#layers .window", 0.999, 0.5))[1])
 
     drag(page, "#layers .window", (-100, 0), (-700, -500))
-    assert column() == 119
+    assert column() == 119 and not page.evaluate("`${getSelection()}`")
+    page.keyboard.press("Control+A")  # A browser would rather drag a selection that lies under the pointer.
     drag(page, "#layers .window", (100, 0))
     width = page.locator("#layers .window").first.bounding_box()["width"]
-    assert column() == pytest.approx(119 - 100 / width * 30, abs=1.5) and not page.evaluate("`${getSelection()}`")
+    assert column() == pytest.approx(119 - 100 / width * 30, abs=1.5)
 
 
 def test_a_sweep_prints_on_a4_in_type_of_7_points_with_every_column(planted, report, browse):
