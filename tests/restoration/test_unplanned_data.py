@@ -231,3 +231,12 @@ def test_the_error_of_gaps_at_night_is_that_of_the_night():
     gaps = (hours < 5) & np.repeat(np.arange(60) % 7 == 3, 24)
     result = repaired(truth, gaps, ["time"])
     assert 0.6 < result.errors["rmse"].item() / rms((result.data - truth)[gaps]) < 1.7
+
+
+@seeded
+def test_a_log_normal_field_is_filled_nearly_as_well_as_by_its_logarithms_and_keeps_its_total(rng):
+    logarithms = 1.2 * field(rng, (48, 48, 8), (3, 3, 1)) + 0.15 * rng.standard_normal((48, 48, 8))
+    truth, gaps = np.exp(logarithms), rng.random(logarithms.shape) < 0.4
+    filled, knowing = repaired(truth, gaps, FILM).data, np.exp(repaired(logarithms, gaps, FILM).data)
+    assert rms((filled - truth)[gaps]) < 1.15 * rms((knowing - truth)[gaps])
+    assert filled[gaps].sum() == pytest.approx(truth[gaps].sum(), rel=0.03)

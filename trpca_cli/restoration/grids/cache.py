@@ -63,6 +63,10 @@ class FitCache:
         """With its random stream at the start, so that a fit does not depend on which others were tried."""
         return restarted(self._problem)
 
+    def of(self, values: np.ndarray) -> "FitCache":
+        """For other values at the same entries, which need no scaling."""
+        return FitCache(replace(self._problem, values=values, scale=1.0), self.driver.unmonitored(), trial=self.trial)
+
     @cached_property
     def kriging(self) -> Kriging:
         """The fit that the Gaussian models refine in turn, through its first stage at least."""

@@ -9,6 +9,7 @@ from trpca_cli.restoration.grids.cache import FitCache
 from trpca_cli.restoration.grids.candidate import Candidate
 from trpca_cli.restoration.grids.diagnosis import Diagnosis
 from trpca_cli.restoration.grids.lines import along_dips, by_kriging
+from trpca_cli.restoration.grids.skewed import BoxCoxKriging
 from trpca_cli.restoration.grids.unfoldings import LowRankUnfoldings
 from trpca_cli.restoration.noise.completing import completed
 from trpca_cli.restoration.stacking import Ensemble
@@ -152,6 +153,8 @@ CANDIDATES: list[Candidate] = [
     Patches(),
     DeepPatches(),
     PatchGroups(),
+    BoxCoxKriging("gp-roots", 0.5),
+    BoxCoxKriging("gp-logs", 0),
     WithinSlices(),
     *map(Lines, range(MOST_AXES)),
     AcrossLines("kriging", by_kriging),
