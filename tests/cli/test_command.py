@@ -130,7 +130,7 @@ def test_a_users_configs_are_found_and_never_silently_hidden(run, tmp_path):
 def test_a_closed_pipe_does_not_stop_the_report(run, monkeypatch):
     reading, writing = os.pipe()
     os.close(reading)
-    with open(writing, "w") as pipe, monkeypatch.context() as patch:
+    with os.fdopen(writing, "w") as pipe, monkeypatch.context() as patch:
         patch.setattr(sys, "stdout", pipe)
         done = run(f"{TINY} solver=tnn")
     assert done.code == 0 and (done.folder / "report.html").exists()

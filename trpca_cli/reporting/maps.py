@@ -70,7 +70,9 @@ def _maps(results: Results, pair: Sequence[str], measure: Measure, score: Score,
         is_numeric = all(None not in point.places for point in own.points)
         if is_numeric and 2 * len(own.points) <= len(labels[0]) * len(labels[1]):  # As a search leaves them.
             across, up = np.array([point.places for point in own.points]).T
-            axes.scatter(across, up, c=values.clip(low, high), cmap=colours.cmap, norm=norm, edgecolors="0.3", lw=0.4)
+            axes.scatter(
+                across, up, c=values.clip(low, high), cmap=colours.cmap, norm=norm, s=40, edgecolors="0.3", lw=0.4
+            )
             for direction, key, places in zip("xy", pair, (across, up), strict=True):
                 scale_axis(axes, direction, key, places, log_axes(results, pair, log))
         else:

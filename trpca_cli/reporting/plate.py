@@ -10,9 +10,10 @@ from matplotlib.ticker import MaxNLocator
 
 from trpca_cli.flags import Flag
 from trpca_cli.reporting import palettes
-from trpca_cli.reporting.canvas import LETTER, LINE, WIDEST, Box, Canvas
+from trpca_cli.reporting.canvas import LETTER, LINE, TYPE, WIDEST, Box, Canvas
 from trpca_cli.reporting.insets import Inset
 from trpca_cli.reporting.palettes import Bar
+from trpca_cli.reporting.style import figure_width
 from trpca_cli.store.labels import with_unit
 from trpca_cli.store.previews import Side, Slices
 
@@ -20,7 +21,7 @@ from trpca_cli.store.previews import Side, Slices
 _GAP, _TICK, _SIDE, _BAR, _BAR_LENGTH = 0.08, 0.04, 2.6, 0.13, 2.6
 #: The most panels in a row: of one slice, and of several.
 _MOST_ACROSS = 5, 7
-_LONGEST_TICK = 16
+_LONGEST_TICK, _NARROWEST = 16, 1.1
 
 
 @dataclass(frozen=True)
@@ -41,14 +42,15 @@ def draw(columns: list[Panel], preview: Slices, insets: Sequence[Inset] = ()) ->
     """A row for each slice and a column for each panel. Many panels wrap."""
     count, height, width = columns[0].pictures.shape[:3]
     shape = float(np.clip(height / width, 0.45, 1.6))
-    wraps = -(-len(columns) // _MOST_ACROSS[count > 1])
+    widest = TYPE / 8 * printed if (printed := figure_width()) else WIDEST  # In print, its type has 8 points.
+    wraps = -(-len(columns) // min(_MOST_ACROSS[count > 1], int(widest / _NARROWEST)))
     across = -(-len(columns) // wraps)
     is_numbered = len(preview.slider.numbers) > 1 or bool(preview.along)
     is_labelled = preview.down.is_labelled or preview.across.is_labelled
     down_ticks = _side_ticks(preview.down, 3) if is_labelled else {}
     tick_room = _TICK + _GAP + LETTER * max(map(len, down_ticks.values())) if down_ticks else 0
     left = _GAP + tick_room + LINE * is_labelled
-    side = min(_SIDE / max(1, shape**0.5), (WIDEST - left) / across - _GAP)
+    side = min(_SIDE / max(1, shape**0.5), (widest - left) / across - _GAP)
     titles = [
         "\n".join(textwrap.fill(line, int(side / LETTER) + 2) for line in own.title.split("\n")) for own in columns
     ]
@@ -59,7 +61,7 @@ def draw(columns: list[Panel], preview: Slices, insets: Sequence[Inset] = ()) ->
     if preview.featured.observed.shape[3] == 1 and columns[0].shows_values:
         bars.insert(0, palettes.value_bar(preview))
     legend = palettes.legend({flag for panel in columns for flag in panel.flags or ()}, preview.flag_shares)
-    wide = max(left + across * (side + _GAP), _BAR_LENGTH * len(bars), _legend_width(legend) + 2 * _GAP)
+    wide = max(left + across * (side + _GAP), min(_BAR_LENGTH * len(bars), widest), _legend_width(legend) + 2 * _GAP)
     bar_room = (_GAP + _BAR + _TICK + 2.2 * LINE) * bool(bars)
     canvas = Canvas(wide, wraps * block + bar_room + 1.6 * LINE * bool(legend), max(1, across / _MOST_ACROSS[0]))
 
