@@ -84,7 +84,7 @@ def test_other_data_code_or_trials_are_not_taken_for_a_repeat(results, run, repo
     assert compared("").count("its input files differ") == 3
     record = next(results.glob("trials/*.json"))
     shutil.copytree(results, "copy")
-    Path("copy/trials", record.name).write_text(record.read_text().replace('"psnr": ', '"psnr": 1'))
+    Path("copy/trials", record.name).write_text(record.read_text().replace('"psnr": ', '"psnr": 1', 1))
     assert "psnr is 1" in report("copy", "--compare", results)[1]
 
 

@@ -5,7 +5,6 @@ from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from trpca_cli.config.declared import MAIN_TABLE
-from trpca_cli.errors import InputError
 from trpca_cli.reporting.brief import brief
 from trpca_cli.reporting.declared import declared_tables
 from trpca_cli.reporting.drawing import Plot
@@ -38,9 +37,7 @@ def write_report(
             show("No trial has finished.")
             return []
         candidates, warnings = selection.of(everything), list[str]()
-        results = best_of(candidates)
-        if selection.select and results.select and not results.is_tuned:
-            raise InputError(f"--select: {results.caveats[0]}")
+        results = best_of(candidates, must_decide=bool(selection.select))
         summary, tables = summarise(results), dict(declared_tables(candidates, warnings))
         main = tables.pop(MAIN_TABLE, None) or (main_table(results) if len(everything.configurations) > 1 else None)
         # Tables first: they matter most if the disk fills or the user loses patience.

@@ -7,6 +7,7 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 from trpca_cli.config.tuning import VALIDATION_ERROR, Range, is_tunable
+from trpca_cli.errors import InputError
 from trpca_cli.reporting.results import DIGESTS, Configuration, Results, as_text, grouped
 from trpca_cli.scoring.table import Score
 from trpca_cli.store.records import Record
@@ -62,8 +63,11 @@ class _Choice:
         return f"upper edge, {as_text(span.high)}," if min(shares) >= 1 - margin else None
 
 
-def best_of(results: Results, fixed: Collection[str] = ()) -> Results:
-    """The results with each method's best in the place of its candidates. The `fixed` keys are not chosen."""
+def best_of(results: Results, fixed: Collection[str] = (), must_decide: bool = False) -> Results:
+    """The results with each method's best in the place of its candidates. The `fixed` keys are not chosen.
+
+    Candidates that lack the score to choose by all stay. With `must_decide`, it is an InputError if every one does.
+    """
     if not results.select:
         return results
     shown, choices, undecided = list[Configuration](), list[_Choice](), list[str]()
@@ -81,6 +85,8 @@ def best_of(results: Results, fixed: Collection[str] = ()) -> Results:
         else:
             shown += candidates
             undecided.append(candidates[0].method)
+    if must_decide and undecided and not choices:
+        raise InputError(f"--select: {next(_sentences(results, choices, undecided))}")
     tuned = dict.fromkeys(choice.method for choice in choices)
     best = results.showing(shown, {name: name + ORACLE_LABEL for name in tuned if results.select == "oracle"})
     best.is_tuned = bool(choices)

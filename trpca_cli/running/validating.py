@@ -16,7 +16,7 @@ from trpca_cli.tasks.workbench import Workbench
 _SHARE = 0.08
 #: Small data get further folds, until about this many entries have been held out.
 _ENOUGH_ENTRIES, _MOST_FOLDS = 1500, 4
-#: Where the loss turns linear, in deviations of the data. On 60 crops of photographs, with gaps, impulses or both, it
+#: Where the loss turns linear, in deviations of the data. On 60 cases from photographs, with gaps, impulses or both, it
 #: lost 0.05 to 0.2 dB to the oracle, where squares lost up to 0.6 dB and magnitudes up to 0.55 dB.
 _BEND = 0.5
 
