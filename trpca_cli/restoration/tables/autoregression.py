@@ -19,7 +19,7 @@ from trpca_cli.solvers.driver import Driver
 #: Steps of EM, and the share of them that is left out of the mean. Twice as many gain under 1% on the flux tower.
 STEPS, _BURN_IN = 12, 0.45
 #: EM ends once a step moves the gaps by this share of their posterior deviation, as it soon does in a long table.
-_SETTLED = 0.05
+_SETTLED = 0.02
 #: In squared scales. It keeps the covariance of columns that depend on each other exactly invertible.
 _LEAST_VARIANCE = 1e-9
 #: The most values in a window, whose square is the cost of a gap, and the fewest rows for each of them.
