@@ -60,6 +60,7 @@ def recover(
     -------
     Result
         With `low_rank` and `sparse`. Entries about which the observations told the solver nothing are NaN.
+        `factors` maps names to arrays, and `factors.full()` multiplies them out; it is None if there are none.
     """
     if isinstance(solver, Solver):
         parameters = dict(solver) | parameters
@@ -89,6 +90,8 @@ def recover(
     result = run_solver(method, np.atleast_3d(observed), choice, dtype, rng, threads, roles=declared)
     if result.doubts is not None:
         result.doubts = result.doubts.reshape(observed.shape)
+    if result.factors:
+        result.factors = result.factors.reshaped(observed.shape)
     if result.unrecovered is not None:
         result.low_rank[result.unrecovered] = np.nan
         result.unrecovered = result.unrecovered.reshape(observed.shape)

@@ -59,6 +59,10 @@ class Transform:
         """The rows kept along the last tube axis, which is what `transform.p` sets."""
         return self.p // math.prod(self.lengths[:-1])
 
+    def own_matrices(self) -> dict[int, np.ndarray]:
+        """M for each of the tensor's axes whose transform has no name that would define it."""
+        return {} if isinstance(self, DFT | DCT) else {2: self._matrices["d"][0]}
+
     def sources(self) -> np.ndarray:
         """For each of the p slices in order, the computed slice that equals it or its conjugate."""
         return np.arange(self.slices)
@@ -206,6 +210,9 @@ class Separable(Transform):
     @property
     def last_p(self) -> int:
         return self._factors[-1].p
+
+    def own_matrices(self) -> dict[int, np.ndarray]:
+        return {axis: own[2] for axis, factor in enumerate(self._factors, 2) if (own := factor.own_matrices())}
 
     def forward_tubes(self, columns: np.ndarray, out: np.ndarray) -> None:
         width = columns.shape[1]

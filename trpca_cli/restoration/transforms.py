@@ -48,6 +48,7 @@ def _solve_angles(
         low_rank=np.where(is_angle, angles, cosines.low_rank),
         sparse=cosines.sparse * ~is_angle,
         doubts=None if cosines.doubts is None else cosines.doubts * ~is_angle,
+        factors=None,
         runtime_s=cosines.runtime_s + sines.runtime_s,
     )
 

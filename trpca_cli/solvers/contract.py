@@ -11,7 +11,8 @@ from pydantic import Field
 from trpca_cli.errors import InputError
 from trpca_cli.roles import MOST_AXES
 from trpca_cli.solvers.driver import Driver
-from trpca_cli.solvers.joint.factors import Factors
+from trpca_cli.solvers.factors import Factors
+from trpca_cli.solvers.joint.factors import Factors as ViewFactors
 from trpca_cli.solvers.problem import Problem
 from trpca_cli.validation import Schema
 
@@ -44,8 +45,10 @@ class Estimate:
     doubts: np.ndarray | None = None
     #: Whether dense noise was removed too, so that `low_rank` replaces every observation.
     denoised: bool = False
-    #: The samples' factors in each view, from a solver whose cohorts are clustered on those.
+    #: What multiplies out to `low_rank`, if that has a low rank.
     factors: Factors | None = None
+    #: The samples' factors in each view, from a solver whose cohorts are clustered on those.
+    view_factors: ViewFactors | None = None
     #: What it learned that holds for other parts of the same data too.
     fitted: object = None
 

@@ -16,7 +16,8 @@ from trpca_cli.errors import InputError, NotApplicableError
 from trpca_cli.roles import Role, Roles
 from trpca_cli.solvers.contract import Estimate, Solver
 from trpca_cli.solvers.driver import Driver, History, Progress, Status
-from trpca_cli.solvers.joint.factors import Factors
+from trpca_cli.solvers.factors import Factors
+from trpca_cli.solvers.joint.factors import Factors as ViewFactors
 from trpca_cli.solvers.problem import Problem
 from trpca_cli.solvers.registry import name_of, solver_names, solvers_for_any_gaps
 from trpca_cli.solvers.transform_choice import TransformChoice
@@ -53,7 +54,9 @@ class Result:
 
     #: Whether dense noise was removed too. It is the observation minus `low_rank` and `sparse`.
     denoised: bool = False
+    #: Arrays by name, whose `full()` is `low_rank`; None for a solver whose estimate has no low rank.
     factors: Factors | None = None
+    view_factors: ViewFactors | None = field(default=None, repr=False)
     fitted: object = field(default=None, repr=False)
 
 
@@ -70,6 +73,7 @@ def joined(results: list[Result], join: Callable[[list[np.ndarray]], np.ndarray]
         sparse=join([result.sparse for result in results]),
         doubts=either([result.doubts for result in results]),
         unrecovered=either([result.unrecovered for result in results]),
+        factors=None,
     )
 
 
@@ -182,6 +186,7 @@ def run_solver(
     )
     if units and units.empty.any():
         unrecovered = units.empty | (np.zeros(lengths, bool) if unrecovered is None else unrecovered)
+    factors = None if driver.status is Status.DIVERGED else estimate.factors
     return Result(
         low_rank=estimate.low_rank,
         sparse=sparse,
@@ -198,7 +203,8 @@ def run_solver(
         transform_name=choice.name if choice else None,
         p=problem.transform.last_p if choice else None,
         denoised=estimate.denoised,
-        factors=estimate.factors,
+        factors=factors and factors.in_units(scale, units, lengths),
+        view_factors=estimate.view_factors,
         fitted=estimate.fitted,
     )
 

@@ -1,6 +1,7 @@
 """Save a trial's arrays as ordinary NPY files that take no more disk than their contents need."""
 
-from collections.abc import Mapping
+import zipfile
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 
 import numpy as np
@@ -17,6 +18,16 @@ def save_arrays(arrays: Mapping[str, np.ndarray], folder: Path) -> None:
             link_tree(folder / "observed.npy", folder / "recovered.npy")
         else:
             _save(folder / f"{name}.npy", np.ascontiguousarray(array))
+
+
+def save_archive(arrays: Iterable[tuple[str, np.ndarray]], path: Path) -> None:
+    """An NPZ file, written one array at a time. Only those that are mostly zeros are worth compressing."""
+    with zipfile.ZipFile(path, "w", compresslevel=1) as archive:
+        for name, array in arrays:
+            is_sparse = 2 * np.count_nonzero(array) < array.size
+            archive.compression = zipfile.ZIP_DEFLATED if is_sparse else zipfile.ZIP_STORED
+            with archive.open(f"{name}.npy", "w", force_zip64=True) as member:
+                np.lib.format.write_array(member, array, allow_pickle=False)
 
 
 def _is_same(array: np.ndarray, other: np.ndarray) -> bool:

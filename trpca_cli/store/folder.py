@@ -29,7 +29,7 @@ FORMAT = 1
 _Model = TypeVar("_Model", Record, Command)
 
 #: What every trial may leave under `files/`, and what every report writes. Tasks name their own files.
-ARRAYS = ("observed.npy", "recovered.npy", "sparse.npy", "reference.npy")
+ARRAYS = ("observed.npy", "recovered.npy", "sparse.npy", "reference.npy", "factors.npz")
 REPORTS = (
     *("results.csv", "slices.csv", "summary.md", "summary.tex", "report.html", "figures"),
     *("main_table.csv", "main_table.md", "main_table.tex"),

@@ -1,5 +1,7 @@
 """What a trial has produced so far. Each task adds to it."""
 
+import functools
+import itertools
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -10,6 +12,8 @@ import numpy as np
 from trpca_cli.errors import InputError
 from trpca_cli.scoring.recovery import Comparison
 from trpca_cli.scoring.table import SCORES, Score
+from trpca_cli.solvers.factors import Factors
+from trpca_cli.store.arrays import save_archive
 from trpca_cli.store.previews import Preview
 from trpca_cli.tasks.workbench import Fit, Workbench
 
@@ -51,6 +55,8 @@ class Outcome:
         sparse = bench.layout.to_input(sparse) if sparse.any() else np.zeros(recovered.shape, sparse.dtype)
         outcome = cls(fit, observed, recovered, sparse, bench.reference)
         outcome.notes += bench.dataset.notes + bench.notes + fit.result.notes
+        if factors := fit.result.factors:
+            outcome.array_writers.append(functools.partial(_save_factors, factors, bench.layout.axes))
         return outcome
 
     @property
@@ -70,3 +76,9 @@ class Outcome:
         if undeclared := scores.keys() - SCORES.keys():
             raise KeyError(f"{', '.join(undeclared)} must be declared in scoring/table.py")
         self._scores |= scores
+
+
+def _save_factors(factors: Factors, axes: list[int], folder: Path) -> None:
+    """They have the solver's order of axes, which is saved too if it is not the input's."""
+    order = [] if axes == sorted(axes) else [("axes", np.array(axes))]
+    save_archive(itertools.chain(factors.items(), order), folder / "factors.npz")

@@ -98,7 +98,7 @@ class Workbench:
         doubts = raw.doubts
         if doubts is not None:
             doubts = np.where(doubts == 0, 0, low_rank - scaling.undo(raw.low_rank - doubts))
-        return Fit(replace(raw, low_rank=low_rank, sparse=sparse, doubts=doubts), seen, raw)
+        return Fit(replace(raw, low_rank=low_rank, sparse=sparse, doubts=doubts, factors=None), seen, raw)
 
     def _solve_colours(
         self, observed: np.ndarray, solver: Solver, tracked: np.ndarray | None, roles: Roles, domain: np.ndarray | None

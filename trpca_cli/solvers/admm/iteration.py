@@ -24,6 +24,7 @@ from trpca_cli.algebra.truncation import largest_singular_value
 from trpca_cli.solvers.admm.penalty import Penalty, fastest_growth
 from trpca_cli.solvers.contract import Auto, Count, Estimate, NonNegative, Positive, Solver
 from trpca_cli.solvers.driver import Driver
+from trpca_cli.solvers.factors import TSVD, Factors
 from trpca_cli.solvers.holdout import has_large_gaps
 from trpca_cli.solvers.problem import Problem
 
@@ -44,6 +45,10 @@ class LowRankStep(ABC):
     @abstractmethod
     def vanishing_threshold(self) -> float:
         """About the least threshold that takes the argument to zero."""
+
+    def factors(self) -> Factors | None:
+        """Those of the last result, if it has a low rank."""
+        return None
 
 
 class SpectralStep(LowRankStep):
@@ -66,6 +71,9 @@ class SpectralStep(LowRankStep):
 
     def vanishing_threshold(self) -> float:
         return largest_singular_value(self.spectrum)
+
+    def factors(self) -> Factors | None:
+        return TSVD(self.spectrum, self._transform)
 
 
 class StackStep(LowRankStep):
@@ -240,7 +248,8 @@ class AdmmSolver(PenaltySolver):
         chosen = {"mu": 1 / (penalty.threshold * problem.scale)}
         driver.run(iteration.steps(penalty), self.tol, self.max_iter, iteration.low_rank)
         stack, outliers = iteration.finish()
-        return Estimate(stack, outliers if self.removes_outliers else None, chosen | {"rho": penalty.mean_growth})
+        chosen["rho"] = penalty.mean_growth
+        return Estimate(stack, outliers if self.removes_outliers else None, chosen, factors=low_rank.factors())
 
 
 def theoretical_lam(problem: Problem) -> float:

@@ -17,6 +17,7 @@ from trpca_cli.algebra.transforms import DFT, Transform, dct_along
 from trpca_cli.algebra.truncation import largest_singular_value, singular_values
 from trpca_cli.solvers.contract import Count, Estimate, NonNegative, Solver
 from trpca_cli.solvers.driver import Driver
+from trpca_cli.solvers.factors import TSVD
 from trpca_cli.solvers.holdout import has_large_gaps
 from trpca_cli.solvers.problem import Problem, observations
 
@@ -117,9 +118,9 @@ class LowRank(Solver):
 
     def solve(self, problem: Problem, driver: Driver) -> Estimate:
         fit = self.fit(problem, driver)
-        return Estimate(
-            fit.estimate, notes=[f"The error on held-out entries was {fit.error:.2g} of the data's spread."]
-        )
+        note = f"The error on held-out entries was {fit.error:.2g} of the data's spread."
+        factors = TSVD(problem.transform.forward(fit.estimate), problem.transform)
+        return Estimate(fit.estimate, notes=[note], factors=factors)
 
 
 def under_each_transform(problem: Problem) -> dict[str, Problem]:

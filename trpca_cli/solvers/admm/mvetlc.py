@@ -10,6 +10,7 @@ from trpca_cli.solvers.admm.iteration import LowRankStep, SpectralStep, StackSte
 from trpca_cli.solvers.admm.penalty import Penalty
 from trpca_cli.solvers.contract import Auto, Estimate, NonNegative
 from trpca_cli.solvers.driver import Driver
+from trpca_cli.solvers.factors import TSVD
 from trpca_cli.solvers.problem import Problem
 
 #: λ₁/λ₂ for three axes, shared out if there are more. An entry then has six neighbours, so from 1/6 on it would be
@@ -30,6 +31,9 @@ class SmoothStep(StackStep):
 
     def vanishing_threshold(self) -> float:
         return largest_singular_value(self._transform.forward(self.stack))
+
+    def factors(self) -> TSVD:
+        return TSVD(self._transform.forward(self.stack), self._transform)
 
     def apply(self, penalty: Penalty) -> None:
         low_rank, relaxation = self.stack.reshape(self._smooth.shape), penalty.relaxation

@@ -76,6 +76,9 @@ class GradientStep(SpectralStep):
             * (max(map(largest_singular_value, gradients)) or super().vanishing_threshold())
         )
 
+    def factors(self) -> None:
+        """Only the gradients have a low rank."""
+
     def apply(self, penalty: Penalty) -> None:
         parallel_map(lambda index: self._update_slice(index, penalty), range(len(self.spectrum)))
 
@@ -143,7 +146,7 @@ def _step(problem: Problem, axes: list[int]) -> LowRankStep:
     return GradientStep(problem, axes) if by_slices else WholeGradientStep(problem, axes)
 
 
-def _ordered_axes(problem: Problem) -> list[int]:
+def ordered_axes(problem: Problem) -> list[int]:
     return [
         axis
         for axis, (role, length) in enumerate(zip(problem.roles, problem.lengths, strict=True))
@@ -170,7 +173,7 @@ class TCTV(AdmmSolver):
             raise InputError(f"solver.axes={self.axes} does not fit: the data have axes 0 to {len(lengths) - 1}")
 
     def _axes(self, problem: Problem) -> list[int]:
-        return _ordered_axes(problem) if self.axes == "auto" else sorted(set(self.axes))
+        return ordered_axes(problem) if self.axes == "auto" else sorted(set(self.axes))
 
     def resolved(self, problem: Problem) -> Self:
         return self.model_copy(update={"axes": self._axes(problem)})

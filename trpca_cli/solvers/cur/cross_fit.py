@@ -13,9 +13,11 @@ import numpy as np
 from trpca_cli.algebra.lapack import adjoint, squared_norm
 from trpca_cli.algebra.parallel import blocks, parallel_map
 from trpca_cli.algebra.transforms import Transform
-from trpca_cli.algebra.truncation import Truncator, reciprocal
+from trpca_cli.algebra.truncation import Triplets, Truncator
+from trpca_cli.solvers.contract import Estimate
 from trpca_cli.solvers.cur.cross import Cross
-from trpca_cli.solvers.cur.ridge import filter_factors
+from trpca_cli.solvers.cur.cur_factors import CUR
+from trpca_cli.solvers.cur.ridge import filter_factors, inverted
 from trpca_cli.solvers.problem import Problem
 
 #: Any step under 2 shrinks the residual of a projection. Steps of 1/rate diverge on real scans.
@@ -185,15 +187,25 @@ class CrossFit:
     def factors(self, ridge: float = 0) -> CrossFactors:
         """The spectra of C ∗ V and of Σ⁺ ∗ Wᴴ ∗ R, where U = W ∗ Σ ∗ Vᴴ, with this ridge in Σ⁺."""
         cross, values = self.data.cross, self._values
-        inverted = reciprocal(values, 20 * float(np.finfo(values.dtype).eps))
         tall = np.concatenate([self._bases[1].swapaxes(1, 2) * values[:, None], *self._coefficients[0]], axis=1)
-        arm = [part * inverted[:, None] for part in self._coefficients[1]]
+        arm = [part * inverted(values)[:, None] for part in self._coefficients[1]]
         wide = np.concatenate([self._bases[0].swapaxes(1, 2), *arm], axis=1)
         if ridge:
             wide *= filter_factors(values, ridge)[:, None]
         rows = np.argsort(np.concatenate([cross.rows, cross.other_rows]))
         columns = np.argsort(np.concatenate([cross.columns, cross.other_columns]))
         return tall[:, rows], np.ascontiguousarray(wide[:, columns].swapaxes(1, 2))
+
+    def estimate(self, ridge: float = 0) -> Estimate:
+        cross, core = self.data.cross, (self._bases[1].swapaxes(1, 2), self._values, self._bases[0])
+        return cur_estimate(self._transform, cross, core, self.factors(), ridge)
+
+
+def cur_estimate(transform: Transform, cross: Cross, core: Triplets, halves: CrossFactors, ridge: float) -> Estimate:
+    """C ∗ U⁺ ∗ R, from U's triplets and the two halves that have no ridge yet."""
+    tall, wide = halves
+    stack = assemble(tall, filter_factors(core[1], ridge)[..., None] * wide if ridge else wide, transform)
+    return Estimate(stack, factors=CUR(transform, (cross.rows, cross.columns), core, halves, ridge))
 
 
 def _outer(left: np.ndarray, right: np.ndarray) -> np.ndarray:

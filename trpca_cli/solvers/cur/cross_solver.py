@@ -68,7 +68,7 @@ class CrossSolver(Solver):
             yield fit.step(self.lengths())
 
     def finish(self, fit: CrossFit, problem: Problem) -> Estimate:
-        return Estimate(assemble(*fit.factors(), problem.transform))
+        return fit.estimate()
 
     def solve(self, problem: Problem, driver: Driver) -> Estimate:
         cross = require_cross(problem, self.rank)
@@ -157,10 +157,7 @@ class CrossSolver(Solver):
         return fit
 
     def _estimate(self, problem: Problem, fit: CrossFit, choice: Choice) -> Estimate:
-        if choice.ridge:
-            estimate = Estimate(assemble(*fit.factors(choice.ridge), problem.transform))
-        else:
-            estimate = self.finish(fit, problem)
+        estimate = fit.estimate(choice.ridge) if choice.ridge else self.finish(fit, problem)
         estimate.chosen |= {"rank": choice.rank, "start": choice.start, "ridge": choice.ridge}
         return estimate
 

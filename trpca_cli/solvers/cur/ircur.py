@@ -7,8 +7,11 @@ from typing import Annotated
 import numpy as np
 from pydantic import Field
 
-from trpca_cli.algebra.truncation import leading_triplets, reciprocal
+from trpca_cli.algebra.transforms import DFT
+from trpca_cli.algebra.truncation import leading_triplets
 from trpca_cli.solvers.contract import Auto, Count, Estimate, NonNegative, Positive, Solver
+from trpca_cli.solvers.cur.cur_factors import CUR
+from trpca_cli.solvers.cur.ridge import inverted
 from trpca_cli.solvers.driver import Driver
 from trpca_cli.solvers.factorised.matrix_pilot import resolved_rank
 from trpca_cli.solvers.problem import Problem
@@ -44,10 +47,10 @@ class IRCUR(Solver):
     def solve(self, problem: Problem, driver: Driver) -> Estimate:
         rank, (height, width, _) = resolved_rank(self.rank, problem, driver), problem.shape
         left, right = np.zeros((height, rank), problem.dtype), np.zeros((rank, width), problem.dtype)
-        limit = 1.0
+        limit, factors = 1.0, None
 
         def steps() -> Iterator[float]:
-            nonlocal left, right, limit
+            nonlocal left, right, limit, factors
             draws, strips = self.draws(problem, rank), None
             while True:
                 if strips is None or self.resample:
@@ -63,8 +66,9 @@ class IRCUR(Solver):
                     estimate += residual
                     error += float(np.linalg.norm(residual))
                 core_left, values, core_right = leading_triplets(tall[rows], rank)
-                left = tall @ core_right.T * reciprocal(values, 20 * float(np.finfo(values.dtype).eps))
-                right = core_left.T @ wide
+                left, right = tall @ core_right.T, inverted(values)[:, None] * (core_left.T @ wide)
+                core = core_left[None], values[None], core_right[None]
+                factors = CUR(DFT(1), (rows, columns), core, (left[None], right[None]))
                 yield error / (sum(float(np.linalg.norm(strip)) for strip in strips) or 1)
                 limit *= self.gamma
 
@@ -72,4 +76,4 @@ class IRCUR(Solver):
         low_rank, sparse = np.dot(left, right)[None], problem.stack()
         sparse -= low_rank
         sparse *= (sparse > limit) | (sparse < -limit)
-        return Estimate(low_rank, sparse, {"rank": rank})
+        return Estimate(low_rank, sparse, {"rank": rank}, factors=factors)

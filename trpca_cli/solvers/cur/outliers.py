@@ -56,7 +56,7 @@ class RobustCrossSolver(CrossSolver):
                 f"Some rows or columns follow their outliers, so expect an RSE of {error:.1f} or more. "
                 "They need more observations each: raise sampling.delta or sampling.rate."
             )
-        return Estimate(estimate.low_rank, sparse, chosen, notes)
+        return Estimate(estimate.low_rank, sparse, chosen, notes, factors=estimate.factors)
 
 
 def outliers_against(problem: Problem, low_rank: np.ndarray) -> np.ndarray:

@@ -9,12 +9,17 @@ from trpca_cli.algebra.truncation import reciprocal
 _RIDGES = [2 ** (half / 2) for half in range(-8, 9)]
 
 
+def inverted(values: np.ndarray) -> np.ndarray:
+    """The singular values of U⁺: 1/σ, and 0 for rounding errors."""
+    return reciprocal(values, 20 * float(np.finfo(values.dtype).eps))
+
+
 def filter_factors(values: np.ndarray, ridge: float) -> np.ndarray:
     """σ²/(σ² + λ²) for each slice's singular values, largest first, with λ = `ridge` × their median.
 
     The median stands for the slice's own noise. Zeros, as from a scan's empty border, do not count towards it.
     """
-    counts = np.count_nonzero(reciprocal(values, 20 * float(np.finfo(values.dtype).eps)), axis=1)
+    counts = np.count_nonzero(inverted(values), axis=1)
     noise = np.take_along_axis(values, counts[:, None] // 2, axis=1)
     return np.divide(values, np.hypot(values, ridge * noise), out=np.zeros_like(values), where=values > 0) ** 2
 

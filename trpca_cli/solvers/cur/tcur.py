@@ -5,13 +5,13 @@ import functools
 import numpy as np
 
 from trpca_cli.algebra.lapack import adjoint, svd
-from trpca_cli.algebra.truncation import reciprocal
+from trpca_cli.algebra.truncation import Triplets
 from trpca_cli.errors import NotApplicableError
 from trpca_cli.solvers.contract import ANY_TRANSFORM, Auto, Count, Estimate, NonNegative, Solver
 from trpca_cli.solvers.cur.cross import Cross, require_cross
-from trpca_cli.solvers.cur.cross_fit import assemble
+from trpca_cli.solvers.cur.cross_fit import CrossFactors, cur_estimate
 from trpca_cli.solvers.cur.held_out import EXACT, HeldOut
-from trpca_cli.solvers.cur.ridge import filter_factors, search_ridge
+from trpca_cli.solvers.cur.ridge import filter_factors, inverted, search_ridge
 from trpca_cli.solvers.driver import Driver
 from trpca_cli.solvers.problem import Problem
 from trpca_cli.solvers.search import search_count
@@ -49,24 +49,21 @@ def join_strips(
     """C ∗ U⁺ ∗ R from complete stacks of the column strip and the row strip, with U taken from the column strip."""
     columns, rows = problem.transform.forward(tall), problem.transform.forward(wide)
 
-    def decomposed(kept_rows: np.ndarray, most: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    def decomposed(kept_rows: np.ndarray, most: int) -> tuple[Triplets, CrossFactors]:
         left, values, right = svd(columns[:, kept_rows])
-        values = values[:, :most]
-        inverted = reciprocal(values, 20 * float(np.finfo(values.dtype).eps))
+        left, values, right = left[..., :most], values[:, :most], right[:, :most]
         strip = rows[:, np.searchsorted(cross.rows, kept_rows)]
-        return columns @ adjoint(right[:, :most]), values, inverted[..., None] * (adjoint(left[..., :most]) @ strip)
-
-    def damped(ridge: float) -> np.ndarray:
-        return filter_factors(values, ridge)[..., None] * right if ridge else right
+        return (left, values, right), (columns @ adjoint(right), inverted(values)[..., None] * (adjoint(left) @ strip))
 
     if rank == "auto" and ridge in ("auto", 0):
         held = HeldOut(problem, cross, centred=ridge == "auto")
-        left, values, right = decomposed(held.cross.rows, held.cross.largest_rank)
+        (_, values, _), (left, right) = decomposed(held.cross.rows, held.cross.largest_rank)
         error_at = functools.cache(lambda rank: held.error(left[..., :rank], right[:, :rank]))
         rank = search_count(error_at, held.cross.largest_rank, driver.search("rank"), EXACT)
         if ridge == "auto" and error_at(rank) > EXACT:
-            best, error = search_ridge(lambda ridge: held.error(left, damped(ridge)))
+            best, error = search_ridge(lambda ridge: held.error(left, filter_factors(values, ridge)[..., None] * right))
             rank, ridge = (cross.largest_rank, best) if error < error_at(rank) else (rank, 0)
     rank, ridge = cross.largest_rank if rank == "auto" else rank, 0 if ridge == "auto" else ridge
-    left, values, right = decomposed(cross.rows, rank)
-    return Estimate(assemble(left, damped(ridge), problem.transform), chosen={"rank": rank, "ridge": ridge})
+    estimate = cur_estimate(problem.transform, cross, *decomposed(cross.rows, rank), ridge)
+    estimate.chosen |= {"rank": rank, "ridge": ridge}
+    return estimate

@@ -13,6 +13,7 @@ from trpca_cli.algebra.truncation import leading_triplets
 from trpca_cli.solvers.contract import Auto, Count, Estimate, NonNegative, Solver
 from trpca_cli.solvers.driver import Driver
 from trpca_cli.solvers.factorised.matrix_pilot import resolved_rank
+from trpca_cli.solvers.factors import TSVD
 from trpca_cli.solvers.problem import Problem
 
 
@@ -66,4 +67,4 @@ class AccAltProj(Solver):
 
         driver.run(steps(), self.tol, self.max_iter, estimate)
         data -= inliers
-        return Estimate(estimate(), data[None], {"rank": rank})
+        return Estimate(estimate(), data[None], {"rank": rank}, factors=TSVD((left[None], values[None], right[None])))

@@ -7,17 +7,15 @@ Axis k has a factor Gₖ, and each pair of factors shares an index of length R�
 
 import itertools
 import math
-import sys
 from collections.abc import Iterator
-from typing import Any
 
 import numpy as np
 
-from trpca_cli.algebra.lapack import squared_norm
-from trpca_cli.algebra.parallel import matmul
 from trpca_cli.errors import InputError
 from trpca_cli.solvers.contract import Auto, Count, Estimate, NonNegative, Positive, Solver, unseen_by_unfoldings
 from trpca_cli.solvers.driver import Driver
+from trpca_cli.solvers.factorised.network import NetworkFit
+from trpca_cli.solvers.factors import Network
 from trpca_cli.solvers.problem import Problem
 from trpca_cli.solvers.search import Validation
 
@@ -43,60 +41,11 @@ def _shapes(lengths: tuple[int, ...], rank: int | list[int]) -> np.ndarray:
     return shapes
 
 
-class _Network:
-    def __init__(self, problem: Problem, factors: list[np.ndarray], rho: float, start: np.ndarray | None) -> None:
-        self.factors, self._rho, self._shape = factors, rho, problem.shape
-        self._tensor = problem.tensor().reshape(problem.lengths)
-        seen = np.ones(problem.shape, bool) if problem.mask is None else problem.mask
-        self._gaps, self._size = (~seen).reshape(problem.lengths).astype(problem.dtype), squared_norm(self._tensor) or 1
-        mean = float(self._tensor.sum(dtype=np.float64)) / max(int(np.count_nonzero(seen)), 1)
-        self.estimate = np.full_like(self._tensor, mean) if start is None else start
-        self._tensor += self._gaps * self.estimate
-        self.misfit = math.inf
-
-    def stack(self) -> np.ndarray:
-        return self.estimate.reshape(self._shape).transpose(2, 0, 1)
-
-    def _others(self, axis: int) -> np.ndarray:
-        """Mₖ, with a row for each column of Gₖ."""
-        order = len(self.factors)
-        others = [other for other in range(order) if other != axis]
-
-        def index(j: int, k: int) -> int:
-            return min(j, k) * order + max(j, k)
-
-        operands: list[Any] = []
-        for other in others:
-            operands += [self.factors[other], [index(other, each) for each in range(order)]]
-        result = [index(axis, other) for other in others] + [index(other, other) for other in others]
-        product = np.einsum(*operands, result, optimize=("greedy", sys.maxsize))
-        return np.ascontiguousarray(product).reshape(-1, self._tensor.size // self._tensor.shape[axis])
-
-    def step(self) -> float:
-        """Returns the estimate's change, over the norm of the observations."""
-        for axis, factor in enumerate(self.factors):
-            others, old = self._others(axis), np.moveaxis(factor, axis, 0)
-            unfolding = np.moveaxis(self._tensor, axis, 0)
-            gram, rows = matmul(others, others.T).astype(np.float64), old.reshape(len(old), -1)
-            # ρ must outweigh the rounding of the Gram matrix, whose rank may be short.
-            damping = max(self._rho, float(np.finfo(factor.dtype).eps * np.trace(gram)))
-            target = matmul(unfolding.reshape(len(old), -1), others.T) + damping * rows
-            rows = np.linalg.solve(gram + damping * np.eye(len(gram)), target.T).T.astype(factor.dtype)
-            self.factors[axis] = np.moveaxis(rows.reshape(old.shape), 0, axis)
-        estimate = np.ascontiguousarray(np.moveaxis(matmul(rows, others).reshape(unfolding.shape), 0, axis))
-        change, self.estimate = squared_norm(estimate - self.estimate), estimate
-        misses = estimate - self._tensor
-        in_gaps = misses * self._gaps
-        self._tensor += in_gaps / (1 + self._rho)
-        self.misfit = math.sqrt(squared_norm(misses - in_gaps) / self._size)
-        return min(math.sqrt(change / self._size), 1.0)
-
-    def grow(self, shapes: np.ndarray, rng: np.random.Generator) -> None:
-        """New entries are small, so that the fit carries on from where it is."""
-        for axis, factor in enumerate(self.factors):
-            grown = (0.1 * factor.std() * rng.standard_normal(shapes[axis])).astype(factor.dtype)
-            grown[tuple(map(slice, factor.shape))] = factor
-            self.factors[axis] = grown
+def _grow(cores: list[np.ndarray], shapes: np.ndarray, rng: np.random.Generator) -> None:
+    """New entries are small, so that the fit carries on from where it is."""
+    for axis, core in enumerate(cores):
+        cores[axis] = (0.1 * core.std() * rng.standard_normal(shapes[axis])).astype(core.dtype)
+        cores[axis][tuple(map(slice, core.shape))] = core
 
 
 class FCTN(Solver):
@@ -126,17 +75,21 @@ class FCTN(Solver):
         start, stop = None, None
         if self.rank == "auto":
             factors, start, stop = self._grown(problem, factors, driver.search("choosing the ranks"))
-        fit = _Network(problem, factors, self.rho, start)
-        driver.run(itertools.islice(iter(fit.step, None), stop), self.tol, self.max_iter, fit.stack)
+        fit = NetworkFit(problem, factors, start)
+        steps = iter(lambda: self._step(fit), None)
+        driver.run(itertools.islice(steps, stop), self.tol, self.max_iter, fit.stack)
         ranks = [factors[j].shape[k] for j, k in itertools.combinations(range(len(factors)), 2)]
-        return Estimate(fit.stack(), chosen={"rank": ranks})
+        return Estimate(fit.stack(), chosen={"rank": ranks}, factors=Network(fit.cores))
+
+    def _step(self, fit: NetworkFit) -> float:
+        return fit.step(list(fit.cores), ridge=self.rho, inertia=self.rho)
 
     def _grown(
         self, problem: Problem, factors: list[np.ndarray], search: Driver
     ) -> tuple[list[np.ndarray], np.ndarray, int | None]:
         """The factors and estimate that did best on held-out entries, and how many more iterations they can take."""
         validation = Validation.of(problem)
-        fit = _Network(validation.training, factors, self.rho, None)
+        fit = NetworkFit(validation.training, factors)
         best, stop = (list(factors), fit.estimate), None
 
         def steps() -> Iterator[float]:
@@ -144,15 +97,15 @@ class FCTN(Solver):
             rank, lowest, waited = 1, math.inf, 0
             while waited < _PATIENCE:
                 earlier = fit.misfit
-                fit.step()
+                self._step(fit)
                 error, waited = validation.error(fit.stack()), waited + 1
                 if error < 0.998 * lowest:
-                    lowest, waited, best = error, 0, (list(fit.factors), fit.estimate)
+                    lowest, waited, best = error, 0, (list(fit.cores), fit.estimate)
                 yield fit.misfit
                 wider = _shapes(problem.lengths, larger := rank + max(1, rank // 4))
                 if fit.misfit > (1 - _SETTLED) * earlier and _columns(wider) <= _WIDEST:
                     rank = min(larger, max(problem.lengths))
-                    fit.grow(wider, problem.rng)
+                    _grow(fit.cores, wider, problem.rng)
             stop = 10
 
         search.run(steps(), max(self.tol, 1e-3), self.max_iter)

@@ -12,6 +12,7 @@ from trpca_cli.algebra.truncation import leading_triplets
 from trpca_cli.solvers.contract import Auto, Count, Estimate, NonNegative, Solver
 from trpca_cli.solvers.driver import Driver
 from trpca_cli.solvers.factorised.matrix_pilot import resolved_rank
+from trpca_cli.solvers.factors import TProduct
 from trpca_cli.solvers.problem import Problem
 
 _BACKTRACKS = 12
@@ -82,4 +83,5 @@ class LRMF(Solver):
         driver.run(steps(), self.tol, self.max_iter, lambda: (factor @ basis)[None])
         low_rank = factor @ basis
         data -= low_rank
-        return Estimate(low_rank[None], (data if mask is None else data * mask)[None], {"rank": rank})
+        sparse = data if mask is None else data * mask
+        return Estimate(low_rank[None], sparse[None], {"rank": rank}, factors=TProduct(factor[None], basis.T[None]))

@@ -24,6 +24,7 @@ from trpca_cli.solvers.admm.penalty import fastest_growth
 from trpca_cli.solvers.contract import Auto, Count, Estimate, NonNegative, Positive, Solver
 from trpca_cli.solvers.driver import Driver
 from trpca_cli.solvers.holdout import has_large_gaps
+from trpca_cli.solvers.factors import Tucker
 from trpca_cli.solvers.problem import Problem
 from trpca_cli.solvers.search import Validation, central_part, search_count
 
@@ -74,6 +75,7 @@ class _Fit:
             left, _, right = svd(matmul(target, coefficients.T))
             basis = left @ right
             self.estimate = matmul(basis, coefficients).reshape(data.shape)
+            self.factors = Tucker(images.transpose(1, 2, 0), {2: basis})
             pull = data - self.estimate
             pull += multiplier
             pull *= 1 / (1 + 1 / (2 * beta * threshold))
@@ -124,8 +126,9 @@ class RCTV(Solver):
         estimate = self._solve_cube(
             replace(problem, values=problem.values.swapaxes(1, 2), mask=mask, domain=None), driver.unmonitored()
         )
-        assert estimate.sparse is not None
-        return replace(estimate, low_rank=estimate.low_rank.T, sparse=estimate.sparse.T)
+        assert estimate.sparse is not None and estimate.factors is not None
+        factors = Tucker(estimate.factors["core"][:, 0], {1: estimate.factors["factor_2"]})
+        return replace(estimate, low_rank=estimate.low_rank.T, sparse=estimate.sparse.T, factors=factors)
 
     def _solve_cube(self, problem: Problem, driver: Driver) -> Estimate:
         if self.beta == "auto":
@@ -153,4 +156,4 @@ class RCTV(Solver):
             rank = search_count(error_of, min(n1 * n2, n3, _LARGEST_RANK), search, worthwhile=_WORTHWHILE)
         fit = fitted(problem, rank, self.tol, driver)
         chosen = {"rank": rank, "beta": beta / problem.scale, "rho": growth}
-        return Estimate(fit.estimate, fit.outliers(self.lam / (2 * beta)), chosen, denoised=True)
+        return Estimate(fit.estimate, fit.outliers(self.lam / (2 * beta)), chosen, denoised=True, factors=fit.factors)

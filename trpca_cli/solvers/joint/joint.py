@@ -12,6 +12,7 @@ from pydantic import Field
 from trpca_cli.errors import InputError
 from trpca_cli.solvers.contract import Count, Estimate, NonNegative, Solver
 from trpca_cli.solvers.driver import Driver
+from trpca_cli.solvers.factors import Loadings
 from trpca_cli.solvers.joint.factors import DEPTH, Factors, leading, noise_edge, standardise
 from trpca_cli.solvers.problem import Problem
 
@@ -49,18 +50,23 @@ class Joint(Solver):
         means, deviations = standardise(table, seen)
         values, vectors = leading(table, self.rank or DEPTH, seed)
         rank = self.rank or max(1, int(np.count_nonzero(values > noise_edge(table))))
-        model = np.zeros_like(table)
+        fit = _Fit(table, vectors[:, :rank])
 
         def estimate() -> np.ndarray:
-            return (model * deviations + means).reshape(n3, n1, samples)
+            return (fit.model() * deviations + means).reshape(n3, n1, samples)
 
-        driver.run(_fit(table, seen, vectors[:, :rank], model), self.tol, self.max_iter, estimate)
+        driver.run(fit.steps(table, seen), self.tol, self.max_iter, estimate)
         present = np.ones((len(sizes), samples), bool)
         if seen is not None:
             present = np.array([view.any(axis=0) for view in np.split(seen, ends)])
-        factors = Factors.of(np.split(table, ends), present, weights, seed)
+        of_views = Factors.of(np.split(table, ends), present, weights, seed)
         del table
-        return Estimate(estimate(), chosen={"rank": rank}, factors=factors)
+        factors = Loadings(
+            loadings=(fit.loadings * deviations).reshape(n3, n1, -1).transpose(1, 2, 0),
+            scores=fit.scores,
+            means=(fit.shift * deviations + means).reshape(n3, n1).T,
+        )
+        return Estimate(estimate(), chosen={"rank": rank}, factors=factors, view_factors=of_views)
 
     def view_weights(self, views: int) -> np.ndarray:
         weights = [1.0] * views if self.weights is None else self.weights
@@ -69,25 +75,34 @@ class Joint(Solver):
         return np.array(weights) / max(weights)
 
 
-def _fit(table: np.ndarray, seen: np.ndarray | None, vectors: np.ndarray, model: np.ndarray) -> Iterator[float]:
-    """Writes the fit into `model` and into the gaps of `table`. Each step is one of subspace iteration."""
-    if seen is None:
-        np.matmul(table @ vectors, vectors.T, out=model)
-        yield 0.0
-        return
-    gaps, size = np.flatnonzero(~seen), float(np.linalg.norm(table)) or 1.0
-    noise = 0.0
-    while True:
-        # The means of the observed entries are not yet those of the filled rows.
-        shift = table.mean(axis=1, keepdims=True)
-        basis = np.linalg.qr(table @ (vectors - vectors.mean(axis=0)))[0]
-        turn, values, right = np.linalg.svd(basis.T @ table - basis.T @ shift, full_matrices=False)
-        vectors = right.T
-        shrunk = (values - noise * max(table.shape) / values.clip(1e-12)).clip(0)
-        np.matmul(basis @ turn * shrunk, right, out=model)
-        model += shift
-        fills = model.take(gaps)
-        change = float(np.linalg.norm(fills - table.take(gaps)))
-        table.put(gaps, fills)
-        noise = float(np.linalg.norm(table - model)) ** 2 / (table.size - len(gaps))
-        yield change / size
+class _Fit:
+    def __init__(self, table: np.ndarray, scores: np.ndarray) -> None:
+        self.loadings, self.scores, self.shift = table @ scores, scores, np.zeros((len(table), 1), table.dtype)
+
+    def model(self) -> np.ndarray:
+        model = self.loadings @ self.scores.T
+        model += self.shift
+        return model
+
+    def steps(self, table: np.ndarray, seen: np.ndarray | None) -> Iterator[float]:
+        """Writes the fit into the gaps of `table`. Each step is one of subspace iteration."""
+        if seen is None:
+            yield 0.0
+            return
+        gaps, size = np.flatnonzero(~seen), float(np.linalg.norm(table)) or 1.0
+        noise = 0.0
+        while True:
+            # The means of the observed entries are not yet those of the filled rows.
+            self.shift = table.mean(axis=1, keepdims=True)
+            basis = np.linalg.qr(table @ (self.scores - self.scores.mean(axis=0)))[0]
+            turn, values, right = np.linalg.svd(basis.T @ table - basis.T @ self.shift, full_matrices=False)
+            shrunk = (values - noise * max(table.shape) / values.clip(1e-12)).clip(0)
+            self.loadings, self.scores = basis @ turn * shrunk, right.T
+            model = self.model()
+            fills = model.take(gaps)
+            change = float(np.linalg.norm(fills - table.take(gaps)))
+            table.put(gaps, fills)
+            model -= table
+            noise = float(np.linalg.norm(model)) ** 2 / (table.size - len(gaps))
+            del model
+            yield change / size

@@ -42,9 +42,9 @@ def analyse_cohort(bench: Workbench, outcome: Outcome) -> None:
     seed, views = int(bench.stream("clusters").integers(2**32)), len(cohort.views)
     features = Features.of(cohort, scaled, row_order, bench.job.settings.seed)
     weights = bench.solver.view_weights(views) if isinstance(bench.solver, Joint) else np.ones(views)
-    factors = result.factors or features.factors(weights, seed)
+    factors = result.view_factors or features.factors(weights, seed)
     count, tried = (given, {}) if given else choose_count(factors, seed)
-    if result.factors:
+    if result.view_factors:
         grouping = group_by_graph(factors, count, seed)
     else:
         grouping = group_by_k_means(low_rank, factors, count, bench.stream("k"))
@@ -119,7 +119,7 @@ def _compare_views(
             cluster_scores([classes[sample] for sample in has], own).get("ari", np.nan) if classes else np.nan
             for classes in ([str(cluster) for cluster in clusters], labels)
         )
-        weight = factors.weights[number] if outcome.fit.raw.factors else np.nan
+        weight = factors.weights[number] if outcome.fit.raw.view_factors else np.nan
         rows.append((view.name, len(view.features), len(has), weight, agreement, ari))
     table = pd.DataFrame(rows, columns=["view", "features", "samples", "weight", "agreement", "label_agreement"])
     _save(outcome, "views.csv", table)

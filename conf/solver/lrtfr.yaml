@@ -1,0 +1,15 @@
+# Completion by a low-rank tensor function representation (Luo, Zhao, Li, Ng and Meng 2024).
+defaults:
+  - family/neural
+  - _self_
+  - override /sampling@_global_.sampling: bernoulli
+  - override /noise@_global_.noise: none
+  - override /transform@_global_.transform: none
+
+name: lrtfr
+rank: auto  # r, or [r1, r2, r3]; auto = [n1/2, n2/2, n3]
+width: auto  # of the networks; auto = n2
+omega: 2.0  # ω, the sines' frequency
+step: 1.0e-4  # Adam's
+weight_decay: 3.0
+max_iter: 3000

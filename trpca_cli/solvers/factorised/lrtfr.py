@@ -1,0 +1,78 @@
+"""LRTFR (Luo, Zhao, Li, Ng and Meng 2024): a Tucker model whose factors' rows are functions of their index.
+
+Each function is a network of two layers sin(ω(Wx + b)) and a linear one. The loss is the misfit's norm, not squared.
+"""
+
+import math
+from typing import TYPE_CHECKING, Annotated
+
+import numpy as np
+from pydantic import Field
+
+from trpca_cli.errors import InputError
+from trpca_cli.solvers.contract import Auto, Count, Positive, unseen_by_unfoldings
+from trpca_cli.solvers.factorised.training import Model, NeuralSolver, as_array
+from trpca_cli.solvers.factors import Factors, Tucker
+from trpca_cli.solvers.problem import Problem
+
+if TYPE_CHECKING:
+    from torch import Tensor
+
+
+class _Model(Model):
+    def __init__(self, problem: Problem, device: str, ranks: list[int], width: int, omega: float) -> None:
+        super().__init__(problem.rng, device)
+        self._lengths, self._omega = problem.shape, omega
+        self._core = self.uniform(1 / math.sqrt(ranks[0]), ranks[2], *ranks[:2])
+        self._networks = [
+            [self._layer(1, width, 1), self._layer(width, width, 1 / width), self._layer(width, rank, width**-0.5)]
+            for rank in ranks
+        ]
+
+    def _layer(self, inputs: int, outputs: int, bound: float) -> tuple["Tensor", "Tensor"]:
+        return self.uniform(bound, inputs, outputs), self.uniform(1 / math.sqrt(inputs), outputs)
+
+    def _factor(self, axis: int) -> "Tensor":
+        import torch
+
+        *sines, (weights, bias) = self._networks[axis]
+        rows = torch.arange(1, self._lengths[axis] + 1).to(bias)[:, None]
+        for inner_weights, inner_bias in sines:
+            rows = inner_bias.addmm(rows, inner_weights, beta=self._omega, alpha=self._omega).sin()
+        return bias.addmm(rows, weights)
+
+    def stack(self) -> "Tensor":
+        rows, columns, tubes = map(self._factor, range(3))
+        return rows @ (tubes @ self._core.flatten(1)).unflatten(1, self._core.shape[1:]) @ columns.T
+
+    def loss(self, misfit: "Tensor") -> "Tensor":
+        return misfit.norm()
+
+    def factors(self) -> Factors:
+        factors = {axis: as_array(self._factor(axis)) for axis in range(3)}
+        return Tucker(as_array(self._core).transpose(1, 2, 0), factors)
+
+
+class LRTFR(NeuralSolver):
+    memory = 12
+
+    #: One rank for all axes, cut to fit each, or one for each.
+    rank: Annotated[list[Count], Field(min_length=3, max_length=3)] | Count | Auto
+    width: Count | Auto
+    omega: Positive
+
+    def check_axes(self, lengths: tuple[int, ...]) -> None:
+        if isinstance(self.rank, list) and np.greater(self.rank, lengths).any():
+            raise InputError(f"solver.rank={self.rank} exceeds the shape {list(lengths)}")
+
+    def blind_spots(self, mask: np.ndarray, truncated: bool) -> list[np.ndarray]:
+        return unseen_by_unfoldings(mask, range(mask.ndim))
+
+    def network(self, problem: Problem) -> tuple[Model, dict[str, object]]:
+        n1, n2, n3 = problem.shape
+        if self.rank == "auto":
+            ranks = [max(n1 // 2, 1), max(n2 // 2, 1), n3]
+        else:
+            ranks = self.rank if isinstance(self.rank, list) else [min(self.rank, length) for length in problem.shape]
+        width = n2 if self.width == "auto" else self.width
+        return _Model(problem, self.device, ranks, width, self.omega), {"rank": ranks, "width": width}
