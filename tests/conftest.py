@@ -10,6 +10,8 @@ import pytest
 from hypothesis import settings
 
 from trpca_cli.cli import main
+from trpca_cli.solvers.factorised.training import NeuralSolver
+from trpca_cli.solvers.registry import solver_class
 
 settings.register_profile("quick", derandomize=True, max_examples=25, deadline=None, database=None)
 settings.load_profile("quick")
@@ -22,6 +24,18 @@ def shared():
     if not folder or not Path(folder, "oracles").is_dir():
         pytest.skip("TRPCA_REFERENCE_DIR does not name the folder of oracles and real data")
     return Path(folder).resolve()
+
+
+@pytest.fixture
+def installed():
+    """A solver's class. The test is skipped if that needs PyTorch, and PyTorch is missing."""
+
+    def solver(name):
+        if issubclass(solver_class(name), NeuralSolver):
+            pytest.importorskip("torch")
+        return solver_class(name)
+
+    return solver
 
 
 @dataclass

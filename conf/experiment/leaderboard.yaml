@@ -9,16 +9,16 @@ paper: data.max_shape=[160,160,60] trials=3
 cases:
   Bernoulli 20%: >-
     sampling=bernoulli sampling.rate=0.2 noise=none
-    solver=auto,patches,gp,lowrank,tctv,tnn,ftnn,tmac,bcpf,halrtc,lrtc,fctn
+    solver=auto,patches,gp,lowrank,tctv,tnn,ftnn,tmac,bcpf,halrtc,lrtc,fctn,trlrf,scaledgd,lcr,hlrtf,lrtfr
   t-CCS 20%: >-
     sampling=tccs sampling.rate=0.2 noise=none
     solver=auto,patches,gp,lowrank,tctv,tnn,ftnn,tmac,bcpf,itcurc,tstc
   Impulse 10%: >-
     sampling=full noise=impulse
-    solver=auto,patches,gp,tctv,trpca,mvetlc,epstnn,pstnn,irtpca,ortpca,snn,pcp,spcp,lrmf,accaltproj,ircur,median
+    solver=auto,patches,gp,tctv,trpca,mvetlc,epstnn,pstnn,irtpca,ortpca,snn,pcp,spcp,lrmf,accaltproj,ircur,scaledgd,median
   Both: >-
     sampling=bernoulli sampling.rate=0.7 noise=impulse solver.outliers=true
-    solver=auto,patches,gp,tctv,trpca,mvetlc,epstnn,pstnn,irtpca,ortpca,snn,pcp,spcp,lrmf,median
+    solver=auto,patches,gp,tctv,trpca,mvetlc,epstnn,pstnn,irtpca,ortpca,snn,pcp,spcp,lrmf,scaledgd,median
   Gaussian 5%: sampling=full noise=gaussian solver=auto,groups,rctv,tctv,trpca,mvetlc,epstnn,spcp
   Mixed: sampling=full noise=mixed solver=auto,groups,rctv,tctv,trpca,mvetlc,epstnn,spcp
 scores: [psnr, runtime_s]

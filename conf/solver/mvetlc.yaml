@@ -11,3 +11,4 @@ lam: theory  # λ₂; theory = 1/√(ℓ·max(n1, n2)·observed share), with ℓ
 lam_tv: auto  # λ₁; auto = 0.06·λ₂ over the number of axes (our choice)
 rank: auto  # N; auto = the singular values above 2% of the largest, in a rough TRPCA estimate
 weight: adaptive  # wᵢ on the N leading values; adaptive = σ_{N+1}/σᵢ (our choice); 0 = PSTNN; 1 = TRPCA
+tol: 1.0e-3  # on ‖X − L − S‖/‖X‖, with the change in L included

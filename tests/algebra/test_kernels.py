@@ -6,9 +6,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 
+from trpca_cli.algebra.differences import Smoother
 from trpca_cli.algebra.lapack import eigh, svd
-from trpca_cli.algebra.parallel import blocks, matmul, parallel_map, use_threads
-from trpca_cli.algebra.shrinkage import SingularValueShrinker
+from trpca_cli.algebra.parallel import blocks, gram, matmul, parallel_map, use_threads
+from trpca_cli.algebra.shrinkage import SingularValueMap, SingularValueShrinker
 from trpca_cli.algebra.truncation import Truncator, largest_singular_value, leading_triplets, singular_values
 
 dtypes = pytest.mark.parametrize("dtype", [np.float32, np.float64, np.complex64, np.complex128])
@@ -115,10 +116,10 @@ def test_singular_values_and_eigenpairs(dtype):
     values = np.linspace(3, 1, 9)
     matrix = with_values(values, (9, 14), dtype)
     assert_allclose(singular_values(matrix[None])[0], values, rtol=1e-5)
-    gram = matrix @ matrix.conj().T
-    eigenvalues, rows = eigh(gram.copy())
+    square = matrix @ matrix.conj().T
+    eigenvalues, rows = eigh(square.copy())
     assert_allclose(eigenvalues, values**2, rtol=1e-4)
-    assert_allclose(rows.conj().T * eigenvalues @ rows, gram, atol=1e-4)
+    assert_allclose(rows.conj().T * eigenvalues @ rows, square, atol=1e-4)
 
 
 def test_the_svd_falls_back_to_the_slower_driver(monkeypatch):
@@ -150,3 +151,49 @@ def test_spread_keeps_the_order_and_passes_errors_on():
         assert parallel_map(lambda item: item**2, range(50)) == [item**2 for item in range(50)]
         with pytest.raises(ZeroDivisionError):
             parallel_map(lambda item: 1 / (item - 30), range(50))
+
+
+RULES = {
+    "hard": lambda values, threshold: values * (values > threshold),
+    "far under the threshold": lambda values, threshold: np.maximum(values - 1e-5 * threshold, 0),
+    "never zero": lambda values, threshold: values / (1 + threshold),
+    "weights": lambda values, threshold: np.maximum(values - threshold * np.linspace(0, 9, len(values)), 0),
+    "without the first": lambda values, threshold: np.r_[0, values[1:]] * (values > threshold),
+    "over the threshold": lambda values, threshold: values * (values > 1e-3 * threshold),
+}
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.complex128])
+@pytest.mark.parametrize("shape", [(12, 20), (110, 90)])
+@pytest.mark.parametrize("rule", RULES)
+def test_any_map_of_the_singular_values(dtype, shape, rule):
+    values, threshold = 0.6 ** np.arange(min(shape)), 30 if rule == "over the threshold" else 0.1
+    matrix, shrinker = with_values(values, shape, dtype), SingularValueMap(RULES[rule])
+    for _ in range(3):
+        result = shrunk(shrinker, matrix, threshold)
+    assert np.linalg.norm(result - with_values(RULES[rule](values, threshold), shape, dtype)) < 2e-5
+
+
+def test_a_map_that_needs_all_the_values():
+    def rule(values, threshold):
+        return np.maximum(values - threshold * np.median(values), 0)
+
+    values = 1 / np.arange(1, 91)
+    result = shrunk(SingularValueMap(rule, tracks=False), with_values(values, (110, 90), float), 8)
+    assert_allclose(result, with_values(rule(values, 8), (110, 90), float), atol=1e-10)
+
+
+@pytest.mark.parametrize("order", "CF")
+def test_the_gram_matrix_of_a_long_complex_slice(order):
+    matrix = np.asarray(with_values(np.arange(1, 9), (8, 70_000), np.complex64), order=order)
+    wide = matrix.astype(complex)
+    assert_allclose(gram(matrix, wide.dtype), wide @ wide.conj().T, atol=1e-10)
+
+
+@given(st.sampled_from([1, 2, 7, 331, 514]), st.sampled_from([(0,), (1,), (0, 1)]), st.sampled_from([0.3, 1, 4]))
+def test_the_smoother_solves_its_equation(length, axes, weight):
+    for shape in ((length, 5), (5, length)):
+        values = np.random.default_rng(0).standard_normal(shape)
+        solved = Smoother(values, axes, weight)(values)
+        curvature = sum(2 * solved - np.roll(solved, 1, axis) - np.roll(solved, -1, axis) for axis in axes)
+        assert_allclose(weight * solved + curvature, values, atol=1e-12)

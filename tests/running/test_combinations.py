@@ -11,7 +11,7 @@ from trpca_cli.config.settings import TRANSFORMS
 from trpca_cli.damage.sampling import SAMPLINGS
 from trpca_cli.running.plan import make_plan
 from trpca_cli.running.worker import Worker
-from trpca_cli.solvers.registry import solver_class, solver_names
+from trpca_cli.solvers.registry import solver_names
 from trpca_cli.store.folder import Folder
 
 
@@ -21,7 +21,8 @@ def keys_of(name):
 
 
 @pytest.mark.parametrize("solver", solver_names())
-def test_runs_or_is_refused_up_front(solver, tmp_path):
+def test_runs_or_is_refused_up_front(installed, solver, tmp_path):
+    transforms = TRANSFORMS if installed(solver).transforms else ["none"]
     np.save(tmp_path / "rows.npy", np.random.default_rng(0).normal(size=(5, 8)))
     common = keys_of("config") | {"noise": keys_of("noise/none"), "save_arrays": False, "mode": "benchmark"}
     common["data"] = keys_of("data/synthetic") | {"shape": [18, 16, 8], "rank": 1}
@@ -36,7 +37,7 @@ def test_runs_or_is_refused_up_front(solver, tmp_path):
             }
         )
         for sampling in SAMPLINGS
-        for transform in (TRANSFORMS if solver_class(solver).transforms else ["none"])
+        for transform in transforms
     ]
     plan = make_plan(cells, None, tailor(cells), 1)
     with (folder := Folder(tmp_path / "results")).writing():

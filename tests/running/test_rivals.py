@@ -163,4 +163,4 @@ def test_a_file_that_comes_late_makes_no_second_version_of_a_rival(run, smooth):
 def test_an_own_score_that_fails_is_named(run, smooth):
     write(score__broken=SCORE.replace("pair.estimate", "pair.recovered"))
     done = run(f"--config-dir mine {FILE} solver=tnn")
-    assert done.code and "score/broken.py: AttributeError" in done.out + done.err
+    assert done.code and "score/broken.py, line 4: AttributeError" in done.out + done.err

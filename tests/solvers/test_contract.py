@@ -10,13 +10,13 @@ from trpca_cli.checks import (
 )
 from trpca_cli.solvers.admm.tnn import TNN
 from trpca_cli.solvers.contract import Estimate, Solver
-from trpca_cli.solvers.registry import solver_class, solver_names
+from trpca_cli.solvers.registry import solver_names
 
 
 @pytest.mark.parametrize("check", CHECKS, ids=lambda check: check.__name__)
 @pytest.mark.parametrize("name", solver_names())
-def test_contract(name, check):
-    check(solver_class(name))
+def test_contract(installed, name, check):
+    check(installed(name))
 
 
 class DoesNothing(Solver):

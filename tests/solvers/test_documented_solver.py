@@ -1,4 +1,4 @@
-"""The worked example in the docs keeps the contract."""
+"""The worked examples in the docs keep the contract."""
 
 import re
 from pathlib import Path
@@ -10,8 +10,14 @@ from trpca_cli.checks import CHECKS
 PAGE = Path(__file__).parents[2] / "docs" / "adding-a-solver.md"
 
 
-@pytest.mark.parametrize("check", CHECKS)
-def test_contract(check):
+def documented(name):
+    examples = re.findall(r"```python\n(.*?)```", PAGE.read_text(encoding="utf-8"), re.DOTALL)
     names = {"__name__": __name__}
-    exec(re.search(r"```python\n(.*?)```", PAGE.read_text(encoding="utf-8"), re.DOTALL)[1], names)
-    check(names["Mine"])
+    exec(next(example for example in examples if f"class {name}(" in example), names)
+    return names[name]
+
+
+@pytest.mark.parametrize("check", CHECKS)
+@pytest.mark.parametrize("name", ["Mine", "Log"])
+def test_contract(name, check):
+    check(documented(name))

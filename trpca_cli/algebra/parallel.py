@@ -24,6 +24,8 @@ Outcome = TypeVar("Outcome")
 BLOCK_ENTRIES = 1 << 18
 #: Multiply-adds per piece of a large matrix product.
 _PRODUCT_WORK = 1 << 25
+#: The entries from which splitting a complex matrix into its parts pays.
+_LEAST_SPLIT = 1 << 19
 
 _threads = contextvars.ContextVar("threads", default=1)
 _controller = functools.cache(ThreadpoolController)
@@ -110,4 +112,23 @@ def matmul(left: np.ndarray, right: np.ndarray, out: np.ndarray | None = None) -
         parallel_map(lambda part: np.matmul(left, right[:, part], out=result[:, part]), parts)
     else:
         result[...] = sum(parallel_map(lambda part: left[:, part] @ right[part], parts))
+    return result
+
+
+def gram(matrix: np.ndarray, dtype: np.dtype | None = None) -> np.ndarray:
+    """AAᴴ, in this precision. NumPy halves the work only for a real A, so a large complex one goes by its two parts."""
+    matrix = matrix.astype(dtype or matrix.dtype, copy=False)
+    if matrix.dtype.kind != "c" or matrix.size < _LEAST_SPLIT:
+        return matmul(matrix, matrix.conj().T)
+    if matrix.T.flags.c_contiguous:
+        parts, real, imaginary = matrix.T.view(matrix.real.dtype).T, slice(0, None, 2), slice(1, None, 2)
+    else:
+        parts, real, imaginary = (
+            np.concatenate([matrix.real, matrix.imag]),
+            slice(len(matrix)),
+            slice(len(matrix), None),
+        )
+    products, result = matmul(parts, parts.T), np.empty((len(matrix),) * 2, matrix.dtype)
+    np.add(products[real, real], products[imaginary, imaginary], out=result.real)
+    np.subtract(products[imaginary, real], products[real, imaginary], out=result.imag)
     return result

@@ -1,12 +1,13 @@
 """Proximal maps: soft thresholding of entries, and of the singular values of every slice of a spectrum."""
 
 import functools
+from collections.abc import Callable
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from trpca_cli.algebra.lapack import adjoint, eigh, squared_norm, svd
-from trpca_cli.algebra.parallel import blocks, matmul, parallel_map
+from trpca_cli.algebra.parallel import blocks, gram, matmul, parallel_map
 
 #: Slices with at most this many entries are decomposed in batches by the dense SVD.
 SMALL_SLICE = 1024
@@ -15,13 +16,11 @@ _GRAM_MARGIN = 8.0
 #: Tracked directions that must fall under the threshold, as evidence that none above it was missed.
 _SPARE = 3
 
+_Factors = tuple[np.ndarray, np.ndarray]
+
 
 def soft(values: np.ndarray, threshold: float) -> np.ndarray:
     return values - np.clip(values, -threshold, threshold)
-
-
-def _resolves(dtype: np.dtype, threshold: float, norm: float) -> bool:
-    return threshold > _GRAM_MARGIN * np.sqrt(np.finfo(dtype).eps) * norm
 
 
 def _tracking_is_cheaper(shape: tuple[int, ...], width: int) -> bool:
@@ -38,6 +37,9 @@ class SingularValueShrinker:
     for σ_{N+1}/σ_i. Calls are expected on slowly changing spectra: each starts from the subspaces of the one before.
     """
 
+    #: Whether values that are not kept are only lowered by the threshold, which can be done to all slices at once.
+    _is_soft = True
+
     def __init__(self, kept: np.ndarray | None = None, weight: float | None = 0.0) -> None:
         self._kept, self._weight = kept, weight
         #: Per slice, the leading rows of Vᴴ.
@@ -52,6 +54,10 @@ class SingularValueShrinker:
         else:
             parallel_map(lambda index: self.shrink(spectrum[index], index, threshold), range(count))
 
+    def degrees_of_freedom(self, shape: tuple[int, ...]) -> int:
+        """Of the last result, whose slices have this shape: r(n1 + n2 − r) for each slice of rank r."""
+        return sum(rank * (sum(shape) - rank) for rank in self._survivors.values())
+
     def _kept_in(self, index: int) -> int:
         return 0 if self._kept is None else int(self._kept[index])
 
@@ -63,46 +69,57 @@ class SingularValueShrinker:
             amounts[:kept] *= adaptive if self._weight is None else self._weight
         return np.maximum(values - amounts, 0)
 
+    def _vanishes(self, norm: float, index: int, threshold: float) -> bool:
+        """Whether nothing is left of a slice with this Frobenius norm."""
+        return norm <= (0 if self._kept_in(index) else threshold)
+
+    def _removes(self, small: float, norm: float, threshold: float) -> bool:
+        """Whether singular values up to `small` become 0, so that they need not be known."""
+        return threshold > small
+
+    def _resolves(self, dtype: np.dtype, norm: float, threshold: float) -> bool:
+        return self._removes(_GRAM_MARGIN * float(np.sqrt(np.finfo(dtype).eps)) * norm, norm, threshold)
+
     def _gains(self, eigenvalues: np.ndarray, index: int, threshold: float) -> np.ndarray:
         """Lowered over original singular value, for those that survive."""
         values = np.sqrt(np.maximum(eigenvalues, 0))
         lowered = self._lowered(values, index, threshold)
-        self._survivors[index] = survivors = int(np.count_nonzero(lowered))
-        return lowered[:survivors] / values[:survivors]
+        self._survivors[index] = survivors = int(np.flatnonzero(lowered).max(initial=-1)) + 1
+        return lowered[:survivors] / np.maximum(values[:survivors], np.finfo(values.dtype).tiny)
 
     def _by_svd(self, slices: np.ndarray, first: int, threshold: float) -> None:
         left, values, right = svd(slices)
-        if self._kept is None:
-            values = np.maximum(values - threshold, 0)
-        else:
-            values = np.array([self._lowered(row, first + offset, threshold) for offset, row in enumerate(values)])
+        values = self._all_lowered(values, first, threshold)
+        self._survivors.update(enumerate(np.count_nonzero(values, axis=1).tolist(), first))
         np.matmul(left * values[:, None, :], right, out=slices)
+
+    def _all_lowered(self, values: np.ndarray, first: int, threshold: float) -> np.ndarray:
+        if self._kept is None and self._is_soft:
+            return np.maximum(values - threshold, 0)
+        return np.array([self._lowered(row, first + offset, threshold) for offset, row in enumerate(values)])
 
     def shrink(self, matrix: np.ndarray, index: int, threshold: float) -> None:
         """Shrink slice `index` alone."""
         norm = np.sqrt(squared_norm(matrix))
         if not np.isfinite(norm):
             raise FloatingPointError("the iterates are no longer finite")
-        if norm <= (0 if self._kept_in(index) else threshold):
+        if self._vanishes(norm, index, threshold):
             matrix[...] = 0
             return
         wide = matrix if matrix.shape[0] <= matrix.shape[1] else matrix.T
-        work = wide
-        if index == 0 and wide.dtype.kind == "c" and not wide.imag.any():
-            work = wide.real.copy()
-        if not _resolves(work.dtype, threshold, norm):
-            work = work.astype(np.result_type(work, np.float64), copy=False)
+        is_real = index == 0 and wide.dtype.kind == "c" and not wide.imag.any()
+        work = wide.real.copy(order="K") if is_real else wide
+        # Only the decomposition may need more digits.
+        digits = work.dtype if self._resolves(work.dtype, norm, threshold) else np.result_type(work, np.float64)
         try:
-            if not _resolves(work.dtype, threshold, norm):
+            if not self._resolves(digits, norm, threshold):
                 raise np.linalg.LinAlgError("the threshold is below what a Gram matrix resolves")
-            left, right = self._by_tracking(work, index, threshold) or self._by_gram(work, index, threshold)
+            factors = self._by_tracking(work, digits, index, threshold) or self._by_gram(work, digits, index, threshold)
         except np.linalg.LinAlgError:
             self._by_svd(matrix[None], index, threshold)
             return
-        if work.real.dtype != matrix.real.dtype:  # Only the decomposition needed the extra digits.
-            dtype = matrix.dtype if work.dtype.kind == "c" else matrix.real.dtype
-            left, right = left.astype(dtype), right.astype(dtype)
-        del work
+        left, right = (factor.astype(work.dtype, copy=False) for factor in factors)
+        del work, factors
         if wide is not matrix:
             left, right = right.T, left.T
         if left.dtype == matrix.dtype and not (np.may_share_memory(left, matrix) or np.may_share_memory(right, matrix)):
@@ -114,11 +131,11 @@ class SingularValueShrinker:
         """How many directions to track: last call's survivors, and room for their number to grow."""
         return int(1.15 * max(self._survivors.get(index, 0), self._kept_in(index))) + 8
 
-    def _by_gram(self, matrix: np.ndarray, index: int, threshold: float) -> tuple[np.ndarray, np.ndarray]:
+    def _by_gram(self, matrix: np.ndarray, digits: np.dtype, index: int, threshold: float) -> _Factors:
         """Two factors of the shrunk matrix, from the whole spectrum of its small Gram matrix."""
-        eigenvalues, vectors = eigh(matmul(matrix, adjoint(matrix)))
-        gains = self._gains(eigenvalues, index, threshold)
-        left = adjoint(vectors[: len(gains)]) * gains
+        eigenvalues, vectors = eigh(gram(matrix, digits))
+        gains, vectors = self._gains(eigenvalues, index, threshold), vectors.astype(matrix.dtype, copy=False)
+        left = adjoint(vectors[: len(gains)]) * gains.astype(matrix.real.dtype)
         width = self._width(index)
         if _tracking_is_cheaper(matrix.shape, width):
             right = matmul(vectors[:width], matrix)
@@ -128,12 +145,13 @@ class SingularValueShrinker:
             return left @ vectors[: len(gains)], matrix
         return left, matmul(vectors[: len(gains)], matrix)
 
-    def _by_tracking(self, matrix: np.ndarray, index: int, threshold: float) -> tuple[np.ndarray, np.ndarray] | None:
+    def _by_tracking(self, matrix: np.ndarray, digits: np.dtype, index: int, threshold: float) -> _Factors | None:
         """The same factors by subspace iteration from the last call's directions, or None if that does not pay."""
         right = self._subspaces.pop(index, None)
         steps = 1 if right is not None else 3
         width = self._width(index)
         while _tracking_is_cheaper(matrix.shape, width):
+            matrix = matrix.astype(digits, copy=False)
             probes = matmul(matrix, adjoint(_resized(right, width, matrix)))
             if right is None:
                 probes = np.linalg.qr(probes)[0]
@@ -146,7 +164,7 @@ class SingularValueShrinker:
             projected = matmul(tests, matrix)
             projected *= scales
             try:
-                eigenvalues, vectors = eigh(matmul(projected, adjoint(projected)), metric)
+                eigenvalues, vectors = eigh(gram(projected), metric)
             except np.linalg.LinAlgError:  # The probes are dependent: the matrix has fewer directions than that.
                 return None
             right = matmul(vectors, projected)
@@ -158,6 +176,53 @@ class SingularValueShrinker:
                 self._subspaces[index] = right
                 return probes @ (adjoint(vectors[: len(gains)]) * (scales * gains)), right[: len(gains)]
         return None
+
+
+class SingularValueMap(SingularValueShrinker):
+    """Applies any map to each slice's singular values, in place, on the kernels of the built-in solvers.
+
+    Parameters
+    ----------
+    rule : callable
+        `rule(values, threshold)` gives the new singular values of one slice. It gets all of them, largest first. It
+        is also tried on made-up values, to learn how small the values are that it takes to 0.
+    tracks : bool
+        Whether to follow only the leading directions while few survive. `rule` then gets zeros for the others. Set it
+        to false if the rule depends on those, or revives a value after three that it took to 0.
+
+    Examples
+    --------
+    >>> shrink = SingularValueMap(lambda values, threshold: values * (values > threshold))
+    >>> spectrum = np.diag([3.0, 1.0])[None]
+    >>> shrink(spectrum, 2.0)
+    >>> spectrum[0].diagonal()
+    array([3., 0.])
+    """
+
+    _is_soft = False
+
+    def __init__(self, rule: Callable[[np.ndarray, float], np.ndarray], tracks: bool = True) -> None:
+        super().__init__()
+        self._rule, self._tracks, self._side = rule, tracks, 0
+
+    def shrink(self, matrix: np.ndarray, index: int, threshold: float) -> None:
+        self._side = min(matrix.shape)
+        super().shrink(matrix, index, threshold)
+
+    def _lowered(self, values: np.ndarray, index: int, threshold: float) -> np.ndarray:
+        padded = np.zeros(max(self._side, len(values)), values.dtype)
+        padded[: len(values)] = values
+        with np.errstate(divide="ignore", invalid="ignore"):
+            return np.asarray(self._rule(padded, threshold), values.dtype)[: len(values)]
+
+    def _vanishes(self, norm: float, index: int, threshold: float) -> bool:
+        return norm == 0
+
+    def _removes(self, small: float, norm: float, threshold: float) -> bool:
+        return self._lowered(np.r_[norm, np.full(self._side - 1, small)], 0, threshold)[-1] == 0
+
+    def _width(self, index: int) -> int:
+        return super()._width(index) if self._tracks else self._side
 
 
 @functools.lru_cache(8)

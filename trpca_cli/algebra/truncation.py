@@ -3,7 +3,7 @@
 import numpy as np
 
 from trpca_cli.algebra.lapack import adjoint, eigh, squared_norm, svd
-from trpca_cli.algebra.parallel import blocks, parallel_map
+from trpca_cli.algebra.parallel import blocks, gram, parallel_map
 
 Triplets = tuple[np.ndarray, np.ndarray, np.ndarray]
 
@@ -59,11 +59,10 @@ def leading_triplets(matrix: np.ndarray, rank: int) -> Triplets:
 
 def _gram(tall: np.ndarray) -> np.ndarray:
     """AᴴA in double precision."""
-    gram = np.zeros((tall.shape[1],) * 2, np.result_type(tall, np.float64))
+    total = np.zeros((tall.shape[1],) * 2, np.result_type(tall, np.float64))
     for rows in blocks(len(tall), tall.shape[1], 1 << 22):
-        block = tall[rows].astype(gram.dtype, copy=False)
-        gram += adjoint(block) @ block
-    return gram
+        total += gram(tall[rows].T, total.dtype)
+    return total.conj()
 
 
 def largest_singular_value(matrices: np.ndarray) -> float:
@@ -88,8 +87,8 @@ def singular_values(matrices: np.ndarray) -> np.ndarray:
     """All singular values of each matrix, largest first, from double Gram matrices: good to 1e-8 of the largest."""
 
     def of(matrix: np.ndarray) -> np.ndarray:
-        gram = _gram(matrix if matrix.shape[0] >= matrix.shape[1] else matrix.T)
-        return np.sqrt(np.maximum(np.linalg.eigvalsh(gram)[::-1], 0))
+        square = _gram(matrix if matrix.shape[0] >= matrix.shape[1] else matrix.T)
+        return np.sqrt(np.maximum(np.linalg.eigvalsh(square)[::-1], 0))
 
     return np.array(parallel_map(of, list(matrices)))
 

@@ -11,7 +11,7 @@ from typing import Any, Self, cast
 import hydra.version
 import yaml
 from hydra._internal.hydra import Hydra
-from hydra._internal.utils import create_config_search_path
+from hydra._internal.utils import create_config_search_path, get_args_parser
 from hydra.core.config_search_path import SearchPathQuery
 from hydra.core.config_store import ConfigStore
 from hydra.core.global_hydra import GlobalHydra
@@ -33,8 +33,20 @@ def let_hydra_answer(arguments: Arguments) -> int:
     sys.argv[1:] = [with_quoted_path(word, may_sweep=False) for word in arguments.words]
     # From Python 3.14 argparse refuses help that is not a string, and one of Hydra 1.3's is a lazy object.
     argparse.ArgumentParser._check_help = lambda parser, action: None  # type: ignore[attr-defined]
+    flags = get_args_parser().parse_known_intermixed_args()[0]
+    for group, _, name in (word.partition("=") for word in flags.overrides if flags.config_dir):
+        file = Path(flags.config_dir, group, f"{name}.py").expanduser().absolute()
+        if group in _PLUGGABLE and file.is_file() and not file.with_suffix(".yaml").exists():
+            _store_own(file)
     hydra.main(config_path=str(CONF), config_name="config", version_base="1.3")(lambda config: None)()
     return 0
+
+
+def _store_own(file: Path) -> None:
+    """Give Hydra a config for a plug-in that has no YAML file."""
+    from trpca_cli.config.plug_ins import own_config  # It loads the numerical stack.
+
+    ConfigStore.instance().store(file.stem, own_config(file), file.parent.name)
 
 
 class Composer(ExitStack):
@@ -93,7 +105,7 @@ class Composer(ExitStack):
         folders = [CONF, self._user_dir] if self._user_dir else [CONF]
         names = sorted(file.stem for folder in folders for file in folder.glob(f"{group}/*.yaml"))
         if name not in names and self._own_file(group, name):  # Its class has the defaults.
-            ConfigStore.instance().store(str(name), {"name": name}, group)
+            _store_own(Path(str(self._own_file(group, name))))
         elif name not in names and not (name is None and group == "experiment"):
             close = difflib.get_close_matches(str(name).lower(), names, n=1)
             hint = f"did you mean {close[0]}? The choices are" if close else "the choices are"

@@ -11,7 +11,7 @@ from pydantic import BaseModel
 from trpca_cli.api import PRECISIONS
 from trpca_cli.config.cell import GROUPS, Cell
 from trpca_cli.config.imported import Imported
-from trpca_cli.config.plug_ins import own_class
+from trpca_cli.config.plug_ins import naming_the_line, own_class
 from trpca_cli.config.settings import TRANSFORMS, Settings
 from trpca_cli.damage.noise import NOISES, Noise, NoNoise
 from trpca_cli.damage.sampling import SAMPLINGS, TCUR, CrossSampling, Full, Sampling
@@ -84,7 +84,8 @@ class Job:
         if isinstance(solver, Imported) and settings.restoring:
             raise NotApplicableError("solver=imported is for benchmarks, and mode=restore has nothing to score it by")
         job._check_sampling()
-        check_fit(solver, choice, job.shape)
+        with naming_the_line():
+            check_fit(solver, choice, job.shape)
         return job
 
     @property

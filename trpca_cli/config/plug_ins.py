@@ -7,6 +7,7 @@ import inspect
 import sys
 import traceback
 from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from pathlib import Path
 from types import ModuleType
 from typing import Any
@@ -15,7 +16,7 @@ from trpca_cli.damage.noise import Noise
 from trpca_cli.damage.sampling import Sampling
 from trpca_cli.errors import InputError
 from trpca_cli.scoring.table import SCORES, Score
-from trpca_cli.solvers.contract import Solver
+from trpca_cli.solvers.contract import ANY_TRANSFORM, Solver
 
 _BASES = {"solver": (Solver, "solve"), "sampling": (Sampling, "mask"), "noise": (Noise, "corrupt")}
 #: Columns of `results.csv` that a score of the same name would overwrite.
@@ -37,6 +38,38 @@ def own_class(group: str, file: str) -> Any:
     if group != "solver":
         found[0].name = Path(file).stem
     return found[0]
+
+
+def own_config(file: Path) -> dict[str, Any]:
+    """What stands in for a plug-in's YAML file. A solver brings its first transform."""
+    transforms = own_class("solver", str(file)).transforms if file.parent.name == "solver" else ()
+    if not set(transforms) <= set(ANY_TRANSFORM):
+        raise InputError(f"{file}: transforms must be a tuple of some of {', '.join(ANY_TRANSFORM)}")
+    brought = [{"override /transform@_global_.transform": name} for name in transforms[:1]]
+    return {"defaults": [*brought, "_self_"], "name": file.stem}
+
+
+def located(error: BaseException) -> str:
+    """The error in one line, after the last line of a plug-in or of its helpers that it came through, if any."""
+    places = [(frame.f_code.co_filename, line) for frame, line in traceback.walk_tb(error.__traceback__)]
+    message = str(error)
+    if isinstance(error, SyntaxError) and error.filename and error.lineno:
+        places, message = [*places, (error.filename, error.lineno)], error.msg
+    own = [f"{file}, line {line}: " for file, line in places if Path(file) in _own_files]
+    return "".join(own[-1:]) + " ".join(f"{type(error).__name__}: {message}".split())
+
+
+@contextmanager
+def naming_the_line() -> Iterator[None]:
+    """Turn a plug-in's own error into a message with its file and line."""
+    try:
+        yield
+    except InputError:
+        raise
+    except Exception as error:
+        if not any(Path(entry.filename) in _own_files for entry in traceback.extract_tb(error.__traceback__)):
+            raise
+        raise InputError(located(error)) from None
 
 
 def own_scores(plug_ins: Mapping[str, str]) -> dict[str, Score]:
@@ -86,6 +119,7 @@ def _imported_names(file: Path) -> Iterator[str]:
 
 
 _helper_folders: set[str] = set()
+_own_files: set[Path] = set()
 
 
 def _look_beside(file: Path) -> None:
@@ -104,6 +138,7 @@ def _look_beside(file: Path) -> None:
 
 
 def _load(file: Path) -> ModuleType:
+    _own_files.update(with_helpers(file))
     if len(with_helpers(file)) > 1:
         _look_beside(file)
     package = sys.modules[f"trpca_user_{file.parent.name}s"] = ModuleType(f"trpca_user_{file.parent.name}s")
@@ -115,5 +150,5 @@ def _load(file: Path) -> ModuleType:
     try:
         exec(compile(file.read_bytes(), file, "exec"), module.__dict__)
     except Exception as error:
-        raise InputError(f"{file} cannot be imported: {traceback.format_exception_only(error)[-1].strip()}") from None
+        raise InputError(f"{file} cannot be imported: {located(error).removeprefix(f'{file}, ')}") from None
     return module

@@ -12,6 +12,7 @@ import numpy as np
 from trpca_cli.algebra.parallel import use_threads
 from trpca_cli.config.budget import size_text
 from trpca_cli.config.job import Job
+from trpca_cli.config.plug_ins import located
 from trpca_cli.data.dataset import shape_text
 from trpca_cli.errors import InputError, NotApplicableError
 from trpca_cli.running.plan import Trial, flat_settings, identify
@@ -84,7 +85,7 @@ class Worker:
         except (Exception, SystemExit) as error:
             if is_storing and isinstance(error, OSError):
                 raise
-            return store_failure(trial, folder, Status.FAILED, _one_line(error), traceback.format_exc())
+            return store_failure(trial, folder, Status.FAILED, located(error), traceback.format_exc())
         record = self._record(job, trial, outcome, failure)
         folder.write_record(record)
         return record
@@ -161,12 +162,8 @@ def _write_whole(write: Callable[[Path], object], folder: Path) -> str | None:
     except Exception as error:
         for path in set(folder.iterdir()) - before:
             remove(path)
-        return str(error) if isinstance(error, InputError) else _one_line(error)
+        return str(error) if isinstance(error, InputError) else located(error)
     return None
-
-
-def _one_line(error: BaseException) -> str:
-    return " ".join(f"{type(error).__name__}: {error}".split())
 
 
 def _plain(value: Any) -> Any:

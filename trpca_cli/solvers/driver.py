@@ -2,7 +2,8 @@
 
 import math
 import time
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from enum import StrEnum
 
@@ -53,8 +54,15 @@ class Driver:
 
     @property
     def seconds(self) -> float:
-        """Time since the start, without the time that the monitor took."""
+        """Time since the start, without the pauses."""
         return time.perf_counter() - self._started
+
+    @contextmanager
+    def paused(self) -> Iterator[None]:
+        """Stop the clock, for work that is no part of the method."""
+        since = time.perf_counter()
+        yield
+        self._started += time.perf_counter() - since
 
     @property
     def out_of_time(self) -> bool:
@@ -114,9 +122,8 @@ class Driver:
             self.history.seconds.append(self.seconds)
             self.history.residual.append(float(residual))
             if self._monitor and estimate:
-                paused = time.perf_counter()
-                self.history.error.append(self._monitor(estimate()))
-                self._started += time.perf_counter() - paused
+                with self.paused():
+                    self.history.error.append(self._monitor(estimate()))
             if self._progress:
                 self._progress(self._stage, iteration, max_iter, residual)
             lowest = min(lowest, residual)

@@ -9,6 +9,7 @@ from typing import Self
 
 import numpy as np
 
+from trpca_cli.config.plug_ins import located
 from trpca_cli.errors import InputError
 from trpca_cli.scoring.recovery import Comparison
 from trpca_cli.scoring.table import SCORES, Score
@@ -70,7 +71,7 @@ class Outcome:
             except Exception as error:
                 if name in SCORES:
                     raise
-                raise InputError(f"score/{name}.py: {type(error).__name__}: {error}") from error
+                raise InputError(located(error)) from error
 
     def score(self, **scores: float) -> None:
         if undeclared := scores.keys() - SCORES.keys():

@@ -24,6 +24,8 @@ _FILTERS = {
     * np.sqrt([[1], [4], [6], [4], [1]])
     / 16,
 }
+#: A fit with more degrees of freedom than there are observations cannot be exact, and stops at this many times `tol`.
+_INEXACT = 25
 
 
 def framelet(name: str, levels: int, length: int) -> tuple[np.ndarray, np.ndarray, list[float]]:
@@ -59,6 +61,7 @@ class FTNN(PenaltySolver):
         analysis, synthesis = analysis.astype(problem.dtype), synthesis.astype(problem.dtype)
         # The authors clamp at 0, which is right only for data that have no negative values.
         floor = 0 if estimate.min() >= 0 else -np.inf
+        observed = gaps.size - np.count_nonzero(gaps)
         bands = (analysis @ tubes(estimate)).reshape(-1, *estimate.shape[1:])
         multiplier, shrinkers = np.zeros_like(bands), [SingularValueShrinker() for _ in weights]
         size = math.sqrt(squared_norm(bands))
@@ -88,6 +91,9 @@ class FTNN(PenaltySolver):
                 step = math.hypot(move, mismatch) / penalty.relaxation
                 penalty.observe(step / size, step, mismatch, scaled)
                 yield step / size
+                freedom = sum(each.degrees_of_freedom(estimate.shape[1:]) for each in shrinkers) / len(shrinkers)
+                if freedom > observed and step / size < _INEXACT * self.tol:
+                    return
 
         driver.run(steps(), self.tol, self.max_iter, lambda: estimate)
         return Estimate(estimate, chosen=chosen | {"rho": penalty.mean_growth})

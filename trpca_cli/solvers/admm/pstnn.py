@@ -15,6 +15,18 @@ from trpca_cli.solvers.problem import Problem
 
 #: The authors count the singular values above this share of the slice's largest, but on the clean tensor.
 _LEADING = 0.02
+#: The rough estimate sees at least this many times as many lines as the shorter side has, and at least this many.
+_PILOT_ASPECT, _PILOT_LINES = 3, 1000
+
+
+def _pilot(problem: Problem, lam: float, search: Driver) -> np.ndarray:
+    """A rough TRPCA estimate. Of very long slices, evenly spaced lines have about the same spectrum as all."""
+    most = max(_PILOT_ASPECT * min(problem.shape[:2]), _PILOT_LINES)
+    part = problem.part(*(slice(None, None, max(1, length // most)) for length in problem.shape[:2]))
+    if part.shape == problem.shape or not part.stack().any():
+        part = problem
+    lam *= theoretical_lam(part) / theoretical_lam(problem)
+    return TRPCA.configured(lam=lam, tol=5e-3).solve(part, search).low_rank
 
 
 class PSTNN(AdmmSolver):
@@ -34,7 +46,7 @@ class PSTNN(AdmmSolver):
     def solve(self, problem: Problem, driver: Driver) -> Estimate:
         lam = theoretical_lam(problem) if self.lam == "theory" else self.lam
         if self.rank == "auto":
-            pilot = TRPCA.configured(lam=lam, tol=5e-3).solve(problem, driver.search("choosing N")).low_rank
+            pilot = _pilot(problem, lam, driver.search("choosing N"))
             values = singular_values(problem.transform.forward(pilot))
             del pilot
             # Beyond a fifth of the side, the free directions could absorb the outliers themselves.

@@ -6,13 +6,7 @@ import numpy as np
 import scipy.fft
 from pydantic import Field
 
-from trpca_cli.algebra.differences import (
-    add_difference_adjoint,
-    difference,
-    laplacian_eigenvalues,
-    smoothed,
-    smoothing_gains,
-)
+from trpca_cli.algebra.differences import Smoother, add_difference_adjoint, difference, laplacian_eigenvalues
 from trpca_cli.algebra.parallel import parallel_map
 from trpca_cli.algebra.shrinkage import SMALL_SLICE, SingularValueShrinker
 from trpca_cli.algebra.transforms import DFT
@@ -112,7 +106,7 @@ class WholeGradientStep(StackStep):
         self._shrinkers = [SingularValueShrinker() for _ in axes]
         self._gradients = [np.zeros_like(self._split) for _ in axes]
         self._multipliers = [np.zeros_like(self._split) for _ in axes]
-        self._gains = smoothing_gains(self._split, self._axes, _DATA_WEIGHT)
+        self._smoother = Smoother(self._split, self._axes, _DATA_WEIGHT)
 
     def _spectrum(self, split: np.ndarray) -> np.ndarray:
         return self._transform.forward(split.reshape(self.stack.shape))
@@ -127,7 +121,7 @@ class WholeGradientStep(StackStep):
         for axis, gradient, multiplier, _ in states:
             multiplier *= penalty.ratio
             add_difference_adjoint(self._split, gradient - multiplier, axis)
-        self._split[...] = smoothed(self._split, self._axes, self._gains)
+        self._split[...] = self._smoother(self._split)
         for axis, gradient, multiplier, shrink in states:
             multiplier += gradient + penalty.relaxation * (difference(self._split, axis) - gradient)
             spectrum = self._spectrum(multiplier)

@@ -17,7 +17,7 @@ from trpca_cli.algebra.truncation import Triplets, Truncator
 from trpca_cli.solvers.contract import Estimate
 from trpca_cli.solvers.cur.cross import Cross
 from trpca_cli.solvers.cur.cur_factors import CUR
-from trpca_cli.solvers.cur.ridge import filter_factors, inverted
+from trpca_cli.solvers.cur.ridge import damped, inverted
 from trpca_cli.solvers.problem import Problem
 
 #: Any step under 2 shrinks the residual of a projection. Steps of 1/rate diverge on real scans.
@@ -156,13 +156,13 @@ class CrossFit:
         residual *= lengths[2]
         move = self._transform.forward(residual)
         self._core += move
-        left, self._values, right = self._truncate(self._core)
+        left, self.values, right = self._truncate(self._core)
         if gradual:
             # The largest singular value of white noise with the step's energy.
             noise = np.linalg.norm(move, axis=(1, 2)) * sum(side**-0.5 for side in move.shape[1:])
-            clear = self._values > _CLEARANCE * noise[:, None]
-            left, self._values, right = left * clear[:, None], self._values * clear, right * clear[..., None]
-        np.matmul(left * self._values[:, None], right, out=self._core)
+            clear = self.values > _CLEARANCE * noise[:, None]
+            left, self.values, right = left * clear[:, None], self.values * clear, right * clear[..., None]
+        np.matmul(left * self.values[:, None], right, out=self._core)
         bases = [right, np.ascontiguousarray(left.swapaxes(1, 2))]
         sizes = [self._step_arm(data, arm, bases[arm], lengths[arm], limit) for arm in (0, 1)]
         self._bases = bases
@@ -186,25 +186,23 @@ class CrossFit:
 
     def factors(self, ridge: float = 0) -> CrossFactors:
         """The spectra of C ∗ V and of Σ⁺ ∗ Wᴴ ∗ R, where U = W ∗ Σ ∗ Vᴴ, with this ridge in Σ⁺."""
-        cross, values = self.data.cross, self._values
+        cross, values = self.data.cross, self.values
         tall = np.concatenate([self._bases[1].swapaxes(1, 2) * values[:, None], *self._coefficients[0]], axis=1)
         arm = [part * inverted(values)[:, None] for part in self._coefficients[1]]
         wide = np.concatenate([self._bases[0].swapaxes(1, 2), *arm], axis=1)
-        if ridge:
-            wide *= filter_factors(values, ridge)[:, None]
         rows = np.argsort(np.concatenate([cross.rows, cross.other_rows]))
         columns = np.argsort(np.concatenate([cross.columns, cross.other_columns]))
-        return tall[:, rows], np.ascontiguousarray(wide[:, columns].swapaxes(1, 2))
+        return tall[:, rows], damped(np.ascontiguousarray(wide[:, columns].swapaxes(1, 2)), values, ridge)
 
     def estimate(self, ridge: float = 0) -> Estimate:
-        cross, core = self.data.cross, (self._bases[1].swapaxes(1, 2), self._values, self._bases[0])
+        cross, core = self.data.cross, (self._bases[1].swapaxes(1, 2), self.values, self._bases[0])
         return cur_estimate(self._transform, cross, core, self.factors(), ridge)
 
 
 def cur_estimate(transform: Transform, cross: Cross, core: Triplets, halves: CrossFactors, ridge: float) -> Estimate:
     """C ∗ U⁺ ∗ R, from U's triplets and the two halves that have no ridge yet."""
     tall, wide = halves
-    stack = assemble(tall, filter_factors(core[1], ridge)[..., None] * wide if ridge else wide, transform)
+    stack = assemble(tall, damped(wide, core[1], ridge), transform)
     return Estimate(stack, factors=CUR(transform, (cross.rows, cross.columns), core, halves, ridge))
 
 

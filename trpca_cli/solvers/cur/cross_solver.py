@@ -19,6 +19,10 @@ from trpca_cli.solvers.problem import Problem
 
 #: A plateau at over this many times `tol` is a stall.
 _FAR = 10
+#: Held-out errors of the ridge between which interpolation shows U's spectrum, and no exact fit is likely.
+_NEARLY_EXACT, _INFORMATIVE = 0.01, 0.5
+#: A rank whose error is within this factor of the ridge's may beat it after a search.
+_RIVAL = 1.5
 _UNTRIED = "The cross has a single row, so none could be held out, and the error is unknown."
 
 
@@ -103,9 +107,16 @@ class CrossSolver(Solver):
             # A median is noisy, and blind to the outliers that a spare rank takes in, so that rank must gain clearly.
             best = trials.at_best_rank(first, worthwhile=0.12) if is_free else trials.iterated(first)
             return replace(best, exact=None)
+        ridged = None
+        if is_free and self.start != "zero" and self.ridge == "auto" and self.stop == "holdout":
+            ridged, knees = trials.with_ridge(first.rank)
+            # Where interpolation works, a low rank shows as a knee in U's spectrum. If that is no rival, none is sought.
+            rivals = (trials.iterated(replace(first, rank=rank)).error for rank in knees)
+            if _NEARLY_EXACT < ridged.error < _INFORMATIVE and all(error > _RIVAL * ridged.error for error in rivals):
+                return ridged
         best = plain = trials.at_best_rank(first) if is_free else trials.iterated(first)
-        if is_free and self.start != "zero" and self.ridge == "auto" and self.stop == "holdout" and not best.exact:
-            best = min(best, trials.with_ridge(first.rank), key=lambda choice: choice.error)
+        if ridged and not best.exact:
+            best = min(best, ridged, key=lambda choice: choice.error)
         # A gradual fit can use a weak direction that the plain one lost to noise.
         others = [replace(plain, gradual=True, rank=min(plain.rank + is_free, held.cross.largest_rank))]
         if self.start == "auto":

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from trpca_cli.algebra.flanks import distances_to_observations, interpolated
+from trpca_cli.algebra.flanks import Flanks
 from trpca_cli.algebra.parallel import blocks, parallel_map
 from trpca_cli.solvers.cur.cross import Cross
 from trpca_cli.solvers.cur.cross_fit import Start
@@ -51,16 +51,20 @@ def _blend_of_lines(observed: np.ndarray) -> np.ndarray:
     mean, variance = (seen.mean(), seen.var()) if seen.size else (0, 0)
     if not variance > 0:
         return np.where(missing, mean, observed)
-    total, weights = np.full_like(observed, mean), np.ones_like(observed)
+    gaps = np.flatnonzero(missing)
+    total, weights = np.full(len(gaps), mean, observed.dtype), np.ones(len(gaps), observed.dtype)
     for axis in (1, 2):
         if (variogram := _variogram(observed, axis)) is None:
             continue
         by_distance = (variance / np.maximum(variogram, 1e-6 * variance)) ** 2
         by_distance[-1] = 0  # The distance on a line without observations.
-        weight = by_distance.astype(observed.dtype)[distances_to_observations(missing, axis)]
-        total += weight * np.nan_to_num(interpolated(observed, axis), copy=False)
+        flanks = Flanks.of(~missing, gaps, axis)
+        weight = by_distance.astype(observed.dtype).take(flanks.distance.astype(np.intp))
+        total += weight * np.nan_to_num(flanks.line(observed), copy=False)
         weights += weight
-    return np.where(missing, total / weights, observed)
+    filled = observed.copy()
+    filled.put(gaps, total / weights)
+    return filled
 
 
 def _variogram(observed: np.ndarray, axis: int) -> np.ndarray | None:

@@ -24,6 +24,11 @@ def filter_factors(values: np.ndarray, ridge: float) -> np.ndarray:
     return np.divide(values, np.hypot(values, ridge * noise), out=np.zeros_like(values), where=values > 0) ** 2
 
 
+def damped(wide: np.ndarray, values: np.ndarray, ridge: float) -> np.ndarray:
+    """The spectrum of Σ⁺ ∗ Wᴴ ∗ R, with this ridge in Σ⁺."""
+    return filter_factors(values, ridge)[..., None] * wide if ridge else wide
+
+
 def search_ridge(error_of: Callable[[float], float]) -> tuple[float, float]:
     """The best ridge from 1/16 to 16 and its error, found by walking downhill from 1 in steps of √2."""
     place = _RIDGES.index(1)

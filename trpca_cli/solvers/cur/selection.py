@@ -6,15 +6,19 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from typing import Literal
 
+import numpy as np
+
 from trpca_cli.solvers.cur.cross_fit import CrossData, CrossFactors, CrossFit
 from trpca_cli.solvers.cur.held_out import EXACT, HeldOut
 from trpca_cli.solvers.cur.interpolation import interpolated_start
-from trpca_cli.solvers.cur.ridge import search_ridge
+from trpca_cli.solvers.cur.ridge import damped, search_ridge
 from trpca_cli.solvers.driver import Driver
 from trpca_cli.solvers.search import search_count
 
 PATIENCE = 4
 _TRIAL_ITERATIONS = 60
+#: An offset makes a knee of its own.
+_KNEES = 2
 #: A residual that changes by less than this share in `PATIENCE` iterations is on a plateau.
 PLATEAU = 0.02
 
@@ -82,8 +86,12 @@ class Trials:
 
         return tried[search_count(error_of, self._held.cross.largest_rank, self._search, EXACT, **margin)]
 
-    def with_ridge(self, rank: int) -> Choice:
+    def with_ridge(self, rank: int) -> tuple[Choice, list[int]]:
+        """The best ridge, and the ranks after which the interpolated U's singular values fall most steeply."""
         fit = CrossFit(self._data, min(rank, self._held.cross.largest_rank))
         fit.start_from(self._interpolated)
-        ridge, error = search_ridge(lambda ridge: self._held.error(*fit.factors(ridge)))
-        return Choice("interpolated", rank, ridge=ridge, error=error)
+        left, right = fit.factors()
+        ridge, error = search_ridge(lambda ridge: self._held.error(left, damped(right, fit.values, ridge)))
+        pooled = np.linalg.norm(fit.values, axis=0)[: fit.values.shape[1] // 2 + 1]
+        knees = 1 + np.argsort(pooled[1:] / np.maximum(pooled[:-1], np.finfo(pooled.dtype).tiny))[:_KNEES]
+        return Choice("interpolated", rank, ridge=ridge, error=error), knees.tolist() or [1]

@@ -11,7 +11,7 @@ from trpca_cli.solvers.contract import ANY_TRANSFORM, Auto, Count, Estimate, Non
 from trpca_cli.solvers.cur.cross import Cross, require_cross
 from trpca_cli.solvers.cur.cross_fit import CrossFactors, cur_estimate
 from trpca_cli.solvers.cur.held_out import EXACT, HeldOut
-from trpca_cli.solvers.cur.ridge import filter_factors, inverted, search_ridge
+from trpca_cli.solvers.cur.ridge import damped, inverted, search_ridge
 from trpca_cli.solvers.driver import Driver
 from trpca_cli.solvers.problem import Problem
 from trpca_cli.solvers.search import search_count
@@ -61,7 +61,7 @@ def join_strips(
         error_at = functools.cache(lambda rank: held.error(left[..., :rank], right[:, :rank]))
         rank = search_count(error_at, held.cross.largest_rank, driver.search("rank"), EXACT)
         if ridge == "auto" and error_at(rank) > EXACT:
-            best, error = search_ridge(lambda ridge: held.error(left, filter_factors(values, ridge)[..., None] * right))
+            best, error = search_ridge(lambda ridge: held.error(left, damped(right, values, ridge)))
             rank, ridge = (cross.largest_rank, best) if error < error_at(rank) else (rank, 0)
     rank, ridge = cross.largest_rank if rank == "auto" else rank, 0 if ridge == "auto" else ridge
     estimate = cur_estimate(problem.transform, cross, *decomposed(cross.rows, rank), ridge)

@@ -5,11 +5,11 @@ over the number of all entries, plus γ times the total variation of A along n1,
 """
 
 import math
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from trpca_cli.solvers.contract import Auto, Count, NonNegative, Solver
+from trpca_cli.solvers.contract import Auto, Count, NonNegative, Positive, Solver
 from trpca_cli.solvers.factorised.training import Model, NeuralSolver, as_array
 from trpca_cli.solvers.factors import Factors
 from trpca_cli.solvers.problem import Problem
@@ -18,6 +18,8 @@ if TYPE_CHECKING:
     from torch import Tensor
 
 _LEAK = 0.01
+#: The authors' γ and weight decay, times the two million entries of their demo: the misfit is divided by the entries.
+_VARIATION, _DECAY = 2e-3, 0.2
 #: Tubes of at most this many entries count as colours, for which the authors take ten times as many slices.
 _MOST_COLOURS = 4
 
@@ -63,14 +65,21 @@ class HLRTF(NeuralSolver):
     rank: Count | Auto
     #: m.
     slices: Count | Auto
-    gamma: NonNegative
+    gamma: NonNegative | Auto
+    step: Positive
 
     def check(self, shape: tuple[int, ...]) -> None:
         super().check(shape)
         Solver.check(self, shape)
 
-    def network(self, problem: Problem) -> tuple[Model, dict[str, object]]:
-        n1, n2, n3 = problem.shape
-        rank = min(max(n2 // 5, 2), n1, n2) if self.rank == "auto" else self.rank
-        slices = n3 * (10 if n3 <= _MOST_COLOURS else 1) if self.slices == "auto" else self.slices
-        return _Model(problem, self.device, rank, slices, self.gamma), {"rank": rank, "slices": slices}
+    def automatic(self, problem: Problem) -> dict[str, Any]:
+        (n1, n2, n3), entries = problem.shape, math.prod(problem.shape)
+        return {
+            "rank": min(max(n2 // 5, 2), n1, n2),
+            "slices": n3 * (10 if n3 <= _MOST_COLOURS else 1),
+            "gamma": _VARIATION / entries,
+            "weight_decay": _DECAY / entries,
+        }
+
+    def network(self, problem: Problem, keys: dict[str, Any]) -> Model:
+        return _Model(problem, self.device, keys["rank"], keys["slices"], keys["gamma"])

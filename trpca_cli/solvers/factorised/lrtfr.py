@@ -4,11 +4,12 @@ Each function is a network of two layers sin(ω(Wx + b)) and a linear one. The l
 """
 
 import math
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import numpy as np
 from pydantic import Field
 
+from trpca_cli.algebra.lapack import squared_norm
 from trpca_cli.errors import InputError
 from trpca_cli.solvers.contract import Auto, Count, Positive, unseen_by_unfoldings
 from trpca_cli.solvers.factorised.training import Model, NeuralSolver, as_array
@@ -17,6 +18,11 @@ from trpca_cli.solvers.problem import Problem
 
 if TYPE_CHECKING:
     from torch import Tensor
+
+#: A step changes a layer's output in proportion to its width.
+_STEP_BY_WIDTH, _LONGEST_STEP = 0.3, 2e-3
+#: The authors' weight decay, over the norm of their demo's observations. Theirs takes small or signed data to zero.
+_DECAY_BY_NORM = 0.01
 
 
 class _Model(Model):
@@ -60,6 +66,7 @@ class LRTFR(NeuralSolver):
     rank: Annotated[list[Count], Field(min_length=3, max_length=3)] | Count | Auto
     width: Count | Auto
     omega: Positive
+    step: Positive | Auto
 
     def check_axes(self, lengths: tuple[int, ...]) -> None:
         if isinstance(self.rank, list) and np.greater(self.rank, lengths).any():
@@ -68,11 +75,16 @@ class LRTFR(NeuralSolver):
     def blind_spots(self, mask: np.ndarray, truncated: bool) -> list[np.ndarray]:
         return unseen_by_unfoldings(mask, range(mask.ndim))
 
-    def network(self, problem: Problem) -> tuple[Model, dict[str, object]]:
+    def automatic(self, problem: Problem) -> dict[str, Any]:
         n1, n2, n3 = problem.shape
-        if self.rank == "auto":
-            ranks = [max(n1 // 2, 1), max(n2 // 2, 1), n3]
-        else:
-            ranks = self.rank if isinstance(self.rank, list) else [min(self.rank, length) for length in problem.shape]
         width = n2 if self.width == "auto" else self.width
-        return _Model(problem, self.device, ranks, width, self.omega), {"rank": ranks, "width": width}
+        return {
+            "rank": [max(n1 // 2, 1), max(n2 // 2, 1), n3],
+            "width": width,
+            "step": min(_STEP_BY_WIDTH / width, _LONGEST_STEP),
+            "weight_decay": _DECAY_BY_NORM * math.sqrt(squared_norm(problem.stack())),
+        }
+
+    def network(self, problem: Problem, keys: dict[str, Any]) -> Model:
+        ranks = np.minimum(keys["rank"], problem.shape).tolist()
+        return _Model(problem, self.device, ranks, keys["width"], self.omega)

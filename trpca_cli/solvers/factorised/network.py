@@ -16,7 +16,10 @@ class NetworkFit:
     def __init__(self, problem: Problem, cores: list[np.ndarray], start: np.ndarray | None = None) -> None:
         self.cores, self._shape = cores, problem.shape
         self._tensor, seen = problem.tensor().reshape(problem.lengths), problem.seen
-        self._gaps, self.energy = (~seen).reshape(problem.lengths).astype(problem.dtype), squared_norm(self._tensor) or 1
+        self._gaps, self.energy = (
+            (~seen).reshape(problem.lengths).astype(problem.dtype),
+            squared_norm(self._tensor) or 1,
+        )
         mean = float(self._tensor.sum(dtype=np.float64)) / max(int(np.count_nonzero(seen)), 1)
         self.estimate = np.full_like(self._tensor, mean) if start is None else start
         self._tensor += self._gaps * self.estimate

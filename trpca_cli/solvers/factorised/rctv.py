@@ -13,7 +13,7 @@ from typing import Annotated
 import numpy as np
 from pydantic import Field
 
-from trpca_cli.algebra.differences import add_difference_adjoint, difference, smoothed, smoothing_gains
+from trpca_cli.algebra.differences import Smoother, add_difference_adjoint, difference
 from trpca_cli.algebra.lapack import squared_norm, svd
 from trpca_cli.algebra.parallel import matmul
 from trpca_cli.algebra.shrinkage import soft
@@ -23,8 +23,8 @@ from trpca_cli.roles import Role
 from trpca_cli.solvers.admm.penalty import fastest_growth
 from trpca_cli.solvers.contract import Auto, Count, Estimate, NonNegative, Positive, Solver
 from trpca_cli.solvers.driver import Driver
-from trpca_cli.solvers.holdout import has_large_gaps
 from trpca_cli.solvers.factors import Tucker
+from trpca_cli.solvers.holdout import has_large_gaps
 from trpca_cli.solvers.problem import Problem
 from trpca_cli.solvers.search import Validation, central_part, search_count
 
@@ -64,13 +64,13 @@ class _Fit:
         size, least = squared_norm(data), threshold * float(np.finfo(data.dtype).eps) ** 2
         target, multiplier = data.reshape(len(data), -1), np.zeros_like(data)
         images = matmul(basis.T, target).reshape(-1, *data.shape[1:])
-        gains, slopes = smoothing_gains(images, _AXES, 1), {axis: np.zeros_like(images) for axis in _AXES}
+        smoother, slopes = Smoother(images, _AXES, 1), {axis: np.zeros_like(images) for axis in _AXES}
         while True:
             total, gradients = matmul(basis.T, target).reshape(images.shape), {}
             for axis in _AXES:
                 gradients[axis] = soft(difference(images, axis) + slopes[axis], tau * threshold)
                 add_difference_adjoint(total, gradients[axis] - slopes[axis], axis)
-            images = smoothed(total, _AXES, gains)
+            images = np.ascontiguousarray(smoother(total))
             coefficients = images.reshape(len(images), -1)
             left, _, right = svd(matmul(target, coefficients.T))
             basis = left @ right

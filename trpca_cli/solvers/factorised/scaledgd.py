@@ -84,7 +84,9 @@ class _Fit:
             if misfit < _RISE * accepted:
                 accepted, earlier = misfit, (self.left, self.right)
                 self._transform.forward(residual, self._spectrum)
-                moves = [np.concatenate(each) for each in zip(*parallel_map(self._directions, self._parts), strict=True)]
+                moves = [
+                    np.concatenate(each) for each in zip(*parallel_map(self._directions, self._parts), strict=True)
+                ]
             else:  # η over the observed share overshoots where a few rows or columns dominate.
                 step /= 2
             self._move_to(*(old + step / self._share * move for old, move in zip(earlier, moves, strict=True)))

@@ -8,67 +8,145 @@ import numpy as np
 from pydantic import Field
 
 from trpca_cli.algebra.lapack import squared_norm, svd
-from trpca_cli.algebra.parallel import matmul
-from trpca_cli.algebra.stacks import fold, unfold
+from trpca_cli.algebra.parallel import blocks, matmul, parallel_map
+from trpca_cli.algebra.stacks import unfold
 from trpca_cli.errors import InputError
 from trpca_cli.solvers.contract import Auto, Count, Estimate, NonNegative, Solver, unseen_by_unfoldings
 from trpca_cli.solvers.driver import Driver
-from trpca_cli.solvers.problem import Problem
+from trpca_cli.solvers.factors import Unfoldings
+from trpca_cli.solvers.problem import Problem, observations
 from trpca_cli.solvers.search import Validation
 
 _LARGEST_RANK = 50
 #: Iterations without a gain on the held-out entries after which the ranks stop growing.
 _PATIENCE = 25
+#: Fewer are enough once no rank can grow.
+_PATIENCE_AT_LARGEST = 5
+#: Observations on which each mode's misfit is measured. It only sets the weights and the pace.
+_MOST_SAMPLED = 200_000
 #: On colour photographs, keeping the colours' mode loses up to 10 dB at 0.6 observations a pixel, and gains 2 at 1.5.
 _LEAST_PER_FIBRE = 1.25
 
 
+class _Unfolding:
+    """Products with one unfolding of a stack, which is never formed: its columns lie in runs, one after another."""
+
+    def __init__(self, stack: np.ndarray, mode: int) -> None:
+        axis = (mode - 2) % stack.ndim
+        self._runs = stack.reshape(math.prod(stack.shape[:axis]), stack.shape[axis], -1)
+        self._parts = blocks(len(self._runs), self._runs[0].size)
+        #: A view of the matrix, where one exists.
+        self._matrix = unfold(stack, mode) if 1 in self._runs.shape[::2] else None
+
+    def _in_runs(self, wide: np.ndarray) -> np.ndarray:
+        return wide.reshape(len(wide), len(self._runs), -1).swapaxes(0, 1)
+
+    def times_transposed(self, wide: np.ndarray) -> np.ndarray:
+        if self._matrix is not None:
+            return matmul(self._matrix, wide.T)
+        runs = self._in_runs(wide).swapaxes(1, 2)
+        return np.sum(parallel_map(lambda part: (self._runs[part] @ runs[part]).sum(axis=0), self._parts), axis=0)
+
+    def projected(self, basis: np.ndarray) -> np.ndarray:
+        if self._matrix is not None:
+            return matmul(basis.T, self._matrix)
+        wide = np.empty((basis.shape[1], self._runs.size // len(basis)), basis.dtype)
+        parallel_map(lambda part: np.matmul(basis.T, self._runs[part], out=self._in_runs(wide)[part]), self._parts)
+        return wide
+
+    def assign(self, left: np.ndarray, right: np.ndarray) -> None:
+        if self._matrix is None:
+            parallel_map(lambda part: np.matmul(left, self._in_runs(right)[part], out=self._runs[part]), self._parts)
+        elif len(self._runs) == 1:
+            matmul(left, right, out=self._matrix)
+        else:
+            matmul(right.T, left.T, out=self._matrix.T)
+
+
 class _Factorisations:
     def __init__(self, problem: Problem, factors: dict[int, np.ndarray], start: np.ndarray | None = None) -> None:
-        #: Bₙ, by mode.
+        #: By mode, a matrix with the rows' span of Bₙ. Bₙ itself is its entry in `_mixes`, if any, times that.
         self.factors = factors
-        self._data, mask = problem.stack().reshape(problem.split_shape), problem.mask_stack()
-        self._seen = np.ones(self._data.shape, bool) if mask is None else mask.reshape(self._data.shape)
-        self._size = math.sqrt(squared_norm(self._data))
-        self.estimate = np.zeros_like(self._data) if start is None else start
+        self._mixes: dict[int, np.ndarray] = {}
+        data, seen = observations(problem)
+        self._seen = np.flatnonzero(seen)
+        self._values = data.take(self._seen)
+        self._sample = self._seen[:: -(-len(self._seen) // _MOST_SAMPLED)].copy()
+        self._sampled_values = data.take(self._sample)
+        self._size = math.sqrt(squared_norm(self._sampled_values)) or 1.0
+        self.estimate = np.zeros(problem.split_shape, data.dtype) if start is None else start
+        self._spare, self._product = data.reshape(problem.split_shape), np.empty_like(self.estimate)
         self.weights = dict.fromkeys(factors, 1 / len(factors))
         self.errors = dict.fromkeys(factors, math.inf)
+        #: By mode, the two matrices whose product is its share of the estimate.
+        self.terms: dict[int, tuple[np.ndarray, np.ndarray]] = {}
         self._decreased: set[int] = set()
 
     def stack(self) -> np.ndarray:
         return self.estimate.reshape(-1, *self.estimate.shape[-2:])
 
+    def _factorise(self, matrix: _Unfolding, mode: int, decrease: bool) -> tuple[np.ndarray, np.ndarray]:
+        """AₙBₙ is the projection on Aₙ's range; forming it from an orthonormal basis avoids squaring Aₙ's condition."""
+        left = matrix.times_transposed(self.factors[mode])
+        basis, values, rotation = svd(left @ self._mixes.pop(mode).T if mode in self._mixes else left)
+        present = values > np.finfo(values.dtype).eps * values[0]
+        projected = matrix.projected(basis)
+        if decrease and mode not in self._decreased and (rank := _rank_at_gap(values)):
+            self._decreased.add(mode)
+            turn = svd(projected)[0][:, :rank]
+            basis, projected = basis @ turn, turn.T @ projected
+        else:
+            self._mixes[mode] = rotation.T * np.divide(1, values, out=np.zeros_like(values), where=present)
+        self.factors[mode] = projected
+        return basis, projected
+
     def step(self, decrease: bool = False) -> float:
-        filled = self._data + self.estimate * ~self._seen
-        self.estimate = np.zeros_like(filled)
-        for mode, factor in self.factors.items():
-            matrix = unfold(filled, mode)
-            # AₙBₙ is the projection on Aₙ's range; forming it from an orthonormal basis avoids squaring Aₙ's condition.
-            basis, values, rotation = svd(matmul(matrix, factor.T))
-            projected = matmul(basis.T, matrix)
-            present = values > np.finfo(values.dtype).eps * values[0]
-            self.factors[mode] = (rotation.T[:, present] / values[present]) @ projected[present]
-            if decrease and mode not in self._decreased and (rank := _rank_at_gap(values)):
-                self._decreased.add(mode)
-                turn = svd(projected)[0][:, :rank]
-                basis, projected = basis @ turn, turn.T @ projected
-                self.factors[mode] = projected
-            product = fold(matmul(basis, projected), mode, filled.shape)
-            self.errors[mode] = max(math.sqrt(squared_norm((product - self._data) * self._seen)), 1e-30)
-            product *= self.weights[mode]
-            self.estimate += product
+        """It overwrites the last estimate."""
+        filled, self.estimate, self._spare = self.estimate, self._spare, self.estimate
+        filled.ravel()[self._seen] = self._values
+        for number, (mode, weight) in enumerate(self.weights.items()):
+            basis, projected = self._factorise(_Unfolding(filled, mode), mode, decrease)
+            self.terms[mode] = weight * basis, projected
+            product = self._product if number else self.estimate
+            _Unfolding(product, mode).assign(*self.terms[mode])
+            misses = product.take(self._sample) / weight - self._sampled_values
+            self.errors[mode] = max(math.sqrt(squared_norm(misses)), 1e-30)
+            if number:
+                self.estimate += product
         total = sum(error**-2 for error in self.errors.values())
-        self.weights = {mode: error**-2 / total for mode, error in self.errors.items()}
+        self.weights = {mode: max(error**-2 / total, 1e-20) for mode, error in self.errors.items()}
         return sum(self.weights[mode] * error for mode, error in self.errors.items()) / self._size
 
-    def grow(self, earlier_errors: dict[int, float], rng: np.random.Generator) -> None:
-        """Add directions to each mode whose fit has stopped improving."""
+    def rebuilt(self, terms: dict[int, tuple[np.ndarray, np.ndarray]]) -> np.ndarray:
+        """The estimate of an earlier step, from its terms."""
+        total = np.zeros_like(self.estimate)
+        for mode, term in terms.items():
+            _Unfolding(self._product, mode).assign(*term)
+            total += self._product
+        return total
+
+    def unfoldings(self, lengths: tuple[int, ...]) -> Unfoldings:
+        """With the columns of each Bₙ in the order of the tensor's axes, not of the stack's."""
+
+        def reordered(right: np.ndarray, mode: int) -> np.ndarray:
+            others = [axis for axis in np.roll(range(len(lengths)), -2) if axis != mode]
+            split = right.reshape(len(right), *(lengths[axis] for axis in others))
+            return split.transpose(0, *(np.argsort(others) + 1)).reshape(right.shape)
+
+        return Unfoldings({mode: (left, reordered(right, mode)) for mode, (left, right) in self.terms.items()}, lengths)
+
+    def grow(self, earlier_errors: dict[int, float], rng: np.random.Generator) -> bool:
+        """Add directions to each mode whose fit has stopped improving. Returns whether any mode had room for more."""
+        has_room = False
         for mode, factor in self.factors.items():
-            rank, rows = len(factor), self._data.size // factor.shape[1]
+            rank, rows = len(factor), self.estimate.size // factor.shape[1]
             room = min(_LARGEST_RANK, max(1, min(rows, factor.shape[1]) * 2 // 3)) - rank
+            has_room |= room > 0
             if room > 0 and self.errors[mode] > 0.99 * earlier_errors[mode]:
                 fresh = rng.standard_normal((min(room, max(1, rank // 4)), factor.shape[1])).astype(factor.dtype)
                 self.factors[mode] = np.linalg.qr(np.vstack([factor, fresh]).T)[0].T
+                self._mixes.pop(mode, None)
+        return has_room
 
 
 def _rank_at_gap(values: np.ndarray) -> int | None:
@@ -129,7 +207,8 @@ class TMac(Solver):
                 still, earlier, done = (still + 1) * (abs(residual - earlier) < self.tol * residual), residual, done + 1
 
         driver.run(steps(), self.tol, self.max_iter, fit.stack)
-        return Estimate(fit.stack(), chosen={"rank": [len(fit.factors.get(mode, [0])) for mode in range(len(sides))]})
+        chosen = {"rank": [len(fit.factors.get(mode, [0])) for mode in range(len(sides))]}
+        return Estimate(fit.stack(), chosen=chosen, factors=fit.unfoldings(problem.lengths))
 
     def _grown(
         self, problem: Problem, factors: dict[int, np.ndarray], search: Driver
@@ -137,20 +216,21 @@ class TMac(Solver):
         """The factors and estimate that did best on held-out entries, and how many more iterations they can take."""
         validation = Validation.of(problem)
         fit = _Factorisations(validation.training, factors)
-        best, stop = (dict(fit.factors), fit.estimate), None
+        best, stop = dict(fit.terms), None
 
         def steps() -> Iterator[float]:
             nonlocal best, stop
-            lowest, waited = math.inf, 0
-            while waited < _PATIENCE:
+            lowest, waited, can_grow = math.inf, 0, True
+            while waited < (_PATIENCE if can_grow else _PATIENCE_AT_LARGEST):
                 earlier = dict(fit.errors)
                 residual = fit.step()
                 error, waited = validation.error(fit.estimate), waited + 1
                 if error < 0.998 * lowest:
-                    lowest, waited, best = error, 0, (dict(fit.factors), fit.estimate)
+                    lowest, waited, best = error, 0, dict(fit.terms)
                 yield residual
-                fit.grow(earlier, problem.rng)
+                can_grow = fit.grow(earlier, problem.rng)
             stop = 10
 
         search.run(steps(), max(self.tol, 1e-3), self.max_iter)
-        return *best, stop
+        best = best or fit.terms
+        return {mode: right for mode, (_, right) in best.items()}, fit.rebuilt(best), stop

@@ -7,13 +7,13 @@ import math
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 
 from trpca_cli.errors import InputError
 from trpca_cli.extras import require
-from trpca_cli.solvers.contract import Count, Estimate, NonNegative, Positive, Solver
+from trpca_cli.solvers.contract import Auto, Count, Estimate, NonNegative, Solver
 from trpca_cli.solvers.driver import Driver, Status
 from trpca_cli.solvers.factors import Factors
 from trpca_cli.solvers.holdout import held_out_entries
@@ -77,6 +77,34 @@ def _on_one_thread() -> Iterator[None]:
         torch.set_num_threads(before)
 
 
+class _Adam:
+    """By PyTorch's function: its class of that name first loads the compiler, which takes longer than a small fit."""
+
+    def __init__(self, weights: list["Tensor"], step: float, weight_decay: float) -> None:
+        self._weights, self._step, self._weight_decay = weights, step, weight_decay
+        self._means, self._squares = ([each.new_zeros(each.shape) for each in weights] for _ in range(2))
+        self._is_fused = weights[0].device.type in ("cpu", "cuda")
+        self._counts = [each.new_zeros((), device=None if self._is_fused else "cpu") for each in weights]
+
+    def descend(self, loss: "Tensor", pace: float) -> None:
+        import torch
+        from torch.optim.adam import adam
+
+        gradients = [each.contiguous() for each in torch.autograd.grad(loss, self._weights)]
+        with torch.no_grad():
+            adam(
+                *(self._weights, gradients, self._means, self._squares, [], self._counts),
+                fused=self._is_fused,
+                lr=pace * self._step,
+                weight_decay=self._weight_decay,
+                beta1=0.9,
+                beta2=0.999,
+                eps=1e-8,
+                amsgrad=False,
+                maximize=False,
+            )
+
+
 class _Entries:
     """Some observations, on the device."""
 
@@ -99,8 +127,7 @@ class NeuralSolver(Solver):
     defaults_file = "solver/family/neural"
     most_axes = 3
 
-    step: Positive
-    weight_decay: NonNegative
+    weight_decay: NonNegative | Auto
     #: `holdout` trains until held-out entries stop gaining, and then on all with a falling step.
     stop: Literal["holdout", "residual"]
     device: str
@@ -108,8 +135,12 @@ class NeuralSolver(Solver):
     max_iter: Count
 
     @abstractmethod
-    def network(self, problem: Problem) -> tuple[Model, dict[str, object]]:
-        """The model at its start, and the values of the keys that were left open."""
+    def automatic(self, problem: Problem) -> dict[str, Any]:
+        """What `auto` stands for, by key."""
+
+    @abstractmethod
+    def network(self, problem: Problem, keys: dict[str, Any]) -> Model:
+        """The model at its start."""
 
     def check(self, shape: tuple[int, ...]) -> None:
         require("torch", "torch", f"solver={name_of(type(self))}")
@@ -124,35 +155,36 @@ class NeuralSolver(Solver):
             raise InputError(f"solver.device={self.device} cannot be used: {cause}") from None
 
     def solve(self, problem: Problem, driver: Driver) -> Estimate:
-        self._require_device()
+        with driver.paused():  # The import takes seconds.
+            self._require_device()
+        chosen = {key: value for key, value in self.automatic(problem).items() if getattr(self, key) == "auto"}
+        keys = dict(self) | chosen
         with _on_one_thread():
-            model, chosen = self.network(problem)
+            model = self.network(problem, keys)
+            adam = _Adam(model.weights, keys["step"], keys["weight_decay"])
 
             def estimate() -> np.ndarray:
                 return as_array(model.stack()).astype(problem.dtype)
 
-            driver.run(self._steps(model, problem, driver), self.tol, self.max_iter, estimate)
+            driver.run(self._steps(model, adam, problem, driver), self.tol, self.max_iter, estimate)
             return Estimate(estimate(), chosen=chosen, factors=model.factors())
 
-    def _steps(self, model: Model, problem: Problem, driver: Driver) -> Iterator[float]:
-        import torch
-
+    def _steps(self, model: Model, adam: _Adam, problem: Problem, driver: Driver) -> Iterator[float]:
         data, seen = observations(problem)
-        adam = torch.optim.Adam(model.weights, self.step, weight_decay=self.weight_decay, fused=self.device == "cpu")
         everything = _Entries(data, seen, self.device)
 
-        def descend(stack: "Tensor", entries: _Entries) -> float:
+        def descend(stack: "Tensor", entries: _Entries, pace: float = 1.0) -> float:
             misfit = entries.misfit(stack)
-            adam.zero_grad()
-            model.loss(misfit).backward()
-            adam.step()
+            adam.descend(model.loss(misfit), pace)
             return min(entries.relative(misfit), 1.0)
 
         while self.stop == "residual":
             yield descend(model.stack(), everything)
         share = min(_HELD_SHARE, _MOST_HELD / np.count_nonzero(seen))
         held = held_out_entries(problem.shape, problem.mask, problem.rng, share).transpose(2, 0, 1)
-        training, validation = (_Entries(data, part, self.device) for part in (seen & ~held, held if held.any() else seen))
+        training, validation = (
+            _Entries(data, part, self.device) for part in (seen & ~held, held if held.any() else seen)
+        )
         lowest, best, kept = math.inf, 0, [weight.detach().clone() for weight in model.weights]
         for iteration in range(1, max(1, int(self.max_iter / (1 + _COOLING)))):
             stack = model.stack()
@@ -165,6 +197,5 @@ class NeuralSolver(Solver):
             driver.record(Status.MAX_ITER)
         for weight, earlier in zip(model.weights, kept, strict=True):
             weight.detach().copy_(earlier)
-        for remaining in np.linspace(1, 0, math.ceil(_COOLING * best), endpoint=False):
-            adam.param_groups[0]["lr"] = self.step * float(remaining)
-            yield descend(model.stack(), everything)
+        for pace in np.linspace(1, 0, math.ceil(_COOLING * best), endpoint=False):
+            yield descend(model.stack(), everything, float(pace))

@@ -99,7 +99,9 @@ class TRLRF(Solver):
         if len(ranks) != len(lengths):
             raise InputError(f"solver.rank={self.rank} needs one rank for each of the {len(lengths)} axes")
         if any(ranks[axis - 1] * rank > _WIDEST_GIVEN for axis, rank in enumerate(ranks)):
-            raise InputError(f"solver.rank={self.rank}: the two ranks of a core may multiply to {_WIDEST_GIVEN} at most")
+            raise InputError(
+                f"solver.rank={self.rank}: the two ranks of a core may multiply to {_WIDEST_GIVEN} at most"
+            )
 
     def blind_spots(self, mask: np.ndarray, truncated: bool) -> list[np.ndarray]:
         return unseen_by_unfoldings(mask, range(mask.ndim))
