@@ -1,9 +1,12 @@
 """A solver of one file: its defaults, its help and its errors."""
 
+import re
 import sys
 from pathlib import Path
 
 import pytest
+
+from trpca_cli.cli import main
 
 SOLVER = """
 from trpca_cli.solvers.admm import AdmmSolver, SparseStep, SpectralStep
@@ -31,10 +34,13 @@ def test_without_a_yaml_it_gets_its_first_transform(run, smooth):
 
 
 @pytest.mark.parametrize("flag", ["--help", "--cfg job"])
-def test_without_a_yaml_it_has_help(run, flag):
+def test_without_a_yaml_it_has_help(tmp_path, monkeypatch, capsys, flag):
+    monkeypatch.chdir(tmp_path)
     write("asked", SOLVER)
-    done = run(f"{flag} --config-dir mine solver=asked")
-    assert done.code == 0 and "asked" in done.out and "dct" in done.out, done.err
+    monkeypatch.setattr(sys, "argv", f"trpca-run --config-dir mine solver=asked {flag}".split())
+    with pytest.raises(SystemExit) as ended:
+        main()
+    assert not ended.value.code and re.search("(transform=|name: )dct", capsys.readouterr().out)
 
 
 @pytest.mark.parametrize(

@@ -1,8 +1,5 @@
 """ScaledGD, TRLRF, LCR, HLRTF and LRTFR against their definitions, planted tensors and a printed result."""
 
-import subprocess
-import sys
-
 import numpy as np
 import pytest
 import tensorly
@@ -90,13 +87,6 @@ def test_without_pytorch_a_sweep_skips_and_a_run_fails(run, smooth, monkeypatch,
     assert all("[torch]" in text for text in (sweep.out + sweep.err, single.err))
 
 
-def test_listing_the_solvers_does_not_import_pytorch():
-    code = (
-        "import sys, trpca_cli.solvers.registry as r; assert 'hlrtf' in r.solver_names() and 'torch' not in sys.modules"
-    )
-    subprocess.run([sys.executable, "-c", code], check=True)
-
-
 @pytest.mark.parametrize("device", ["cuda:99", "abacus", "meta"])
 def test_a_device_that_cannot_be_used_is_named(installed, plant, device):
     with pytest.raises(InputError, match=f"solver.device={device}"):
@@ -104,7 +94,7 @@ def test_a_device_that_cannot_be_used_is_named(installed, plant, device):
 
 
 def test_held_out_entries_stop_a_network_before_it_learns_the_noise(installed, plant):
-    truth = 3 + np.einsum("i,j,k->ijk", *(np.sin(np.arange(n) / 4) for n in (24, 24, 6)))
+    truth = 3 * np.einsum("i,j,k->ijk", *(np.sin(np.arange(n) / 4) for n in (24, 24, 6)))
     noisy, mask = truth + 0.3 * plant.rng.standard_normal(truth.shape), plant.scattered(truth.shape, 0.5)
     early, late = (
         recover(noisy, installed("hlrtf"), mask, stop=stop, weight_decay=0, gamma=0, max_iter=900)

@@ -52,7 +52,7 @@ class Smoother:
         total = np.full((1,) * like.ndim, weight, like.dtype)
         for axis in axes:
             length = like.shape[axis]
-            # A length with a large prime factor takes several times as long, so such an axis is continued to a fast one.
+            # A length with a large prime factor is several times as slow, so the axis is continued to a fast one.
             if length > 8 * reach and scipy.fft.next_fast_len(length) != length:
                 fast = scipy.fft.next_fast_len(length + 2 * reach, real=True)
                 self._margins[axis], self._own[axis] = (reach, fast - length - reach), slice(reach, reach + length)

@@ -110,7 +110,7 @@ class CrossSolver(Solver):
         ridged = None
         if is_free and self.start != "zero" and self.ridge == "auto" and self.stop == "holdout":
             ridged, knees = trials.with_ridge(first.rank)
-            # Where interpolation works, a low rank shows as a knee in U's spectrum. If that is no rival, none is sought.
+            # Where interpolation works, a low rank shows as a knee in U's spectrum. Only those are tried first.
             rivals = (trials.iterated(replace(first, rank=rank)).error for rank in knees)
             if _NEARLY_EXACT < ridged.error < _INFORMATIVE and all(error > _RIVAL * ridged.error for error in rivals):
                 return ridged

@@ -18,7 +18,7 @@ from trpca_cli.solvers.problem import Problem, observations
 _PRIOR = 1e-6
 #: The authors start from the longest side, but an iteration costs the square of this.
 _DEFAULT_COMPONENTS = 40
-#: The noise precision comes from a difference of nearly equal sums. Under this share of the energy, it needs all digits.
+#: The misfit is a difference of nearly equal sums. Under this share of the energy, it needs all digits.
 _SMALL_MISFIT = 1e-3
 #: Entries of the products that are held at a time.
 _PRODUCT_ENTRIES = 1 << 20

@@ -8,7 +8,7 @@ ADMM keeps three copies of each core, one for each unfolding. A ring is a networ
 import functools
 import math
 from collections.abc import Iterator
-from typing import Annotated
+from typing import Annotated, NamedTuple
 
 import numpy as np
 from pydantic import Field
@@ -19,19 +19,21 @@ from trpca_cli.errors import InputError
 from trpca_cli.solvers.contract import Auto, Count, Estimate, NonNegative, Positive, Solver, unseen_by_unfoldings
 from trpca_cli.solvers.driver import Driver
 from trpca_cli.solvers.factorised.network import NetworkFit
-from trpca_cli.solvers.factors import Ring
+from trpca_cli.solvers.factors import Network, Ring
 from trpca_cli.solvers.problem import Problem
 from trpca_cli.solvers.search import Validation, search_count
 
 #: The authors' first and largest penalty, and their λ, for data of magnitude 1.
 _FIRST_MU, _LARGEST_MU, _LEAST_LAM = 1.0, 100.0, 5.0
-#: Where a λ that follows the misfit starts. A component that the norms remove before it has begun to fit never comes back.
+#: Where a λ that follows the misfit starts. A component that the norms remove early never comes back.
 _FIRST_LAM = 100.0
 #: What it then tends to, times the root-mean-square misfit: an exact ring is fitted without the norms' bias.
 _LAM_BY_MISFIT = 0.5
 #: The largest rank that `auto` tries, and the most columns of a core's unfolding for a given one.
 _LARGEST_RANK, _WIDEST_GIVEN = 16, 4096
 _TRIAL_ITERATIONS = 60
+#: Random starts at a given rank: a ring with no rank to spare has local minima.
+_STARTS = 4
 #: A held-out error under which no higher rank can help.
 _EXACT = 2e-3
 
@@ -42,15 +44,21 @@ def _shrunk(core: np.ndarray, axis: int, threshold: float) -> np.ndarray:
     return np.moveaxis((left * soft(values, threshold) @ right).reshape(turned.shape), 0, axis)
 
 
+class _Trial(NamedTuple):
+    error: float
+    lam: float | None
+    cores: list[np.ndarray]
+
+    def rating(self) -> float:
+        """A λ that follows the misfit overfits real data after the trial's end, so it must win clearly."""
+        return self.error * (1 if self.lam else 1.5)
+
+
 class _Fit:
-    def __init__(self, problem: Problem, ranks: list[int], lam: float | None) -> None:
-        """Rank k joins core k to the one before. Without `lam`, λ follows the misfit."""
-        order = len(ranks)
-        shapes = np.where(np.eye(order, dtype=bool), problem.lengths, 1)
-        for axis, rank in enumerate(ranks):
-            shapes[axis, axis - 1] = shapes[axis - 1, axis] = rank
-        cores = [(problem.rng.standard_normal(shape) / math.sqrt(max(ranks))).astype(problem.dtype) for shape in shapes]
-        self.network, self._count = NetworkFit(problem, cores), problem.observed_share * math.prod(problem.shape)
+    def __init__(self, problem: Problem, cores: list[np.ndarray], lam: float | None, is_warm: bool = False) -> None:
+        """Without `lam`, λ follows the misfit. A warm fit fills its gaps from the cores, not with the mean."""
+        order, start = len(cores), Network(cores).product() if is_warm else None
+        self.network, self._count = NetworkFit(problem, cores, start), problem.observed_share * math.prod(problem.shape)
         #: For each core, the axes that it has in the ring.
         self._axes = [((axis - 1) % order, axis, (axis + 1) % order) for axis in range(order)]
         self.lam, self._adapts = lam or _FIRST_LAM, lam is None
@@ -106,31 +114,46 @@ class TRLRF(Solver):
     def blind_spots(self, mask: np.ndarray, truncated: bool) -> list[np.ndarray]:
         return unseen_by_unfoldings(mask, range(mask.ndim))
 
-    def _fitted(self, problem: Problem, rank: list[int] | int, lam: float | None, driver: Driver, most: int) -> _Fit:
-        fit = _Fit(problem, rank if isinstance(rank, list) else [rank] * len(problem.lengths), lam)
-        driver.run(fit.steps(self.rho), self.tol, most, fit.network.stack)
-        return fit
+    def _start(self, problem: Problem, rank: list[int] | int) -> list[np.ndarray]:
+        """Random cores. Rank k joins core k to the one before."""
+        ranks = rank if isinstance(rank, list) else [rank] * len(problem.lengths)
+        shapes = np.where(np.eye(len(ranks), dtype=bool), problem.lengths, 1)
+        for axis, each in enumerate(ranks):
+            shapes[axis, axis - 1] = shapes[axis - 1, axis] = each
+        return [(problem.rng.standard_normal(shape) / math.sqrt(max(ranks))).astype(problem.dtype) for shape in shapes]
 
-    def _choose(self, problem: Problem, search: Driver) -> tuple[list[int] | int, float | None]:
+    def _choose(self, problem: Problem, search: Driver) -> tuple[list[int] | int, _Trial]:
         """The rank, and the authors' λ or one that follows the misfit, by the error on held-out entries."""
         validation, most = Validation.of(problem), min(self.max_iter, _TRIAL_ITERATIONS)
 
-        @functools.cache
-        def errors(count: int) -> dict[float | None, float]:
-            rank = count if self.rank == "auto" else self.rank
-            lams = (None, _LEAST_LAM) if self.lam == "auto" else (self.lam,)
-            fits = ((lam, self._fitted(validation.training, rank, lam, search, most)) for lam in lams)
-            return {lam: validation.error(fit.network.stack()) for lam, fit in fits}
+        def tried(cores: list[np.ndarray], lam: float | None, is_warm: bool = False) -> _Trial:
+            fit = _Fit(validation.training, list(cores), lam, is_warm)
+            search.run(fit.steps(self.rho), self.tol, most)
+            return _Trial(validation.error(fit.network.stack()), lam, fit.network.cores)
 
-        count = 0
+        def best_of(rank: list[int] | int, starts: int) -> _Trial:
+            trials: list[_Trial] = []
+            for lam in [*[None] * starts, _LEAST_LAM] if self.lam == "auto" else [self.lam]:
+                trials.append(tried(self._start(problem, rank), lam))
+                if trials[-1].error < _EXACT or search.out_of_time:
+                    break
+            return min(trials, key=_Trial.rating)
+
         if self.rank == "auto":
-            count = search_count(lambda count: min(errors(count).values()), _LARGEST_RANK, search, _EXACT)
-        return count if self.rank == "auto" else self.rank, min(errors(count), key=errors(count).__getitem__)
+            at_rank = functools.cache(lambda rank: best_of(rank, 1))
+            rank: list[int] | int = search_count(lambda rank: at_rank(rank).error, _LARGEST_RANK, search, _EXACT)
+            best = at_rank(rank)
+        else:
+            rank, best = self.rank, best_of(self.rank, _STARTS)
+        if self.lam == "auto" and best.lam and not search.out_of_time:  # It may have won only by its start.
+            best = min(best, tried(best.cores, None, is_warm=True), key=_Trial.rating)
+        return rank, best
 
     def solve(self, problem: Problem, driver: Driver) -> Estimate:
         if self.rank == "auto" or self.lam == "auto":
-            rank, lam = self._choose(problem, driver.search("choosing the rank and λ"))
+            rank, trial = self._choose(problem, driver.search("choosing the rank and λ"))
+            fit = _Fit(problem, trial.cores, trial.lam, is_warm=True)
         else:
-            rank, lam = self.rank, self.lam
-        fit = self._fitted(problem, rank, lam, driver, self.max_iter)
+            rank, fit = self.rank, _Fit(problem, self._start(problem, self.rank), self.lam)
+        driver.run(fit.steps(self.rho), self.tol, self.max_iter, fit.network.stack)
         return Estimate(fit.network.stack(), chosen={"rank": rank, "lam": fit.lam}, factors=fit.factors())
