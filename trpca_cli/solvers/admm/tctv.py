@@ -6,13 +6,7 @@ import numpy as np
 import scipy.fft
 from pydantic import Field
 
-from trpca_cli.algebra.differences import (
-    add_difference_adjoint,
-    difference,
-    laplacian_eigenvalues,
-    smoothed,
-    smoothing_gains,
-)
+from trpca_cli.algebra.differences import Smoother, add_difference_adjoint, difference, laplacian_eigenvalues
 from trpca_cli.algebra.parallel import parallel_map
 from trpca_cli.algebra.shrinkage import SMALL_SLICE, SingularValueShrinker
 from trpca_cli.algebra.transforms import DFT
@@ -76,6 +70,9 @@ class GradientStep(SpectralStep):
             * (max(map(largest_singular_value, gradients)) or super().vanishing_threshold())
         )
 
+    def factors(self) -> None:
+        """Only the gradients have a low rank."""
+
     def apply(self, penalty: Penalty) -> None:
         parallel_map(lambda index: self._update_slice(index, penalty), range(len(self.spectrum)))
 
@@ -109,7 +106,7 @@ class WholeGradientStep(StackStep):
         self._shrinkers = [SingularValueShrinker() for _ in axes]
         self._gradients = [np.zeros_like(self._split) for _ in axes]
         self._multipliers = [np.zeros_like(self._split) for _ in axes]
-        self._gains = smoothing_gains(self._split, self._axes, _DATA_WEIGHT)
+        self._smoother = Smoother(self._split, self._axes, _DATA_WEIGHT)
 
     def _spectrum(self, split: np.ndarray) -> np.ndarray:
         return self._transform.forward(split.reshape(self.stack.shape))
@@ -124,7 +121,7 @@ class WholeGradientStep(StackStep):
         for axis, gradient, multiplier, _ in states:
             multiplier *= penalty.ratio
             add_difference_adjoint(self._split, gradient - multiplier, axis)
-        self._split[...] = smoothed(self._split, self._axes, self._gains)
+        self._split[...] = self._smoother(self._split)
         for axis, gradient, multiplier, shrink in states:
             multiplier += gradient + penalty.relaxation * (difference(self._split, axis) - gradient)
             spectrum = self._spectrum(multiplier)
@@ -143,7 +140,7 @@ def _step(problem: Problem, axes: list[int]) -> LowRankStep:
     return GradientStep(problem, axes) if by_slices else WholeGradientStep(problem, axes)
 
 
-def _ordered_axes(problem: Problem) -> list[int]:
+def ordered_axes(problem: Problem) -> list[int]:
     return [
         axis
         for axis, (role, length) in enumerate(zip(problem.roles, problem.lengths, strict=True))
@@ -170,7 +167,7 @@ class TCTV(AdmmSolver):
             raise InputError(f"solver.axes={self.axes} does not fit: the data have axes 0 to {len(lengths) - 1}")
 
     def _axes(self, problem: Problem) -> list[int]:
-        return _ordered_axes(problem) if self.axes == "auto" else sorted(set(self.axes))
+        return ordered_axes(problem) if self.axes == "auto" else sorted(set(self.axes))
 
     def resolved(self, problem: Problem) -> Self:
         return self.model_copy(update={"axes": self._axes(problem)})
