@@ -16,6 +16,7 @@ from trpca_cli.config.job import schema_of, settings_of
 from trpca_cli.config.plug_ins import own_scores
 from trpca_cli.config.tuning import Range
 from trpca_cli.errors import InputError
+from trpca_cli.extras import require
 from trpca_cli.reporting.results import grouped
 from trpca_cli.reporting.tuning import loss_of
 from trpca_cli.running.plan import Plan, Trial, method_and_case, with_cell
@@ -45,6 +46,7 @@ def first_design(cells: list[Cell], whole_budget: bool = False) -> tuple[list[Ce
         raise InputError(
             f"{key}={own} is a range; add select=validation or select=oracle, and a number of fits, as search_budget=20"
         )
+    require("optuna", "tuning", "searching a range")
     designed: list[Cell] = []
     for listed in grouped(cells, method_and_case).values():
         if not (dimensions := max(len(cell.ranges) for cell in listed)):
