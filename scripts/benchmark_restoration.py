@@ -23,7 +23,7 @@ from unittest import mock
 
 import numpy as np
 import pandas as pd
-from compare_auto import DAMAGE, DATA, SET_ASIDE, load, psnr_of
+from compare_auto import DAMAGE, DATA, LATER, load, psnr_of
 from scipy import ndimage
 
 from trpca_cli import recover
@@ -148,7 +148,7 @@ def score_documented(truth: np.ndarray, damage: str, seed: int) -> Scores:
 
 
 def documented(seeds: int) -> Cases:
-    for name, source in (DATA | SET_ASIDE).items():
+    for name, source in (DATA | LATER).items():
         truth = load(*source)
         for damage in DAMAGE:
             for seed in range(1, seeds + 1):

@@ -1,4 +1,4 @@
-"""Compare `solver=auto` with the other solvers on real data, and print the Markdown tables of docs/auto.md.
+"""Compare `solver=auto` with the other solvers on real data, and print the Markdown tables of docs/benchmarks.md.
 
 TRPCA_REFERENCE_DIR=<folder with data/> python scripts/compare_auto.py [main aside heart both schedule order]
 """
@@ -31,7 +31,8 @@ DATA: dict[str, tuple[str, Any]] = {
     "Test001": ("video/ucsd_test001.avi", np.s_[15:143, 55:183, :40]),
     "Indian Pines": (PINES, np.s_[:128, :128, :40]),
 }
-SET_ASIDE: dict[str, tuple[str, Any]] = {
+#: No model was tuned on these, but they informed the margins by which `auto` drops one.
+LATER: dict[str, tuple[str, Any]] = {
     "hall": ("video/hall.mat", np.s_[:128, 24:152, :40]),
     "IBMtest2": ("video/ibmtest2/input", np.s_[60:188, 100:228, 20:60, 1]),
     "Test003": ("video/ucsd_test003.avi", np.s_[15:143, 55:183, 100:140]),
@@ -40,6 +41,15 @@ SET_ASIDE: dict[str, tuple[str, Any]] = {
     "F3": ("seismic/f3.sgy", ...),
     "calcium": ("formats/calcium_imaging.tif", np.s_[:, :, :300]),
     "MNI": (MNI, np.s_[:128, :128, 70:110]),
+}
+#: From the catalogue of samples. These have shaped nothing; keep it so.
+SET_ASIDE: dict[str, tuple[str, Any]] = {
+    "sailboat": ("../samples/files/sailboat.bmp", ...),
+    "facade": ("../samples/files/facade.bmp", ...),
+    "lighthouse": ("../samples/files/kodak_lighthouse.png", np.s_[200:500, :400]),
+    "suzie": ("../samples/files/suzie.mat", np.s_[:128, 24:152, :40]),
+    "water_surface": ("../samples/files/water_surface.mat", np.s_[:, :128, :40]),
+    "cave_cloth": ("../samples/files/cave_cloth.mat", np.s_[:128, :128]),
 }
 DAMAGE: dict[str, tuple[Sampling, Noise]] = {
     "Bernoulli 20%": (Bernoulli(rate=0.2), NoNoise()),
@@ -148,7 +158,7 @@ def order() -> None:
 
 
 TABLES: dict[str, Callable[[], None]] = {
-    "main": lambda: against_tctv(DATA),
+    "main": lambda: against_tctv(DATA | LATER),
     "aside": lambda: against_tctv(SET_ASIDE),
     "heart": heart,
     "both": both,
