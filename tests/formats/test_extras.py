@@ -80,3 +80,9 @@ def test_only_a_rare_codec_needs_an_extra(tmp_path, without):
         assert np.array_equal(open_source(tmp_path / name).read()[..., 0], pixels)
     with pytest.raises(InputError, match="needs the extra 'imaging'"):
         open_source(tmp_path / "lzw.tif")
+
+
+def test_a_launcher_that_needs_an_extra_gets_its_command(run, monkeypatch):
+    monkeypatch.setitem(sys.modules, "submitit", None)
+    done = run("-m hydra/launcher=submitit_local")
+    assert done.code == 2 and install_command("cluster") in done.err

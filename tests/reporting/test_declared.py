@@ -104,6 +104,17 @@ def test_success_draws_a_phase_transition_over_any_two_keys(planted):
     np.testing.assert_array_equal(axes.images[0].get_array(), [[1, 0.5], [0.5, 0]])
 
 
+@pytest.mark.parametrize("width", ["column", "page", None])
+def test_a_colour_bar_is_wide_enough_to_read(planted, width):
+    grid = itertools.product((0.3, 0.5), LAMS, (1, 2))
+    trials = {("A", "cat", rate, ("solver.lam", lam), ("solver.rank", rank)): [20 + rank] for rate, lam, rank in grid}
+    folder = planted(trials, figures=[{"name": "map", "kind": "heat", "x": "solver.lam", "y": "solver.rank"}])
+    with figure_style(width):
+        figure = figures(folder)[0]["map"].figure
+        figure.draw_without_rendering()
+    assert len(figure.axes) == 3 and 0.09 < figure.axes[-1].get_window_extent().width / figure.dpi < 0.2
+
+
 def test_success_says_why_it_draws_nothing(planted, report):
     assert "two swept keys" in report(planted({("A", "cat", 0.1): [80]}, success=1e-3))[1]
 

@@ -9,7 +9,10 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from trpca_cli.cli.collections import relocated
 from trpca_cli.cli.report import main
+from trpca_cli.running.short_paths import ShortPaths
+from trpca_cli.store.records import Recipe, Record
 
 SOLVER = """
 from helper import LEVEL
@@ -65,6 +68,7 @@ def test_a_bundle_holds_no_data_and_repeats_its_scores_elsewhere(results, report
     assert (bundle / "inputs.sha256").read_text() == f"{hashlib.sha256(data.read_bytes()).hexdigest()}  smooth.npy\n"
     assert f"numpy=={np.__version__}\n" in (bundle / "requirements.txt").read_text()
     assert "data:image" not in (bundle / "results/report.html").read_text()
+    assert str(tmp_path) not in (bundle / "config/experiment/study.yaml").read_text()
     assert "jobs" not in (bundle / "run.sh").read_text()
     shutil.move(data, tmp_path / "reviewer")
     shutil.rmtree("conf")
@@ -93,3 +97,56 @@ def test_a_bundle_overwrites_no_other_file_and_needs_what_older_releases_lack(re
     assert report(results, "--bundle", "paper.zip")[0] == 2 and Path("paper.zip").read_text() == "mine"
     code, said = report(Path(__file__).parents[1] / "reporting/format_1", "--bundle", "old.zip")
     assert code == 2 and "earlier release" in said
+
+
+def test_a_bundle_names_no_folder_of_the_authors_and_pins_public_versions(run, report, smooth, tmp_path, monkeypatch):
+    secret = tmp_path / "Jane Doe"
+    for name in ("conf/solver", "data", "else/where"):
+        (secret / name).mkdir(parents=True)
+    (secret / "conf/solver/mine.py").write_text(SOLVER.replace("from helper import LEVEL", "").replace("LEVEL", "nil"))
+    np.save(secret / "data/station.npy", smooth)
+    np.save(secret / "else/where/truth.npy", smooth)
+    (tmp_path / "project").mkdir()
+    monkeypatch.chdir(tmp_path / "project")
+    installed = {"torch": "2.13.0+cpu", "trpca-run": "0.3.0"}
+    monkeypatch.setattr("trpca_cli.running.provenance._installed_packages", lambda: installed)
+    paths = f"data.path={secret}/data/station.npy", "data.truth=../Jane Doe/else/where/truth.npy"
+    done = run("-m data=file solver=mine,median", *paths, f"--config-dir={secret}/conf", into="Jane Doe/out")
+    assert report(done.folder, "--bundle", "b.zip")[0] == 0
+    with zipfile.ZipFile("b.zip") as archive:
+        texts = {name: archive.read(name).decode(errors="replace") for name in archive.namelist()}
+    private = ("Jane", "Doe", str(tmp_path), "site-packages", str(Path(__file__).parents[2]))
+    assert not [(name, word) for name, text in texts.items() for word in private if word in text]
+    assert "data.path=station.npy data.truth=truth.npy" in texts["run.sh"]
+    assert "mine.py, line 9: NameError" in texts["results/results.csv"]
+    assert texts["requirements.txt"].partition("#")[0].split() == ["torch==2.13.0"]
+    assert texts["requirements.txt"].count("\n") == 1
+
+
+@pytest.mark.parametrize(
+    ("typed", "files", "places"),
+    [
+        ("/s/jane/a.npy /d/t.npy", "", "a.npy t.npy"),
+        ("/s/jane/*.png", "/s/jane/a.png /s/jane/b.png", "a.png b.png"),
+        ("/s/jane/x/*.png /s/jane/m/m.png", "/s/jane/x/a.png /s/jane/x/b.png", "x/a.png x/b.png m/m.png"),
+        ("/s/jane/*/i/x.png", "/s/jane/1/i/x.png /s/jane/2/i/x.png", "1/i/x.png 2/i/x.png"),
+        ("/s/jane/d/x.npy /project/x.npy", "", "d/x.npy x.npy"),
+        ("/a/x.npy /b/x.npy", "", "a/x.npy b/x.npy"),
+    ],
+)
+def test_short_paths_tell_the_inputs_apart_and_are_found_again(tmp_path, typed, files, places):
+    files = files.split() + [path for path in typed.split() if "*" not in path]
+    inputs = dict.fromkeys(files, "")
+    recipe = Recipe(words=[], directory="/project", configs=None, packages={}, inputs=inputs, samples=[])
+    paths = ShortPaths([recipe], [Record.model_construct(settings={"data.path": file}) for file in files])
+    assert [paths.place(file) for file in files] == places.split()
+    for place in places.split():
+        (tmp_path / place).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / place).touch()
+    for whole in typed.split():
+        wanted = {tmp_path / paths.place(file) for file in files if Path(file).match(whole)}
+        for spelling in (paths.within(whole), paths.in_config(whole)):
+            found = relocated(Path("/bundle", spelling), tmp_path, "data.path")
+            assert set(tmp_path.glob(str(found.relative_to(tmp_path)))) == wanted
+    kept = "https://example.org/a/b.zip, 1/2/3, $a/b/c$ and photos/a/b.png"
+    assert paths.within(kept) == kept and "jane" not in paths.within(typed)

@@ -88,7 +88,60 @@ def test_a_sweep_gains_its_validation_later_and_a_failed_candidate_is_told(run):
     assert not (run(line, into="out").folder / "selected.csv").exists()
     done = run(f"{line} select=validation", into="out")
     assert done.code == 1 and len(done.rows) == 3 and selected(done)["solver.level"].item() == 100
-    assert "1 of 3 candidates gave no result" in done.out
+    assert "1 of 3 candidates gave no result" in done.out and "1 failed of 3 trials" in done.err
+
+
+def test_a_candidate_that_does_not_fit_is_passed_over_if_its_method_has_another(run):
+    done = run(f"{DATA} solver=tmac solver.rank=1,30 select=validation")
+    assert done.code == 0 and "1 of 2 candidates gave no result" in done.out
+    done = run(f"{DATA} solver=level,tmac solver.steps=0,1 solver.rank=30,40 select=validation")
+    assert done.code == 1 and "2 failed of 4 trials, besides 1 that tuning passed over" in done.err
+
+
+@pytest.mark.parametrize(
+    ("values", "warns"),
+    [("steps=1,2", False), ("steps=interval(1,3)", False), ("steps=2,3", True), ("level=1,2", True)],
+)
+def test_an_edge_is_told_only_if_a_value_beyond_it_is_valid(run, values, warns):
+    np.save("smooth.npy", np.load("smooth.npy") - 200)
+    done = run(f"{DATA} solver=level solver.{values} select=oracle search_budget=3")
+    assert done.code == 0 and ("lower edge" in done.out) == warns
+
+
+def test_a_later_command_leaves_the_tuning_as_it_is(run):
+    run(f"{DATA} solver=level solver.level=60,100 select=validation scores=rse", into="out")
+    done = run(f"{DATA} solver=level,other solver.level=140", into="out")
+    assert selected(done)["solver.level"].tolist() == [100, 140] and "did not compete" in done.out
+    assert "RSE" in done.out and "PSNR" not in done.out
+
+
+def test_a_restore_is_validated_as_it_is_solved(run):
+    """Folded by their period, these series repeat one slice. As a table, they are unrelated."""
+    rng = np.random.default_rng(0)
+    series = np.tile(rng.normal(size=(12, 3)), (20, 1))
+    table = pd.DataFrame(np.where(rng.random(series.shape) < 0.1, np.nan, series), columns=list("abc"))
+    table.set_index(pd.date_range("2020", periods=240, freq="h", name="time")).to_csv("log.csv")
+    line = "-m mode=restore data.path=log.csv solver=tmac solver.rank=1,2 select=validation"
+    folded, flat = (run(f"{line} data.period={period}").rows["validation_error"] for period in (12, "null"))
+    assert folded.min() < 0.001 and flat.min() > 0.1
+
+
+@pytest.mark.parametrize(
+    ("line", "advice"),
+    [
+        ("mode=background solver=pcp solver.lam=0.01,1", "data.foreground"),
+        ("data=video noise=none solver=median,pcp solver.lam=0.01,1", "data.foreground"),
+        ("mode=cohort solver.rank=2,4", "stability"),
+    ],
+)
+def test_validation_is_refused_where_the_aim_is_not_prediction(run, line, advice):
+    done = run(f"-m {line} select=validation")
+    assert done.code == 2 and done.err.count("\n") == 1 and advice in done.err and not done.folder.exists()
+
+
+def test_a_damaged_video_is_validated(run):
+    done = run("-m data=video data.shape=[16,16,9] noise=impulse solver=median solver.window=3,5 select=validation")
+    assert done.code == 0 and done.rows["validation_error"].notna().all()
 
 
 def test_a_search_nears_the_optimum_within_its_budget_and_resumes(run, smooth):

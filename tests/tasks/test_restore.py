@@ -179,3 +179,15 @@ def test_the_result_is_kept_if_its_file_cannot_be_written(run, smooth, seen, mon
     (kept,) = done.folder.glob("files/*/recovered.npy")
     assert done.code == 1 and "no such codec" in done.err and str(kept) in done.err and "Restored" not in done.out
     assert np.abs(np.load(kept) - smooth).mean() < 0.3 and not list(done.folder.rglob("restored*"))
+
+
+def test_a_solver_that_replaces_most_values_is_not_tested_on_the_few_that_it_fits(run, smooth):
+    rng = np.random.default_rng(0)
+    noisy = smooth + rng.normal(size=smooth.shape)
+    gaps = rng.random(smooth.shape) < 0.55
+    np.save("gaps.npy", np.where(gaps, np.nan, noisy))
+    done = run("mode=restore data.path=gaps.npy solver=median")
+    error = np.sqrt(np.nanmean((done.array("restored") - noisy)[gaps] ** 2))
+    assert 0.6 < done.row["holdout_rmse"] / error < 1.6
+    np.save("whole.npy", noisy)
+    assert "fills lie" not in run("mode=restore data.path=whole.npy solver=median").out

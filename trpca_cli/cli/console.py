@@ -108,8 +108,10 @@ class Terminal:
         if (records := ending.records) is None:
             self.say(f"Interrupted. To resume, run the same command with output_dir={ending.folder}")
             return _INTERRUPTED
-        bad = Counter(record.status for record in records if record.status in ("failed", "diverged"))
-        if bad:
+        counted = (record.status for record in records if record.key not in ending.passed_over)
+        if bad := Counter(status for status in counted if status in ("failed", "diverged")):
             counts = f"{', '.join(f'{n} {status}' for status, n in bad.items())} of {len(records)} trials"
+            if ending.passed_over:
+                counts += f", besides {len(ending.passed_over)} that tuning passed over"
             self.say(f"Error: {records[0].row['reason'] if len(records) == 1 else counts}")
         return int(bool(bad) or (bool(records) and not any(record.is_finished for record in records)))

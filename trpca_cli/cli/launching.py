@@ -1,7 +1,6 @@
 """Hand shares of a sweep to one of Hydra's launchers."""
 
 import os
-from importlib.util import find_spec
 from pathlib import Path
 
 from hydra._internal.callbacks import Callbacks
@@ -12,7 +11,7 @@ from omegaconf import DictConfig
 
 from trpca_cli.cli.arguments import Arguments, quoted
 from trpca_cli.cli.composing import Composer
-from trpca_cli.errors import InputError
+from trpca_cli.extras import require
 from trpca_cli.running.dispatch import Launcher, work_on
 
 
@@ -24,8 +23,8 @@ def launcher_for(arguments: Arguments, composer: Composer) -> Launcher | None:
     """None for the basic launcher, whose trials run in this process."""
     if not arguments.for_hydra and arguments.config_name == "config":
         return None
-    if any("launcher=submitit" in word for word in arguments.for_hydra) and not find_spec("submitit"):
-        raise InputError("the submitit launchers are an extra: install trpca-run[cluster]")
+    if any("launcher=submitit" in word for word in arguments.for_hydra):
+        require("submitit", "cluster", "a submitit launcher")
     settings = composer.raw(arguments.for_hydra, with_hydra=True).hydra
     name = settings.runtime.choices["hydra/launcher"]
     if name == "basic":

@@ -14,7 +14,7 @@ from trpca_cli.reporting.drawing import Drawing
 from trpca_cli.reporting.facets import scale_axis, wrapped_panels
 from trpca_cli.reporting.points import Arrangement, Measure, Point, axis_labels, log_axes, number, score_of
 from trpca_cli.reporting.results import Configuration, Results
-from trpca_cli.reporting.style import figure_width
+from trpca_cli.reporting.style import add_colour_bar, figure_width
 from trpca_cli.reporting.wording import key_words
 from trpca_cli.scoring.table import Score, number_text
 
@@ -79,7 +79,7 @@ def _maps(results: Results, pair: Sequence[str], measure: Measure, score: Score,
             _draw_grid(axes, own.points, values, labels, colours, score, room=(figure_width() or 9) / min(len(grid), 3))
         titles = [score_of(results, key).title for key in pair]
         axes.set(xlabel=titles[0], ylabel=titles[1], title=arranged.title(own, keys))
-    figure.colorbar(colours, ax=grid, label=score.title, shrink=0.9, aspect=20 + 5 * len(grid))
+    add_colour_bar(figure, colours, score.title, shrink=1)
     cut = f"; only the first {len(shown)} of {len(whole)} maps are shown" * (len(shown) < len(whole))
     return figure, arranged.over + cut
 

@@ -126,8 +126,10 @@ class Results:
         self._last_asked = {name: run.started for run in self.runs for name in run.configurations}
         #: What a reader of any table must know.
         self.caveats = self._commands_caveats()
+        #: The latest command to set `select`. One that only adds a baseline leaves the tuning as it is.
+        self._tuning = next((run for run in reversed(self.runs) if run.select), None)
         #: How each method's best candidate is chosen, if at all, and whether these are such choices.
-        self.select, self.is_tuned = self.runs[-1].select if self.runs else None, False
+        self.select, self.is_tuned = self._tuning.select if self._tuning else None, False
         self._index()
 
     def _index(self) -> None:
@@ -160,6 +162,10 @@ class Results:
         """For each method, the latest ranges that were searched."""
         searched = {method: own for run in self.runs for method, own in run.ranges.items()}
         return {method: {key: Range(*ends) for key, ends in own.items()} for method, own in searched.items()}
+
+    def limits(self, method: str) -> set[tuple[str, float]]:
+        """The keys and values beyond which a method takes none."""
+        return {limit for run in self.runs for limit in run.limits.get(method, ())}
 
     def _commands_caveats(self) -> list[str]:
         """Of the last command to ask for each configuration, which may have added the trials that another lacked."""
@@ -205,8 +211,9 @@ class Results:
 
     @functools.cached_property
     def wanted_scores(self) -> list[str]:
-        """What the latest command asked to show, by `scores=` or by its experiment; empty if it left that open."""
-        wanted = (self.runs[-1].scores if self.runs else None) or self.experiment.get("scores") or ()
+        """What the latest command asked to show, or else the latest that tuned, as an oracle chose by the first."""
+        asked = (run.scores for run in (*self.runs[-1:], self._tuning) if run and run.scores)
+        wanted = next(asked, None) or self.experiment.get("scores") or ()
         return [score for score in wanted if score in self.declared]
 
     @functools.cached_property

@@ -21,7 +21,7 @@ class Selection:
     #: These replace the experiment's.
     scores: list[str] = field(default_factory=list)
     against: str | None = None
-    #: `validation`, `oracle` or `none`, in the place of the latest command's `select`.
+    #: `validation`, `oracle` or `none`, in the place of the latest `select` that a command set.
     select: str | None = None
 
     def of(self, everything: Results) -> Results:

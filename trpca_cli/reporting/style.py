@@ -9,6 +9,7 @@ import numpy as np
 from matplotlib import colormaps, rc_context
 from matplotlib.axes import Axes
 from matplotlib.axis import Axis
+from matplotlib.cm import ScalarMappable
 from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter
 
@@ -36,6 +37,8 @@ _PRINTED: Any = {"font.size": 8, "axes.titlesize": 8, "lines.linewidth": 1.1, "l
 #: In inches: a column and a page of a two-column journal, and the narrowest panel that can be read.
 _WIDTHS, _NARROWEST = {"column": 3.4, "page": 7.0}, 1.6
 _width: ContextVar[float | None] = ContextVar("width", default=None)
+#: In inches: a colour bar's width, and the height that titles and labels take from the panels beside it.
+_BAR, _MARGINS = 0.13, 0.7
 #: More lines than this cannot be told apart.
 MOST_LINES = 16
 DASHES = ("-", "--", ":", "-.")
@@ -82,6 +85,12 @@ def panels(
     for spare in grid[rows * columns :]:
         spare.remove()
     return figure, grid[: rows * columns].reshape(rows, columns)
+
+
+def add_colour_bar(figure: Figure, colours: ScalarMappable, label: str, shrink: float, **style: Any) -> None:
+    """Beside all panels. Matplotlib makes its width a share of its height, which is a hairline in a low figure."""
+    height = shrink * (figure.get_figheight() - _MARGINS)
+    figure.colorbar(colours, ax=figure.axes, label=label, shrink=shrink, aspect=height / _BAR, **style)
 
 
 def legend_room(names: list[str]) -> float:

@@ -31,7 +31,7 @@ def oracle_score(record: Record, wanted: Sequence[str], declared: Mapping[str, S
 
 def loss_of(record: Record, select: str | None, wanted: Sequence[str], declared: Mapping[str, Score]) -> float | None:
     """Lower is better. None if the trial cannot be chosen."""
-    if not record.is_finished or record.status == "diverged":
+    if is_lost(record):
         return None
     if select == "validation":
         return record.row.get(VALIDATION_ERROR)
@@ -48,9 +48,11 @@ class _Choice:
     candidates: list[Record]
     #: Those with the lowest loss, of which the first is chosen.
     best: list[Record]
+    #: How many more have a result, but not the score to choose by.
+    unscored: int
 
-    def edge(self, key: str, searched: Range | None) -> str | None:
-        """The end of the values at which the best lies, unless an inner value does as well."""
+    def edge(self, key: str, searched: Range | None, limits: Collection[tuple[str, float]]) -> str | None:
+        """The end of the values at which the best lies, unless an inner value does as well, or none lies beyond."""
         tried = {record.settings[key] for record in self.candidates if type(record.settings.get(key)) in (int, float)}
         best = [record.settings.get(key) for record in self.best]
         if len(tried) < 2 or not all(type(value) in (int, float) and value for value in best):  # 0 is a natural end.
@@ -58,9 +60,11 @@ class _Choice:
         is_searched = searched and searched.low <= min(tried) and max(tried) <= searched.high
         span, margin = (searched, _EDGE) if searched and is_searched else (Range(min(tried), max(tried)), 0)
         shares = [span.share_of(record.settings[key]) for record in self.best]
-        if max(shares) <= margin:
+        if max(shares) <= margin and (key, span.low) not in limits:
             return f"lower edge, {as_text(span.low)},"
-        return f"upper edge, {as_text(span.high)}," if min(shares) >= 1 - margin else None
+        if min(shares) >= 1 - margin and (key, span.high) not in limits:
+            return f"upper edge, {as_text(span.high)},"
+        return None
 
 
 def best_of(results: Results, fixed: Collection[str] = (), must_decide: bool = False) -> Results:
@@ -78,9 +82,9 @@ def best_of(results: Results, fixed: Collection[str] = (), must_decide: bool = F
             choices += own
             decided = {choice.best[0].trial: choice.best[0] for choice in own}
             # A trial in which every candidate failed is a failed trial of the method.
-            failed = {r.trial: r for each in candidates for r in each.records if _is_lost(r)}
+            failed = {r.trial: r for each in candidates for r in each.records if is_lost(r)}
             shown.append(Configuration([record for _, record in sorted((failed | decided).items())], own[0].keys))
-        elif all(_is_lost(record) for each in candidates for record in each.records):
+        elif all(is_lost(record) for each in candidates for record in each.records):
             shown.append(Configuration(candidates[0].records, _differing(candidates)))
         else:
             shown += candidates
@@ -94,7 +98,8 @@ def best_of(results: Results, fixed: Collection[str] = (), must_decide: bool = F
     return best
 
 
-def _is_lost(record: Record) -> bool:
+def is_lost(record: Record) -> bool:
+    """Whether the trial gave no usable result."""
     return not record.is_finished or record.status == "diverged"
 
 
@@ -125,13 +130,13 @@ def _choices(candidates: list[Configuration], results: Results) -> Iterator[_Cho
         losses = [loss_of(record, results.select, results.wanted_scores, results.declared) for record in records]
         if (lowest := min((loss for loss in losses if loss is not None), default=None)) is not None:
             best = [record for record, loss in zip(records, losses, strict=True) if loss == lowest]
-            competed = [r for r, loss in zip(records, losses, strict=True) if loss is not None or _is_lost(r)]
-            yield _Choice(candidates[0].method, keys, competed, best)
+            competed = [r for r, loss in zip(records, losses, strict=True) if loss is not None or is_lost(r)]
+            yield _Choice(candidates[0].method, keys, competed, best, len(records) - len(competed))
 
 
 def _sentences(results: Results, choices: list[_Choice], undecided: list[str]) -> Iterator[str]:
+    lacking = "validation error" if results.select == "validation" else "score against the truth"
     if undecided:
-        lacking = "validation error" if results.select == "validation" else "score against the truth"
         yield f"Nothing was selected for {', '.join(dict.fromkeys(undecided))}, whose results have no {lacking}."
     if not choices:
         if not undecided:
@@ -152,8 +157,13 @@ def _sentences(results: Results, choices: list[_Choice], undecided: list[str]) -
         keys = dict.fromkeys(key for choice in own for key in choice.keys)
         yield f"{method}, of {among} candidates: {'; '.join(_chosen(key, own) for key in keys)}."
     for method, own in by_method.items():
-        yield from _warnings(method, own, results.ranges.get(method, {}))
-    if lost := [record for choice in choices for record in choice.candidates if _is_lost(record)]:
+        yield from _warnings(method, own, results.ranges.get(method, {}), results.limits(method))
+        if unscored := sum(choice.unscored for choice in own):
+            yield (
+                f"{method}: results without a {lacking} did not compete, and are only in results.csv: {unscored}. "
+                f"Sweep them with the others under select={results.select}."
+            )
+    if lost := [record for choice in choices for record in choice.candidates if is_lost(record)]:
         total = sum(len(choice.candidates) for choice in choices)
         yield f"{len(lost)} of {total} candidates gave no result, as when {lost[0].row.get('reason')}."
 
@@ -169,7 +179,11 @@ def _chosen(key: str, choices: list[_Choice]) -> str:
     return f"{key}={', '.join(parts)}"
 
 
-def _warnings(method: str, choices: list[_Choice], ranges: Mapping[str, Range]) -> Iterator[str]:
-    edges = Counter((key, edge) for each in choices for key in each.keys if (edge := each.edge(key, ranges.get(key))))
+def _warnings(
+    method: str, choices: list[_Choice], ranges: Mapping[str, Range], limits: Collection[tuple[str, float]]
+) -> Iterator[str]:
+    edges = Counter(
+        (key, edge) for each in choices for key in each.keys if (edge := each.edge(key, ranges.get(key), limits))
+    )
     for (key, edge), count in edges.items():
         yield f"Warning: {method}'s best {key} lies at the {edge} of its range in {count} of {len(choices)} choices."

@@ -119,13 +119,30 @@ class WholeRun:
 
 def restore(block: Block, roles: Roles, method: Method, period: Period = "auto", is_survey: bool = False) -> WholeRun:
     """`is_survey` says that time runs down each trace, so that the data are one look at a place and not a series."""
+    block, profile, reasons = _prepared(block, roles, method, period, is_survey)
+    result, evidence = validate(block, profile, method)
+    plan = fit([evidence], profile, method)
+    return WholeRun(apply(plan, block, method, result), plan, block.domain, reasons)
+
+
+def predict(block: Block, roles: Roles, method: Method, period: Period, is_survey: bool) -> np.ndarray:
+    """The fills of `restore`, and the model's estimate of every other entry."""
+    if method.solver.adapts:
+        done = restore(block, roles, method, period, is_survey).restoration
+        return np.where(done.flags == Flag.FILLED, done.values, done.result.low_rank)
+    # The fills of any other solver are delivered as they are, so its second fit would change nothing.
+    block, profile, _ = _prepared(block, roles, method, period, is_survey)
+    return method.estimate(block, profile).low_rank
+
+
+def _prepared(
+    block: Block, roles: Roles, method: Method, period: Period, is_survey: bool
+) -> tuple[Block, Profile, list[str]]:
     if method.solver.adapts and is_imagery(roles):
         block = block.without_codes(beyond(block.observed, find_fences(block.observed).codes))
     profile = describe(block, roles, method, period)
     block, reasons = delimit(block, profile, method, is_survey)
-    result, evidence = validate(block, profile, method)
-    plan = fit([evidence], profile, method)
-    return WholeRun(apply(plan, block, method, result), plan, block.domain, reasons)
+    return block, profile, reasons
 
 
 def describe(block: Block, roles: Roles, method: Method, period: Period, overview: np.ndarray | None = None) -> Profile:
@@ -211,8 +228,14 @@ def apply(plan: Plan, block: Block, method: Method, result: Result | None = None
         if method.solver.adapts and not result.denoised:
             shares = _make_possible(values, inliers, around, plan, block.coordinates)
         widths = plan.intervals.half_widths(around) if plan.intervals else np.full(len(entries), np.nan)
+        is_fill, seen = flags.ravel()[entries] == Flag.FILLED, ~np.isnan(inliers)
+        depths = around.depths[is_fill]
+        if plan.intervals and is_fill.any() and (seen & changed).any():
+            # Values that were replaced only for their misfit informed the fills, as they did the hidden values.
+            near = Surroundings.of(np.where(seen, inliers, result.low_rank), seen, entries[is_fill], profile)
+            widths[is_fill], depths = plan.intervals.half_widths(near), near.depths
         half_widths.ravel()[entries] = profile.quantities.out_to_levels(widths, values, entries, inliers)
-        far = int(np.count_nonzero(around.depths > 2 * plan.intervals.reach)) if plan.intervals else 0
+        far = int(np.count_nonzero(depths > 2 * plan.intervals.reach)) if plan.intervals else 0
     values[flags == Flag.EMPTY] = np.nan
     expected = (
         values if result.doubts is None else np.where(flags == Flag.SUSPECT, block.observed - result.doubts, values)
@@ -258,8 +281,9 @@ def _are_changed(flags: np.ndarray) -> np.ndarray:
 def _inliers(block: Block, flags: np.ndarray, method: Method) -> np.ndarray:
     """The observations, without those that were flagged."""
     flagged = (flags == Flag.REPLACED) | (flags == Flag.SUSPECT)
-    # A model that calls most entries outliers has not found damage, only its own misfit.
-    is_damage = np.count_nonzero(flagged) < flagged.size / 2 and not method.solver.needs_cross
+    # A model that calls most observations outliers has not found damage, only its own misfit.
+    observations = np.count_nonzero(~np.isnan(block.observed))
+    is_damage = np.count_nonzero(flagged) < observations / 2 and not method.solver.needs_cross
     return hidden(block.observed, flagged if is_damage else None, None)
 
 

@@ -27,7 +27,7 @@ from trpca_cli.data.opening import fingerprint
 from trpca_cli.errors import InputError, NotApplicableError
 from trpca_cli.machine import usable_memory
 from trpca_cli.reporting.results import grouped
-from trpca_cli.running.validating import fold_count
+from trpca_cli.running.validating import fold_count, require_prediction
 from trpca_cli.scoring.table import SCORES
 from trpca_cli.store.records import Identity
 from trpca_cli.tasks.registry import streaming_task
@@ -161,6 +161,8 @@ def make_plan(cells: list[Cell], experiment: Experiment | None, notes: list[str]
         except InputError as error:
             refusal = _refusal(error)
             refusals.append(error)
+        if job and id(cell) in validated:
+            require_prediction(job)
         identity = identify(cell, None if refusal else job)
         plan.inputs.update(imported_files(cell.config, identity.observations))
         firsts.setdefault(identity.configuration, Trial(cell, 0, identity, refusal=refusal, budget=budget, folds=folds))

@@ -15,12 +15,13 @@ from pathlib import Path
 
 import psutil
 
-from trpca_cli.config.cell import INPUT_KEYS
 from trpca_cli.config.named_data import needed_entries
 from trpca_cli.config.plug_ins import own_scores, with_helpers
 from trpca_cli.data.opening import sha256_of
 from trpca_cli.machine import usable_cores
-from trpca_cli.running.plan import Plan, flat_settings
+from trpca_cli.reporting.results import grouped
+from trpca_cli.running.plan import Plan
+from trpca_cli.running.search import limits_of
 from trpca_cli.store.folder import Folder
 from trpca_cli.store.records import Command, OwnScore, Recipe
 
@@ -62,15 +63,13 @@ def describe_run(origin: Origin, plan: Plan, folder: Folder) -> Command:
         configurations=list(dict.fromkeys(trial.identity.configuration for trial in plan.trials)),
         select=cells[0].config.get("select"),
         ranges={cell.method: dict(cell.ranges) for cell in cells if cell.ranges},
+        limits={method: limits_of(own) for method, own in grouped(cells, lambda cell: cell.method).items()},
         recipe=Recipe(
             words=origin.portable_words,
             directory=str(Path.cwd()),
             configs=_copy_configs(origin, {file for cell in cells for file in cell.plug_ins.values()}, folder),
             packages=packages,
             inputs={str(file): sha256_of(file) for file in sorted(plan.inputs)},
-            named=sorted(
-                {Path(own[key]).name for own in map(flat_settings, cells) for key in INPUT_KEYS if own.get(key)}
-            ),
             samples=[entry.path.name for entry in needed_entries(cells)],
         ),
     )

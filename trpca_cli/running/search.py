@@ -14,12 +14,12 @@ from typing import TYPE_CHECKING, Any
 from trpca_cli.config.cell import Cell
 from trpca_cli.config.job import schema_of, settings_of
 from trpca_cli.config.plug_ins import own_scores
-from trpca_cli.config.tuning import Range
+from trpca_cli.config.tuning import Range, is_tunable
 from trpca_cli.errors import InputError
 from trpca_cli.extras import require
 from trpca_cli.reporting.results import grouped
 from trpca_cli.reporting.tuning import loss_of
-from trpca_cli.running.plan import Plan, Trial, method_and_case, with_cell
+from trpca_cli.running.plan import Plan, Trial, flat_settings, method_and_case, with_cell
 from trpca_cli.scoring.table import SCORES
 from trpca_cli.store.records import Record
 from trpca_cli.streams import stream
@@ -80,18 +80,38 @@ def _with_own_ranges(cell: Cell) -> Cell:
 
 
 def _takes_no_fractions(cell: Cell, key: str) -> bool:
+    low, high, *_ = cell.ranges[key]
+    present = {other: own for other, own in cell.ranges.items() if other in flat_settings(cell)}
+    cell = _with_values(cell, {other: math.ceil(own.low) for other, own in present.items() if own.high >= 2})
+    return low % 1 == high % 1 == 0 and _takes(cell, key, high) and not _takes(cell, key, high - 0.5)
+
+
+def _takes(cell: Cell, key: str, value: float) -> bool:
+    """Whether the key's type allows the value, whatever the data."""
     group, _, name = key.partition(".")
-    keys, (low, high, *_) = {k: v for k, v in cell.config[group].items() if k != "name"}, cell.ranges[key]
-    others = {other.partition(".")[2]: math.ceil(own.low) for other, own in cell.ranges.items() if own.high >= 2}
-    keys |= {other: value for other, value in others.items() if other in keys}
+    keys = {other: own for other, own in cell.config[group].items() if other != "name"}
+    try:
+        return bool(validated(schema_of(cell, group), keys | {name: value}, group))
+    except InputError:
+        return False
 
-    def takes(value: float) -> bool:
-        try:
-            return bool(validated(schema_of(cell, group), keys | {name: value}, group))
-        except InputError:
-            return False
 
-    return low % 1 == high % 1 == 0 and takes(high) and not takes(high - 0.5)
+def limits_of(cells: list[Cell]) -> list[tuple[str, float]]:
+    """The ends of one method's grids and ranges beyond which no value is valid, such as a rank of 1."""
+    tried: dict[str, dict[float, Cell]] = {}
+    for cell in cells:
+        ends = [(key, end) for key, own in cell.ranges.items() for end in (own.low, own.high)]
+        for key, value in [*flat_settings(cell).items(), *ends]:
+            if is_tunable(key) and type(value) in (int, float):
+                tried.setdefault(key, {})[value] = cell
+    return [
+        (key, end)
+        for key, own in tried.items()
+        if len(own) > 1
+        for end, step in ((min(own), -1), (max(own), 1))
+        if _takes(own[end], key, end)
+        and not any(_takes(own[end], key, beyond) for beyond in (end + step, math.nextafter(end, end + step)))
+    ]
 
 
 def _with_values(cell: Cell, values: dict[str, float]) -> Cell:

@@ -3,7 +3,7 @@
 import shutil
 from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager, nullcontext
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Protocol
 
@@ -17,11 +17,11 @@ from trpca_cli.data.catalogue import Entry
 from trpca_cli.data.fetching import fetch
 from trpca_cli.errors import InputError
 from trpca_cli.machine import usable_cores
-from trpca_cli.reporting.results import Results
-from trpca_cli.reporting.tuning import best_of
+from trpca_cli.reporting.results import Results, grouped
+from trpca_cli.reporting.tuning import best_of, is_lost
 from trpca_cli.running.dispatch import Launcher, ended_count, scatter
 from trpca_cli.running.export import export_observations
-from trpca_cli.running.plan import Plan, Trial, make_plan
+from trpca_cli.running.plan import Plan, Trial, make_plan, method_and_case
 from trpca_cli.running.provenance import Origin, describe_run
 from trpca_cli.running.reports import current_report
 from trpca_cli.running.search import first_design, searches_of
@@ -60,6 +60,8 @@ class Ending:
     folder: Path
     #: None if the user interrupted the sweep.
     records: list[Record] | None
+    #: The keys of the candidates whose lack of a result is a finding, and no failure of the command.
+    passed_over: set[str] = field(default_factory=set)
 
 
 def is_dry(cells: list[Cell]) -> bool:
@@ -120,17 +122,29 @@ def run_sweep(
                 shutil.rmtree(folder.path)
             raise InputError(first.row["reason"])
         folder.show_at_top(None if plan.is_sweep else first.key, product_names())
-        shown = records
+        shown, passed_over = records, set[str]()
         if settings.select:
             chosen = {record.key for record in best_of(Results(folder)).records}
             shown = [record for record in records if record.key in chosen]
-            # That a candidate diverges is a finding, and no failure of the command.
-            records = [record for record in records if record.key in chosen or record.status != "diverged"]
+            passed_over = _passed_over(plan.trials, records)
         if announcements := _announcements(shown, folder, plan.is_sweep):
             announcements.append(f"Report: {folder.path / 'report.html'}")
         for warning in current_report(folder, lambda summary: console.show(summary, announcements)):
             console.say(warning)
-        return Ending(folder.path, records)
+        return Ending(folder.path, records, passed_over)
+
+
+def _passed_over(trials: list[Trial], records: list[Record]) -> set[str]:
+    """The candidates that diverged or were refused, where their method has a usable one."""
+    record_of = {record.key: record for record in records}
+    contests = grouped(trials, lambda trial: (method_and_case(trial.cell), trial.index)).values()
+    return {
+        record.key
+        for candidates in ([record_of[trial.key] for trial in own] for own in contests)
+        if not all(map(is_lost, candidates))
+        for record in candidates
+        if record.is_refused or record.status == "diverged"
+    }
 
 
 def _announcements(records: list[Record], folder: Folder, is_sweep: bool) -> list[str]:

@@ -1,5 +1,6 @@
 """A candidate's error on held-out observations, by which `select=validation` chooses. It reads no reference."""
 
+import copy
 import math
 from collections.abc import Iterator
 
@@ -8,9 +9,10 @@ from scipy.special import huber
 
 from trpca_cli.algebra.order_statistics import sample
 from trpca_cli.config.job import Job
-from trpca_cli.errors import NotApplicableError
+from trpca_cli.errors import InputError, NotApplicableError
 from trpca_cli.solvers.holdout import held_out_entries
 from trpca_cli.solvers.units import find_units
+from trpca_cli.tasks.registry import all_tasks, task_named
 from trpca_cli.tasks.workbench import Workbench
 
 _SHARE = 0.08
@@ -19,6 +21,15 @@ _ENOUGH_ENTRIES, _MOST_FOLDS = 1500, 4
 #: Where the loss turns linear, in deviations of the data. On 60 cases from photographs, with gaps, impulses or both, it
 #: lost 0.05 to 0.2 dB to the oracle, where squares lost up to 0.6 dB and magnitudes up to 0.55 dB.
 _BEND = 0.5
+
+
+def require_prediction(job: Job) -> None:
+    """Refuse a job whose aim is not to predict its observations."""
+    # A task that only joins in sets the aim where there is nothing to recover.
+    recovers = job.settings.restoring or job.damages or any(getattr(job.data, key, None) for key in ("mask", "truth"))
+    for task in all_tasks():
+        if task.against_validation and task.applies(job) and (task.name == job.settings.mode or not recovers):
+            raise InputError(f"select=validation {task.against_validation}")
 
 
 def fold_count(job: Job) -> int:
@@ -58,7 +69,9 @@ def _fits(bench: Workbench, folds: int) -> Iterator[tuple[np.ndarray, np.ndarray
     domain = None if bench.domain is None else bench.domain.reshape(mask.shape)
     for _ in range(folds):
         held = held_out_entries(mask.shape, mask, rng, _SHARE, domain).reshape(observed.shape)
-        yield held, bench.solve(_hiding(held, bench), bench.solver, bench.roles, bench.domain, None).result.low_rank
+        fold = copy.copy(bench)
+        fold.observed = _hiding(held, bench)
+        yield held, task_named(bench.job.settings.mode).predict(fold)
 
 
 def _hiding(held: np.ndarray, bench: Workbench) -> np.ndarray:

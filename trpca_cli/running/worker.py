@@ -29,6 +29,10 @@ from trpca_cli.tasks.registry import streaming_task
 from trpca_cli.tasks.stream import Stream
 
 
+class _ChangedError(InputError):
+    """It is no fault of the trial's settings."""
+
+
 def is_done(trial: Trial, record: Record | None, folder: Folder) -> bool:
     if record is None or not record.is_finished or (trial.saves_arrays and not record.has_arrays):
         return False
@@ -40,9 +44,11 @@ def record_of(trial: Trial, folder: Folder, row: dict[str, Any]) -> Record:
     return Record(key=trial.key, trial=trial.index, run=folder.run, identity=trial.identity, settings=settings, row=row)
 
 
-def store_failure(trial: Trial, folder: Folder, status: str, reason: str, traceback: str | None = None) -> Record:
+def store_failure(
+    trial: Trial, folder: Folder, status: str, reason: str, traceback: str | None = None, is_refused: bool = False
+) -> Record:
     record = record_of(trial, folder, {"status": str(status), "reason": reason})
-    record.traceback = traceback
+    record.traceback, record.is_refused = traceback, is_refused
     # A finished trial that was run again, only for its arrays, keeps its result.
     if not ((earlier := folder.record(trial.key)) and earlier.is_finished and folder.is_whole(earlier)):
         folder.write_record(record)
@@ -67,7 +73,7 @@ class Worker:
         if record and is_done(trial, record, folder):  # Another command may share this folder.
             return record
         if trial.refusal:
-            return store_failure(trial, folder, *trial.refusal)
+            return store_failure(trial, folder, *trial.refusal, is_refused=True)
         is_storing = False
         try:
             job = Job.of(trial.cell)
@@ -77,7 +83,7 @@ class Worker:
             failure = self._store_files(job, trial, outcome)
         except InputError as error:
             status = Status.SKIPPED if isinstance(error, NotApplicableError) else Status.FAILED
-            return store_failure(trial, folder, status, str(error))
+            return store_failure(trial, folder, status, str(error), is_refused=not isinstance(error, _ChangedError))
         except MemoryError:
             remedy = "lower memory" if trial.budget else "use data.crop"
             reason = (
@@ -156,7 +162,7 @@ class Worker:
 
 def _require_unchanged(job: Job, trial: Trial) -> None:
     if identify(trial.cell, job) != trial.identity:
-        raise InputError("the data or the code changed after the sweep began; run the command again")
+        raise _ChangedError("the data or the code changed after the sweep began; run the command again")
 
 
 def _write_whole(write: Callable[[Path], object], folder: Path) -> str | None:

@@ -43,6 +43,8 @@ class Record(BaseModel):
     files: dict[str, int] = Field(default_factory=dict)
     has_preview: bool = False
     traceback: str | None = None
+    #: Whether it did not run because its settings do not fit the data.
+    is_refused: bool = False
 
     @field_validator("row")
     @classmethod
@@ -82,8 +84,7 @@ class Recipe(BaseModel):
     packages: dict[str, str]
     #: The SHA-256 of each file that was read, by its path.
     inputs: dict[str, str]
-    #: The names of the files and folders that the keys gave, and of the files that are named samples.
-    named: list[str]
+    #: The names of the files that are named samples.
     samples: list[str]
 
 
@@ -107,4 +108,6 @@ class Command(BaseModel):
     #: How each method's best candidate is chosen, and for each method the ranges that were searched.
     select: str | None = None
     ranges: dict[str, dict[str, tuple[float, float, bool, bool]]] = Field(default_factory=dict)
+    #: For each method, the keys and the ends of their tried values beyond which no value is valid.
+    limits: dict[str, list[tuple[str, float]]] = Field(default_factory=dict)
     recipe: Recipe | None = None

@@ -24,6 +24,8 @@ class Task:
     announced: ClassVar[tuple[str, str] | None] = None
     #: Its CSV files, which the report stacks over all configurations.
     sheets: ClassVar[tuple[str, ...]] = ()
+    #: If its aim is not to predict the observations: why `select=validation` misleads, and what to use.
+    against_validation: ClassVar[str] = ""
 
     @property
     def name(self) -> str:
@@ -42,6 +44,10 @@ class Task:
     def solve(self, bench: Workbench, tracked: np.ndarray | None) -> Fit:
         """As the leading task, run the solver. `tracked` only scores its iterates."""
         return bench.solve(bench.observed, bench.solver, bench.roles, bench.domain, tracked)
+
+    def predict(self, bench: Workbench) -> np.ndarray:
+        """As the leading task, estimate every entry the way that `solve` does, for a fold of validation."""
+        return self.solve(bench, None).result.low_rank
 
     def conclude(self, bench: Workbench, outcome: Outcome) -> None:
         """Add scores, notes, previews and files."""

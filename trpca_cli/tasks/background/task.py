@@ -28,6 +28,10 @@ class Background(Task):
     needs = "data=video, and a solver that gives a background, such as online, median or pcp"
     products = (MASKS,)
     announced = ("Masks", MASKS)
+    against_validation = (
+        "rewards a background that keeps what moves; use select=oracle with data.foreground or data.background, "
+        "or sweep without select and compare the masks"
+    )
 
     def applies(self, job: Job) -> bool:
         frames = [role for role in job.header.roles if role is not Role.COLOUR]

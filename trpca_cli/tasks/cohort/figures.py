@@ -7,7 +7,7 @@ from matplotlib.lines import Line2D
 
 from trpca_cli.reporting.drawing import Drawing
 from trpca_cli.reporting.results import Results
-from trpca_cli.reporting.style import add_legend, legend_room, line_style, marker, panels
+from trpca_cli.reporting.style import add_colour_bar, add_legend, legend_room, line_style, marker, panels
 from trpca_cli.scoring.table import number_text
 from trpca_cli.spreadsheet import plain_text
 from trpca_cli.tasks.cohort.previews import FollowUp, MarkerMap, Samples
@@ -66,7 +66,7 @@ def markers(results: Results) -> Iterator[Drawing]:
         axes.set_xticks(starts + sizes / 2 - 0.5, list(map(str, numbers)))
         axes.set_yticks(range(len(values)), [name[:44] for name in preview.marker_names], fontsize=7)
         axes.set(xlabel="Samples, by cluster", title=each.name(results.keys), facecolor="darkgrey")
-    figure.colorbar(image, ax=grid, label="z-score", shrink=0.6, extend="both")
+    add_colour_bar(figure, image, "z-score", shrink=0.6, extend="both")
     yield Drawing("markers", "Each cluster's strongest markers. Grey cells were not measured.", figure)
 
 

@@ -23,6 +23,10 @@ class CohortTask(Task):
     turn = 10
     needs = "data=omics"
     sheets = ("clusters.csv", "markers.csv", "views.csv", "genes.csv")
+    against_validation = (
+        "rewards predicting a cohort's values, not finding its clusters; use select=oracle with labels, "
+        "or sweep without select and compare scores=stability"
+    )
 
     def applies(self, job: Job) -> bool:
         return isinstance(job.data, Omics)

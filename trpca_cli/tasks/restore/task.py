@@ -50,6 +50,13 @@ class Restore(Task):
         result, bench.domain = run.restoration.result, run.domain
         return _Restored(result, *((fits[0].seen, fits[0].raw) if fits else (bench.observed, result)), run)
 
+    def predict(self, bench: Workbench) -> np.ndarray:
+        from trpca_cli.restoration.pipeline import predict
+        from trpca_cli.tasks.restore.blocks import block_of, method_of, period_of
+
+        job = bench.job
+        return predict(block_of(bench), job.roles, method_of(bench), period_of(job), job.header.look == "survey")
+
     def conclude(self, bench: Workbench, outcome: Outcome) -> None:
         from trpca_cli.restoration.report import report_of_whole
         from trpca_cli.tasks.restore.blocks import names_of, units_of
