@@ -90,7 +90,7 @@ class MVETLC(EPSTNN):
     lam_tv: NonNegative | Auto
 
     def penalty(self, problem: Problem, vanishing_threshold: float) -> Penalty:
-        slower = self.model_copy(update={"tol": _TIGHTER * self.tol})
+        slower = self.model_copy(update={"tol": _TIGHTER * self.tol}) if self.lam_tv else self
         return EPSTNN.penalty(slower, problem, vanishing_threshold)
 
     def _lam_tv(self, problem: Problem, lam: float) -> float:

@@ -20,9 +20,7 @@ from trpca_cli.solvers.problem import Problem
 #: A plateau at over this many times `tol` is a stall.
 _FAR = 10
 #: Held-out errors of the ridge between which interpolation shows U's spectrum, and no exact fit is likely.
-_NEARLY_EXACT, _INFORMATIVE = 0.01, 0.5
-#: A rank whose error is within this factor of the ridge's may beat it after a search.
-_RIVAL = 1.5
+_NEARLY_EXACT, _INFORMATIVE = 0.05, 0.5
 _UNTRIED = "The cross has a single row, so none could be held out, and the error is unknown."
 
 
@@ -109,10 +107,8 @@ class CrossSolver(Solver):
             return replace(best, exact=None)
         ridged = None
         if is_free and self.start != "zero" and self.ridge == "auto" and self.stop == "holdout":
-            ridged, knees = trials.with_ridge(first.rank)
-            # Where interpolation works, a low rank shows as a knee in U's spectrum. Only those are tried first.
-            rivals = (trials.iterated(replace(first, rank=rank)).error for rank in knees)
-            if _NEARLY_EXACT < ridged.error < _INFORMATIVE and all(error > _RIVAL * ridged.error for error in rivals):
+            ridged, has_knee = trials.with_ridge(first.rank)
+            if not has_knee and _NEARLY_EXACT < ridged.error < _INFORMATIVE:  # No rank could compete.
                 return ridged
         best = plain = trials.at_best_rank(first) if is_free else trials.iterated(first)
         if ridged and not best.exact:

@@ -17,8 +17,9 @@ from trpca_cli.solvers.search import search_count
 
 PATIENCE = 4
 _TRIAL_ITERATIONS = 60
-#: An offset makes a knee of its own.
-_KNEES = 2
+#: The fall between two singular values that is a knee. Scans, pictures and surveys keep 0.6 or more, and 0.15 of the
+#: first value, which holds their offset. It takes a few values to see one.
+_KNEE, _FIRST_KNEE, _FEWEST = 0.5, 0.1, 8
 #: A residual that changes by less than this share in `PATIENCE` iterations is on a plateau.
 PLATEAU = 0.02
 
@@ -86,12 +87,14 @@ class Trials:
 
         return tried[search_count(error_of, self._held.cross.largest_rank, self._search, EXACT, **margin)]
 
-    def with_ridge(self, rank: int) -> tuple[Choice, list[int]]:
-        """The best ridge, and the ranks after which the interpolated U's singular values fall most steeply."""
+    def with_ridge(self, rank: int) -> tuple[Choice, bool]:
+        """The best ridge, and whether the interpolated U's singular values have a knee, as those of a low rank do."""
         fit = CrossFit(self._data, min(rank, self._held.cross.largest_rank))
         fit.start_from(self._interpolated)
         left, right = fit.factors()
         ridge, error = search_ridge(lambda ridge: self._held.error(left, damped(right, fit.values, ridge)))
         pooled = np.linalg.norm(fit.values, axis=0)[: fit.values.shape[1] // 2 + 1]
-        knees = 1 + np.argsort(pooled[1:] / np.maximum(pooled[:-1], np.finfo(pooled.dtype).tiny))[:_KNEES]
-        return Choice("interpolated", rank, ridge=ridge, error=error), knees.tolist() or [1]
+        has_knee = (
+            len(pooled) < _FEWEST or pooled[1] < _FIRST_KNEE * pooled[0] or any(pooled[2:] < _KNEE * pooled[1:-1])
+        )
+        return Choice("interpolated", rank, ridge=ridge, error=error), has_knee

@@ -141,10 +141,8 @@ class TRLRF(Solver):
 
         if self.rank == "auto":
             at_rank = functools.cache(lambda rank: best_of(rank, 1))
-            rank: list[int] | int = search_count(lambda rank: at_rank(rank).error, _LARGEST_RANK, search, _EXACT)
-            best = at_rank(rank)
-        else:
-            rank, best = self.rank, best_of(self.rank, _STARTS)
+            count = search_count(lambda rank: at_rank(rank).error, _LARGEST_RANK, search, _EXACT)
+        rank, best = (count, at_rank(count)) if self.rank == "auto" else (self.rank, best_of(self.rank, _STARTS))
         if self.lam == "auto" and best.lam and not search.out_of_time:  # It may have won only by its start.
             best = min(best, tried(best.cores, None, is_warm=True), key=_Trial.rating)
         return rank, best
