@@ -1,3 +1,4 @@
+import os
 import re
 import subprocess
 import sys
@@ -124,3 +125,25 @@ def test_a_users_configs_are_found_and_never_silently_hidden(run, tmp_path):
     assert (row["solver"], row["iterations"], row["data"], row["seed"]) == ("tnn", 2, "uniform", 7)
     (tmp_path / "my, conf" / "solver" / "tnn.yaml").write_text("name: tnn\n")
     assert "Rename" in run("", "--config-dir=my, conf").err
+
+
+def test_a_closed_pipe_does_not_stop_the_report(run, monkeypatch):
+    reading, writing = os.pipe()
+    os.close(reading)
+    with os.fdopen(writing, "w") as pipe, monkeypatch.context() as patch:
+        patch.setattr(sys, "stdout", pipe)
+        done = run(f"{TINY} solver=tnn")
+    assert done.code == 0 and (done.folder / "report.html").exists()
+
+
+def test_help_explains_keys_and_dumps_no_nulls(run):
+    overview, own = run("--help").out, run("solver=itcurc --help").out
+    assert "null" not in overview + own and "select=validation" in overview
+    assert re.search(r"solver.rank=auto +r; auto = the best", own) and "sampling=tccs" in own
+
+
+def test_a_small_run_shows_its_table_first_and_loads_only_what_it_needs(tmp_path):
+    command = [sys.executable, "-X", "importtime", "-m", "trpca_cli", *TINY.split(), "solver=tnn"]
+    said = subprocess.run(command, cwd=tmp_path, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True).stdout
+    assert said.index("PSNR (dB)") < said.index(" matplotlib\n") < said.index("Results: ")
+    assert not re.search(r"\| +(pandas|optuna|scipy.optimize|scipy.stats|trpca_cli.restoration.pipeline)\n", said)

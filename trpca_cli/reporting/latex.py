@@ -1,11 +1,14 @@
 """A table in LaTeX: as a whole document, and as a tabular for a paper. Whatever text it holds stays text."""
 
+import re
 import textwrap
 import unicodedata
+from collections.abc import Mapping
 from dataclasses import replace
 
 from trpca_cli.reporting.markup import column_widths, one_line
 from trpca_cli.reporting.table import Entry, Row, Table
+from trpca_cli.reporting.wording import tex_parts
 
 _SIGNS = {sign: f"\\{sign}" for sign in "&%$#_{}"} | {
     "\\": r"\textbackslash{}",
@@ -33,7 +36,41 @@ _ACCENTS = dict(zip("\u0300\u0301\u0302\u0303\u0308\u030c\u0327", "`'^~\"vc", st
 _PAGE_LINES, _PAGE_LETTERS = 52, 120
 
 
+class _Tex(str):
+    """Text that is TeX already."""
+
+    #: The same in pieces, between which a heading may break.
+    lines: list[str]
+
+
+def with_tex(table: Table, labels: Mapping[str, str]) -> Table:
+    """The table with the user's TeX for the names that ask for it."""
+
+    def typeset(text: str) -> str:
+        parts = tex_parts(text, labels)
+        if len(parts) == 1:
+            return text
+        lines = [""]
+        for part, is_tex in parts:
+            first, *later = [f"{{{part}}}"] if is_tex else map(latex_text, re.split(r"(?<=,) | (?=\()", part))
+            lines[-1:] = [lines[-1] + first, *later]
+        tex = _Tex(" ".join(lines))
+        tex.lines = lines
+        return tex
+
+    def rows(blocks: list[list[Row]]) -> list[list[Row]]:
+        return [[[replace(entry, text=typeset(entry.text)) for entry in row] for row in block] for block in blocks]
+
+    if not labels:
+        return table
+    columns = [replace(column, title=typeset(column.title), group=typeset(column.group)) for column in table.columns]
+    return replace(table, columns=columns, blocks=rows(table.blocks), footer=rows(table.footer))
+
+
 def latex_text(text: str) -> str:
+    if isinstance(text, _Tex):
+        return text
+
     def spell(letter: str) -> str:
         if letter in _SIGNS or letter.isascii():
             return _SIGNS.get(letter, letter)
@@ -58,7 +95,8 @@ def _line(cells: list[str]) -> str:
 
 def _stacked(text: str, width: int, side: str = "c") -> str:
     """A heading on as many lines as keep it about as wide as its numbers."""
-    lines = [latex_text(line) for line in textwrap.wrap(text, width, break_long_words=False, break_on_hyphens=False)]
+    wrapped = textwrap.wrap(text, width, break_long_words=False, break_on_hyphens=False)
+    lines = text.lines if isinstance(text, _Tex) else list(map(latex_text, wrapped))
     return (
         rf"\begin{{tabular}}[b]{{@{{}}{side}@{{}}}}" + r"\\".join(lines) + r"\end{tabular}"
         if len(lines) > 1

@@ -3,7 +3,6 @@
 from collections.abc import Iterable
 
 import numpy as np
-from scipy.spatial import KDTree
 
 #: How many pixels opening may decode to tell grey from colour: under a second.
 SAMPLE_PIXELS = 5 * 10**7
@@ -39,4 +38,6 @@ def count_channels(frames: Iterable[np.ndarray], height: int, width: int) -> int
 
 def nearest(palette: np.ndarray, colours: np.ndarray) -> np.ndarray:
     """For each colour, the number of the closest in the palette."""
+    from scipy.spatial import KDTree  # Slow to import.
+
     return np.asarray(KDTree(palette).query(colours)[1])

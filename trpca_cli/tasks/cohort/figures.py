@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 
 import numpy as np
-import pandas as pd
 from matplotlib.lines import Line2D
 
 from trpca_cli.reporting.drawing import Drawing
@@ -96,9 +95,13 @@ def survival(results: Results) -> Iterator[Drawing]:
 
 
 def genes(results: Results) -> Iterator[Drawing]:
+    if not (shown := results.pictured(Samples)[:_MOST_PANELS]):
+        return
+    import pandas as pd  # Slow to import.
+
     tables = {
         each: pd.read_csv(path, nrows=_TOP_GENES, dtype={"gene": str}, keep_default_na=False)
-        for each in results.pictured(Samples)[:_MOST_PANELS]
+        for each in shown
         if (path := results.folder.files_path(each.records[0].key) / "genes.csv").exists()
     }
     if not tables:
