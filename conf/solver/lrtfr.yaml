@@ -7,9 +7,9 @@ defaults:
   - override /transform@_global_.transform: none
 
 name: lrtfr
-rank: auto  # r, or [r1, r2, r3]; auto = [n1/2, n2/2, n3]
-width: auto  # of the networks; auto = n2
+rank: auto  # r, or [r1, r2, r3]; auto = [n1/2, n2/2, n3], each at most 1024
+width: auto  # of the networks; auto = n2, at most 1024
 omega: 2.0  # ω, the sines' frequency
-step: auto  # Adam's; auto = 0.3/width, at most 0.002; the authors' is 1e-4
+step: auto  # Adam's; auto = 0.15/width, at most 0.002; the authors' is 1e-4
 weight_decay: auto  # auto = 0.01 × the norm of the scaled observations; the authors' is 3
 max_iter: 3000

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from trpca_cli.solvers.contract import Auto, Count, NonNegative, Positive, Solver
+from trpca_cli.solvers.contract import Auto, Count, NonNegative, Positive
 from trpca_cli.solvers.factorised.training import Model, NeuralSolver, as_array
 from trpca_cli.solvers.factors import Factors
 from trpca_cli.solvers.problem import Problem
@@ -61,16 +61,13 @@ class _Model(Model):
 
 class HLRTF(NeuralSolver):
     memory = 20
+    memory_in_slices = 160  # A colour picture has 30 hidden slices.
 
     rank: Count | Auto
     #: m.
     slices: Count | Auto
     gamma: NonNegative | Auto
     step: Positive
-
-    def check(self, shape: tuple[int, ...]) -> None:
-        super().check(shape)
-        Solver.check(self, shape)
 
     def automatic(self, problem: Problem) -> dict[str, Any]:
         (n1, n2, n3), entries = problem.shape, math.prod(problem.shape)

@@ -20,9 +20,11 @@ if TYPE_CHECKING:
     from torch import Tensor
 
 #: A step changes a layer's output in proportion to its width.
-_STEP_BY_WIDTH, _LONGEST_STEP = 0.3, 2e-3
+_STEP_BY_WIDTH, _LONGEST_STEP = 0.15, 2e-3
 #: The authors' weight decay, over the norm of their demo's observations. Theirs takes small or signed data to zero.
 _DECAY_BY_NORM = 0.01
+#: The most that `auto` gives a width or a rank. The weights grow with its square.
+_WIDEST = 1024
 
 
 class _Model(Model):
@@ -68,7 +70,11 @@ class LRTFR(NeuralSolver):
     omega: Positive
     step: Positive | Auto
 
+    def check(self, shape: tuple[int, ...]) -> None:
+        """A rank is cut to fit each axis."""
+
     def check_axes(self, lengths: tuple[int, ...]) -> None:
+        super().check_axes(lengths)
         if isinstance(self.rank, list) and np.greater(self.rank, lengths).any():
             raise InputError(f"solver.rank={self.rank} exceeds the shape {list(lengths)}")
 
@@ -77,9 +83,9 @@ class LRTFR(NeuralSolver):
 
     def automatic(self, problem: Problem) -> dict[str, Any]:
         n1, n2, n3 = problem.shape
-        width = n2 if self.width == "auto" else self.width
+        width = min(n2, _WIDEST) if self.width == "auto" else self.width
         return {
-            "rank": [max(n1 // 2, 1), max(n2 // 2, 1), n3],
+            "rank": np.clip([n1 // 2, n2 // 2, n3], 1, _WIDEST).tolist(),
             "width": width,
             "step": min(_STEP_BY_WIDTH / width, _LONGEST_STEP),
             "weight_decay": _DECAY_BY_NORM * math.sqrt(squared_norm(problem.stack())),

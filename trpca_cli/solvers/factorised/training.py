@@ -142,7 +142,7 @@ class NeuralSolver(Solver):
     def network(self, problem: Problem, keys: dict[str, Any]) -> Model:
         """The model at its start."""
 
-    def check(self, shape: tuple[int, ...]) -> None:
+    def check_axes(self, lengths: tuple[int, ...]) -> None:
         require("torch", "torch", f"solver={name_of(type(self))}")
 
     def _require_device(self) -> None:
