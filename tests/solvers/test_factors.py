@@ -65,11 +65,11 @@ def test_under_other_units_and_transforms(name, keys):
 
 @pytest.mark.parametrize("transform", ["dft", "learned"])
 def test_the_t_svd_is_orthogonal_and_has_the_planted_rank(plant, transform):
-    truth = 50 * np.einsum("ir,jr,kr->ijk", *(plant.rng.standard_normal((n, 2)) for n in (40, 36, 8)))
-    factors = recover(plant.outliers(truth), "trpca", transform=transform, tol=1e-5, threads=1).factors
+    planted = planted_for(solver_class("trpca"), (48, 44, 8))
+    truth, factors = planted.truth, recover(planted.observed, "trpca", transform=transform, threads=1).factors
     under = Transform(factors["M_2"]) if transform == "learned" else None
     left, middle, right = factors["U"], factors["S"], factors["V"]
-    assert len(middle) <= 3 and not middle[0, 1].any() and np.abs(middle[2:]).sum() < 1e-3 * np.abs(middle).max()
+    assert middle.shape == (2, 2, 8) and not middle[0, 1].any()
     assert plant.rse(t_product(t_product(left, middle, under), t_transpose(right, under), under), truth) < 0.01
     assert_close(t_product(left, t_product(t_transpose(left, under), left, under), under), left)
 
