@@ -64,8 +64,9 @@ def _comments(source: str) -> dict[str, str]:
 def _class_defaults(group: str, file: str) -> dict[str, Any]:
     from trpca_cli.config.plug_ins import own_class  # It loads the numerical stack.
 
-    fields = own_class(group, file).model_fields
-    return {
+    schema = own_class(group, file)
+    fields = schema.model_fields
+    return schema.defaults() | {
         key: field.get_default(call_default_factory=True) for key, field in fields.items() if not field.is_required()
     }
 
