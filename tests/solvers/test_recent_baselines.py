@@ -102,3 +102,13 @@ def test_held_out_entries_stop_a_network_before_it_learns_the_noise(installed, p
     )
     assert early.iterations < late.iterations == 900
     assert plant.rse(early.low_rank, truth) < 0.8 * plant.rse(late.low_rank, truth)
+
+
+@pytest.mark.parametrize("solver", ["trlrf", "hlrtf", "lrtfr"])
+def test_a_large_offset_costs_nothing(solver, smooth):
+    if solver != "trlrf":
+        pytest.importorskip("torch")
+    seen = np.random.default_rng(0).random(smooth.shape) < 0.5
+    result = recover(smooth + 1e4, solver, seen, max_iter=200, threads=1)
+    assert np.abs(result.low_rank - 1e4 - smooth)[~seen].mean() < 0.15 * smooth.std()
+    assert np.allclose(result.factors.full(), result.low_rank, rtol=1e-5)

@@ -78,6 +78,8 @@ class Solver(Schema):
     interpolates: ClassVar[tuple[int, ...]] = ()
     #: Whether it takes a large offset off, finds undeclared variables, and keeps data that are never negative so.
     finds_units: ClassVar[bool] = False
+    #: An offset of more than this many spreads is taken off before it sees the data. At 0, none is.
+    largest_offset: ClassVar[float] = 0
     #: What it recovers exactly, for the contract checks: low CP rank; with corrupt samples; static; or smooth.
     model: ClassVar[Literal["low_rank", "samples", "static", "smooth"]] = "low_rank"
     #: Whether an entry depends mostly on those around it, so that a large restore can be cut into tiles.

@@ -21,7 +21,7 @@ from trpca_cli.solvers.joint.factors import Factors as ViewFactors
 from trpca_cli.solvers.problem import Problem
 from trpca_cli.solvers.registry import name_of, solver_names, solvers_for_any_gaps
 from trpca_cli.solvers.transform_choice import TransformChoice
-from trpca_cli.solvers.units import find_units, never_negative, with_evident_variables
+from trpca_cli.solvers.units import LARGE_OFFSET, find_units, never_negative, with_evident_variables
 
 
 @dataclass
@@ -143,7 +143,7 @@ def run_solver(
             )
         roles = roles or (None,) * len(lengths)
         roles = with_evident_variables(observed, roles) if solver.finds_units else roles
-        if units := find_units(observed, roles, offset=solver.finds_units):
+        if units := find_units(observed, roles, LARGE_OFFSET if solver.finds_units else solver.largest_offset):
             values = units.standardised(observed, widest).reshape(shape)
             _, lowest, highest = _survey(values)
         scale = max(-lowest, highest) or 1.0

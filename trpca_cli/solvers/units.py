@@ -11,7 +11,7 @@ _TAIL = 0.05
 #: Among fewer values than this, one that differs from all the others need not be wild.
 _FEW = 8
 #: An offset of this many spreads is taken off. A smaller one costs under two digits, and taking it off can add a rank.
-_LARGE_OFFSET = 30
+LARGE_OFFSET = 30
 #: Values are handed on no farther than this many scales from their centre, so that their squares stay in range.
 _FARTHEST = 1e6
 #: Two indices are in different units if their scales differ by this factor, or their centres by this many scales.
@@ -86,8 +86,8 @@ class Units:
         return np.where(excess == 0, 0, excess * self.scale + cut)
 
 
-def find_units(observed: np.ndarray, roles: Roles, offset: bool) -> Units | None:
-    """None if the values can stay as they are. `offset` allows a common one to be taken off."""
+def find_units(observed: np.ndarray, roles: Roles, offset: float) -> Units | None:
+    """None if the values can stay as they are. Unless `offset` is 0, one of more spreads than that is taken off."""
     if axes := axes_with(roles, Role.VARIABLE):
         ranked = Ranked(by_variable(observed, axes))
         lowest, highest = ranked.ends(0, 0)
@@ -97,7 +97,7 @@ def find_units(observed: np.ndarray, roles: Roles, offset: bool) -> Units | None
         return Units(*(each.reshape(shape) for each in numbers))
     if offset:
         ranked = Ranked(some_rows(observed.reshape(-1, 1)))
-        if abs(ranked.median) > _LARGE_OFFSET * ranked.spread > 0:
+        if abs(ranked.median) > offset * ranked.spread > 0:
             return Units(ranked.median, np.ones(1), np.zeros(1, bool), np.zeros(1, bool))
     return None
 

@@ -126,6 +126,7 @@ class _Entries:
 class NeuralSolver(Solver):
     defaults_file = "solver/family/neural"
     most_axes = 3
+    largest_offset = 2  # Their penalties and steps are made for data that range from about 0 to 1.
 
     weight_decay: NonNegative | Auto
     #: `holdout` trains until held-out entries stop gaining, and then on all with a falling step.

@@ -88,6 +88,7 @@ class _Fit:
 
 class TRLRF(Solver):
     memory = 9
+    largest_offset = 4  # A larger one would take the whole fit. A ring of positive cores has a smaller one.
 
     #: One rank for all, or one for each axis: the first length of its core.
     rank: Annotated[list[Count], Field(min_length=3)] | Count | Auto
