@@ -1,4 +1,4 @@
-"""The tables of docs/cohorts.md: `joint` beside k-means and SNF on labelled cohorts, and its markers on noise.
+"""Cohorts in docs/benchmarks.md: `joint` beside k-means and SNF on labelled cohorts, and its markers on noise.
 
 python scripts/compare_cohorts.py FOLDER/cohort FOLDER/other:LABEL_COLUMN …
 python scripts/compare_cohorts.py --noise 50
