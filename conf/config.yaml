@@ -32,7 +32,7 @@ dry_run: false  # true prints the runs, the downloads, the memory and the time t
 # The keys that all data share.
 data:
   roles: null  # for each axis: space, time, band, colour, item or variable; null asks the choice of data and the file
-  crop: null  # a part, as [0:64,:,10:20]
+  crop: null  # a part; [64,:,10:20] keeps the first 64 rows, all columns and slices 10 to 19
   max_shape: null  # a central part of at most [n1, n2, n3]
   axes: [0, 1, 2]  # the order in which the solver sees the axes; further ones follow
 

@@ -16,7 +16,7 @@ from PIL import Image
 DOCS = Path(__file__).parents[1] / "docs"
 #: For each picture: its tutorial, the figure that this writes, and the share of the figure's height that is kept.
 PICTURES = {
-    "table-slices": ("table", "table/figures/slices.png", 0.295),
+    "table-slices": ("table", "table/figures/slices.png", 0.283),
     "method-width": ("method", "first/figures/width.png", 1),
     "method-results": ("method", "first/figures/results.png", 1),
     "repair-picture": ("repair", "repair/figures/slices.png", 1),

@@ -42,7 +42,9 @@ def recover(
     array : array of two to five axes
         The first two form the slices. An entry is missing if it is NaN, masked, or false in `mask`.
     solver : str, Solver class or Solver
+        A name, as in the command's `solver=`, or a solver of your own.
     mask : array of bool, optional
+        True where observed.
     roles : sequence of str, optional
         What each axis means.
     transform : str or p × n3 matrix, optional
@@ -51,8 +53,11 @@ def recover(
         The rows of the transform that are kept. A solver with a key named `p` or `transform` takes that argument
         itself, unless it is given as an instance.
     precision : {"single", "double"}
+        The floating-point precision in which the solver works.
     seed : int
+        The seed of the solver's random choices.
     threads : int, optional
+        By default, one for each core.
     **parameters
         The solver's config keys, such as `rank` and `lam`.
 

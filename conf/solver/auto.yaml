@@ -5,8 +5,8 @@ defaults:
   - override /transform@_global_.transform: none
 
 name: auto
-# auto removes a population of outliers, and clear damage to imagery, and lists the rest; true removes all it finds.
-# flag looks as auto does and keeps them out of the fit, but only reports them: every observation is returned unchanged.
+# auto removes impulse noise and clear damage to imagery, and lists other outliers; true removes all that it finds.
+# flag keeps outliers out of the fit, but only lists them: every observation is returned unchanged.
 # auto acts as flag if an axis has the role variable.
 outliers: auto
 # true also reduces dense noise and stripes; see docs/denoising.md.

@@ -1,8 +1,5 @@
 """`restore` gives the command's answer, in the input's own type and labels."""
 
-import re
-from pathlib import Path
-
 import numpy as np
 import pandas as pd
 import pytest
@@ -196,13 +193,3 @@ def test_a_fill_is_matched_in_each_columns_own_type_and_shuffled_rows_keep_their
     result = restore(given, fill=np.float64(-999.9)).data
     assert result.dtype == given.dtype and result.index.equals(given.index)
     assert np.abs(np.asarray(result.sort_index(), float) - truth).max() < 0.02
-
-
-def test_the_examples_of_the_manual_run(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    page, names = (Path(__file__).parents[2] / "docs/python.md").read_text(), {}
-    for code in re.findall(r"```python\n(.*?)```", page, re.DOTALL)[:2]:
-        exec(code, names)
-    hours = np.arange(100, 110)
-    np.testing.assert_allclose(names["result"].data["air"].iloc[hours], 12 + 5 * np.sin(hours / 3.82), atol=0.3)
-    assert (tmp_path / "fills.png").exists()

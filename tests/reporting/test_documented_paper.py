@@ -9,13 +9,16 @@ import pandas as pd
 import pytest
 from skimage.data import astronaut
 
-PAGE = (Path(__file__).parents[2] / "docs" / "writing-a-paper.md").read_text(encoding="utf-8")
+PAGE, TUTORIAL = (
+    (Path(__file__).parents[2] / "docs" / name).read_text(encoding="utf-8")
+    for name in ("writing-a-paper.md", "tutorial-method.md")
+)
 SMALLER = "sampling.rate=0.2,0.3 trials=1"
 
 
 @pytest.fixture
 def project(run):
-    for name, text in re.findall(r"`([\w/.]+)`:\n\n```\w+\n(.*?)```", PAGE, re.DOTALL):
+    for name, text in re.findall(r"`([\w/.]+)`:\n\n```\w+\n(.*?)```", TUTORIAL + PAGE, re.DOTALL):
         Path(name).parent.mkdir(parents=True, exist_ok=True)
         Path(name).write_text(text)
     Path("photos").mkdir()

@@ -13,7 +13,10 @@ from trpca_cli.algebra.transforms import Transform
 def t_svd(
     tensor: np.ndarray, transform: Transform | None = None, rank: int | Literal["full", "compact"] = "compact"
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """U, S and V with A = U ∗ S ∗ Vᴴ: square U and V, as many columns as the tubal rank, or the first `rank`."""
+    """The t-SVD: U, S and V with A = U ∗ S ∗ Vᴴ.
+
+    U and V have as many columns as the tubal rank. `rank="full"` makes them square, and a number keeps that many.
+    """
     spectrum, transform = spectrum_of(tensor, transform)
     left, values, right = svd(spectrum, full=rank == "full")
     if rank == "compact":

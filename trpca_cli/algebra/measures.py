@@ -17,14 +17,17 @@ def _singular_values(tensor: np.ndarray, transform: Transform | None) -> tuple[n
 
 
 def multi_rank(tensor: np.ndarray, transform: Transform | None = None) -> np.ndarray:
+    """The rank of each transformed slice."""
     return np.count_nonzero(_singular_values(tensor, transform)[0], axis=1)
 
 
 def tubal_rank(tensor: np.ndarray, transform: Transform | None = None) -> int:
+    """The largest rank of any transformed slice."""
     return int(multi_rank(tensor, transform).max())
 
 
 def average_rank(tensor: np.ndarray, transform: Transform | None = None) -> float:
+    """The mean rank of the transformed slices."""
     return float(multi_rank(tensor, transform).mean())
 
 
@@ -35,6 +38,7 @@ def nuclear_norm(tensor: np.ndarray, transform: Transform | None = None) -> floa
 
 
 def spectral_norm(tensor: np.ndarray, transform: Transform | None = None) -> float:
+    """The largest singular value of any transformed slice."""
     return float(_singular_values(tensor, transform)[0].max())
 
 
@@ -57,13 +61,13 @@ def incoherence(tensor: np.ndarray, transform: Transform | None = None) -> float
 
 
 def energy_ratio(tensor: np.ndarray, transform: Transform) -> float:
-    """‖R(L(A))‖²/‖A‖², the share of the energy that the transform keeps."""
+    """The share of the energy that the transform keeps: ‖project(A)‖²/‖A‖²."""
     axes = list(range(tensor.ndim))
     return 1 - _lost_energy(tensor, transform) / float(np.einsum(tensor, axes, tensor, axes, [], dtype=np.float64))
 
 
 def psnr_ceiling(tensor: np.ndarray, transform: Transform) -> float:
-    """The PSNR of R(L(A)), which no tensor in the transform's range exceeds."""
+    """The PSNR of `project(tensor)`, which no tensor in the transform's range exceeds."""
     peak = max(float(tensor.max()), -float(tensor.min()))
     with np.errstate(divide="ignore"):
         return float(10 * np.log10(np.divide(peak**2 * tensor.size, _lost_energy(tensor, transform))))

@@ -34,6 +34,7 @@ def rank_tolerance(spectrum: np.ndarray) -> float:
 
 
 def t_product(left: np.ndarray, right: np.ndarray, transform: Transform | None = None) -> np.ndarray:
+    """The t-product, which multiplies the transformed slices pair by pair. The default transform is the DFT."""
     spectrum, transform = spectrum_of(left, transform)
     return tensor_of(spectrum @ spectrum_of(right, transform)[0], transform)
 
@@ -45,6 +46,7 @@ def t_transpose(tensor: np.ndarray, transform: Transform | None = None) -> np.nd
 
 
 def t_identity(size: int, transform: Transform) -> np.ndarray:
+    """The tensor whose transformed slices are identity matrices of this size."""
     spectrum = transform.empty_spectrum((size, size), np.dtype(np.float64))
     spectrum[:] = np.eye(size)
     return tensor_of(spectrum, transform)
@@ -59,5 +61,5 @@ def t_pinv(tensor: np.ndarray, transform: Transform | None = None, rank: int | N
 
 
 def project(tensor: np.ndarray, transform: Transform) -> np.ndarray:
-    """R(L(A)): the part of the tensor that the transform can represent."""
+    """The part of the tensor that the transform can represent."""
     return tensor_of(*spectrum_of(tensor, transform))

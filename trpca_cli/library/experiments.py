@@ -64,6 +64,7 @@ def load(folder: str | os.PathLike[str]) -> pd.DataFrame:
     Parameters
     ----------
     folder : path
+        The `output_dir` of a run.
 
     Returns
     -------

@@ -112,10 +112,11 @@ def restore(
         The steps of a cycle, such as a day, by which a time axis is folded.
     outliers : bool, "auto" or "flag"
         "auto" replaces only clear damage to imagery, and lists the rest. True replaces all that is found, "flag"
-        only lists it, and False does not look.
+        only lists it, and False looks only for values far out of range.
     denoise : bool
         Whether to reduce dense noise too, which changes every value.
     seed : int
+        The seed of the random choices, such as which values are hidden for validation.
     threads : int, optional
         By default, one for each core.
     progress : bool, optional

@@ -99,7 +99,8 @@ class Solver(Schema):
             cls.defaults_file = f"solver/{cls.__module__.rpartition('.')[2]}"
 
     @abstractmethod
-    def solve(self, problem: Problem, driver: Driver) -> Estimate: ...
+    def solve(self, problem: Problem, driver: Driver) -> Estimate:
+        """Recover the problem's tensor. An iterative solver hands its steps to `driver.run`."""
 
     def fixed_rank(self) -> int | None:
         """The rank that the user set for every slice, if any: by default, a whole number under the key `rank`."""

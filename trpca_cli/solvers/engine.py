@@ -26,6 +26,8 @@ from trpca_cli.solvers.units import find_units, never_negative, with_evident_var
 
 @dataclass
 class Result:
+    """What `recover` returns: the estimate `low_rank`, the outliers `sparse`, and how the fit went."""
+
     low_rank: np.ndarray
     #: Zero in the gaps, and everywhere for a solver that only completes.
     sparse: np.ndarray

@@ -86,6 +86,7 @@ class Problem:
         return (self.values if self.mask is None else np.where(self.mask, self.values, np.nan)).reshape(self.lengths)
 
     def mask_stack(self) -> np.ndarray | None:
+        """True where observed, in the layout of `stack`; None if nothing is missing."""
         return None if self.mask is None else to_stack(self.mask)
 
     def block(self, rows: np.ndarray, columns: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
