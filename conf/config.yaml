@@ -11,20 +11,20 @@ defaults:
   - override hydra/hydra_logging: disabled
   - override hydra/job_logging: disabled
 
-seed: 0
-trials: 1
+seed: 0  # the seed of the simulated damage and the solvers' random choices
+trials: 1  # repetitions, each with other damage
 output_dir: null  # null makes a new folder under outputs/; an existing one is resumed
-precision: single  # or double
-threads: null  # for each worker; null shares out the cores that this process may use
+precision: single  # the solvers' floating-point precision, single or double
+threads: null  # threads for each worker; null shares out the cores that this process may use
 jobs: null  # workers under a launcher; null is one for each core, or up to 32 under Slurm
 memory: null  # a budget such as 2GB; null is what is available. A larger restore runs in tiles
-scheduler: null  # the address of a Dask scheduler for those tiles; null is this machine
-save_arrays: null  # null saves them for one run, and not for a sweep or a run in tiles
+scheduler: null  # the address of a Dask scheduler for a restore in tiles; null is this machine
+save_arrays: null  # whether to save the result as .npy; null does so for a single run, unless it is in tiles
 track_error: false  # record the true error of every iterate, with the clock stopped
 scale: quick  # for experiments: quick or paper
-scores: null  # those that tables and plots show, as [psnr,sam]; null follows the experiment, or else the axes' roles
+scores: null  # the scores that tables and plots show, as [psnr,sam]; null follows the experiment or the axes' roles
 select: null  # validation or oracle: show each method's best among the swept keys of solver and transform
-search_budget: null  # the fits for each case and trial in which a range is searched
+search_budget: null  # how many fits a search of a range may spend on each case and trial
 input_dir: null  # a folder that holds the input files, wherever their paths say that they are
 export: null  # a folder: solve nothing, and write each set of observations there, for solver=imported
 dry_run: false  # true prints the runs, the downloads, the memory and the time that it would take, and writes nothing

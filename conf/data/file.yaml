@@ -1,6 +1,6 @@
 # Any array. The file's type decides how it is shown.
 name: file
-path: null  # required, unless a sample is named
+path: null  # the file, folder or pattern; required unless a sample is named
 sample: null  # a public data set by name, such as peppers; it is fetched once into TRPCA_DATA_DIR or the user's cache
 variable: null  # the array to take from a container
 volume: null  # the volume to take from 4-D data; null takes them all

@@ -38,7 +38,7 @@ def _choice(group: str, name: str, composer: Composer) -> str:
     titles = [title for text in texts for title in re.findall(r"\A(?:# @.*\n)?# (.*)", text)]
     shared = re.findall(rf"^{group}:\n((?:  .*\n)+)", (CONF / "config.yaml").read_text(encoding="utf-8"), re.MULTILINE)
     sources = [*map(textwrap.dedent, shared), *(file.read_text(encoding="utf-8") for file in own)]
-    comments = {key: comment for source in sources for key, comment in _comments(source).items()}
+    comments = {key: comment for source in sources for key, comment in comments_in(source).items()}
     keys = dict(config[group]) if group in GROUPS else {}
     if plug_in := composer.plug_ins(config).get(group):
         keys |= {key: value for key, value in _class_defaults(group, plug_in).items() if keys.get(key) is None}
@@ -53,7 +53,7 @@ def _choice(group: str, name: str, composer: Composer) -> str:
     return "\n".join(filter(None, parts))
 
 
-def _comments(source: str) -> dict[str, str]:
+def comments_in(source: str) -> dict[str, str]:
     """For each key, the comment beside it and those above it. A first line describes the file."""
     text = re.sub(r"\A(# @.*\n)?# .*\n", "", source)
     found = re.findall(r"^((?:#.*\n)*)(\w+):.*?(?: +(# .*))?$", text, re.MULTILINE)

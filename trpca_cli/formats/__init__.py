@@ -51,7 +51,10 @@ def open_source(
     key: str = "data.path",
     hints: Hints | None = None,
 ) -> Source:
-    """Open a file or a folder of frames. Errors name `key`, the config key that gave the path."""
+    """Open a file or a folder of frames. The result's `array` is a lazy `xarray.DataArray`.
+
+    `variable` and `volume` act as `data.variable` and `data.volume`. Errors name `key`, the key that gave the path.
+    """
     request = Request(Path(path).expanduser(), variable, volume, key, hints=hints or Hints())
     with request.reading():
         module, opener = _reader(request)

@@ -41,7 +41,7 @@ class Restored:
     Attributes
     ----------
     data
-        The restored data, of the input's type and with its labels. So are the next three.
+        The restored data. Like `flags`, `lower` and `upper`, they have the input's type and labels.
     flags
         For each entry: 0 kept, 1 filled, 2 replaced, 3 suspect but kept, 4 left empty.
     lower, upper

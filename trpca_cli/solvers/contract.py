@@ -37,7 +37,7 @@ class Estimate:
     sparse: np.ndarray | None = None
     #: The values really used for parameters that were left to the solver, in the user's units.
     chosen: dict[str, Any] = field(default_factory=dict)
-    #: Sentences for the user: what was chosen and why.
+    #: Sentences that tell the user what was chosen and why.
     notes: list[str] = field(default_factory=list)
     #: Whether `low_rank` is the observation itself wherever `sparse` is zero. Scaling must then not round it.
     keeps_observations: bool = False
@@ -58,7 +58,9 @@ class Solver(Schema):
 
     defaults_file = "config:solver"
 
+    #: Whether it accepts data with missing entries.
     handles_gaps: ClassVar[bool] = True
+    #: Whether it separates a sparse part from the low-rank one.
     removes_outliers: ClassVar[bool] = False
     #: Whether it gets a video in colour where others get it in grey.
     keeps_colour: ClassVar[bool] = False
@@ -66,7 +68,7 @@ class Solver(Schema):
     needs_cross: ClassVar[bool] = False
     #: Whether those rows and columns must be observed completely.
     needs_full_strips: ClassVar[bool] = False
-    #: More are refused. Beyond three, all but the first two are joined into one stack; `problem.lengths` has them.
+    #: The most axes that it accepts. Those after the second are joined into one; `problem.lengths` has them apart.
     most_axes: ClassVar[int] = MOST_AXES
     #: Whether it sees the (n1·n2) × n3 unfolding.
     unfolds: ClassVar[bool] = False
@@ -78,7 +80,7 @@ class Solver(Schema):
     interpolates: ClassVar[tuple[int, ...]] = ()
     #: Whether it takes a large offset off, finds undeclared variables, and keeps data that are never negative so.
     finds_units: ClassVar[bool] = False
-    #: What it recovers exactly, for the contract checks: low CP rank; with corrupt samples; static; or smooth.
+    #: The data that the contract checks plant for it, which have low CP rank, corrupt samples, or are static or smooth.
     model: ClassVar[Literal["low_rank", "samples", "static", "smooth"]] = "low_rank"
     #: Whether an entry depends mostly on those around it, so that a large restore can be cut into tiles.
     works_in_tiles: ClassVar[bool] = False
