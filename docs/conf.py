@@ -35,7 +35,8 @@ FURTHER_NAMES = {
     ],
     "Files": ["autofunction:: trpca_cli.formats.open_source"],
     "Writing a solver": [
-        "autoclass:: trpca_cli.solvers.contract.Solver()\n   :members:\n   :exclude-members: model_config, defaults_file",
+        "autoclass:: trpca_cli.solvers.contract.Solver()\n   :members:\n"
+        "   :exclude-members: model_config, defaults_file",
         "autoclass:: trpca_cli.solvers.contract.Estimate\n   :members:",
         "autoclass:: trpca_cli.solvers.problem.Problem()\n   :members:",
         "automethod:: trpca_cli.solvers.driver.Driver.run",
