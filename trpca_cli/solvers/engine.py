@@ -26,6 +26,8 @@ from trpca_cli.solvers.units import LARGE_OFFSET, find_units, never_negative, wi
 
 @dataclass
 class Result:
+    """What `recover` returns: the estimate `low_rank`, the outliers `sparse`, and how the fit went."""
+
     low_rank: np.ndarray
     #: Zero in the gaps, and everywhere for a solver that only completes.
     sparse: np.ndarray
