@@ -18,7 +18,7 @@ from trpca_cli.restoration.monotone import in_order
 from trpca_cli.restoration.profile import Profile
 from trpca_cli.restoration.tables.sampling import shortest_sample
 from trpca_cli.restoration.tables.table import LARGE_TABLE
-from trpca_cli.restoration.validation import LEAST_HELD, Splitter, gaps_by_depth, longest_run, slabs_over
+from trpca_cli.restoration.validation import LEAST_HELD, Fold, Splitter, gaps_by_depth, longest_run, slabs_over
 from trpca_cli.restoration.variables import index_along, other_axes, variable_axes
 from trpca_cli.roles import Role, axes_with
 from trpca_cli.solvers.contract import Solver
@@ -34,6 +34,8 @@ _SLABS, _THINNEST = 6, 24
 _UNEVEN = 4
 #: An error that rests on fewer separate gaps is only a rough guide. Further folds cover up to so many entries.
 FEW_GAPS, _MOST_FOLDS, _AFFORDABLE = 8, 4, 1_000_000
+#: Such a fold is drawn up to so many times, until its mean depth is within about this share of the real gaps'.
+_DRAWS, _ALIKE = 4, 0.1
 #: Tables up to this size are quickly fitted again, until a typical variable has this many hidden gaps.
 _SMALL_TABLE, _GAPS_EACH = 30_000, 40
 #: The standard errors, and the usual deviations, from which fills lie higher or lower than chance has it.
@@ -136,7 +138,7 @@ def _fold(
     strides = _whole_cycles(block, gaps, profile) | dict.fromkeys(fixed, 0)
     splitter = Splitter(profile.geometry, strides, enough=_ENOUGH, least=LEAST_HELD * bool(fixed))
     held = _like_a_cross(seen, gaps, solver, rng) if solver.needs_cross else None
-    fold = splitter.split(seen, gaps, rng) if held is None else splitter.fold(held, seen)
+    fold = _likest_fold(splitter, seen, gaps, rng) if held is None else splitter.fold(held, seen)
     fold = fold if shares is None else splitter.fold(fold.held, seen, shares)
     if not 0 < len(fold.entries) < np.count_nonzero(seen):
         return None
@@ -172,6 +174,24 @@ def _fold(
         around.indices,
         _tilt(first, gaps, fills[SOLVER], variables, profile, separate) * ones,
     )
+
+
+def _likest_fold(splitter: Splitter, seen: np.ndarray, gaps: np.ndarray, rng: np.random.Generator) -> Fold:
+    """A few wide gaps may land on an edge or beside a real one, and lie deeper than any. Those are drawn again."""
+    folds, geometry = [splitter.split(seen, gaps, rng)], splitter.geometry
+    if gaps.size > _AFFORDABLE or not (gaps.any() and len(folds[0].entries)) or folds[0].separate_gaps >= FEW_GAPS:
+        return folds[0]
+
+    def depth(known: np.ndarray, entries: np.ndarray) -> float:
+        depths = geometry.depths(geometry.flanks(known, entries), len(entries))
+        return float(np.log(depths).mean()) if len(entries) else math.inf
+
+    real = depth(seen, np.flatnonzero(gaps))
+    misses = [abs(depth(seen & ~folds[0].held, folds[0].entries) - real)]
+    while misses[-1] > _ALIKE and len(folds) < _DRAWS:
+        folds.append(splitter.split(seen, gaps, rng))
+        misses.append(abs(depth(seen & ~folds[-1].held, folds[-1].entries) - real))
+    return folds[int(np.argmin(misses))]
 
 
 def _whole_cycles(block: Block, gaps: np.ndarray, profile: Profile) -> dict[int, int]:

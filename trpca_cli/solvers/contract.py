@@ -82,7 +82,6 @@ class Solver(Schema):
     finds_units: ClassVar[bool] = False
     #: An offset of more than this many spreads is taken off before it sees the data. At 0, none is.
     largest_offset: ClassVar[float] = 0
-    #: What it recovers exactly, for the contract checks: low CP rank; with corrupt samples; static; or smooth.
     #: The data that the contract checks plant for it, which have low CP rank, corrupt samples, or are static or smooth.
     model: ClassVar[Literal["low_rank", "samples", "static", "smooth"]] = "low_rank"
     #: Whether an entry depends mostly on those around it, so that a large restore can be cut into tiles.
