@@ -21,11 +21,13 @@ from trpca_cli.solvers.joint.factors import Factors as ViewFactors
 from trpca_cli.solvers.problem import Problem
 from trpca_cli.solvers.registry import name_of, solver_names, solvers_for_any_gaps
 from trpca_cli.solvers.transform_choice import TransformChoice
-from trpca_cli.solvers.units import find_units, never_negative, with_evident_variables
+from trpca_cli.solvers.units import LARGE_OFFSET, find_units, never_negative, with_evident_variables
 
 
 @dataclass
 class Result:
+    """What `recover` returns: the estimate `low_rank`, the outliers `sparse`, and how the fit went."""
+
     low_rank: np.ndarray
     #: Zero in the gaps, and everywhere for a solver that only completes.
     sparse: np.ndarray
@@ -143,7 +145,7 @@ def run_solver(
             )
         roles = roles or (None,) * len(lengths)
         roles = with_evident_variables(observed, roles) if solver.finds_units else roles
-        if units := find_units(observed, roles, offset=solver.finds_units):
+        if units := find_units(observed, roles, LARGE_OFFSET if solver.finds_units else solver.largest_offset):
             values = units.standardised(observed, widest).reshape(shape)
             _, lowest, highest = _survey(values)
         scale = max(-lowest, highest) or 1.0

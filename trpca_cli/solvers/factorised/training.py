@@ -126,6 +126,7 @@ class _Entries:
 class NeuralSolver(Solver):
     defaults_file = "solver/family/neural"
     most_axes = 3
+    largest_offset = 2  # Their penalties and steps are made for data that range from about 0 to 1.
 
     weight_decay: NonNegative | Auto
     #: `holdout` trains until held-out entries stop gaining, and then on all with a falling step.
@@ -142,7 +143,7 @@ class NeuralSolver(Solver):
     def network(self, problem: Problem, keys: dict[str, Any]) -> Model:
         """The model at its start."""
 
-    def check(self, shape: tuple[int, ...]) -> None:
+    def check_axes(self, lengths: tuple[int, ...]) -> None:
         require("torch", "torch", f"solver={name_of(type(self))}")
 
     def _require_device(self) -> None:
