@@ -7,10 +7,12 @@ import xarray as xr
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy.ndimage import gaussian_filter
+from scipy.signal import lfilter
 
 from trpca_cli import recover, restore
 from trpca_cli.algebra.flanks import Flanks
 from trpca_cli.restoration.geometry import DEPTH_GROUPS, Geometry
+from trpca_cli.restoration.monotone import _rising
 from trpca_cli.restoration.validation import Splitter
 
 PICTURE, FILM, SERIES = ["space", "space"], ["space", "space", "time"], ["time", "variable"]
@@ -240,3 +242,45 @@ def test_a_log_normal_field_is_filled_nearly_as_well_as_by_its_logarithms_and_ke
     filled, knowing = repaired(truth, gaps, FILM).data, np.exp(repaired(logarithms, gaps, FILM).data)
     assert rms((filled - truth)[gaps]) < 1.15 * rms((knowing - truth)[gaps])
     assert filled[gaps].sum() == pytest.approx(truth[gaps].sum(), rel=0.03)
+
+
+def stations(rng, length=2000, count=6):
+    weather = lfilter([1], [1, -0.99], rng.standard_normal((length, 1)), axis=0)
+    return weather + 0.3 * rng.standard_normal((length, count))
+
+
+@seeded
+def test_an_outage_of_all_series_gets_wide_intervals(rng):
+    truth = stations(rng)
+    gaps = rng.random(truth.shape) < 0.1
+    for series in range(6):
+        gaps[300 * series + 20 : 300 * series + 100, series] = True
+    gaps[1040:1100] = True
+    result = repaired(truth, gaps, "time,item")
+    widths = result.upper - result.lower
+    assert widths[1060:1080].mean() > 4 * widths[40:80, 0].mean()
+
+
+@seeded
+def test_a_lone_spike_in_an_outage_is_listed_and_spoils_no_fill(rng):
+    truth, gaps = stations(rng), np.zeros((2000, 6), bool)
+    given = truth.copy()
+    gaps[500:800, 0], gaps[650, 0], given[650, 0] = True, False, truth[650, 0] + 1.5 * np.ptp(truth)
+    result = repaired(given, gaps, "time,item")
+    assert result.flags[650, 0] == 3 and rms((result.data - truth)[gaps]) < 0.5
+
+
+def test_real_zeros_are_not_called_a_gap_code_and_no_interval_reaches_below_them():
+    rng = np.random.default_rng(0)
+    pressure, rain = 1000 + stations(rng, 600, 1)[:, 0], rng.exponential(2, 600) * (rng.random(600) < 0.3)
+    pressure[50::100], rain[7::13] = 0, np.nan
+    result = restore(pd.DataFrame({"pressure": pressure, "rain": rain}), "time,variable", threads=1)
+    assert len(result.suspects) >= 6 and "data.fill=0" not in " ".join(result.notes)
+    assert result.lower["rain"].min() == 0 and result.upper["rain"][7::13].min() > 0
+
+
+def test_a_counters_fill_that_wanders_gives_way_to_a_straight_line():
+    counter = np.arange(100.0)[:, None]
+    observed = np.where((counter > 40) & (counter < 60), np.nan, counter)
+    wandering = counter + 8 * np.sin(counter) * np.isnan(observed)
+    assert np.allclose(_rising(wandering, observed, 0, [1]), counter)

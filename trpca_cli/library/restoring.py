@@ -21,12 +21,15 @@ from trpca_cli.restoration import pipeline
 from trpca_cli.restoration.auto import Automatic
 from trpca_cli.restoration.block import Block, hidden
 from trpca_cli.restoration.policy import Outliers
+from trpca_cli.restoration.profile import Profile
+from trpca_cli.restoration.quantities import natural_bounds
 from trpca_cli.restoration.report import report_of_whole
 from trpca_cli.restoration.suspects import Suspects
 from trpca_cli.restoration.variables import variable_names
 from trpca_cli.roles import Roles, parse_roles
 from trpca_cli.solvers.contract import Solver
 from trpca_cli.solvers.engine import Result, run_solver
+from trpca_cli.solvers.units import by_variable
 from trpca_cli.streams import stream
 from trpca_cli.validation import validated
 
@@ -191,12 +194,24 @@ def _block(given: Labelled, roles: Roles, mask: Any, domain: Any) -> Block:
     return Block(values.reshape(shape), observed, masked, inside, given.coordinates, given.spacing(roles))
 
 
+def _interval(restoration: pipeline.Restoration, profile: Profile) -> tuple[np.ndarray, np.ndarray]:
+    """Its ends keep to each quantity's bounds, as the fills do. Those of an angle may pass round the circle."""
+    values, widths, quantities = restoration.values, restoration.half_widths, profile.quantities
+    trusted = np.where(restoration.flags == Flag.TRUSTED, values, np.nan)
+    bounds = natural_bounds(by_variable(trusted, list(quantities.axes)))
+    low, high = (quantities.spread_over(each.tolist(), values.shape).astype(values.dtype) for each in bounds)
+    is_bounded = quantities.spread_over(quantities.turns, values.shape) == 0
+    return (
+        np.where(is_bounded & (values >= low), np.maximum(values - widths, low), values - widths),
+        np.where(is_bounded & (values <= high), np.minimum(values + widths, high), values + widths),
+    )
+
+
 def _result(given: Labelled, block: Block, run: pipeline.WholeRun) -> Restored:
     restoration, profile, shape = run.restoration, run.plan.profile, given.values.shape
     names = variable_names(list(given.labels.values()), profile.roles)
-    values, flags, widths = (
-        each.reshape(shape) for each in (restoration.values, restoration.flags, restoration.half_widths)
-    )
+    values, flags = restoration.values.reshape(shape), restoration.flags.reshape(shape)
+    lower, upper = (each.reshape(shape) for each in _interval(restoration, profile))
     unwritten = int(np.count_nonzero(given.unwritten & (flags == Flag.FILLED)))
     told = report_of_whole(run, names, unwritten, [unit_symbol(given.meaning.unit)] * len(names))
     found = Suspects.of(restoration.flags, block.values, restoration.expected, profile.units_over(block.shape))
@@ -216,8 +231,8 @@ def _result(given: Labelled, block: Block, run: pipeline.WholeRun) -> Restored:
     return Restored(
         given.like_the_data(values),
         given.like(flags),
-        given.like(values - widths),
-        given.like(values + widths),
+        given.like(lower),
+        given.like(upper),
         suspects.frame(given.labels, block.shape),
         told.errors_frame(),
         told.notes + given.notes + restoration.result.notes + suspects.notes(len(found.entries)),

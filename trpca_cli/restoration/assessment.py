@@ -18,7 +18,7 @@ from trpca_cli.restoration.monotone import in_order
 from trpca_cli.restoration.profile import Profile
 from trpca_cli.restoration.tables.sampling import shortest_sample
 from trpca_cli.restoration.tables.table import LARGE_TABLE
-from trpca_cli.restoration.validation import LEAST_HELD, Fold, Splitter, gaps_by_depth, longest_run, slabs_over
+from trpca_cli.restoration.validation import LEAST_HELD, Fold, Splitter, gaps_by_stratum, longest_run, slabs_over
 from trpca_cli.restoration.variables import index_along, other_axes, variable_axes
 from trpca_cli.roles import Role, axes_with
 from trpca_cli.solvers.contract import Solver
@@ -106,7 +106,7 @@ def hold_out(
     if model and (model.is_table or model.is_local):
         regions = _slabs(block, gaps, profile, model.is_table)
     is_sampled = model is not None and model.is_table and gaps[regions[0]].size < gaps.size
-    shares = gaps_by_depth(profile.geometry, ~np.isnan(block.observed), gaps)[2] if is_sampled else None
+    shares = gaps_by_stratum(profile.geometry, ~np.isnan(block.observed), gaps)[2] if is_sampled else None
     for _ in range(np.clip(_AFFORDABLE // gaps.size, 1, _MOST_FOLDS) if solver.adapts else 1):
         parts += filter(
             None, (_fold(block.part(at), gaps[at], first[at], profile, solver, fill, rng, shares) for at in regions)
@@ -132,7 +132,7 @@ def _fold(
     rng: np.random.Generator,
     shares: np.ndarray | None,
 ) -> HeldOut | None:
-    """If the block is a sample, `shares` are those of the whole's gaps at each depth."""
+    """If the block is a sample, `shares` are those of the whole's gaps in each stratum."""
     observed, shape = block.observed, block.shape
     seen, fixed = ~np.isnan(observed), [] if solver.needs_cross else variable_axes(profile.roles)
     strides = _whole_cycles(block, gaps, profile) | dict.fromkeys(fixed, 0)

@@ -1,7 +1,9 @@
 """Orders that the observations keep, and so the fills must: a counter's in time, and a minimum's below its maximum."""
 
 import numpy as np
+from scipy import ndimage
 
+from trpca_cli.algebra.flanks import interpolated
 from trpca_cli.restoration.profile import Profile
 from trpca_cli.restoration.variables import other_axes, variable_axes
 from trpca_cli.roles import Role, axes_with
@@ -9,6 +11,8 @@ from trpca_cli.solvers.units import some_rows
 
 #: The fewest steps that show a counter, and the most resets for each of its rises.
 _READINGS, _RESETS = 20, 0.02
+#: Of the counter's rise across a gap.
+_STRAY = 0.1
 #: The fewest rows that show one variable to stay below another, and the most variables that are compared.
 _ROWS, _VARIABLES = 50, 64
 
@@ -56,7 +60,20 @@ def _rising(values: np.ndarray, observed: np.ndarray, axis: int, variables: list
     after = np.flip(_carried(np.flip(observed, axis), axis), axis)
     has_reset, lost = after < before, np.cumsum(-steps.clip(max=0), axis, float)
     rising = np.fmax.accumulate(np.where(has_reset, before, np.fmin(values, after)) + lost, axis) - lost
-    return np.where(is_counter & ~has_reset, np.fmin(np.fmax(rising, before), after).astype(values.dtype), values)
+    rising = np.fmin(np.fmax(rising, before), after)
+    # A fill that must be moved far has not understood the counter, and would become a staircase.
+    strays = _in_whole_gaps(np.abs(rising - values) > _STRAY * (after - before), observed, axis)
+    rising = np.where(strays, interpolated(observed, axis), rising)
+    return np.where(is_counter & ~has_reset, rising.astype(values.dtype), values)
+
+
+def _in_whole_gaps(flags: np.ndarray, observed: np.ndarray, axis: int) -> np.ndarray:
+    """Every entry of the gaps in which one is flagged."""
+    along = np.zeros((3,) * observed.ndim, bool)
+    along[tuple(slice(None) if each == axis else 1 for each in range(observed.ndim))] = True
+    gaps = np.isnan(observed)
+    labels = ndimage.label(gaps, along)[0]
+    return np.isin(labels, labels[flags & gaps])
 
 
 def _carried(observed: np.ndarray, axis: int) -> np.ndarray:

@@ -136,7 +136,9 @@ def _add_errors(
     if ratios := [row.rmse / row.obvious_rmse for row in rows if row.obvious_rmse > 0]:
         told.scores["holdout_ratio"] = float(np.mean(ratios))
     figures = "; ".join(
-        " ".join(filter(None, [row.variable, f"{row.rmse:.3g}", units.get(row.variable), f"({row.obvious_rmse:.3g})"]))
+        " ".join(
+            filter(None, [row.variable, _shown(row.rmse), units.get(row.variable), f"({_shown(row.obvious_rmse)})"])
+        )
         for row in sorted(rows, key=lambda row: -row.gaps)
     )
     error = f"A fill's typical error (and that of straight lines or the median): {figures}."
@@ -178,3 +180,8 @@ def _about_the_data(plan: Plan, names: list[str]) -> list[str]:
 
 def _listed(names: list[str]) -> str:
     return f"{len(names):,} of these variables" if len(names) > _MOST_NAMED else ", ".join(names)
+
+
+def _shown(value: float) -> str:
+    """Three significant digits, and no exponent in the thousands."""
+    return f"{float(f'{value:.3g}'):,g}"

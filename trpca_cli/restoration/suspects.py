@@ -39,13 +39,19 @@ class Suspects:
     expected: np.ndarray
     #: How far each lies from what was expected, in usual deviations.
     distances: np.ndarray
+    #: Whether its value is more often trusted than suspected, as a real zero is. Only the commonest is looked at.
+    is_ordinary: np.ndarray
 
     @classmethod
     def of(cls, flags: np.ndarray, given: np.ndarray, expected: np.ndarray, units: np.ndarray) -> Self:
         chosen = (flags == Flag.REPLACED) | (flags == Flag.SUSPECT)
         values, expected = given[chosen], expected[chosen]
         distances = np.abs(values - expected) / np.broadcast_to(units, flags.shape)[chosen]
-        return cls(np.flatnonzero(chosen), flags[chosen], values, expected, distances)
+        codes, counts = np.unique(values, return_counts=True)
+        is_ordinary = np.zeros(len(values), bool)
+        if len(values) and np.count_nonzero(given == codes[counts.argmax()]) > 2 * counts.max():
+            is_ordinary = values == codes[counts.argmax()]
+        return cls(np.flatnonzero(chosen), flags[chosen], values, expected, distances, is_ordinary)
 
     def __add__(self, other: Self) -> "Suspects":
         both = Suspects(*map(np.concatenate, zip(vars(self).values(), vars(other).values(), strict=True)))
@@ -61,8 +67,9 @@ class Suspects:
         notes = []
         if len(self.entries) < total:
             notes.append(f"suspects.csv has the worst {len(self.entries):,} of {total:,} entries.")
-        codes, counts = np.unique(self.values[self.flags == Flag.SUSPECT], return_counts=True)
-        if counts.max(initial=0) >= max(_REPEATED, counts.sum() / 2):
+        kept = self.flags == Flag.SUSPECT
+        codes, counts = np.unique(self.values[kept & ~self.is_ordinary], return_counts=True)
+        if counts.max(initial=0) >= max(_REPEATED, np.count_nonzero(kept) / 2):
             code = f"{codes[counts.argmax()]:.10g}"
             notes.append(f"{counts.max():,} suspects are {code}. If that marks a gap, add data.fill={code}.")
         return notes

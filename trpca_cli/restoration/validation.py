@@ -14,7 +14,7 @@ from scipy import ndimage
 
 from trpca_cli.algebra.flanks import Flanks
 from trpca_cli.restoration.geometry import DEPTH_GROUPS, Geometry
-from trpca_cli.restoration.variables import other_axes
+from trpca_cli.restoration.variables import index_along, other_axes
 from trpca_cli.solvers.cur.cross import find_cross
 from trpca_cli.solvers.holdout import comes_in_runs, held_out_entries, run_length, seen_lines
 
@@ -31,17 +31,23 @@ _LARGEST_WEIGHT = 10
 #: Of the observations.
 _LARGEST_TRACK = 0.2
 _TRIES = 20
+_STRATA = 2 * DEPTH_GROUPS
 
 
 @dataclass(frozen=True)
 class Fold:
     held: np.ndarray
-    #: For each hidden value: its flat index, its group of depth, and the weight that matches those to the real gaps'.
+    #: For each hidden value: its flat index, its stratum, and the weight that matches those to the real gaps'.
     entries: np.ndarray
-    groups: np.ndarray
+    strata: np.ndarray
     weights: np.ndarray
     #: The mean number of values in one hidden gap. They are missed alike, so they tell little more than one.
     run: float
+
+    @property
+    def groups(self) -> np.ndarray:
+        """Of depth."""
+        return self.strata % DEPTH_GROUPS
 
     @property
     def separate_gaps(self) -> float:
@@ -79,32 +85,36 @@ class Splitter:
             held = self._for_each_variable(held, seen, gaps, wanted, cell, rng)
         if not self.geometry.axes or not any(comes_in_runs(~gaps, axis, inside) for axis in self.geometry.axes):
             return self.fold(self._capped(held, seen, rng), seen)
-        real, groups, shares = gaps_by_depth(self.geometry, seen, gaps)
+        real, strata, shares = gaps_by_stratum(self.geometry, seen, gaps)
         fold = self.fold(self._capped(held, seen, rng), seen, shares)
-        reached = np.bincount(fold.groups, minlength=DEPTH_GROUPS) / max(len(fold.groups), 1)
+        reached = np.bincount(fold.strata, minlength=_STRATA) / max(len(fold.strata), 1)
         lacking = np.flatnonzero((shares >= _NOTABLE) & (reached < shares / 3))
-        if not lacking.size or not lacking.max() or tracks is not None:
+        if not lacking.any() or tracks is not None:
             return fold
-        deep = self._copied(seen, gaps, real[groups >= lacking.max()], wanted, rng)
-        return self.fold(self._capped(held | deep, seen, rng), seen, shares)
+        for kind in np.unique(lacking[lacking > 0] // DEPTH_GROUPS).tolist():
+            deepest = lacking[lacking // DEPTH_GROUPS == kind].max()
+            chosen = real[(strata >= deepest) & (strata // DEPTH_GROUPS == kind)]
+            held = held | self._copied(seen, gaps, chosen, wanted, rng)
+        return self.fold(self._capped(held, seen, rng), seen, shares)
 
     def fold(self, held: np.ndarray, seen: np.ndarray, shares: np.ndarray | None = None) -> Fold:
-        """`shares` has the real gaps' share in each group of depth. Without it, all values are of one group."""
+        """`shares` has the real gaps' share in each stratum. Without it, all values are of one."""
         entries = np.flatnonzero(held)
-        groups, weights = np.zeros(len(entries), np.int8), np.ones(len(entries))
+        strata, weights = np.zeros(len(entries), np.int8), np.ones(len(entries))
         if shares is not None and len(entries):
-            groups = self.geometry.groups(seen & ~held, entries)
-            counts = np.bincount(groups, minlength=DEPTH_GROUPS)
-            # A depth that was not reached is stood for by the nearest that was.
-            reached = np.flatnonzero(counts)
-            nearest = reached[np.abs(np.arange(DEPTH_GROUPS)[:, None] - reached).argmin(axis=1)]
-            due = np.bincount(nearest, shares, DEPTH_GROUPS) * len(entries)
-            weights = (due / np.maximum(counts, 1)).clip(1 / _LARGEST_WEIGHT**2, _LARGEST_WEIGHT)[groups]
+            strata = _strata(self.geometry, seen & ~held, entries)
+            counts = np.bincount(strata, minlength=_STRATA)
+            # A stratum that was not reached is stood for by the nearest in depth, and then in kind, that was.
+            reached, every = np.flatnonzero(counts), np.arange(_STRATA)[:, None]
+            distances = 2 * np.abs(every % DEPTH_GROUPS - reached % DEPTH_GROUPS)
+            nearest = reached[(distances + (every // DEPTH_GROUPS != reached // DEPTH_GROUPS)).argmin(axis=1)]
+            due = np.bincount(nearest, shares, _STRATA) * len(entries)
+            weights = (due / np.maximum(counts, 1)).clip(1 / _LARGEST_WEIGHT**2, _LARGEST_WEIGHT)[strata]
             weights /= weights.mean()
         starts = held.copy()
         for axis in self.geometry.axes:
             starts.swapaxes(0, axis)[1:] &= ~held.swapaxes(0, axis)[:-1]
-        return Fold(held, entries, groups, weights, len(entries) / max(int(np.count_nonzero(starts)), 1) or 1.0)
+        return Fold(held, entries, strata, weights, len(entries) / max(int(np.count_nonzero(starts)), 1) or 1.0)
 
     def _tracks(self, seen: np.ndarray, wanted: float, rng: np.random.Generator) -> np.ndarray | None:
         """Some whole tracks, if the observations lie along many, as a vehicle's or a satellite's do.
@@ -217,12 +227,21 @@ class Splitter:
         return held
 
 
-def gaps_by_depth(geometry: Geometry, seen: np.ndarray, gaps: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """A sample of the gaps as flat indices, each one's group of depth, and each group's share."""
+def _strata(geometry: Geometry, seen: np.ndarray, entries: np.ndarray) -> np.ndarray:
+    """Each entry's group of depth. Where all series are missing at once none can help, so such gaps count apart."""
+    groups, series = geometry.groups(seen, entries), other_axes(geometry.axes, seen.ndim)
+    if math.prod(seen.shape[axis] for axis in series) == 1:
+        return groups
+    is_shared = ~seen.any(axis=series).ravel()[index_along(entries, seen.shape, geometry.axes)]
+    return groups + np.int8(DEPTH_GROUPS) * is_shared
+
+
+def gaps_by_stratum(geometry: Geometry, seen: np.ndarray, gaps: np.ndarray) -> tuple[np.ndarray, ...]:
+    """A sample of the gaps as flat indices, each one's stratum, and each stratum's share."""
     real = np.flatnonzero(gaps)
     real = real[:: len(real) // _SAMPLE + 1]
-    groups = geometry.groups(seen, real)
-    return real, groups, np.bincount(groups, minlength=DEPTH_GROUPS) / len(real)
+    strata = _strata(geometry, seen, real)
+    return real, strata, np.bincount(strata, minlength=_STRATA) / len(real)
 
 
 def _is_a_cross(seen: np.ndarray) -> bool:

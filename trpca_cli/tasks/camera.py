@@ -48,12 +48,14 @@ def _is_thin(header: Header) -> bool:
 
 def forms_no_picture(header: Header) -> bool:
     """As variables with units of their own do not, nor a few long lines."""
-    return len(_space(header)) < 2 and (Role.VARIABLE in header.roles or _is_thin(header))
+    if len(_space(header)) > 1:
+        return _is_thin(header) and header.roles[int(np.argmax(header.shape))] is Role.TIME
+    return Role.VARIABLE in header.roles or _is_thin(header)
 
 
 def series_axes(header: Header) -> list[int]:
     """The axes that series run along, read as one; none for pictures."""
-    if len(_space(header)) > 1 or (header.look == "survey" and not forms_no_picture(header)):
+    if (len(_space(header)) > 1 or header.look == "survey") and not forms_no_picture(header):
         return []
     if (times := axes_with(header.roles, Role.TIME)) or not forms_no_picture(header):
         return times

@@ -3,7 +3,6 @@
 import numpy as np
 import scipy.ndimage
 
-from trpca_cli.algebra.flanks import interpolated
 from trpca_cli.restoration.detection.findings import Finding
 from trpca_cli.restoration.grids.cache import Grid, OutlierModel
 from trpca_cli.restoration.grids.diagnosis import diagnose
@@ -64,6 +63,9 @@ def _find_spikes(plain: Table, box_cox: BoxCox, driver: Driver) -> np.ndarray:
     ranked = Ranked(tame)
     # Where one value is the rule, as with rain or mutations, any other is a surprise, and only a far one counts.
     eligible = aside | (~np.isnan(rows) & np.less(*ranked.ends(0.25)) & _stands_out(plain.without(aside)))
+    if table.ordered:  # The fills around a lone reading follow it, so only a fit without it can contradict it.
+        gaps = np.pad(np.isnan(rows), ((1, 1), (0, 0)), constant_values=True)
+        aside = aside | (eligible & gaps[:-2] & gaps[2:])
     for _ in range(_ROUNDS):
         filled, residuals = predicted(table.without(aside), driver)
         misses = np.abs(np.where(aside, rows - np.where(np.isnan(filled), ranked.median, filled), residuals))
@@ -76,12 +78,14 @@ def _find_spikes(plain: Table, box_cox: BoxCox, driver: Driver) -> np.ndarray:
 
 
 def _stands_out(table: Table) -> np.ndarray:
-    """Whether a cell is far from those around it in time. Those on either side of a step are not."""
+    """Whether a cell is far from the observations before and after it. Those on either side of a step are not."""
     rows = table.rows
     if not table.ordered:
         return np.ones(rows.shape, bool)
-    around = scipy.ndimage.median_filter(np.nan_to_num(interpolated(rows, 0)), (_SPIKE_WINDOW, 1), mode="mirror")
-    return np.abs(rows - around) > _SIZE * Ranked(rows).spread
+    # The series lie end to end, without their gaps. Most of each window is still of one series.
+    seen, around = ~np.isnan(rows.T), np.zeros(rows.T.shape)
+    around[seen] = scipy.ndimage.median_filter(rows.T[seen], _SPIKE_WINDOW, mode="mirror")
+    return np.abs(rows - around.T) > _SIZE * Ranked(rows).spread
 
 
 def _population(table: Table, driver: Driver) -> np.ndarray | None:
