@@ -4,6 +4,7 @@ import sys
 import tomllib
 from importlib import metadata
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -49,7 +50,8 @@ def test_the_command_installs_from_the_projects_folder():
 
 
 def test_a_project_that_has_moved_is_still_not_asked_for_by_name(monkeypatch):
-    monkeypatch.setattr(metadata.PathDistribution, "read_text", lambda *_: '{"url": "file:///no/such/folder"}')
+    installed = SimpleNamespace(read_text=lambda _: '{"url": "file:///no/such/folder"}')
+    monkeypatch.setattr(metadata, "distribution", lambda _: installed)
     assert install_command("geo") == "pip install '.[geo]', in the project's folder"
 
 

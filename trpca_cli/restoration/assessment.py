@@ -34,7 +34,7 @@ _SLABS, _THINNEST = 6, 24
 _UNEVEN = 4
 #: An error that rests on fewer separate gaps is only a rough guide. Further folds cover up to so many entries.
 FEW_GAPS, _MOST_FOLDS, _AFFORDABLE = 8, 4, 1_000_000
-#: Such a fold is drawn up to so many times, until its mean depth is within about this share of the real gaps'.
+#: Such a fold is drawn up to so many times, until its mean depth exceeds the real gaps' by under this share.
 _DRAWS, _ALIKE = 4, 0.1
 #: Tables up to this size are quickly fitted again, until a typical variable has this many hidden gaps.
 _SMALL_TABLE, _GAPS_EACH = 30_000, 40
@@ -187,11 +187,11 @@ def _likest_fold(splitter: Splitter, seen: np.ndarray, gaps: np.ndarray, rng: np
         return float(np.log(depths).mean()) if len(entries) else math.inf
 
     real = depth(seen, np.flatnonzero(gaps))
-    misses = [abs(depth(seen & ~folds[0].held, folds[0].entries) - real)]
-    while misses[-1] > _ALIKE and len(folds) < _DRAWS:
+    excesses = [depth(seen & ~folds[0].held, folds[0].entries) - real]
+    while excesses[-1] > _ALIKE and len(folds) < _DRAWS:
         folds.append(splitter.split(seen, gaps, rng))
-        misses.append(abs(depth(seen & ~folds[-1].held, folds[-1].entries) - real))
-    return folds[int(np.argmin(misses))]
+        excesses.append(depth(seen & ~folds[-1].held, folds[-1].entries) - real)
+    return folds[int(np.argmin(np.abs(excesses)))]
 
 
 def _whole_cycles(block: Block, gaps: np.ndarray, profile: Profile) -> dict[int, int]:

@@ -37,7 +37,7 @@ are downloaded.
 | `results/` | Every trial's settings and scores, the tables, and the figures that show no data |
 | `config*/` | The authors' configs and plug-ins, as they were when the commands ran |
 | `requirements.txt` | Every package that was installed; `results/runs/` has the versions for each command |
-| `inputs.sha256` | The input files, which are not included. Check them with `sha256sum -c inputs.sha256`. |
+| `inputs.sha256` | The input files, which are not included. `sha256sum -c` checks them, but skips whole folders. |
 
 ## The commands, and where they ran
 
@@ -76,7 +76,9 @@ def write_bundle(folder: Folder, target: Path, selection: Selection) -> str:
         raise InputError(f"--bundle: {folder.path / 'runs' / name} is missing; run the command again to restore it")
     records = list(filter(None, map(folder.record, folder.trial_keys())))
     paths = ShortPaths(recipes, records)
-    inputs = {paths.place(path): digest for recipe in recipes for path, digest in recipe.inputs.items()}
+    digests = {path: digest for recipe in recipes for path, digest in recipe.inputs.items()}
+    folders = {paths.place(path) for path in digests if path.endswith(os.sep)}
+    inputs = {paths.place(path): digest for path, digest in digests.items()}
     commands = [_words(recipe, configs, paths) for recipe in recipes]
     runs = [_anonymous(run, command, paths) for run, command in zip(runs, commands, strict=True)]
     samples = [place for place in inputs if any(PurePath(place).name in recipe.samples for recipe in recipes)]
@@ -84,7 +86,7 @@ def write_bundle(folder: Folder, target: Path, selection: Selection) -> str:
         "README.md": _readme(runs),
         "run.sh": _script(commands, list(inputs), samples),
         "requirements.txt": _requirements(recipes),
-        "inputs.sha256": "".join(f"{digest}  {place}\n" for place, digest in inputs.items()),
+        "inputs.sha256": "".join(f"{'# ' * (place in folders)}{digest}  {place}\n" for place, digest in inputs.items()),
     }
     with tempfile.TemporaryDirectory(dir=target.parent) as scratch:
         results, draft = Folder(Path(scratch, "results")), Path(scratch, "bundle.zip")
@@ -103,7 +105,7 @@ def write_bundle(folder: Folder, target: Path, selection: Selection) -> str:
                         archive.write(file, place)
         draft.replace(target)
     count = len(folder.trial_keys())
-    told = f"Bundle: {target}, with {count} trials, and the digests of {len(inputs)} input files but no data"
+    told = f"Bundle: {target}, with {count} trials, and the digests of {len(inputs)} inputs but no data"
     if kept := paths.kept_folders():
         told += f"\nThe rerun needs the names of these folders, so check that they name nobody: {', '.join(kept)}"
     return told

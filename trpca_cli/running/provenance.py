@@ -15,6 +15,7 @@ from pathlib import Path
 
 import psutil
 
+from trpca_cli.config.cell import INPUT_KEYS, Cell
 from trpca_cli.config.named_data import needed_entries
 from trpca_cli.config.plug_ins import own_scores, with_helpers
 from trpca_cli.data.opening import sha256_of
@@ -69,10 +70,25 @@ def describe_run(origin: Origin, plan: Plan, folder: Folder) -> Command:
             directory=str(Path.cwd()),
             configs=_copy_configs(origin, {file for cell in cells for file in cell.plug_ins.values()}, folder),
             packages=packages,
-            inputs={str(file): sha256_of(file) for file in sorted(plan.inputs)},
+            inputs=_input_digests(plan.inputs, cells),
             samples=[entry.path.name for entry in needed_entries(cells)],
         ),
     )
+
+
+def _input_digests(files: set[Path], cells: list[Cell]) -> dict[str, str]:
+    """The files in a folder that the user named count as one input, since their own names may be a patient's."""
+    values = {cell.config["data"].get(key.removeprefix("data.")) for cell in cells for key in INPUT_KEYS}
+    named = {Path(value).expanduser().absolute() for value in values if isinstance(value, str)}
+    inputs = grouped(files, lambda file: min(named.intersection(file.absolute().parents), default=file))
+    return {
+        str(path) + os.sep * (path not in own): sha256_of(path) if path in own else _joint_digest(own)
+        for path, own in sorted(inputs.items())
+    }
+
+
+def _joint_digest(files: list[Path]) -> str:
+    return hashlib.sha256("".join(sorted(map(sha256_of, files))).encode()).hexdigest()
 
 
 def _copy_configs(origin: Origin, plug_ins: set[str], folder: Folder) -> str | None:

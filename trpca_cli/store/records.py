@@ -82,7 +82,7 @@ class Recipe(BaseModel):
     configs: str | None
     #: The version of every installed distribution.
     packages: dict[str, str]
-    #: The SHA-256 of each file that was read, by its path.
+    #: The SHA-256 of each file that was read, by its path. A folder, whose path ends in a separator, has one for all.
     inputs: dict[str, str]
     #: The names of the files that are named samples.
     samples: list[str]
