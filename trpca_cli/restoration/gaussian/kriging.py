@@ -47,8 +47,8 @@ _LARGEST_PULL = 0.75
 #: Observations are clipped this many typical deviations from their median, so that squares stay in range.
 _LARGEST_OUTLIER = 1e5
 #: A fit has settled when a step moves it by this share of its own predicted error; twice that loses 0.1 dB. Once its
-#: planned steps are spent, the second share will do, which changes the squared error by about 4%.
-_SETTLED, _STEADY = 0.02, 0.2
+#: planned steps are spent, the second share will do, which changes the squared error by about 9%.
+_SETTLED, _STEADY = 0.02, 0.3
 #: So will this share of the estimate: without noise, the predicted error falls as fast as the steps.
 _NEGLIGIBLE = 1e-3
 #: An observation that is sound with more than this probability is returned as it is. 0.5 loses 0.8 dB.
@@ -57,7 +57,7 @@ _TRUSTED = 0.7
 _WIDER = 0.6
 #: Steps for each halving of the opening filters' width, and the most. Without them, large holes lose 1.7 dB, and
 #: smooth data under a cross up to 3.5.
-_OCTAVE, _OPENING = 3, 16
+_OCTAVE, _OPENING = 2, 12
 #: The most that the first of them passes. At 0.13, very smooth data kept the first fill's error in lost traces: 60 dB.
 _FIRST_GAIN = 0.03
 #: Rounds of judging by the neighbours' mean before any prior. With four, sharp details are doubted for good: 0.15 dB.
@@ -78,11 +78,11 @@ class _Plan:
     patches: int
 
 
-#: Half the steps under a spectrum lose up to 0.5 dB, and so do six under the DCT with outliers. A third more under
-#: patches, or twice the lead, gain under 0.1 dB.
-_GAPS, _OUTLIERS = _Plan(10, 30, 12, 12), _Plan(8, 24, 4, 6)
+#: Half the steps under a spectrum lose up to 0.5 dB, and so do six under the DCT with outliers. Half as many again
+#: at every stage gain about 0.1 dB.
+_GAPS, _OUTLIERS = _Plan(6, 24, 6, 8), _Plan(8, 18, 3, 4)
 #: Enough to rank the stages.
-_GAPS_TRIAL, _OUTLIERS_TRIAL = _Plan(10, 14, 14, 6), _Plan(8, 8, 8, 5)
+_GAPS_TRIAL, _OUTLIERS_TRIAL = _Plan(6, 10, 10, 4), _Plan(6, 5, 5, 3)
 #: Holes fill slowly: under clouds, the shorter plans lose 0.3 dB.
 _HOLES = _Plan(12, 30, 30, 16)
 
@@ -177,7 +177,7 @@ class Kriging:
         if deep and self._large_gaps:  # Started from the spectrum, deep patches lose up to 0.5 dB there.
             self.fit_patches(rng)
         if self._begins(_Stage.DEEP_PATCHES if deep else _Stage.PATCHES):
-            self._run(PatchPrior(self._estimate, self.tubes, rng, deep), self._plan.patches, 3 if self.inliers else 4)
+            self._run(PatchPrior(self._estimate, self.tubes, rng, deep), self._plan.patches, 4)
 
     def _begins(self, stage: _Stage) -> bool:
         """Each stage runs at most once, never after a later one, and only if there is time left."""

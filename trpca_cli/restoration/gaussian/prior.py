@@ -36,3 +36,17 @@ def noise_level(variances: np.ndarray, gain: float) -> float:
         if abs(step) < 0.02:
             break
     return level
+
+
+def em_limit(power: np.ndarray, noise: float) -> np.ndarray:
+    """The variances P that EM reaches for an estimate of this power: the root of P = power + τP/(P + τ)."""
+    half = power / 2
+    return half + np.sqrt(half) * np.sqrt(half + 2 * noise)
+
+
+def noise_at_em_limit(power: np.ndarray, gain: float) -> float:
+    """The τ at which those variances have the mean `gain`."""
+    noise = noise_level(power, gain)
+    for _ in range(6):
+        noise = noise_level(em_limit(power, noise), gain)
+    return noise

@@ -12,7 +12,7 @@ from trpca_cli.algebra.lapack import eigh
 from trpca_cli.algebra.neighbourhoods import by_rows
 from trpca_cli.algebra.parallel import blocks, parallel_map
 from trpca_cli.restoration.axes import Tubes
-from trpca_cli.restoration.gaussian.prior import Prior, noise_level
+from trpca_cli.restoration.gaussian.prior import Prior, em_limit, noise_at_em_limit, noise_level
 from trpca_cli.roles import Role
 
 #: Up to the first length a matrix product is quicker than the FFT, and up to the second if it has a large factor.
@@ -119,17 +119,24 @@ class SpectrumPrior(Prior):
         for panel, sums in zip(self._panels, parallel_map(pool, self._panels), strict=True):
             power[panel[0]] += sums
         power /= np.outer(self._rows.sum(axis=0), self._columns.sum(axis=0)) + 1e-9
-        self._knots, self._means = self._updated(power, self._knots), self._updated(means, self._means)
-        variances = self._sampled_variances()
+        if self._learned:  # The last step's variances belong to another basis. Carrying them on loses 0.4 dB.
+            power, means = self._smoothed(power), self._smoothed(means)
+            noise = noise_at_em_limit(self._sampled(power), known)
+            self._knots, self._means = em_limit(power, noise), em_limit(means, noise)
+        else:
+            self._knots = self._smoothed(power + self._posterior(self._knots))
+            self._means = self._smoothed(means + self._posterior(self._means))
+        variances = self._sampled(self._knots)
         self._noise = noise_level(variances, known)
         self._level = self._noise if passed == known else noise_level(variances, passed)
         self.uncertainty = self._noise * known
         parallel_map(self._set_gain, self._panels)
 
-    def _updated(self, power: np.ndarray, variances: np.ndarray) -> np.ndarray:
-        """An EM step: the estimate's power, plus the variance that is left around it."""
-        if variances.size:
-            power = power + self._noise * variances / (variances + self._noise)
+    def _posterior(self, variances: np.ndarray) -> np.ndarray | float:
+        """The variance that is left around the estimate. An EM step adds it to the estimate's power."""
+        return self._noise * variances / (variances + self._noise) if variances.size else 0.0
+
+    def _smoothed(self, power: np.ndarray) -> np.ndarray:
         for axis, (length, role) in enumerate(zip(self._tubes.lengths, self._tubes.roles, strict=True)):
             if axis not in self._learned and role is not Role.COLOUR and length > 2:
                 # Smoothing over frequencies gains 0.6 dB when only 2% is observed.
@@ -138,12 +145,12 @@ class SpectrumPrior(Prior):
                 higher[...] = scipy.ndimage.gaussian_filter1d(higher, max(1, length / 64), axis=0)
         return power + _LEAST_VARIANCE
 
-    def _sampled_variances(self) -> np.ndarray:
+    def _sampled(self, knots: np.ndarray) -> np.ndarray:
         rows, columns = (tents[len(tents) // 48 :: -(-len(tents) // 24)] for tents in (self._rows, self._columns))
-        step = -(-len(self._knots) // 48)
+        step = -(-len(knots) // 48)
         while len(self._tubes.lengths) > 1 and math.gcd(step, self._tubes.lengths[-1]) > 1:
             step += 1  # Or it would meet only some frequencies of the last axis.
-        return rows @ self._knots[::step] @ columns.T
+        return rows @ knots[::step] @ columns.T
 
     def _set_gain(self, panel: tuple[slice, slice, slice]) -> None:
         variances = self._rows @ (self._knots[panel[0]] @ self._columns[panel[2]].T)

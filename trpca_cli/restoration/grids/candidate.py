@@ -1,12 +1,19 @@
 """What a model must say to take part in `auto`. A new one is a subclass, and a line in `candidates.CANDIDATES`."""
 
 from abc import ABC, abstractmethod
+from enum import Enum
 from typing import ClassVar
 
 import numpy as np
 
 from trpca_cli.restoration.grids.cache import FitCache
 from trpca_cli.restoration.grids.diagnosis import Diagnosis
+
+
+class Cost(Enum):
+    """The time that a model adds to a run on large data. The more, the wider the margin by which it must win."""
+
+    LOW, MEDIUM, HIGH = range(3)
 
 
 class Candidate(ABC):
@@ -16,8 +23,7 @@ class Candidate(ABC):
     name: str
     #: Whether it takes part while the observations hold outliers. It must then refine `cache.kriging`.
     handles_outliers: ClassVar[bool] = False
-    #: Whether it is slow enough on large data that it must earn its place by a wide margin.
-    costly: ClassVar[bool] = False
+    cost: ClassVar[Cost] = Cost.LOW
     #: The name of a model of its kind. Where that one is far behind, it is not tried.
     refines: ClassVar[str] = ""
 

@@ -6,7 +6,7 @@ from trpca_cli.restoration.gaussian.holes import has_holes
 from trpca_cli.restoration.gaussian.patch_prior import has_deep_patches
 from trpca_cli.restoration.grids.baselines import AcrossLines, Lines, Medians, WithinSlices
 from trpca_cli.restoration.grids.cache import FitCache
-from trpca_cli.restoration.grids.candidate import Candidate
+from trpca_cli.restoration.grids.candidate import Candidate, Cost
 from trpca_cli.restoration.grids.diagnosis import Diagnosis
 from trpca_cli.restoration.grids.lines import along_dips, by_kriging
 from trpca_cli.restoration.grids.skewed import BoxCoxKriging
@@ -50,6 +50,7 @@ class LearnedTubes(Candidate):
 
 class Patches(Candidate):
     name = "patches"
+    cost = Cost.MEDIUM
     handles_outliers = True
 
     def applies(self, found: Diagnosis, cache: FitCache) -> bool:
@@ -62,6 +63,7 @@ class Patches(Candidate):
 
 class DeepPatches(Candidate):
     name = "patches-deep"
+    cost = Cost.MEDIUM
     refines = Patches.name
     handles_outliers = True
 
@@ -77,6 +79,7 @@ class PatchGroups(Candidate):
     """It gains 0.5 to 1 dB on photographs for a third more time. On video it would double the time, on scans lose."""
 
     name = "groups"
+    cost = Cost.MEDIUM
     refines = Patches.name
 
     def applies(self, found: Diagnosis, cache: FitCache) -> bool:
@@ -94,7 +97,7 @@ def _may_have_low_rank(found: Diagnosis, cache: FitCache) -> bool:
 
 
 class LowRankSlices(Candidate):
-    costly = True
+    cost = Cost.HIGH
 
     def __init__(self, transform: str) -> None:
         self.transform, self.name = transform, f"lowrank-{transform}"
@@ -115,7 +118,7 @@ class TruncatedNorm(Candidate):
     """The usual winner where a sensor loses whole days."""
 
     name = "lrtc"
-    costly = True
+    cost = Cost.HIGH
 
     def applies(self, found: Diagnosis, cache: FitCache) -> bool:
         problem = cache.problem
@@ -131,7 +134,7 @@ class TruncatedNorm(Candidate):
 
 class LowRankGradients(Candidate):
     name = "tctv"
-    costly = True
+    cost = Cost.HIGH
 
     def applies(self, found: Diagnosis, cache: FitCache) -> bool:
         # Thousands of tiny slices take a minute, and hold too little each to have a low rank.
@@ -167,6 +170,6 @@ CANDIDATES: list[Candidate] = [
     LowRankGradients(),
 ]
 #: The models that fill a gap from what lies near it.
-LOCAL_MODELS = frozenset(one.name for one in CANDIDATES if not one.costly)
+LOCAL_MODELS = frozenset(one.name for one in CANDIDATES if one.cost is not Cost.HIGH)
 #: What is fitted where models cannot be compared.
 UNTRIED = Ensemble.single(Cosines.name)

@@ -20,7 +20,7 @@ _BEYOND_CHANCE = 0.6
 #: The share by which a model must lower the blend's squared error to be worth its time. Asking 5% loses 0.1 dB.
 WORTHWHILE = 0.02
 #: The same for a slow model, and for a quick one where the fold is sure enough to show it: there 2% loses 0.06 dB.
-WORTH_A_HIGH_COST, NOTICEABLE = 0.15, 0.006
+WORTH_A_HIGH_COST, NOTICEABLE = 0.15, 0.004
 
 
 class Race:

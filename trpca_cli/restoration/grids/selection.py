@@ -8,7 +8,7 @@ from trpca_cli.notes import Detail
 from trpca_cli.restoration.gaussian.holes import has_holes
 from trpca_cli.restoration.grids.baselines import axis_of_missing_lines, favourite
 from trpca_cli.restoration.grids.cache import FitCache
-from trpca_cli.restoration.grids.candidate import Candidate
+from trpca_cli.restoration.grids.candidate import Candidate, Cost
 from trpca_cli.restoration.grids.candidates import CANDIDATES, UNTRIED, LowRankSlices
 from trpca_cli.restoration.grids.diagnosis import Diagnosis
 from trpca_cli.restoration.grids.exact import KnownRank, best_low_rank
@@ -68,14 +68,14 @@ def _compare(
 
     def is_outrun(one: Candidate) -> bool:
         best = race.least_error
-        if one.costly:  # On large data, digits beyond an exact fit's would take ten times as long.
+        if one.cost is Cost.HIGH:  # On large data, digits beyond an exact fit's would take ten times as long.
             return (is_fine and _OUTRUN * best < rank_error) or (problem.values.size > _PART and best < EXACT)
         return one.refines in race.errors and race.error_of(one.refines) > _BEHIND * best
 
     def margin(one: Candidate) -> float:
-        if not whole and (one.costly or (is_mesh and not one.handles_outliers)):
+        if not whole and (one.cost is Cost.HIGH or (is_mesh and not one.handles_outliers)):
             return WORTH_A_HIGH_COST
-        return NOTICEABLE if is_fine and not one.costly else WORTHWHILE
+        return NOTICEABLE if is_fine and one.cost is Cost.LOW else WORTHWHILE
 
     for one in candidates:
         if race.errors and (part.driver.stops_for_time() or race.least_error < _PERFECT):

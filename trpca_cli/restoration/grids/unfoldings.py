@@ -12,7 +12,7 @@ from trpca_cli.algebra.stacks import to_stack, to_tensor
 from trpca_cli.algebra.transforms import DFT
 from trpca_cli.restoration.axes import Tubes
 from trpca_cli.restoration.grids.cache import FitCache
-from trpca_cli.restoration.grids.candidate import Candidate
+from trpca_cli.restoration.grids.candidate import Candidate, Cost
 from trpca_cli.restoration.grids.diagnosis import Diagnosis
 from trpca_cli.solvers.admm.lowrank import Garrote, LowRank, LowRankFit
 from trpca_cli.solvers.problem import Problem
@@ -43,7 +43,7 @@ class _EveryUnfolding:
 
 class LowRankUnfoldings(Candidate):
     name = "lowrank-unfolded"
-    costly = True
+    cost = Cost.HIGH
 
     def applies(self, found: Diagnosis, cache: FitCache) -> bool:
         tubes = Tubes.of(cache.problem)
