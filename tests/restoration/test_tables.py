@@ -141,11 +141,7 @@ def test_a_warp_is_undone_on_either_side_of_its_floor(power):
 def test_hidden_observations_come_in_runs_where_the_gaps_do():
     values = np.ones((1000, 2))
     values[100:130, 0] = values[::50, 1] = np.nan
-    hidden = (
-        Splitter(Geometry((0,), (1.0,)), {1: 0})
-        .split(~np.isnan(values), np.isnan(values), np.random.default_rng(0))
-        .held
-    )
+    hidden = Splitter(Geometry((0,)), {1: 0}).split(~np.isnan(values), np.isnan(values), np.random.default_rng(0)).held
     lengths = hidden.sum(axis=0) / (np.diff(hidden.astype(int), axis=0) > 0).sum(axis=0)
     assert lengths[0] > 20
     assert lengths[1] < 2

@@ -51,7 +51,7 @@ def test_flanks_give_straight_lines(seen, wraps):
 
 @pytest.mark.parametrize("shape", ["clouds", "frames", "one hole among specks"])
 def test_a_weighted_fold_is_as_deep_as_the_gaps(shape):
-    rng, geometry = np.random.default_rng(0), Geometry((0, 1, 2), (1 / 3,) * 3)
+    rng, geometry = np.random.default_rng(0), Geometry((0, 1, 2))
     gaps = {
         "clouds": field(rng, (64, 64, 24), 5) > 0.8,
         "frames": np.broadcast_to(np.isin(range(24), [5, 6, 15]), (64, 64, 24)),
@@ -165,7 +165,7 @@ def test_nothing_is_invented_for_a_dead_channel_or_before_a_series_begins(rng):
 def test_observations_along_tracks_are_hidden_a_whole_track_at_a_time():
     rows, columns = np.indices((40, 400))
     seen, tracks = (rows + columns) % 10 < 3, (rows + columns) // 10
-    held = Splitter(Geometry((0, 1), (0.5, 0.5))).split(seen, ~seen, np.random.default_rng(0)).held
+    held = Splitter(Geometry((0, 1))).split(seen, ~seen, np.random.default_rng(0)).held
     assert held.any() and np.array_equal(held, seen & np.isin(tracks, tracks[held]))
 
 
@@ -173,7 +173,7 @@ def test_a_place_that_the_clouds_never_left_does_not_make_them_a_cross():
     rng = np.random.default_rng(0)
     gaps = field(rng, (64, 64, 24), (4, 4, 0.5)) > -0.1
     gaps[:4, :4] = True
-    assert Splitter(Geometry((0, 1, 2), (1 / 3,) * 3)).split(~gaps, gaps, rng).run > 5
+    assert Splitter(Geometry((0, 1, 2))).split(~gaps, gaps, rng).run > 5
 
 
 @seeded

@@ -33,7 +33,7 @@ _SLABS, _THINNEST = 6, 24
 #: Times the median roughness.
 _UNEVEN = 4
 #: An error that rests on fewer separate gaps is only a rough guide. Further folds cover up to so many entries.
-FEW_GAPS, _MOST_FOLDS, _AFFORDABLE = 8, 4, 1_000_000
+FEW_GAPS, _MOST_FOLDS, _AFFORDABLE = 8, 4, 1_500_000
 #: Such a fold is drawn up to so many times, until its mean depth exceeds the real gaps' by under this share.
 _DRAWS, _ALIKE = 4, 0.1
 #: Tables up to this size are quickly fitted again, until a typical variable has this many hidden gaps.
@@ -119,7 +119,12 @@ def hold_out(
 def _is_enough(held: HeldOut, size: int, profile: Profile) -> bool:
     runs = np.bincount(held.variables, 1 / held.runs)
     is_small_table = size <= _SMALL_TABLE and Role.SPACE not in profile.roles
-    return held.separate_gaps >= FEW_GAPS and not (is_small_table and np.median(runs[runs > 0]) < _GAPS_EACH)
+    # A few stars or edges may hold most of the squared error, and then it rests on those (Kish's effective number).
+    squares = np.square(held.errors[:, 0] * held.weights**0.5)
+    is_steady = squares.sum() ** 2 >= FEW_GAPS * held.run * np.square(squares).sum()
+    return (
+        held.separate_gaps >= FEW_GAPS and is_steady and not (is_small_table and np.median(runs[runs > 0]) < _GAPS_EACH)
+    )
 
 
 def _fold(
@@ -138,7 +143,7 @@ def _fold(
     strides = _whole_cycles(block, gaps, profile) | dict.fromkeys(fixed, 0)
     splitter = Splitter(profile.geometry, strides, enough=_ENOUGH, least=LEAST_HELD * bool(fixed))
     held = _like_a_cross(seen, gaps, solver, rng) if solver.needs_cross else None
-    fold = _likest_fold(splitter, seen, gaps, rng) if held is None else splitter.fold(held, seen)
+    fold = _matched_fold(splitter, seen, gaps, rng) if held is None else splitter.fold(held, seen)
     fold = fold if shares is None else splitter.fold(fold.held, seen, shares)
     if not 0 < len(fold.entries) < np.count_nonzero(seen):
         return None
@@ -176,7 +181,7 @@ def _fold(
     )
 
 
-def _likest_fold(splitter: Splitter, seen: np.ndarray, gaps: np.ndarray, rng: np.random.Generator) -> Fold:
+def _matched_fold(splitter: Splitter, seen: np.ndarray, gaps: np.ndarray, rng: np.random.Generator) -> Fold:
     """A few wide gaps may land on an edge or beside a real one, and lie deeper than any. Those are drawn again."""
     folds, geometry = [splitter.split(seen, gaps, rng)], splitter.geometry
     if gaps.size > _AFFORDABLE or not (gaps.any() and len(folds[0].entries)) or folds[0].separate_gaps >= FEW_GAPS:

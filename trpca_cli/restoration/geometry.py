@@ -1,6 +1,7 @@
 """How deep an entry lies in a gap."""
 
-from collections.abc import Iterable, Sequence
+import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Self
 
@@ -9,36 +10,41 @@ import numpy as np
 from trpca_cli.algebra.flanks import Flanks
 
 #: The depths that part the groups for which weights and intervals are learned. A lone gap has depth 1.
-DEPTH_EDGES = (2, 5, 15, 45)
+DEPTH_EDGES = (2, 5, 15, 45, 135)
 DEPTH_GROUPS = len(DEPTH_EDGES) + 1
-_PAIRS = 20_000
+#: The pairs of entries that are drawn for each lag, and the fewest that measure it.
+_PAIRS, _FEWEST = 5000, 30
 #: No axis counts as more than this many times as informative as another.
 _MOST_ANISOTROPY = 100
+#: Of the sill, so that even the farthest flank tells a little.
+_LARGEST_SHARE = 0.9
 
 
 @dataclass(frozen=True)
 class Geometry:
-    """An entry's depth is the variance that its flanks leave, if each line through it is a random walk.
+    """An entry's depth is the variance that its flanks leave, if each line through it is a Markov chain.
 
-    So a frame's neighbours in time count for much in a still scene, and for little in a restless one.
+    So a frame's neighbours in time count for much in a still scene, and a flank beyond the range of the data's
+    correlation counts for nothing.
     """
 
-    #: The ordered axes, and how much a neighbour along each tells: the inverse square of its mean step.
+    #: The ordered axes.
     axes: tuple[int, ...]
-    shares: tuple[float, ...]
+    #: For each, the variogram at lags of 1, 2, 4, …, as a share of the sill. Without them, lines are random walks.
+    variograms: tuple[tuple[float, ...], ...] = ()
     #: The axes whose last index lies beside the first.
     periodic: tuple[int, ...] = ()
 
     @classmethod
     def of(cls, observed: np.ndarray, axes: Sequence[int], periodic: Sequence[int] = ()) -> Self:
-        """`observed` has NaN in its gaps."""
-        if not axes:
-            return cls((), ())
-        sizes = np.array([np.abs(steps).mean() if steps.size else np.nan for steps in steps_along(observed, axes)])
-        roughest = np.fmax.reduce(sizes)
-        ratios = np.nan_to_num(sizes / roughest, nan=1) if 0 < roughest < np.inf else np.ones(len(axes))
-        shares = 1 / np.maximum(ratios**2, 1 / _MOST_ANISOTROPY)
-        return cls(tuple(axes), tuple((shares / shares.sum()).tolist()), tuple(periodic))
+        """`observed` has NaN in its gaps. Along a single axis, distance alone ranks them."""
+        found = [_variogram(observed, axis) for axis in axes] if len(axes) > 1 else []
+        sill = np.fmax.reduce(np.concatenate([[0], *found]))
+        if not 0 < sill < np.inf:
+            return cls(tuple(axes), (), tuple(periodic))
+        least = np.fmax.reduce([own[0] for own in found]) / _MOST_ANISOTROPY
+        shares = (np.nan_to_num(np.maximum(own, least) / sill, nan=1).clip(1e-6, _LARGEST_SHARE) for own in found)
+        return cls(tuple(axes), tuple(tuple(own.tolist()) for own in shares), tuple(periodic))
 
     def flanks(self, seen: np.ndarray, entries: np.ndarray) -> list[Flanks]:
         return [Flanks.of(seen, entries, axis, axis in self.periodic) for axis in self.axes]
@@ -47,8 +53,17 @@ class Geometry:
         """Of `count` entries. Without an ordered axis, all have depth 1."""
         if not flanks:
             return np.ones(count, np.float32)
-        precision = sum(np.float32(share) * one.precision for share, one in zip(self.shares, flanks, strict=True))
-        return 2 / np.maximum(precision, 1 / max(flanks[0].shape[axis] for axis in self.axes))
+        if not self.variograms:
+            precision = sum(one.precision for one in flanks) / np.float32(len(flanks))
+            return 2 / np.maximum(precision, 1 / max(flanks[0].shape[axis] for axis in self.axes))
+        precision, lone = np.ones(count, np.float32), np.float32(1)
+        for variogram, one in zip(self.variograms, flanks, strict=True):
+            lags = np.arange(1, max(one.shape[one.axis], 2))
+            correlations = 1 - np.exp(np.interp(np.log2(lags), range(len(variogram)), np.log(variogram)))
+            gains = np.r_[0, correlations**2 / (1 - correlations**2)].astype(np.float32)
+            precision += gains[one.back] + gains[one.ahead]
+            lone += 2 * gains[1]
+        return np.divide(lone, precision, out=precision).clip(1)
 
     def groups(self, seen: np.ndarray, entries: np.ndarray) -> np.ndarray:
         return depth_groups(self.depths(self.flanks(seen, entries), len(entries)))
@@ -58,11 +73,20 @@ def depth_groups(depths: np.ndarray) -> np.ndarray:
     return np.asarray(np.sum([depths >= edge for edge in DEPTH_EDGES], axis=0, dtype=np.int8))
 
 
-def steps_along(observed: np.ndarray, axes: Iterable[int]) -> list[np.ndarray]:
-    """For each axis, the differences between some observations and the next along it."""
-    rng, steps = np.random.default_rng(0), []
-    for axis in axes:
-        at = [rng.integers(length - (each == axis), size=_PAIRS) for each, length in enumerate(observed.shape)]
-        differences = observed[(*at[:axis], at[axis] + 1, *at[axis + 1 :])].astype(float) - observed[tuple(at)]
-        steps.append(differences[~np.isnan(differences)])
-    return steps
+def _variogram(observed: np.ndarray, axis: int) -> np.ndarray:
+    """The squared mean distance between values at lags of 1, 2, 4, …, made to rise. NaN if no lag can be measured."""
+    length, stride = observed.shape[axis], math.prod(observed.shape[axis + 1 :])
+    drawn = np.random.default_rng(0).integers(observed.size, size=min(10 * _PAIRS, 3 * observed.size))
+    entries = drawn[~np.isnan(observed.flat[drawn])][:_PAIRS]
+    own, places = observed.flat[entries].astype(float), entries // stride % length
+    lags = 2 ** np.arange(max(2 * length // 3, 1).bit_length())
+    sizes = np.full(len(lags), np.nan)
+    for number, lag in enumerate(lags):
+        inside = places + lag < length
+        steps = np.abs(observed.flat[entries[inside] + lag * stride] - own[inside])
+        if np.count_nonzero(steps == steps) >= _FEWEST:
+            sizes[number] = np.nanmean(steps) ** 2
+    # Below the first lag that was measured, as between every second trace, it falls in proportion to the lag.
+    first = np.argmax(sizes == sizes)
+    sizes[:first] = sizes[first] * lags[:first] / lags[first]
+    return np.fmax.accumulate(sizes)

@@ -10,8 +10,6 @@ from trpca_cli.restoration.assessment import HeldOut
 from trpca_cli.restoration.correction import LINEAR, MEDIAN
 from trpca_cli.restoration.profile import Profile
 
-_PRIOR_GAPS = 60
-
 
 @dataclass(frozen=True)
 class VariableError:
@@ -36,8 +34,6 @@ class HeldOutErrors:
     baseline: list[float]
     median: list[float]
     half_widths: list[float]
-    #: The runs in which they were hidden.
-    runs: list[float]
     #: As in `Fold`.
     separate_gaps: float
 
@@ -65,7 +61,6 @@ class HeldOutErrors:
             baseline.tolist(),
             medians,
             widths,
-            runs.tolist(),
             held.separate_gaps,
         )
 
@@ -75,12 +70,10 @@ class HeldOutErrors:
         """The rows, and the relative error of all.
 
         The real gaps may be harder or easier than the hidden values were, and their intervals say by how much. So
-        each error is scaled by the ratio of the widths there to the widths here (a ratio estimator). On few hidden
-        gaps that ratio is mostly noise, and counts for less.
+        each error is scaled by the ratio of the widths there to the widths here (a ratio estimator).
         """
         with np.errstate(invalid="ignore", divide="ignore"):
             ratios = np.nan_to_num(np.sqrt(squared_widths / gaps) / self.half_widths, nan=1, posinf=1)
-        ratios **= np.divide(self.runs, np.add(self.runs, _PRIOR_GAPS))
         ours, baseline = (np.multiply(each, ratios) * units for each in (self.ours, self.baseline))
         rows = [
             VariableError(name, int(gaps[n]), self.counts[n], ours[n], baseline[n], self.median[n] * units[n])

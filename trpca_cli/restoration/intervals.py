@@ -26,8 +26,8 @@ _NORMAL_WIDTH = float(ndtri((1 + COVERAGE) / 2))
 _NEAR, _FAR = 3, 13
 #: With fewer errors for each term than this, the model would only fit their noise. The last terms go first.
 _ERRORS_PER_TERM = 15
-#: The pull of the terms' weights toward 0, in hidden gaps.
-_PRIOR_GAPS = 3
+#: Until hidden gaps show otherwise, an error grows as the root of its depth, as kriging has it. That counts as this many.
+_PRIOR_GAPS = 2
 #: A variable's own mean error counts as much as the overall one once it rests on this many.
 _FEW = 5
 #: An error counts as at most this many times the model's, so that a wild value decides nothing.
@@ -129,7 +129,14 @@ class Intervals:
 
     @classmethod
     def calibrated(
-        cls, errors: np.ndarray, terms: np.ndarray, depths: np.ndarray, indices: np.ndarray, run: float, tilt: float
+        cls,
+        errors: np.ndarray,
+        terms: np.ndarray,
+        depths: np.ndarray,
+        indices: np.ndarray,
+        run: float,
+        separate_gaps: float,
+        tilt: float,
     ) -> Self:
         """From the fields of `HeldOut`."""
         sizes, terms = np.abs(errors) + 1e-12, terms.astype(np.float64)
@@ -137,7 +144,7 @@ class Intervals:
         terms = terms.clip(lowest, highest)
         used = int(np.clip(len(sizes) // _ERRORS_PER_TERM, 1, terms.shape[1]))
         weights = np.zeros(terms.shape[1])
-        weights[:used] = _gamma_regression(terms[:, :used], sizes, run)
+        weights[:used] = _gamma_regression(terms[:, :used], sizes, separate_gaps)
         ratios, index_factors = sizes / np.exp(terms @ weights), []
         for index in indices.T:
             own = (np.bincount(index, ratios.clip(max=_LARGEST_RATIO)) + _FEW) / (np.bincount(index) + _FEW)
@@ -182,16 +189,17 @@ def _conformal(ratios: np.ndarray, run: float = 1) -> float:
     return float(np.quantile(ratios, min(1.0, COVERAGE * (1 + run / len(ratios))), method="higher"))
 
 
-def _gamma_regression(terms: np.ndarray, sizes: np.ndarray, run: float) -> np.ndarray:
-    """Weights for which exp(terms · weights) is the mean size, by Fisher scoring. The first term is constant."""
+def _gamma_regression(terms: np.ndarray, sizes: np.ndarray, separate_gaps: float) -> np.ndarray:
+    """Weights for which exp(terms · weights) is the mean size, by Fisher scoring. The first two are 1 and log depth."""
     centres = np.r_[0, terms[:, 1:].mean(axis=0)]
     centred = terms - centres
     # A ridge keeps terms that hardly vary, or do so only between a few gaps, from taking large weights.
-    ridge = (0.003 * len(terms) + _PRIOR_GAPS * run) * (np.arange(len(centres)) > 0)
+    ridge = (0.003 + _PRIOR_GAPS / separate_gaps) * len(terms) * (np.arange(len(centres)) > 0)
     inverse = np.linalg.inv(centred.T @ centred + np.diag(ridge))
-    weights = np.r_[np.log(np.quantile(sizes, 0.7)), np.zeros(len(centres) - 1)]
+    prior = 0.5 * (np.arange(len(centres)) == 1)
+    weights = np.r_[np.log(np.quantile(sizes / np.exp(centred @ prior), 0.7)), prior[1:]]
     for _ in range(12):
         misfits = np.minimum(sizes / np.exp(centred @ weights), _LARGEST_RATIO) - 1
-        weights += inverse @ (misfits @ centred - ridge * weights)
+        weights += inverse @ (misfits @ centred - ridge * (weights - prior))
     weights[0] -= centres @ weights
     return weights

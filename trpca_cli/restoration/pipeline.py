@@ -205,7 +205,9 @@ def fit(evidence: list[Evidence], profile: Profile, method: Method) -> Plan:
         correction, errors = choose_correction(
             held.models, held.errors, held.weights, held.depths, held.quantities, held.run, profile
         )
-    intervals = Intervals.calibrated(errors, held.terms, held.depths, held.indices, held.run, float(held.tilts.mean()))
+    intervals = Intervals.calibrated(
+        errors, held.terms, held.depths, held.indices, held.run, held.separate_gaps, float(held.tilts.mean())
+    )
     widths = intervals.calibrated_widths(held.terms.T, held.depths, held.indices)
     stated = HeldOutErrors.of(held, errors, widths, profile) if by_solver else None
     return replace(plan, correction=correction, intervals=intervals, errors=stated)

@@ -245,9 +245,12 @@ def gaps_by_stratum(geometry: Geometry, seen: np.ndarray, gaps: np.ndarray) -> t
 
 
 def _is_a_cross(seen: np.ndarray) -> bool:
-    """A few places that the clouds never left have a cross's shape too, but hold few of the gaps."""
+    """Clouds have a cross's shape too, but its hole is then one solid block, or holds few of the gaps."""
     if (cross := find_cross(seen)) is None:
         return False
+    for axis, lines in enumerate((cross.rows, cross.columns)):
+        if run_length(np.isin(np.arange(seen.shape[axis]), lines).reshape(-1, 1, 1), 0, None) > 2:
+            return False
     return 10 * len(cross.other_rows) * len(cross.other_columns) * seen.shape[2] > np.count_nonzero(~seen)
 
 

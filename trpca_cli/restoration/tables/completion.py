@@ -126,7 +126,7 @@ def _predicted(model: Model, table: Table, box_cox: BoxCox, judged: BoxCox, driv
 
 
 def geometry_of(table: Table) -> Geometry:
-    return Geometry((0,), (1.0,)) if table.ordered else Geometry((), ())
+    return Geometry((0,) if table.ordered else ())
 
 
 def gap_groups(table: Table, gaps: np.ndarray) -> np.ndarray:

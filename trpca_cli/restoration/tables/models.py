@@ -25,7 +25,7 @@ _PUBLISHED_THETA, _THETA = 0.1, 0.2
 #: The margin of a model that takes several times as long as the others together.
 _SLOW = 0.04
 #: Steps of EM on a large table.
-_HURRIED_STEPS = 4
+_LARGE_TABLE_STEPS = 4
 
 
 @dataclass(frozen=True)
@@ -77,7 +77,7 @@ def predicted(table: Table, driver: Driver) -> tuple[np.ndarray, np.ndarray]:
     """The filled rows, and each cell minus its prediction from the others, by a quick model."""
     if table.is_wide:
         return _on_other_rows(table, driver)
-    return _regressed(table, table.rows, driver, 2 * min(table.ordered, 1), hurried_steps=1)
+    return _regressed(table, table.rows, driver, 2 * min(table.ordered, 1), large_table_steps=1)
 
 
 def _median(table: Table, driver: Driver) -> np.ndarray:
@@ -114,10 +114,10 @@ def _standardised(columns: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarr
 
 
 def _regressed(
-    table: Table, columns: np.ndarray, driver: Driver, order: int, hurried_steps: int = _HURRIED_STEPS
+    table: Table, columns: np.ndarray, driver: Driver, order: int, large_table_steps: int = _LARGE_TABLE_STEPS
 ) -> tuple[np.ndarray, np.ndarray]:
     values, centre, scale = _standardised(columns)
-    filled, residuals = autoregress(values, order, driver, table.rng, hurried_steps if table.is_large else STEPS)
+    filled, residuals = autoregress(values, order, driver, table.rng, large_table_steps if table.is_large else STEPS)
     return filled * scale + centre, residuals * scale
 
 
@@ -130,7 +130,7 @@ def _each_alone(table: Table, driver: Driver) -> np.ndarray:
     """The series are laid end to end, so that all teach one model; gaps between them keep them apart."""
     values, centre, scale = _standardised(table.rows)
     line = np.pad(values, ((0, _OWN_ORDER), (0, 0)), constant_values=np.nan).T
-    steps = _HURRIED_STEPS if table.is_large else STEPS
+    steps = _LARGE_TABLE_STEPS if table.is_large else STEPS
     filled = autoregress(line.reshape(-1, 1), _OWN_ORDER, driver, table.rng, steps)[0]
     return filled.reshape(line.shape).T[: len(values)] * scale + centre
 
