@@ -26,7 +26,7 @@ _NORMAL_WIDTH = float(ndtri((1 + COVERAGE) / 2))
 _NEAR, _FAR = 3, 13
 #: With fewer errors for each term than this, the model would only fit their noise. The last terms go first.
 _ERRORS_PER_TERM = 15
-#: Until hidden gaps show otherwise, an error grows as the root of its depth, as kriging has it. That counts as this many.
+#: The prior, that an error grows as the root of its depth, counts as this many hidden gaps.
 _PRIOR_GAPS = 2
 #: A variable's own mean error counts as much as the overall one once it rests on this many.
 _FEW = 5
