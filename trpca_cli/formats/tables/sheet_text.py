@@ -1,6 +1,8 @@
 """CSV, TSV and other delimited text. It is written back by patching its own lines."""
 
+import codecs
 import csv
+import io
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
@@ -14,7 +16,6 @@ from trpca_cli.formats.tables.cells import is_number
 from trpca_cli.formats.tables.sheet_model import Edit, Sheet
 from trpca_cli.formats.tables.storage import TextFile
 
-_LINE = re.compile(r"[^\r\n]*(?:\r\n?|\n)|[^\r\n]+")
 _EXCEL_HINT = re.compile(r'"?sep=(.)"?\s*', re.IGNORECASE)
 #: Rarest in ordinary text first, so that decimal commas never win over the true separator.
 _DELIMITERS = "\t;|,"
@@ -31,14 +32,19 @@ class TextSheet(Sheet):
         self.file = TextFile(request)
         text, self.encoding = guess_bytes(self.file.read())
         self.signature = "\ufeff" * text.startswith("\ufeff")
-        self.lines: list[str] = _LINE.findall(text, len(self.signature))
-        hint = _EXCEL_HINT.fullmatch("".join(self.lines[:1]))
+        # One block of bytes takes less memory than its lines, which would stay for the whole run.
+        self._content = text.removeprefix(self.signature).encode("utf-8", "surrogatepass")
+        hint = _EXCEL_HINT.fullmatch(next(self._lines(), ""))
         self.has_hint = bool(hint)
         self.delimiter = hint[1] if hint else self._find_delimiter()
 
+    def _lines(self) -> Iterator[str]:
+        """With their own line ends."""
+        return io.TextIOWrapper(io.BytesIO(self._content), "utf-8", "surrogatepass", newline="")
+
     def _records(self, delimiter: str) -> Iterator[tuple[list[str], int]]:
         """Each row's cells, and the number of lines up to its end."""
-        lines: Iterable[str] = islice(self.lines, self.has_hint, None)
+        lines: Iterable[str] = islice(self._lines(), self.has_hint, None)
         if delimiter == " ":
             lines = (line.strip().replace("\t", " ") for line in lines)
         if self.has_hint:
@@ -75,12 +81,15 @@ class TextSheet(Sheet):
         return [] if formula is None else [f"Text such as {formula[:40]!r} {change}."]
 
     def save(self, edit: Edit, target: Path) -> None:
-        records, start = [self.signature], 0
+        self.file.write(codecs.iterencode(self._edited(edit), self.encoding), target)
+
+    def _edited(self, edit: Edit) -> Iterator[str]:
+        yield self.signature
+        lines, start = self._lines(), 0
         for number, (cells, end) in enumerate(self._records(self.delimiter)):
+            record, start = "".join(islice(lines, end - start)), end
             if number not in edit.dropped_rows:
-                records.append(self._patched("".join(self.lines[start:end]), number, cells, edit))
-            start = end
-        self.file.write("".join(records).encode(self.encoding), target)
+                yield self._patched(record, number, cells, edit)
 
     def _patched(self, record: str, number: int, cells: list[str], edit: Edit) -> str:
         numbers, formulas = edit.numbers(number), _formulas(cells)

@@ -67,12 +67,12 @@ class TextFile:
             chunks.append(chunk)
         return b"".join(chunks)
 
-    def write(self, content: bytes, target: Path) -> None:
+    def write(self, parts: Iterable[bytes], target: Path) -> None:
         if self.member:
-            copy_archive(self.request.path, target, {self.member: content})
+            copy_archive(self.request.path, target, {self.member: b"".join(parts)})
         else:
             with _CODECS.get(self.suffix, open)(target, "wb") as file:
-                file.write(content)
+                file.writelines(parts)
 
 
 def copy_archive(source: Path, target: Path, replaced: Mapping[str, bytes], omitted: Iterable[str] = ()) -> None:
