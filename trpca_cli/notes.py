@@ -1,4 +1,4 @@
-"""How prominent a note is. A plain string may change what the user should trust, so it is always shown."""
+"""Notes for the user. A plain string may change what the user should trust, so it is always shown."""
 
 
 class Headline(str):
@@ -7,3 +7,8 @@ class Headline(str):
 
 class Detail(str):
     """How a restore came to its result. The report has it, and the terminal does not."""
+
+
+def counted(count: int, noun: str) -> str:
+    """Such as "1 trial" or "1,200 trials"."""
+    return f"{count:,} {noun}{'s' * (count != 1)}"

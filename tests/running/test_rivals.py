@@ -52,7 +52,7 @@ def test_a_collection_has_a_case_for_each_file(run, photos, words, names):
         ("data.path=*.png", "no file matches"),
         ("scores=[psnr,sma]", "sma is not a score; did you mean sam?"),
         ("experiment=su_table_2_3 experiment.scores=[PSNR]", "did you mean psnr?"),
-        ("experiment=su_table_2_3 experiment.pictured={sampling.rate:0.31}", "no cell has sampling.rate=0.31"),
+        ("experiment=su_table_2_3 experiment.pictured={sampling.rate:0.31}", "no configuration has sampling.rate=0.31"),
         ("solver=imported", "needs solver.path"),
     ],
 )
@@ -96,7 +96,7 @@ def test_a_rivals_unfit_files_are_named(run, smooth):
     savemat(files[3], {"recovered": loadmat(files[3])["observed"]})
     savemat(files[4], {"recovered": smooth, "seconds": "long"})
     reasons = run(f"{FILE} trials=5 solver=imported solver.path=out").rows["reason"]
-    causes = ["is missing", "recovered", "12 × 20 × 24", "are NaN", "one number"]
+    causes = ["is missing", "recovered", "12 × 20 × 24", "is NaN", "one number"]
     for file, reason, cause in zip(files, reasons, causes, strict=True):
         assert file.name in reason and cause in reason
 

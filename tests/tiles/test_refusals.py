@@ -50,7 +50,7 @@ def test_a_full_disk_is_found_before_any_work(run, monkeypatch):
 
 @pytest.mark.usefixtures("small_tiles")
 def test_a_scheduler_that_is_not_there_is_named(run, monkeypatch):
-    monkeypatch.setattr("trpca_cli.running.cluster._PATIENCE", 0.3)
+    monkeypatch.setattr("trpca_cli.running.cluster._TIMEOUT", 0.3)
     with socket.socket() as silent:
         silent.bind(("127.0.0.1", 0))
         address = f"tcp://127.0.0.1:{silent.getsockname()[1]}"

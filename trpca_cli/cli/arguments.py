@@ -3,6 +3,8 @@
 import argparse
 import functools
 import math
+import os
+import re
 from dataclasses import dataclass, field
 from importlib.metadata import version
 from itertools import islice
@@ -60,6 +62,13 @@ def with_quoted_path(word: str, may_sweep: bool) -> str:
     return f"{key}={','.join(map(quoted, value.split(',') if may_sweep and key not in _SINGLE else [value]))}"
 
 
+def _is_one_name(word: str) -> bool:
+    """Whether its commas belong to a label, or to the path of something that exists."""
+    key, _, value = word.partition("=")
+    # Those of pathlib raise for a long list of names, or for one such as ~draft.npy.
+    return "," in value and (key == "solver.label" or os.path.exists(os.path.expanduser(value)))  # noqa: PTH110, PTH111
+
+
 _parser = functools.cache(OverridesParser.create)
 
 
@@ -71,7 +80,7 @@ def parse_override(word: str, may_sweep: bool) -> Override:
         if parsed.is_interval_sweep():
             return Override(parsed.key_or_group, [_range(word, parsed.key_or_group, parsed.value(), may_sweep)])
         if parsed.is_discrete_sweep() and next(islice(parsed.sweep_iterator(), MOST_CELLS, None), None) is not None:
-            raise InputError(f"{word} has more values than the limit of a sweep, {MOST_CELLS:,} cells")
+            raise InputError(f"{word} has more values than the limit of a sweep, {MOST_CELLS:,} configurations")
         values = [_parser().parse_overrides([f"key={text}"])[0].value() for text in parsed.sweep_string_iterator()]
     except HydraException as error:
         cause = str(error).splitlines()[0] if "=" in word else "write it as key=value"
@@ -114,13 +123,15 @@ def parse_arguments(words: list[str]) -> Arguments:
     parser.add_argument("--version", action="version", version=f"%(prog)s {version('trpca-run')}")
     flags = parser.parse_intermixed_args(words)
     for_hydra = [word for word in flags.overrides if word.lstrip("+~").startswith(("hydra.", "hydra/"))]
-    may_sweep = flags.multirun or "hydra.mode=MULTIRUN" in for_hydra
-    overrides = [parse_override(word, may_sweep) for word in flags.overrides if word not in for_hydra]
+    is_multirun = flags.multirun or "hydra.mode=MULTIRUN" in for_hydra
+    own = [word for word in flags.overrides if word not in for_hydra]
+    may_sweep = is_multirun or any(re.fullmatch(r"\+*experiment=(?!null$).+", word) for word in own)
+    if may_sweep and not is_multirun:
+        own = [with_quoted_path(word, may_sweep=False) if _is_one_name(word) else word for word in own]
+    overrides = [parse_override(word, may_sweep) for word in own]
     for word in for_hydra:
         if word.partition("=")[0] in ("hydra.run.dir", "hydra.sweep.dir"):
             raise InputError(f"{word.partition('=')[0]} is not used; choose the folder with output_dir")
-    portable = ["-m"] * may_sweep + ["--config-name", flags.config_name] * (flags.config_name != "config")
-    for word in flags.overrides:
-        if word not in for_hydra and word.lstrip("+").partition("=")[0] not in _OF_THIS_MACHINE:
-            portable.append(word)
-    return Arguments(words, False, overrides, for_hydra, flags.config_dir, flags.config_name, may_sweep, portable)
+    portable = ["-m"] * is_multirun + ["--config-name", flags.config_name] * (flags.config_name != "config")
+    portable += [word for word in own if word.lstrip("+").partition("=")[0] not in _OF_THIS_MACHINE]
+    return Arguments(words, False, overrides, for_hydra, flags.config_dir, flags.config_name, is_multirun, portable)

@@ -95,7 +95,7 @@ def experiment_of(arguments: Arguments, composer: Composer) -> Experiment | None
 
 def _require_few(cells: int) -> None:
     if cells > MOST_CELLS:
-        raise InputError(f"the sweep has {cells:,} cells, and the limit is {MOST_CELLS:,}")
+        raise InputError(f"the sweep has {cells:,} configurations, and the limit is {MOST_CELLS:,}")
 
 
 def _for_each_file(cells: list[tuple[Cell, bool]], joins_series: bool) -> list[Cell]:

@@ -12,9 +12,9 @@ from trpca_cli.solvers.registry import name_of, solver_names
 #: Larger tiles save little of their margins, and lose more work to an interruption.
 _LARGEST_TILE = 8_000_000
 #: From this size on, tiles leave room for a second one beside them.
-_ROOMY_TILE = 2_000_000
+_MEDIUM_TILE = 2_000_000
 #: The estimate is for the usual case. Tiles leave room for the worst: `tctv` in the holes of a picture.
-_CAUTION = 1.4
+_SAFETY_FACTOR = 1.4
 
 
 def size_text(size: float) -> str:
@@ -50,7 +50,7 @@ def _tilings(job: Job) -> list[Tiling]:
 
 
 def _memory_in(tiling: Tiling, job: Job, at_once: int = 1) -> float:
-    working = at_once * _CAUTION * job.of_part(tiling.sides).working_memory()
+    working = at_once * _SAFETY_FACTOR * job.of_part(tiling.sides).working_memory()
     return peak_memory(max(working, job.header.piece_bytes or 0))
 
 
@@ -63,7 +63,7 @@ def tiling_within(job: Job, budget: float) -> Tiling | None:
     fitting = [tiling for tiling in _tilings(job) if _memory_in(tiling, job) <= budget]
     for tiling in fitting:
         entries = math.prod(tiling.sides)
-        if entries <= _ROOMY_TILE or (entries <= _LARGEST_TILE and _memory_in(tiling, job, 2) <= budget):
+        if entries <= _MEDIUM_TILE or (entries <= _LARGEST_TILE and _memory_in(tiling, job, 2) <= budget):
             return tiling
     return fitting[-1] if fitting else None
 

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 from pydantic import BaseModel
 
 from trpca_cli.api import PRECISIONS
@@ -29,6 +30,12 @@ from trpca_cli.validation import validated
 _LIBRARIES, _DRAWING = 170e6, 310e6
 #: In tensors: what a restore holds while it fits again, and what its intervals need, however lean the solver.
 _FIRST_FIT, _INTERVALS = 5, 10
+#: What pandas and the other readers of tables add to the libraries.
+_TABLE_LIBRARIES = 65e6
+#: An autoregression fills this many cells at a time. Its band takes up to these bytes for each gap among them.
+_BAND_CELLS, _BAND_BYTES = 400_000, 1150
+#: Validation hides this share of a table that is no larger than that, and works on a sample of a larger one.
+_HIDDEN = 0.12
 _CHOICES: dict[str, Mapping[str, type[BaseModel]]] = {
     "data": DATA,
     "sampling": SAMPLINGS,
@@ -163,11 +170,23 @@ class Job:
         width = 8 if is_series and self.solver.adapts else PRECISIONS[self.settings.precision].itemsize
         channels = math.prod(self.header.shape) // math.prod(self.shape)
         kept_results = 2 * (channels > 1) + _FIRST_FIT * self.settings.restoring
+        if is_series and self.solver.adapts and self.header.gaps_by_row is not None and self.header.is_matrix:
+            kept_results = 0  # The peak is in the search for outliers, before there is a fit to keep.
         solving = self.solver.memory + self.solver.memory_per_axis * (len(self.shape) - 3)
         solving = max(solving, _INTERVALS * channels * self.settings.restoring)
         per_entry = channels * (self.header.entry_bytes + 5 + width * kept_results) + width * solving
         workspace = 0 if self.solver.unfolds else self.solver.memory_in_slices * self.shape[0] * self.shape[1] * width
-        return workspace + math.prod(self.shape) * per_entry
+        return workspace + math.prod(self.shape) * per_entry + self._table_memory()
+
+    def _table_memory(self) -> float:
+        """What a table's file takes besides, which does not grow with its length."""
+        if (gaps := self.header.gaps_by_row) is None:
+            return 0
+        cells = math.prod(self.shape)
+        pieces = np.array_split(gaps, min(len(gaps), -(-cells // _BAND_CELLS)))
+        share = max(piece.mean() for piece in pieces) if isinstance(self.sampling, Full) else 1
+        share += _HIDDEN * (1 - share) * (cells <= _BAND_CELLS)
+        return _TABLE_LIBRARIES + self.solver.adapts * _BAND_BYTES * float(share) * cells / len(pieces)
 
     def files(self, cell: Cell) -> list[Path]:
         matrix = cell.config["transform"].get("path")

@@ -46,7 +46,7 @@ class Entry:
         return cache_folder() / (self.name + _extension(self.url))
 
     @property
-    def is_at_hand(self) -> bool:
+    def is_available(self) -> bool:
         return self.path.exists() or self.download_path.exists()
 
 

@@ -37,6 +37,8 @@ class Header:
     look: Look = "slices"
     #: Bytes that loading needs for each entry of `shape`.
     entry_bytes: int = 4
+    #: For a table's file: the share that is missing in each row.
+    gaps_by_row: np.ndarray | None = field(default=None, compare=False, repr=False)
     #: Every file that the values depend on; empty for generated data.
     files: list[Path] = field(default_factory=list)
     #: Whether the user gave the data, and so has them to check scores against.
@@ -125,7 +127,7 @@ class Data(Schema):
     def order(self, count: int) -> list[int]:
         """The order in which the solver sees `count` axes."""
         if self.axes[count:] != list(range(count, len(self.axes))):
-            raise InputError(f"data.axes={self.axes} lists {len(self.axes)} axes, but the data have {count}")
+            raise InputError(f"data.axes={self.axes} does not list the {count} axes that the data have")
         return [*self.axes[:count], *range(len(self.axes), count)]
 
     def region(self, shape: Sequence[int]) -> Region:

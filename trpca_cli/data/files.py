@@ -1,5 +1,6 @@
 """`data=file`: an array from a file, with its mask, its domain and its reference."""
 
+import math
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
@@ -163,12 +164,18 @@ class File(Data):
         description = "/".join(source.path.parts[-depth:]) if self.path else SAMPLES[self.name].description
         description = self.sample or description
         channels = 1 if greyed is None else source.shape[greyed]
+        entry_bytes = channels * sum(each.entry_bytes for each in (source, *others))
+        if (gaps := source.gaps_by_row()) is not None:
+            # Such a file is held whole, whatever the crop. A mask, which is not read yet, may hide any share.
+            entry_bytes = -(-entry_bytes * math.prod(source.shape) // math.prod(shape))
+            gaps = np.maximum(gaps[region[0]], bool(self.mask))
         return Header(
             shape,
             tuple(roles[axis] for axis in kept),
             description + (", made grey" if channels > 1 else ""),
             look,
-            entry_bytes=channels * sum(each.entry_bytes for each in (source, *others)),
+            entry_bytes=entry_bytes,
+            gaps_by_row=gaps,
             files=[file for each in (source, *others) for file in each.files()],
             is_users=self.path is not None and self.sample is None,
             is_matrix=len(source.shape) == 2 or (source.shape[2:] == (1,) and source.kind in ("image", "video")),
@@ -207,10 +214,10 @@ class File(Data):
     def _own_region(self, source: Source) -> Region:
         return self.region(source.shape)[: len(source.shape)]
 
-    def count_unwritten(self, is_filled: np.ndarray) -> int:
-        """How many of these entries, of the header's shape, the restored file has no place for."""
+    def unwritten(self) -> np.ndarray | None:
+        """True for the entries, of the header's shape, that the restored file has no place for."""
         absent = (source := self.source()).unwritten(self._own_region(source))
-        return 0 if absent is None else int(np.count_nonzero(is_filled & np.atleast_3d(absent)))
+        return None if absent is None else np.atleast_3d(absent)
 
     def labelled_axes(self) -> list[Axis]:
         region = self._own_region(source := self.source())
@@ -233,7 +240,7 @@ class File(Data):
 
         def part_at(place: Region) -> Part:
             region = within(crop, place)
-            values = np.atleast_3d(source.read(region[: len(source.shape)]))
+            values = np.atleast_3d(source.view(region[: len(source.shape)]))
             if has_fill := source.fill is not None and bool((filled := values == source.fill).any()):
                 values = np.where(filled, float_type(values).type(np.nan), values)
             inside = read_domain(domain, source, roles, region) if domain else None

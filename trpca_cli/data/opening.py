@@ -32,6 +32,11 @@ def _opened(
     return open_source(path, variable, volume, key, hints)
 
 
+def forget_sources() -> None:
+    """An open table holds all its text and numbers."""
+    _opened.cache_clear()
+
+
 def fingerprint(files: list[Path]) -> str:
     """A digest of the files' contents."""
     return hashlib.sha256(b"".join(_digest(path, stamp(path)) for path in files)).hexdigest()[:12] if files else ""

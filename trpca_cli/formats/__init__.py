@@ -21,6 +21,7 @@ __all__ = ["Hints", "Region", "Source", "open_source"]
 
 _COMPRESSED_TABLES = [text + codec for text in (".csv", ".tsv", ".txt") for codec in (".gz", ".bz2", ".xz")]
 _ENVI = (".hdr", ".bsq", ".bil", ".bip", ".img")
+_FITS = (".fits", ".fit", ".fts")
 _NIFTI = (".nii", ".nii.gz")
 _READERS = {
     (".npy",): ("arrays.numpy_files", "NpySource"),
@@ -30,7 +31,7 @@ _READERS = {
     NETCDF_EXTENSIONS: ("arrays.netcdf", "NetcdfSource"),
     DICOM_EXTENSIONS: ("arrays.dicom.source", "DicomSource"),
     _NIFTI: ("arrays.nifti", "NiftiSource"),
-    (".fits", ".fit", ".fts", ".fits.gz", ".fz"): ("arrays.fits", "FitsSource"),
+    (*_FITS, *(name + ".gz" for name in _FITS), ".fz"): ("arrays.fits", "FitsSource"),
     (".sgy", ".segy"): ("arrays.segy.source", "SegySource"),
     (".png", ".jpg", ".jpeg", ".bmp", ".webp"): ("frames.pictures", "PictureSource"),
     (".tif", ".tiff"): ("frames.tiff", "open_tiff"),

@@ -123,6 +123,10 @@ class Source(ABC):
         """Before solving: raise InputError if the region cannot be written back, and name what its file will lose."""
         return []
 
+    def gaps_by_row(self) -> np.ndarray | None:
+        """The share that is missing at each index of the first axis, if opening the file has read its values."""
+        return None
+
     def unwritten(self, region: Region) -> np.ndarray | None:
         """True where the region's entries have no place in the file, so that a fill there is not saved."""
         return None
@@ -184,6 +188,10 @@ class Source(ABC):
     def _load(self, region: Region) -> np.ndarray:
         with self.request.reading():
             return self.load(self._bounded(region))
+
+    def view(self, region: Region) -> np.ndarray:
+        """As `read`, but values that are in memory already need not be copied, and then cannot be changed."""
+        return self.read(region)
 
     def write(self, values: Values, region: Region, folder: Path) -> Path:
         """Save `values`, shaped like `read(region)`, as `restored.<ext>` in `folder`, with this file's metadata."""

@@ -1,5 +1,6 @@
 """A pandas DataFrame or Series, arranged by the rules for a table's file."""
 
+import re
 from collections.abc import Sequence
 from numbers import Real
 from pathlib import Path
@@ -11,6 +12,7 @@ import pandas as pd
 from trpca_cli.errors import InputError
 from trpca_cli.flags import Flag
 from trpca_cli.formats.file_request import Request
+from trpca_cli.formats.meaning import Meaning
 from trpca_cli.formats.tables.arrangement import arrange
 from trpca_cli.formats.tables.layout import Layout
 from trpca_cli.formats.tables.table import Table
@@ -47,6 +49,7 @@ class _FrameTable(Table):
             None, header, 0, 0, 0, None, frozenset(range(self.levels)), texts, min(texts, default=None)
         )
         self.values = np.column_stack([own for own in numbers.values() if own is not None])
+        self.censored = np.zeros(self.values.shape, bool)
         self.rows, self.named, self.decimal_mark = list(range(len(frame))), False, "."
         self.column_names = [self.layout.title(column) for column in self.columns]
 
@@ -110,6 +113,8 @@ class LabelledFrame(Labelled):
         table = self._table
         arrangement = arrange(table, is_series=table.values.shape[1] == 1)
         axes, self.notes = arrangement.axes, arrangement.notes
+        if table.levels == 1:  # If it has no name, it is known by its place.
+            self.notes = [re.sub(r"\bcolumn 1\b", "the index", note) for note in self.notes]
         self.roles = tuple(axis.role for axis in axes)
         if table.values.shape[1] == 1 and len(axes) == 2 and not table.text_columns:
             self.roles = (Role.TIME, Role.VARIABLE)
@@ -120,6 +125,7 @@ class LabelledFrame(Labelled):
             is_told = axis.labels and pd.Index(labels[axis.order >= 0]).is_unique and name != "column 1"
             if axis is axes[0] and arrangement.rows.ndim == 1 and not is_told:  # The index is the way to a row.
                 name, labels = "index", index.to_numpy()[order[arrangement.rows]]
+                self.meaning = Meaning(label_names={} if axis.title == "column 1" else {name: axis.title})
             self.labels[f"{name} {len(self.labels) + 1}" if name in self.labels else name] = labels
         self.coordinates = {n: axis.positions for n, axis in enumerate(axes) if axis.positions is not None}
         self._rows, self._columns = arrangement.rows.ravel(), arrangement.columns

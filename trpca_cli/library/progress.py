@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from trpca_cli.solvers.driver import Progress
 
 #: Work that ends within so many seconds shows nothing.
-_PATIENCE = 2
+_DELAY_SECONDS = 2
 
 
 @contextmanager
@@ -19,7 +19,7 @@ def shown(wanted: bool | None) -> Iterator[Progress | None]:
         return
     from tqdm import tqdm
 
-    with tqdm(unit=" iterations", leave=False, delay=0 if wanted else _PATIENCE) as bar:
+    with tqdm(unit=" iterations", leave=False, delay=0 if wanted else _DELAY_SECONDS) as bar:
 
         def show(stage: str, _iteration: int, _limit: int, _residual: float) -> None:
             bar.set_description_str(stage, refresh=False)

@@ -16,6 +16,7 @@ from trpca_cli.formats.meaning import unit_symbol
 from trpca_cli.library.frames import LabelledFrame
 from trpca_cli.library.labelled import Labelled, LabelledArray
 from trpca_cli.library.progress import shown
+from trpca_cli.library.wording import errors_for_python, for_python
 from trpca_cli.machine import usable_cores
 from trpca_cli.restoration import pipeline
 from trpca_cli.restoration.auto import Automatic
@@ -82,6 +83,7 @@ class Restored:
         return f"Restored({self._summary})"
 
 
+@errors_for_python()
 def restore(
     data: Any,
     roles: Sequence[str] | None = None,
@@ -212,11 +214,12 @@ def _result(given: Labelled, block: Block, run: pipeline.WholeRun) -> Restored:
     names = variable_names(list(given.labels.values()), profile.roles)
     values, flags = restoration.values.reshape(shape), restoration.flags.reshape(shape)
     lower, upper = (each.reshape(shape) for each in _interval(restoration, profile))
-    unwritten = int(np.count_nonzero(given.unwritten & (flags == Flag.FILLED)))
-    told = report_of_whole(run, names, unwritten, [unit_symbol(given.meaning.unit)] * len(names))
+    unwritten = np.broadcast_to(given.unwritten, shape)
+    told = report_of_whole(run, names, unwritten.reshape(block.shape), [unit_symbol(given.meaning.unit)] * len(names))
     found = Suspects.of(restoration.flags, block.values, restoration.expected, profile.units_over(block.shape))
     suspects = found.worst()
-    counts = np.bincount(flags[~np.broadcast_to(given.unwritten, shape)], minlength=len(Flag))
+    notes = told.notes + given.notes + restoration.result.notes + suspects.notes(len(found.entries))
+    counts = np.bincount(flags[~unwritten], minlength=len(Flag))
     summary = [" × ".join(map(str, np.shape(given.data)))]
     summary += [
         f"{counts[flag]:,} {flag.name.lower()}" for flag in list(Flag)[1:] if counts[flag] or flag is Flag.FILLED
@@ -235,7 +238,7 @@ def _result(given: Labelled, block: Block, run: pipeline.WholeRun) -> Restored:
         given.like(upper),
         suspects.frame(given.labels, block.shape),
         told.errors_frame(),
-        told.notes + given.notes + restoration.result.notes + suspects.notes(len(found.entries)),
+        list(map(for_python, notes)),
         ", ".join(summary),
         draw,
     )

@@ -4,6 +4,7 @@ import math
 from pathlib import PurePath
 
 from trpca_cli.config.cell import PATH_KEYS
+from trpca_cli.notes import counted
 from trpca_cli.reporting.results import Results, as_text, grouped
 from trpca_cli.store.records import Record
 
@@ -30,10 +31,11 @@ def agreement(again: Results, original: Results) -> tuple[bool, str]:
             if gap > _TOLERANCE:
                 problems.append(f"{name}: {text}")
     if problems:
-        heading = f"{len(problems)} of the {count} trials of {original.folder.path} are not repeated:"
+        heading = f"Not repeated: {len(problems)} of the {counted(count, 'trial')} of {original.folder.path}."
         return False, "\n  ".join([heading, *problems[:_MOST_LINES]])
     closeness = f", to a relative {largest:.1g}" if largest else ""
-    return True, f"All {count} trials of {original.folder.path} have the same inputs and scores{closeness}."
+    which, have = ("The trial", "has") if count == 1 else (f"All {count} trials", "have")
+    return True, f"{which} of {original.folder.path} {have} the same inputs and scores{closeness}."
 
 
 def _request(record: Record) -> tuple[object, ...]:

@@ -17,7 +17,7 @@ from trpca_cli.reporting.facets import (
     wrapped_panels,
 )
 from trpca_cli.reporting.results import Configuration, Results, distinguishing_keys, grouped
-from trpca_cli.reporting.style import MOST_LINES, add_legend, legend_room, panels, use_log_scale
+from trpca_cli.reporting.style import MOST_LINES, add_legend, legend_width, panels, use_log_scale
 from trpca_cli.reporting.wording import case_name, describes_method, key_words
 
 _SLICE_SCORES = {"psnr": "PSNR (dB)", "rse": "RSE", "motion": "Share of pixels that move"}
@@ -64,7 +64,7 @@ def convergence(results: Results) -> Iterator[Drawing]:
         return
     facets, keys, case = _lines(results, shown)
     styles, handles = line_styles(results, shown, keys), {}
-    figure, grid = panels(len(facets), 2, extra=legend_room(list(styles)))
+    figure, grid = panels(len(facets), 2, extra=legend_width(list(styles)))
     for (title, members), pair in zip(facets.items(), grid, strict=True):
         for each in members:
             histories = _histories(each, measure)
@@ -95,7 +95,7 @@ def per_slice(results: Results) -> Iterator[Drawing]:
         return
     facets, keys, case = _lines(results, shown)
     styles, handles = line_styles(results, shown, keys), {}
-    figure, grid = panels(len(facets), len(names), extra=legend_room(list(styles)))
+    figure, grid = panels(len(facets), len(names), extra=legend_width(list(styles)))
     for (title, members), row in zip(facets.items(), grid, strict=True):
         for name, axes in zip(names, row, strict=True):
             for each in members:
@@ -128,7 +128,7 @@ def quality_against_time(results: Results) -> Iterator[Drawing]:
     columns = len(facets) if len(facets) <= 3 else len({each.texts.get("data") for each in shown} | {""}) - 1
     columns = columns if 1 < columns <= 5 or len(facets) == 1 else 3
     size = (4.6, max(3.4, 0.19 * len(styles))) if len(facets) <= columns else (3.0, 2.5)
-    figure, grid = wrapped_panels(len(facets), columns, size, legend_room(list(styles)))
+    figure, grid = wrapped_panels(len(facets), columns, size, legend_width(list(styles)))
     for (title, members), axes in zip(facets.items(), grid, strict=True):
         for name, line in grouped(members, lambda each: each.name(keys)).items():
             points = grouped(line, lambda each: each.text(point_keys)).values()

@@ -4,11 +4,12 @@ import math
 from typing import Any
 
 from trpca_cli.errors import InputError
+from trpca_cli.notes import counted
 from trpca_cli.reporting.drawing import Drawing
 from trpca_cli.reporting.facets import line_styles, scale_axis, wrapped_panels
 from trpca_cli.reporting.points import Arrangement, axis_labels, log_axes, number, score_of
 from trpca_cli.reporting.results import Results, grouped
-from trpca_cli.reporting.style import MOST_LINES, add_legend, legend_room
+from trpca_cli.reporting.style import MOST_LINES, add_legend, legend_width
 from trpca_cli.reporting.wording import describes_method, key_words
 
 _MOST_PANELS, _MOST_MARKERS = 24, 40
@@ -27,10 +28,12 @@ def lines(results: Results, name: str, x: str, y: str, log: str | None) -> Drawi
     facets = grouped(series, lambda own: arranged.title(own, outer))
     styles, handles = line_styles(results, firsts, inner), {}
     if len(facets) > _MOST_PANELS or len(styles) > MOST_LINES:
-        raise InputError(f"it would have {len(facets)} panels and {len(styles)} lines; narrow it with only")
+        raise InputError(
+            f"it would have {counted(len(facets), 'panel')} and {counted(len(styles), 'line')}; narrow it with only"
+        )
     everywhere = [point for own in series for point in own.points]
     categories = axis_labels(everywhere, 0) if any(point.places[0] is None for point in everywhere) else []
-    figure, grid = wrapped_panels(len(facets), 3, (3.6, 2.6), legend_room(list(styles)))
+    figure, grid = wrapped_panels(len(facets), 3, (3.6, 2.6), legend_width(list(styles)))
     for (title, members), axes in zip(facets.items(), grid, strict=True):
         drawn: list[tuple[float, float]] = []
         for own in members:

@@ -3,6 +3,7 @@
 import re
 import textwrap
 
+from trpca_cli.notes import Detail, counted
 from trpca_cli.reporting.table import Entry, Table
 
 TERMINAL_ROWS, _TERMINAL_WIDTH = 80, 100
@@ -64,8 +65,8 @@ def to_terminal(table: Table) -> str:
         room = [sum(next(spans) + 2 for _ in range(width)) for _, width in table.groups]
         lines.insert(0, "".join(f"{group:^{size}}" for (group, _), size in zip(table.groups, room, strict=True)))
     if len(table.rows) > TERMINAL_ROWS:
-        lines.append(f"… and {len(table.rows) - TERMINAL_ROWS} more rows in summary.md")
-    return "\n".join([*lines, "", *map(wrapped, table.notes)])
+        lines.append(f"… and {counted(len(table.rows) - TERMINAL_ROWS, 'more row')} in summary.md")
+    return "\n".join([*lines, "", *(wrapped(note) for note in table.notes if not isinstance(note, Detail))])
 
 
 def wrapped(note: str) -> str:

@@ -9,9 +9,9 @@ from matplotlib.figure import Figure
 from trpca_cli.flags import Flag
 from trpca_cli.reporting import palettes
 from trpca_cli.reporting.drawing import Drawing
+from trpca_cli.reporting.image_grid import Panel, draw
 from trpca_cli.reporting.insets import insets_for
 from trpca_cli.reporting.palettes import Bar, in_colour
-from trpca_cli.reporting.plate import Panel, draw
 from trpca_cli.reporting.results import Configuration, Results, distinguishing_keys, grouped
 from trpca_cli.reporting.wording import case_name
 from trpca_cli.roles import Role
@@ -128,14 +128,14 @@ def _figures(results: Results, group: Group) -> Iterator[tuple[str, str, list[Pa
     elif first.featured.flags is None:
         yield "slices", "The data, the result and their difference", values + differences
     else:
-        yield "slices", "The most changed slices, before and after", values + _doubts(first, differences)
+        yield "slices", "The most changed slices, before and after", values + _change_panels(first, differences)
 
 
 def restore_figure(preview: Slices) -> Figure:
     """Of one restore without a reference."""
     layers = {"Before": preview.featured.observed, "After": preview.featured.recovered}
     values = [Panel(title, in_colour(preview, levels)) for title, levels in layers.items()]
-    return draw(values + _doubts(preview, [_changes("", preview)]), preview)
+    return draw(values + _change_panels(preview, [_changes("", preview)]), preview)
 
 
 def _errors(group: Group) -> list[Panel]:
@@ -168,7 +168,7 @@ def _changes(name: str, preview: Slices) -> Panel:
     return Panel(name or "Change", palettes.flags_in_colour(flags, preview.featured.recovered), flags=present)
 
 
-def _doubts(preview: Slices, differences: list[Panel]) -> list[Panel]:
+def _change_panels(preview: Slices, differences: list[Panel]) -> list[Panel]:
     layers = preview.featured
     # Denoising flags nothing, and what it removed has a panel of its own.
     columns = [panel for panel in differences if panel.flags != () or layers.removed is None]

@@ -12,7 +12,7 @@ from trpca_cli.reporting.facets import line_styles
 from trpca_cli.reporting.markup import one_line
 from trpca_cli.reporting.pictures import pictured_groups
 from trpca_cli.reporting.results import Results
-from trpca_cli.reporting.style import add_legend, legend_room, panels
+from trpca_cli.reporting.style import add_legend, legend_width, panels
 from trpca_cli.store.labels import with_unit
 from trpca_cli.store.previews import SCALED, Profiles
 
@@ -31,7 +31,7 @@ def profiles(results: Results) -> Iterator[Drawing]:
         # Each result's distance from the reference has its own panel, as good results all lie on top of it.
         shows_errors = is_comparison and first.profile_reference is not None
         size = (4.4, 1.9) if is_spectral else (6.0, 1.7)
-        figure, grid = panels(len(first.profile_names), 1 + shows_errors, size, legend_room([*styles, "Reference"]))
+        figure, grid = panels(len(first.profile_names), 1 + shows_errors, size, legend_width([*styles, "Reference"]))
         steps, handles, along = first.profile_steps, {}, first.profile_along
         title, has_numbers = "Band" if is_spectral else "Time step", False
         if along.labels is not None:

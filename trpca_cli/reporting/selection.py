@@ -8,6 +8,7 @@ from pathlib import PurePath
 
 from trpca_cli.config.cell import GROUPS, PATH_KEYS
 from trpca_cli.errors import InputError
+from trpca_cli.notes import counted
 from trpca_cli.reporting.results import VERSION, Configuration, Results, as_text, grouped
 from trpca_cli.validation import unknown_key
 
@@ -38,7 +39,9 @@ class Selection:
         results.wanted_scores, results.against = self.scores or results.wanted_scores, self.against or results.against
         results.select = None if self.select == "none" else self.select or results.select
         if left_out := len(everything.configurations) - len(kept):
-            results.caveats.append(f"{self._filters()} leaves out {left_out} configurations; results.csv has them all.")
+            results.caveats.append(
+                f"{self._filters()} leaves out {counted(left_out, 'configuration')}; results.csv has every one."
+            )
         return results
 
     def kept(self, everything: Results) -> list[Configuration]:

@@ -93,7 +93,7 @@ def add_colour_bar(figure: Figure, colours: ScalarMappable, label: str, shrink: 
     figure.colorbar(colours, ax=figure.axes, label=label, shrink=shrink, aspect=height / _BAR, **style)
 
 
-def legend_room(names: list[str]) -> float:
+def legend_width(names: list[str]) -> float:
     return 0.6 + 0.065 * max(map(len, names)) if len(names) > 1 else 0
 
 

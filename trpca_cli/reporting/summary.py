@@ -5,6 +5,7 @@ from collections import Counter
 from dataclasses import replace
 from importlib.resources import files
 
+from trpca_cli.notes import Detail
 from trpca_cli.reporting.results import Configuration, Results, as_text, grouped
 from trpca_cli.reporting.table import Column, Entry, Row, Table, places
 from trpca_cli.scoring.table import deviation, number_text
@@ -173,20 +174,26 @@ def remarks(results: Results) -> list[str]:
     keys, many = results.keys, len(results.configurations) > 1
     reasons: dict[str, list[Configuration]] = {}
     notes: dict[str, list[Configuration]] = {}
+    details: set[str] = set()
     for each in results.configurations:
         for row in {record.row.get("reason"): record.row for record in each.records}.values():
             if row.get("reason"):
                 reasons.setdefault(f"{row['status'].capitalize()}: {row['reason']}", []).append(each)
+        details.update(each.records[0].details)
         for note in each.records[0].notes:
             notes.setdefault(note, []).append(each)
     remarks = []
-    for text, concerned in (reasons | notes).items():
+    # Details come last, so that they crowd out no warning.
+    for text, concerned in sorted((reasons | notes).items(), key=lambda pair: pair[0] in details):
+        kind = Detail if text in details else str
         if not many or len(concerned) == len(results.configurations):
-            remarks.append(text)
+            remarks.append(kind(text))
         elif text in reasons or len(results.configurations) <= _FEW:
             others = f" and {len(concerned) - 1} more" if len(concerned) > 1 else ""
-            remarks.append(f"{concerned[0].name(keys)}{others}: {text}")
-    return remarks[:_MOST_NOTES] + ["results.csv gives the other reasons."] * (len(remarks) > _MOST_NOTES)
+            remarks.append(kind(f"{concerned[0].name(keys)}{others}: {text}"))
+    if len(remarks) > _MOST_NOTES:
+        remarks[_MOST_NOTES:] = [type(remarks[_MOST_NOTES])("results.csv gives the other reasons.")]
+    return remarks
 
 
 def _differences_in_observations(configurations: list[Configuration]) -> list[str]:

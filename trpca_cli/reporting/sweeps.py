@@ -23,7 +23,7 @@ from trpca_cli.reporting.facets import (
 from trpca_cli.reporting.main_table import main_scores
 from trpca_cli.reporting.maps import heat
 from trpca_cli.reporting.results import Configuration, Results, grouped
-from trpca_cli.reporting.style import MOST_LINES, add_legend, legend_room, panels
+from trpca_cli.reporting.style import MOST_LINES, add_legend, legend_width, panels
 from trpca_cli.reporting.wording import describes_method, key_title, key_words
 from trpca_cli.scoring.table import deviation
 
@@ -67,7 +67,7 @@ def _against(results: Results, key: str, scores: list[str], pools_files: bool) -
     while len({each.name(keys) for each in shown}) > MOST_LINES:
         pooled.append(keys.pop())
     styles, handles = line_styles(results, shown, keys), {}
-    figure, grid = panels(len(facets), len(scores), extra=legend_room(list(styles)))
+    figure, grid = panels(len(facets), len(scores), extra=legend_width(list(styles)))
     for (title, members), row in zip(facets.items(), grid, strict=True):
         for score, axes in zip(scores, row, strict=True):
             for name, line in grouped(members, lambda each: each.name(keys)).items():
@@ -118,7 +118,7 @@ def collection(results: Results) -> Iterator[Drawing]:
     if not shown:
         return
     width = float(np.clip(1.6 + 0.5 * len(files), 4, 10))
-    figure, grid = panels(1, 1, (width, 3.6), legend_room(list(styles)))
+    figure, grid = panels(1, 1, (width, 3.6), legend_width(list(styles)))
     axes, gap = grid[0, 0], max(1, len(files) // 15)
     for number, (name, line) in enumerate(grouped(shown, lambda each: each.name(keys)).items()):
         by_file = grouped(line, lambda each: each.texts.get("data.path", ""))

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 
 from trpca_cli.config.tuning import VALIDATION_ERROR, Range, is_tunable
 from trpca_cli.errors import InputError
+from trpca_cli.notes import counted
 from trpca_cli.reporting.results import DIGESTS, Configuration, Results, as_text, grouped
 from trpca_cli.scoring.table import Score
 from trpca_cli.store.records import Record
@@ -75,7 +76,7 @@ def best_of(results: Results, fixed: Collection[str] = (), must_decide: bool = F
     if not results.select:
         return results
     shown, choices, undecided = list[Configuration](), list[_Choice](), list[str]()
-    for candidates in _contests(results, fixed):
+    for candidates in _candidate_groups(results, fixed):
         if len(candidates) == 1:
             shown += candidates
         elif own := list(_choices(candidates, results)):
@@ -103,7 +104,7 @@ def is_lost(record: Record) -> bool:
     return not record.is_finished or record.status == "diverged"
 
 
-def _contests(results: Results, fixed: Collection[str]) -> Iterator[list[Configuration]]:
+def _candidate_groups(results: Results, fixed: Collection[str]) -> Iterator[list[Configuration]]:
     """The candidates of each method and case."""
 
     def method_and_case(each: Configuration) -> frozenset[tuple[str, str]]:
@@ -155,7 +156,7 @@ def _sentences(results: Results, choices: list[_Choice], undecided: list[str]) -
         counts = sorted({len(choice.candidates) for choice in own})
         among = " to ".join(map(str, dict.fromkeys([counts[0], counts[-1]])))
         keys = dict.fromkeys(key for choice in own for key in choice.keys)
-        yield f"{method}, of {among} candidates: {'; '.join(_chosen(key, own) for key in keys)}."
+        yield f"{method}, of {among} candidate{'s' * (counts[-1] > 1)}: {'; '.join(_chosen(key, own) for key in keys)}."
     for method, own in by_method.items():
         yield from _warnings(method, own, results.ranges.get(method, {}), results.limits(method))
         if unscored := sum(choice.unscored for choice in own):
@@ -165,7 +166,7 @@ def _sentences(results: Results, choices: list[_Choice], undecided: list[str]) -
             )
     if lost := [record for choice in choices for record in choice.candidates if is_lost(record)]:
         total = sum(len(choice.candidates) for choice in choices)
-        yield f"{len(lost)} of {total} candidates gave no result, as when {lost[0].row.get('reason')}."
+        yield f"{len(lost)} of {counted(total, 'candidate')} gave no result, as when {lost[0].row.get('reason')}."
 
 
 def _chosen(key: str, choices: list[_Choice]) -> str:
@@ -185,5 +186,6 @@ def _warnings(
     edges = Counter(
         (key, edge) for each in choices for key in each.keys if (edge := each.edge(key, ranges.get(key), limits))
     )
+    total = counted(len(choices), "choice")
     for (key, edge), count in edges.items():
-        yield f"Warning: {method}'s best {key} lies at the {edge} of its range in {count} of {len(choices)} choices."
+        yield f"Warning: {method}'s best {key} lies at the {edge} of its range in {count} of {total}."

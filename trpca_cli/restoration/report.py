@@ -35,11 +35,14 @@ class Totals:
     squared_widths: np.ndarray
 
     @classmethod
-    def of(cls, flags: np.ndarray, half_widths: np.ndarray, profile: Profile) -> Self:
-        is_filled, others = flags == Flag.FILLED, other_axes(variable_axes(profile.roles), flags.ndim)
+    def of(
+        cls, flags: np.ndarray, half_widths: np.ndarray, profile: Profile, written: np.ndarray | bool = True
+    ) -> Self:
+        """Only the entries that are `written` count."""
+        is_filled, others = (flags == Flag.FILLED) & written, other_axes(variable_axes(profile.roles), flags.ndim)
         squares = np.square(half_widths / profile.units_over(flags.shape).astype(half_widths.dtype))
         return cls(
-            np.array([np.count_nonzero(flags == flag) for flag in Flag]),
+            np.array([np.count_nonzero((flags == flag) & written) for flag in Flag]),
             np.ravel(np.count_nonzero(is_filled, axis=others)),
             np.ravel(squares.sum(axis=others, dtype=float, where=is_filled)),
         )
@@ -68,14 +71,13 @@ def report(
     plan: Plan,
     names: list[str],
     is_denoised: bool,
-    unwritten: int = 0,
     has_intervals: bool = True,
     units: Sequence[str] = (),
 ) -> Report:
-    """`names` and `units` are the variables', and `unwritten` counts the fills that the file has no place for."""
+    """`names` and `units` are the variables'."""
     trusted, filled, replaced, suspects, empty = totals.counts.tolist()
     rest = "the other values were denoised" if is_denoised else "all other values are as they were"
-    told = Report([Headline(f"Gaps filled: {filled - unwritten:,}. Values replaced: {replaced:,}; {rest}.")])
+    told = Report([Headline(f"Gaps filled: {filled:,}. Values replaced: {replaced:,}; {rest}.")])
     if plan.errors and filled:
         _add_errors(told, totals, plan, names, dict(zip(names, units, strict=False)), has_intervals)
     if replaced > trusted / 2:
@@ -95,17 +97,20 @@ def report(
     return told
 
 
-def report_of_whole(run: WholeRun, names: list[str], unwritten: int = 0, units: Sequence[str] = ()) -> Report:
-    restoration = run.restoration
-    totals = Totals.of(restoration.flags, restoration.half_widths, run.plan.profile)
-    told = report(totals, run.plan, names, restoration.result.denoised, unwritten, units=units)
+def report_of_whole(
+    run: WholeRun, names: list[str], unwritten: np.ndarray | None = None, units: Sequence[str] = ()
+) -> Report:
+    """`unwritten` marks the entries that the delivered data have no place for, such as skipped time steps."""
+    restoration, written = run.restoration, unwritten is None or ~unwritten
+    totals = Totals.of(restoration.flags, restoration.half_widths, run.plan.profile, written)
+    told = report(totals, run.plan, names, restoration.result.denoised, units=units)
     is_denoised = restoration.result.denoised and (restoration.flags == Flag.TRUSTED) & (
         run.domain is None or run.domain
     )
     changed = totals.counts[Flag.FILLED] + totals.counts[Flag.REPLACED] + np.count_nonzero(is_denoised)
-    told.scores["changed_fraction"], notes = changed / restoration.flags.size, told.notes
+    told.scores["changed_fraction"], notes = changed / totals.counts.sum(), told.notes
     notes += run.reasons
-    if totals.counts[Flag.TRUSTED] == restoration.flags.size and run.domain is None:
+    if totals.counts[Flag.TRUSTED] == totals.counts.sum() and run.domain is None:
         notes.append("If a value or a mask marks the gaps, give data.fill or data.mask.")
     share = sum(restoration.plain_shares.values())
     if share >= _NOTICEABLE:
@@ -113,10 +118,10 @@ def report_of_whole(run: WholeRun, names: list[str], unwritten: int = 0, units: 
         notes.append(
             Detail(f"On hidden values, plain fills beat the models, so the fills that are delivered are {blend}.")
         )
-    if restoration.far:
+    if restoration.far and totals.counts[Flag.FILLED]:
         notes.append(
-            f"{restoration.far:,} fills lie over twice as far from an observation as any value that was hidden. Their "
-            "error may be much larger than the typical one, and their intervals were widened."
+            f"Fills that lie over twice as far from an observation as any value that was hidden: {restoration.far:,}. "
+            "Their error may be much larger than the typical one, and their intervals were widened."
         )
     return told
 

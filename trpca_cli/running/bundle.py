@@ -9,6 +9,7 @@ from collections.abc import Iterator
 from pathlib import Path, PurePath
 
 from trpca_cli.errors import InputError
+from trpca_cli.notes import counted
 from trpca_cli.reporting.markup import one_line
 from trpca_cli.reporting.selection import Selection
 from trpca_cli.running.reports import report_on
@@ -105,7 +106,8 @@ def write_bundle(folder: Folder, target: Path, selection: Selection) -> str:
                         archive.write(file, place)
         draft.replace(target)
     count = len(folder.trial_keys())
-    told = f"Bundle: {target}, with {count} trials, and the digests of {len(inputs)} inputs but no data"
+    of_inputs = f", and the digest{'s' * (len(inputs) > 1)} of {counted(len(inputs), 'input')}" * bool(inputs)
+    told = f"Bundle: {target}, with {counted(count, 'trial')}{of_inputs} but no data"
     if kept := paths.kept_folders():
         told += f"\nThe rerun needs the names of these folders, so check that they name nobody: {', '.join(kept)}"
     return told

@@ -14,7 +14,7 @@ from trpca_cli.formats.file_request import quiet
 
 RESUMING = "The same command and output_dir resume from the finished tiles"
 #: Seconds to wait for a scheduler's answer, and between two questions about its workers.
-_PATIENCE, _INTERVAL = 15.0, 1.0
+_TIMEOUT, _INTERVAL = 15.0, 1.0
 
 
 @dataclass(frozen=True)
@@ -39,14 +39,14 @@ def _connected(address: str) -> Iterator[Any]:
     # Dask logs a traceback for each failure, and warns of every library whose version differs on a worker.
     with quiet():
         try:
-            client = Client(address, timeout=_PATIENCE, set_as_default=False)
+            client = Client(address, timeout=_TIMEOUT, set_as_default=False)
         except (OSError, ValueError) as error:
             raise InputError(f"scheduler={address}: no Dask scheduler answers there ({error}). {RESUMING}") from None
         try:
             yield client
         finally:
             with suppress(OSError, CancelledError):
-                client.close(timeout=_PATIENCE)
+                client.close(timeout=_TIMEOUT)
 
 
 def require_scheduler(address: str) -> None:
@@ -81,14 +81,14 @@ def _first_failure(
     while pending:
         states = [future.status for future in pending]
         if "error" in states:
-            return pending[states.index("error")].exception(timeout=_PATIENCE)
+            return pending[states.index("error")].exception(timeout=_TIMEOUT)
         if "cancelled" in states or client.status != "running":
             raise CancelledError
         for _ in range(states.count("finished")):
             advance()
         pending = [future for future, state in zip(pending, states, strict=True) if state != "finished"]
         if pending and time.monotonic() > asked + _INTERVAL:
-            asked, reason = time.monotonic(), _obstacle(client, address)
+            asked, reason = time.monotonic(), _blocking_cause(client, address)
             if reason and reason != said:
                 say(f"{reason} Ctrl-C stops the wait. {RESUMING}.")
             said = reason
@@ -96,13 +96,13 @@ def _first_failure(
     return None
 
 
-def _obstacle(client: Any, address: str) -> str | None:
+def _blocking_cause(client: Any, address: str) -> str | None:
     """What keeps every task waiting, if anything does."""
     if (scheduler := client.scheduler) is None:
         raise CancelledError
-    if client.sync(scheduler.ncores_running, callback_timeout=_PATIENCE):
+    if client.sync(scheduler.ncores_running, callback_timeout=_TIMEOUT):
         return None
-    if client.sync(scheduler.ncores, callback_timeout=_PATIENCE):
+    if client.sync(scheduler.ncores, callback_timeout=_TIMEOUT):
         return f"Waiting for the workers of {address}, which Dask has paused. Give them a higher memory limit."
     return f"Waiting for a worker to join {address}."
 

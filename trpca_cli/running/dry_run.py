@@ -15,6 +15,7 @@ from trpca_cli.config.named_data import entries_of, needed_entries
 from trpca_cli.data.dataset import shape_text
 from trpca_cli.data.fetching import check
 from trpca_cli.data.stand_in import write_stand_in
+from trpca_cli.notes import counted
 from trpca_cli.running.dispatch import Launcher
 from trpca_cli.running.plan import Plan, Trial, make_plan
 from trpca_cli.running.sweep import prepare
@@ -40,7 +41,7 @@ def dry_run(
     for entry in entries:
         if entry.path.exists():
             check(entry)
-    downloads = [f"{entry.name}, {size_text(entry.size)}" for entry in entries if not entry.is_at_hand]
+    downloads = [f"{entry.name}, {size_text(entry.size)}" for entry in entries if not entry.is_available]
     with tempfile.TemporaryDirectory() as scratch:
         if [cell for cell in cells if use_stand_in(cell, Path(scratch))]:
             notes.append("Data that are not here yet were timed on built-in data of their shape.")
@@ -115,9 +116,9 @@ def duration_text(seconds: float) -> str:
 
 def _runs_text(plan: Plan, pending: list[Trial]) -> str:
     configurations = len({trial.identity.configuration for trial in plan.trials})
-    text = f"{len(plan.trials):,}, of {configurations:,} configuration{'s' * (configurations > 1)}"
+    text = f"{len(plan.trials):,}, of {counted(configurations, 'configuration')}"
     done = sum(not trial.refusal for trial in plan.trials) - len(pending)
-    return f"{text}; {done:,} are done already" if done else text
+    return f"{text}; {done:,} {'is' if done == 1 else 'are'} done already" if done else text
 
 
 def _time_text(timings: list[Timing], pending: list[Trial], workers: int) -> str:

@@ -5,6 +5,7 @@ from pathlib import Path
 from trpca_cli.config.imported import exchange_name
 from trpca_cli.config.job import Job
 from trpca_cli.errors import InputError
+from trpca_cli.notes import counted
 from trpca_cli.running.plan import Plan
 from trpca_cli.running.trial import Loader, prepared
 from trpca_cli.tasks.exchange import write_observations
@@ -29,8 +30,8 @@ def export_observations(plan: Plan, folder: Path) -> str:
         bench = prepared(job, trial, loader.load(job, trial), threads=1, progress=None)
         folder.mkdir(parents=True, exist_ok=True)
         write_observations(bench, file)
-    kept = f", and kept {len(trials) - len(new)} that were there" * (len(new) < len(trials))
+    kept = f", and kept {len(trials) - len(new)} from before" * (len(new) < len(trials))
     return (
-        f"Wrote {len(new)} {'set' if len(new) == 1 else 'sets'} of observations{kept}. Save each result as `recovered` "
+        f"Wrote {counted(len(new), 'set')} of observations{kept}. Save each result as `recovered` "
         "under its file's name, and score them with solver=imported solver.path=FOLDER."
     )

@@ -273,7 +273,7 @@ def _choose_pictures(trials: list[Trial], experiment: Experiment | None) -> None
         if not matching and not _is_overruled(key, trials[0].cell.typed):
             values = dict.fromkeys(str(own) for trial in chosen if (own := flat_settings(trial.cell).get(key)))
             found = f"its values are {', '.join(list(values)[:12])}" if values else "none has that key"
-            raise InputError(f"experiment.pictured: no cell has {key}={value}; {found}")
+            raise InputError(f"experiment.pictured: no configuration has {key}={value}; {found}")
         chosen = matching or chosen
     chosen = [trial for trial in chosen if not trial.refusal]
     # Any candidate may turn out to be the one that is shown, so a method's count as one.

@@ -20,6 +20,7 @@ from trpca_cli.config.named_data import needed_entries
 from trpca_cli.config.plug_ins import own_scores, with_helpers
 from trpca_cli.data.opening import sha256_of
 from trpca_cli.machine import usable_cores
+from trpca_cli.notes import counted
 from trpca_cli.reporting.results import grouped
 from trpca_cli.running.plan import Plan
 from trpca_cli.running.search import limits_of
@@ -51,7 +52,7 @@ def describe_run(origin: Origin, plan: Plan, folder: Folder) -> Command:
         started=time.time(),
         command=shlex.join(["trpca-run", *origin.words]),
         versions={"python": platform.python_version()} | {n: packages.get(n) or version(n) for n in _PACKAGES},
-        hardware=", ".join(filter(None, [machine, _cpu_model(), f"{usable_cores()} cores", f"{memory:.0f} GiB"])),
+        hardware=", ".join(filter(None, [machine, _cpu_model(), counted(usable_cores(), "core"), f"{memory:.0f} GiB"])),
         experiment=plan.experiment.model_dump() if plan.experiment else None,
         scale=cells[0].config["scale"],
         scores=plan.scores,

@@ -7,7 +7,7 @@ from contextlib import suppress
 from pathlib import Path
 
 import trpca_cli
-from trpca_cli.data.opening import stamp
+from trpca_cli.data.opening import forget_sources, stamp
 from trpca_cli.machine import release_memory
 from trpca_cli.reporting.selection import Selection
 from trpca_cli.store.folder import REPORTS, Folder
@@ -31,6 +31,7 @@ def current_report(folder: Folder, show: Callable[[str], None]) -> list[str]:
             warnings = list(earlier["warnings"])
             show(str(earlier["summary"]))
             return warnings
+    forget_sources()
     release_memory()
     shown: list[str] = []
 

@@ -17,6 +17,7 @@ from trpca_cli.data.catalogue import Entry
 from trpca_cli.data.fetching import fetch
 from trpca_cli.errors import InputError
 from trpca_cli.machine import usable_cores
+from trpca_cli.notes import counted
 from trpca_cli.reporting.results import Results, grouped
 from trpca_cli.reporting.tuning import best_of, is_lost
 from trpca_cli.running.dispatch import Launcher, ended_count, scatter
@@ -219,6 +220,8 @@ def _say_what_is_there(folder: Folder, pending: list[Trial], done: set[str], tot
         homes = ", ".join(str(folder.tiles_path(key)) for key in others)
         console.say(f"Unfinished tiles of other inputs or keys take up room. Delete them to give them up: {homes}")
     if done:
-        console.say(f"{len(done)} of {total} trials are already in {folder.path}.")
+        console.say(
+            f"{len(done)} of {counted(total, 'trial')} {'is' if len(done) == 1 else 'are'} already in {folder.path}."
+        )
     if damaged := sum(folder.is_damaged(trial.key) for trial in pending):
-        console.say(f"The files of {damaged} of {total} trials are damaged or missing, so they run again.")
+        console.say(f"Trials whose files are damaged or missing, and which run again: {damaged} of {total}.")

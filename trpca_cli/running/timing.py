@@ -73,7 +73,7 @@ class Timing:
         return bool(self.failure) or self.is_cut or covered > min(_ENOUGH, len(self.trials)) - 0.01
 
     @property
-    def urgency(self) -> tuple[int, float]:
+    def priority(self) -> tuple[int, float]:
         """Every method is timed twice. After that, each gets time in proportion to its share of the estimate."""
         return -min(self._attempts, 2), self.totals()[0] / (sum(clock for _, clock, _ in self.samples[1:]) or 1)
 
@@ -107,8 +107,8 @@ def time_methods(timings: list[Timing], budget: float, threads: int) -> None:
     """Spend at most about `budget` seconds."""
     deadline, loaders = time.perf_counter() + budget, dict[object, Loader]()
     while (left := deadline - time.perf_counter()) > 0 and (unsettled := [t for t in timings if not t.is_settled]):
-        timing = max(unsettled, key=lambda each: each.urgency)
-        is_early = timing.urgency[0] > -2
+        timing = max(unsettled, key=lambda each: each.priority)
+        is_early = timing.priority[0] > -2
         seconds = budget / 4 / len(timings) if is_early else budget * _LONGEST
         timing.measure(min(seconds, max(left, 1)), left + budget / 4, threads, loaders)
 

@@ -20,7 +20,7 @@ _SHARE = 0.08
 _ENOUGH_ENTRIES, _MOST_FOLDS = 1500, 4
 #: Where the loss turns linear, in deviations of the data. On 60 cases from photographs, with gaps, impulses or both, it
 #: lost 0.05 to 0.2 dB to the oracle, where squares lost up to 0.6 dB and magnitudes up to 0.55 dB.
-_BEND = 0.5
+_HUBER_DELTA = 0.5
 
 
 def require_prediction(job: Job) -> None:
@@ -53,7 +53,7 @@ def validation_error(bench: Workbench, folds: int) -> float:
     ]
     if not sum(map(len, parts)):
         raise NotApplicableError("select=validation: there are too few observations to hold any out")
-    return float(np.sqrt(2 * huber(_BEND * _deviation(sample(standard)), np.concatenate(parts)).mean()))
+    return float(np.sqrt(2 * huber(_HUBER_DELTA * _deviation(sample(standard)), np.concatenate(parts)).mean()))
 
 
 def _deviation(values: np.ndarray) -> float:

@@ -16,6 +16,7 @@ from trpca_cli.config.plug_ins import located
 from trpca_cli.config.tuning import VALIDATION_ERROR
 from trpca_cli.data.dataset import shape_text
 from trpca_cli.errors import InputError, NotApplicableError
+from trpca_cli.machine import release_memory
 from trpca_cli.notes import Detail, Headline
 from trpca_cli.running.plan import Trial, flat_settings, identify
 from trpca_cli.running.tiles import DaskRun, Unwatched, Watcher
@@ -80,6 +81,7 @@ class Worker:
             with use_threads(self._threads):
                 outcome = self._outcome(job, trial)
             is_storing = True
+            release_memory()
             failure = self._store_files(job, trial, outcome)
         except InputError as error:
             status = Status.SKIPPED if isinstance(error, NotApplicableError) else Status.FAILED
@@ -94,6 +96,8 @@ class Worker:
             if is_storing and isinstance(error, OSError):
                 raise
             return store_failure(trial, folder, Status.FAILED, located(error), traceback.format_exc())
+        # They refer to the outcome. That cycle would keep its arrays through the next trials and the report.
+        outcome.writers, outcome.array_writers = [], []
         record = self._record(job, trial, outcome, failure)
         folder.write_record(record)
         return record

@@ -50,7 +50,7 @@ def imported_fit(bench: Workbench, file: Path) -> Fit:
     recovered = np.ascontiguousarray(bench.layout.to_solver(values.astype(float_type(values))))
     lacking = ~np.isfinite(recovered)
     if count := np.count_nonzero(lacking if bench.domain is None else lacking & bench.domain):
-        raise source.request.error(f"{count:,} entries of `recovered` are NaN or infinite")
+        raise source.request.error(f"`recovered` is NaN or infinite in {count:,} of its entries")
     recovered[lacking] = 0
     parameters = bench.solver.model_dump()
     result = Result(recovered, np.zeros_like(recovered), solver_parameters=parameters, runtime_s=_seconds(file))

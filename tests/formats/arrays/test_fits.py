@@ -14,7 +14,7 @@ SKY |= {"CRPIX1": 7.0, "CRPIX2": 6.5, "CRPIX3": 1.0}
 INCREMENTS = {"CDELT1": -0.01, "CDELT2": 0.02, "CDELT3": 1e6}
 
 
-@pytest.mark.parametrize("name", ["a.fits", "a.fits.gz", "a.fits.fz"])
+@pytest.mark.parametrize("name", ["a.fits", "a.fits.gz", "a.fit.gz", "a.fts.gz", "a.fits.fz"])
 @pytest.mark.parametrize("dtype", ["u2", "i4", "f4"])
 def test_one_unit_is_repaired_and_the_others_stay(tmp_path, name, dtype):
     image, noise = fits.CompImageHDU if name.endswith("fz") else fits.ImageHDU, np.sqrt(CUBE[0], dtype="f4")

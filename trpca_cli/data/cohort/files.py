@@ -226,7 +226,7 @@ def _note_absences(cohort: Cohort) -> None:
         if lacking.any():
             count = f"{lacking.sum()} of {len(names)} samples"
             cohort.notes.append(
-                f"{count} lack {view.name}, and go by their other views: {listing(sorted(names[lacking]), 5)}."
+                f"{view.name} lacks {count}, which the other views place: {listing(sorted(names[lacking]), 5)}."
             )
     if (empty := absent.all(axis=0)).any():
         cohort.notes.append(

@@ -101,7 +101,7 @@ class SampleSheet:
         if not any(classes):
             raise self.request.error(f"its column {self.header[column]} gives no sample a class")
         if unlabelled := classes.count(None):
-            notes.append(f"{unlabelled} of {len(classes)} samples have no label, and are clustered but not scored.")
+            notes.append(f"Unlabelled samples, which are clustered but not scored: {unlabelled} of {len(classes)}.")
         # Luminal and luminal are one class.
         spellings = {name.casefold(): name for name in sorted(filter(None, classes), reverse=True)}
         return [spellings[name.casefold()] if name else None for name in classes]

@@ -16,6 +16,7 @@ from trpca_cli.data.cohort.scaling import MOST_CALLS
 from trpca_cli.data.cohort.selection import with_features
 from trpca_cli.formats.file_request import Request, listing
 from trpca_cli.formats.tables.table import Table
+from trpca_cli.notes import counted
 
 _SAMPLE = re.compile(rf"{BARCODE.pattern}|(sample|patient|subject|donor|gsm|srr|gtex)[-._ ]?\d.*", re.IGNORECASE)
 _FEATURE = re.compile(r"(gene|feature|probe|ens[a-z]*[gtp]|cg|ilmn)[-._ ]?\d.*|hsa-.*|.*_at", re.IGNORECASE)
@@ -130,7 +131,7 @@ def view_of(matrix: Matrix, counts: list[str] | None, merges: bool, notes: list[
     # HTSeq ends its counts with tallies such as __no_feature.
     is_named = np.array([bool(name) and not name.startswith("__") for name in view.features])
     if not is_named.all():
-        notes.append(f"Left out {np.count_nonzero(~is_named)} rows of {view.name} that name no feature.")
+        notes.append(f"Left out {counted(int(np.sum(~is_named)), 'row')} of {view.name} without a feature's name.")
         view = with_features(view, np.flatnonzero(is_named))
     if np.isnan(view.values).all():
         raise request.error("all its cells are missing")
@@ -169,9 +170,8 @@ def _merged(view: View, is_binary: bool, notes: list[str]) -> View:
             seen = ~np.isnan(view.values[rows]).all(axis=0)
             row[seen] = merge(view.values[rows][:, seen].astype(np.float64), axis=0)
     repeated = sorted(name for name, rows in places.items() if len(rows) > 1)
-    notes.append(
-        f"Merged the rows of {len(repeated)} repeated symbols in {view.name} by their {how}: {listing(repeated, 5)}."
-    )
+    symbols = counted(len(repeated), "repeated symbol")
+    notes.append(f"Merged the rows of {symbols} in {view.name} by their {how}: {listing(repeated, 5)}.")
     return merged
 
 

@@ -10,6 +10,7 @@ from trpca_cli.data.cohort.names import match
 from trpca_cli.errors import NotApplicableError
 from trpca_cli.formats.file_request import listing
 from trpca_cli.formats.regions import Region
+from trpca_cli.notes import counted
 
 #: Views that share less of the smallest one's features describe different things, and overlap by chance.
 _LEAST_SHARED = 0.25
@@ -47,7 +48,7 @@ def on_complete_samples(cohort: Cohort, solver: str) -> Cohort:
     if has_all.all() or has_all.sum() < 2:
         return cohort
     dropped = sorted(np.array(cohort.samples)[~has_all])
-    note = f"solver={solver} takes no gaps, so {len(dropped)} samples that lack a view are left out: "
+    note = f"solver={solver} takes no gaps, so it leaves out {counted(len(dropped), 'sample')} without every view: "
     return replace(_among(cohort, np.flatnonzero(has_all)), notes=[*cohort.notes, f"{note}{listing(dropped, 5)}."])
 
 

@@ -21,7 +21,7 @@ from trpca_cli.formats.frames.tiff_series import (
     joined,
     open_tiff_file,
     planes_of,
-    require_room,
+    require_plausible_size,
 )
 from trpca_cli.formats.frames.tiff_writing import copy_file, holds_thumbnail, rewrite, rewriting_losses
 from trpca_cli.formats.regions import Region, Values, indices, whole
@@ -85,7 +85,7 @@ class TiffSource(Source):
         super().__init__(request)
         self._open_planes: list[Plane] | None = None
         with open_tiff_file(request) as file:
-            require_room(request, file)
+            require_plausible_size(request, file)
             self.stack = self._pick_stack(file)
             page = file.series[self.stack.series[0]].keyframe
             if page.imagedepth > 1:

@@ -53,7 +53,7 @@ class Stack:
     lengths: tuple[int, ...]
 
 
-def require_room(request: Request, file: Any) -> None:
+def require_plausible_size(request: Request, file: Any) -> None:
     """Listing the planes that a header declares takes time and memory, so first see that they could be there."""
 
     def require(count: int, plane_bytes: int = _LEAST_PAGE_BYTES) -> None:

@@ -22,7 +22,7 @@ from trpca_cli.formats.regions import Deferred, Region, indices, region_shape, w
 _KEY_FRAME_SAMPLES = 16
 
 
-class _Reel:
+class _SequentialDecoder:
     """Decodes on from where it stopped. Seeking goes by time, which does not give exact frame numbers."""
 
     def __init__(self, path: Path) -> None:
@@ -63,7 +63,7 @@ class VideoSource(FrameStack):
         height, width = (first.height, first.width)[:: -1 if self.orientation > 4 else 1]
         self.shape = (height, width, len(self.times))
         self.grain = self.frame_grain
-        self._reel: _Reel | None = None
+        self._decoder: _SequentialDecoder | None = None
         self.set_channels(1 if family(first) == "gray" else self._count_channels())
 
     def _count_channels(self) -> int:
@@ -79,23 +79,23 @@ class VideoSource(FrameStack):
                 yield from islice(container.decode(video=0), 1)
 
     def _decode(self, numbers: Sequence[int]) -> Iterator[Any]:
-        with closing(_Reel(self.path)) as reel:
-            yield from reel.frames(numbers)
+        with closing(_SequentialDecoder(self.path)) as decoder:
+            yield from decoder.frames(numbers)
 
     def _pixels(self, frame: Any) -> np.ndarray:
         return upright(to_pixels(frame, len(self.shape) == 3 and is_grey(frame)), self.orientation)
 
     def frames(self, numbers: Sequence[int]) -> Iterator[np.ndarray]:
-        return map(self._pixels, self._reel.frames(numbers) if self._reel else self._decode(numbers))
+        return map(self._pixels, self._decoder.frames(numbers) if self._decoder else self._decode(numbers))
 
     @contextmanager
     def kept_open(self) -> Iterator[None]:
         try:
-            with closing(reel := _Reel(self.path)):
-                self._reel = reel
+            with closing(decoder := _SequentialDecoder(self.path)):
+                self._decoder = decoder
                 yield
         finally:
-            self._reel = None
+            self._decoder = None
 
     @property
     def coords(self) -> Mapping[str, Any]:

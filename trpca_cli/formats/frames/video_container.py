@@ -24,6 +24,7 @@ from trpca_cli.formats.frames.video_planes import (
     is_limited,
     with_depth,
 )
+from trpca_cli.notes import counted
 
 _MUXERS = {".avi": "avi", ".mkv": "matroska", ".mov": "mov", ".mp4": "mp4", ".m4v": "mp4"}
 #: What H.264 holds without loss. In MP4, players know it better than FFV1.
@@ -74,7 +75,7 @@ def find_times(request: Request) -> list[int]:
             is_cut = packets < promised and any(entry.pos + entry.size > size for entry in stream.index_entries)
     # Matroska states no number of frames.
     if is_cut or any("ended prematurely" in message for _, _, message in errors):
-        raise request.error(f"it is truncated after {packets} frames")
+        raise request.error(f"it is truncated after {counted(packets, 'frame')}")
     if is_avi and packets != promised:
         # Some of the packets are placeholders, which only the decoder can tell.
         with open_video(request.path) as container:

@@ -204,6 +204,10 @@ def _left_alone(table: Table, columns: list[int], empty: list[int], placing: set
     # Names in the first column need no remark.
     others = [n for n in table.columns + table.text_columns if n not in used and n not in table.layout.texts & {0}]
     notes = [f"These columns are labels or text, not data (see data.index): {titles(others)}."] * bool(others)
-    return notes + [
-        f"These columns have no values, and stay empty: {titles([table.columns[n] for n in empty])}."
-    ] * bool(empty)
+    for is_censored, state in (
+        (False, "have no values, and stay empty"),
+        (True, "hold only limits, written with < or >, and stay as they are"),
+    ):
+        if chosen := [table.columns[n] for n in empty if table.censored[:, n].any() == is_censored]:
+            notes.append(f"These columns {state}: {titles(chosen)}.")
+    return notes

@@ -28,7 +28,7 @@ _TO_PYTHON = {
     for mark, grouping in (".,", ",.")
 }
 #: A measurement in a form that cannot be used, such as 12%, $5 or <0.1.
-_DRESSED_NUMBER = re.compile(r"[-+<>≤≥~=$€£¥( ]*\d[\d.,' ]*(e[+-]?\d+)?[-%‰°$€£)* \u00a0]*", re.IGNORECASE)
+_FORMATTED_NUMBER = re.compile(r"[-+<>≤≥~=$€£¥( ]*\d[\d.,' ]*(e[+-]?\d+)?[-%‰°$€£)* \u00a0]*", re.IGNORECASE)
 #: R and Excel save logical matrices, such as masks, in words.
 LOGICAL = {"true": 1.0, "false": 0.0}
 
@@ -45,10 +45,10 @@ def is_text(cell: str) -> bool:
     return not (is_gap(cell) or is_number(cell))
 
 
-def is_dressed_number(cell: str) -> bool:
+def is_formatted_number(cell: str) -> bool:
     """Dates such as 1.2.2024 are not."""
     text = cell.strip()
-    return bool(_DRESSED_NUMBER.fullmatch(text)) and not (text[0].isdigit() and text[-1].isdigit())
+    return bool(_FORMATTED_NUMBER.fullmatch(text)) and not (text[0].isdigit() and text[-1].isdigit())
 
 
 def is_censored(cell: str) -> bool:

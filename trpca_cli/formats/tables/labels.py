@@ -23,7 +23,7 @@ from trpca_cli.formats.tables.table import Table
 from trpca_cli.formats.tables.titles import TimePart, is_identifier, may_be_identifier, time_parts
 
 #: Fewer numbers may rise evenly, or form a grid, by chance.
-FEWEST_TELLING = 10
+FEWEST_VALUES = 10
 _RANGES = {
     TimePart.YEAR: (0, 9999),
     TimePart.QUARTER: (1, 4),
@@ -85,9 +85,10 @@ def numeric_labels(table: Table, values: np.ndarray) -> list[int]:
         numbers = values[:, position]
         if not (is_leading or parts[position] or may_be_identifier(title)) or np.isnan(numbers).all():
             continue
-        if _is_label(table, title, parts[position], numbers, is_leading) or (
-            is_leading and _is_scale(table, values, position)
-        ):
+        is_label = _is_label(table, title, parts[position], numbers, is_leading)
+        if is_label and parts[position] not in (None, TimePart.ANY) and np.isnan(numbers).any():
+            is_label = _is_beside_a_time(table, column, numbers) or _keeps_time(numbers, is_leading)
+        if is_label or (is_leading and _is_scale(table, values, position)):
             found.append(column)
         else:
             is_leading = False
@@ -118,11 +119,29 @@ def _is_label(table: Table, title: str, part: TimePart | None, numbers: np.ndarr
         return is_sorted or is_clock or (is_leading and is_complete and title.lower() != "hr")
     if part in _OF_THE_DAY:
         return is_leading and (is_sorted or is_complete)
-    return part is not None and (is_sorted or (is_leading and is_complete) or _is_in_range(part, known))
+    if part is None:
+        return False
+    is_possible = is_whole(known) or lie_within(known, 1800, 2100)  # A year may be written as 2001.25.
+    is_in_range = is_whole(known) and lie_within(known, *_RANGES[part])
+    return is_sorted or is_in_range or (is_leading and is_complete and is_possible)
 
 
-def _is_in_range(part: TimePart, numbers: np.ndarray) -> bool:
-    return is_whole(numbers) and lie_within(numbers, *_RANGES[part])
+def _is_beside_a_time(table: Table, column: int, numbers: np.ndarray) -> bool:
+    """Whether it completes its neighbour, as a month does a year, or an hour a date."""
+    before, own, after = time_parts(["", *map(table.layout.title, range(column + 2))])[-3:]
+    others = {before, after} - {None, own} - (set() if own in _OF_THE_DAY else {TimePart.ANY})
+    return bool(others) and is_whole(numbers[np.isfinite(numbers)])
+
+
+def _keeps_time(numbers: np.ndarray, is_leading: bool) -> bool:
+    """Whether a column with gaps places the rows, unlike a house's year of construction or a night's hours of sleep.
+
+    A clock runs one way but for where it starts again, while measurements fall as often as they rise. Among the
+    data, a column by which the rows are merely grouped is no clock either.
+    """
+    steps = np.diff(numbers[np.isfinite(numbers)])
+    against, along = sorted([np.count_nonzero(steps < 0), np.count_nonzero(steps > 0)])
+    return bool(2 * against <= along and (is_leading or along > len(steps) / 2))
 
 
 def _is_scale(table: Table, values: np.ndarray, position: int) -> bool:
@@ -137,9 +156,9 @@ def _is_scale(table: Table, values: np.ndarray, position: int) -> bool:
     stands_out = not last.size or known.min() > 10 * np.median(np.abs(last))
     is_unix = is_whole(known) and lie_within(known, 1e9, 2e9) and known[0] < known[-1] and is_monotonic(known)
     is_steps = (counted_times(known) or are_years(known)) and _is_even(np.unique(known))
-    if stands_out and (compact_times(known) or is_steps or (is_unix and len(known) >= FEWEST_TELLING)):
+    if stands_out and (compact_times(known) or is_steps or (is_unix and len(known) >= FEWEST_VALUES)):
         return True
-    is_long_enough = len(known) == len(numbers) >= FEWEST_TELLING
+    is_long_enough = len(known) == len(numbers) >= FEWEST_VALUES
     return bool(table.layout.header) and is_long_enough and _is_even(known) and not _is_even(last)
 
 

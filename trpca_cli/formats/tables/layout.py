@@ -6,7 +6,7 @@ from itertools import dropwhile, islice, pairwise
 from statistics import median_low
 
 from trpca_cli.formats.file_request import listing
-from trpca_cli.formats.tables.cells import is_dressed_number, is_gap, is_number, is_text, name_in
+from trpca_cli.formats.tables.cells import is_formatted_number, is_gap, is_number, is_text, name_in
 from trpca_cli.formats.tables.sheet_model import Row, Sheet
 from trpca_cli.formats.tables.stamps import is_stamp
 from trpca_cli.formats.tables.titles import may_be_identifier, time_parts
@@ -154,7 +154,7 @@ def _is_units(cells: list[str], below: list[Row]) -> bool:
     if any(cell.strip() != "1" and is_number(cell) for cell in cells) or any(map(is_stamp, cells)):
         return False
     above = [cell for n, cell in enumerate(cells) if any(is_number(cell_at(row, n)) for _, row in below)]
-    words = sum(is_text(cell) and not is_dressed_number(cell) for cell in above)
+    words = sum(is_text(cell) and not is_formatted_number(cell) for cell in above)
     return words > sum(map(is_number, above)) and (words > len(above) / 2 or not is_text(cells[0]))
 
 
@@ -228,7 +228,7 @@ def _column(body: list[Row], column: int) -> list[str]:
 
 def _holds_text(cells: list[str], is_first: bool) -> bool:
     """12% and <0.1 are data in a form that must be reported, unless they stand where names do."""
-    return sum(is_text(cell) and (is_first or not is_dressed_number(cell)) for cell in cells) > len(cells) / 2
+    return sum(is_text(cell) and (is_first or not is_formatted_number(cell)) for cell in cells) > len(cells) / 2
 
 
 def _label_columns(header: list[str], left: int, texts: set[int], named: bool) -> set[int]:

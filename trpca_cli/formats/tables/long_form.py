@@ -11,7 +11,7 @@ import pandas as pd
 from natsort import index_natsorted
 
 from trpca_cli.formats.file_request import listing
-from trpca_cli.formats.tables.labels import FEWEST_TELLING, Label
+from trpca_cli.formats.tables.labels import FEWEST_VALUES, Label
 from trpca_cli.formats.tables.storage import require_memory
 from trpca_cli.formats.tables.table import Table
 from trpca_cli.formats.tables.timeline import Axis, time_axis
@@ -76,7 +76,7 @@ def find_key(labels: list[Label], numeric: list[Label], has_one_value: bool) -> 
             distinct = combined(key).max() + 1
             filled = distinct / prod(factor.size for factor in key)
             if any(factor.label in numeric for factor in key):
-                is_grid = distinct == count >= FEWEST_TELLING and filled >= NEARLY_ALL
+                is_grid = distinct == count >= FEWEST_VALUES and filled >= NEARLY_ALL
             else:
                 is_grid = distinct >= NEARLY_ALL * count and (has_one_value or filled >= _LEAST_FILLED)
             if is_grid:
@@ -141,7 +141,7 @@ def _axis(factor: Factor, values: np.ndarray) -> Axis:
     ):
         role = Role.VARIABLE
     counts = np.bincount(factor.codes)
-    lone = [cells[level] for level in np.flatnonzero((counts == 1) & (np.median(counts) >= FEWEST_TELLING))]
+    lone = [cells[level] for level in np.flatnonzero((counts == 1) & (np.median(counts) >= FEWEST_VALUES))]
     notes = [f"These values of {label.title} have only one row, and may be misspelled: {listing(lone, 5)}."]
     return Axis(label.title, role, order, [cells[level] for level in order], notes * bool(lone))
 

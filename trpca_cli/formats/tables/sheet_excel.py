@@ -22,7 +22,8 @@ class ExcelSheet(Sheet):
         super().__init__(request)
         with ZipFile(request.path) as archive:
             xml_size = sum(part.file_size for part in archive.infolist() if part.filename.endswith(".xml"))
-        require_memory(request, _XML_COST * xml_size)
+        self.held_bytes = _XML_COST * xml_size
+        require_memory(request, self.held_bytes)
         book = load_workbook(self.request.path, read_only=True)
         try:
             grids = {sheet.title: _table_rows(sheet) for sheet in book.worksheets}

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from trpca_cli.formats.tables.sheet_text import TextSheet
+from trpca_cli.notes import counted
 
 
 class GctSheet(TextSheet):
@@ -23,4 +24,4 @@ class GctSheet(TextSheet):
             found += is_data
             yield [cells[0], *["text"] * left, *cells[1 + left :]] if is_data else []
         if found != stated:
-            raise self.request.error(f"it states {stated} rows, but holds {found}")
+            raise self.request.error(f"it states {counted(stated, 'row')}, but holds {found}")

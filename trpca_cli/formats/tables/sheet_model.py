@@ -32,6 +32,8 @@ class Sheet(ABC):
     has_header = False
     #: The columns that the file itself declares to label its rows.
     label_columns = range(0)
+    #: The memory that it takes to keep the file and to save it again.
+    held_bytes: int
 
     def __init__(self, request: Request) -> None:
         self.request = request

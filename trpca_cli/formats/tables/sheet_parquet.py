@@ -18,6 +18,9 @@ from trpca_cli.formats.tables.storage import require_memory
 
 #: Memory for each cell: as Arrow holds it, as text, and as a number.
 _CELL_COST = 140
+#: What Arrow's reader, writer and pool of memory take for any file.
+_ARROW_BYTES = 40_000_000
+_CELLS_AT_ONCE = 100_000
 #: The file's names for codecs that the writer spells differently.
 _CODECS = {"UNCOMPRESSED": "NONE", "LZ4_RAW": "LZ4"}
 
@@ -104,16 +107,21 @@ class ParquetSheet(Sheet):
         #: The file's number for each of the sheet's columns.
         self.order = sorted(range(len(names)), key=lambda number: names[number] not in index)
         self._header = ["" if names[n].startswith("__index_level_") else names[n] for n in self.order]
-        self._columns = [
+        spelled = (
             _starts_of_periods(self.table.column(n), kind)
             if (kind := kinds.get(names[n], "")).startswith("period[")
             else _spelled(self.table.column(n))
             for n in self.order
-        ]
+        )
+        # As Python's strings, the cells would take several times as much.
+        self._columns = [pa.array(cells, pa.large_string()) for cells in spelled]
+        self.held_bytes = _ARROW_BYTES + 2 * self.table.nbytes + sum(column.nbytes for column in self._columns)
 
     def rows(self) -> Iterator[list[str]]:
         yield self._header
-        yield from map(list, zip(*self._columns, strict=True))
+        step = 1 + _CELLS_AT_ONCE // (len(self._columns) or 1)
+        for start in range(0, len(self.table), step):
+            yield from map(list, zip(*(column.slice(start, step).to_pylist() for column in self._columns), strict=True))
 
     def encoding_of(self, column: int) -> Encoding | None:
         return _encoding_of(_value_type(self.table.column(self.order[column])))

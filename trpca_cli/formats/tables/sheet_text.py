@@ -6,6 +6,7 @@ import io
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
+from functools import cached_property
 from itertools import islice
 from pathlib import Path
 
@@ -34,6 +35,7 @@ class TextSheet(Sheet):
         self.signature = "\ufeff" * text.startswith("\ufeff")
         # One block of bytes takes less memory than its lines, which would stay for the whole run.
         self._content = text.removeprefix(self.signature).encode("utf-8", "surrogatepass")
+        self.held_bytes = len(self._content)
         hint = _EXCEL_HINT.fullmatch(next(self._lines(), ""))
         self.has_hint = bool(hint)
         self.delimiter = hint[1] if hint else self._find_delimiter()
@@ -75,8 +77,12 @@ class TextSheet(Sheet):
     def rows(self) -> Iterator[list[str]]:
         return (cells for cells, _ in self._records(self.delimiter))
 
+    @cached_property
+    def _first_formula(self) -> str | None:
+        return next((cells[column] for cells in self.rows() for column in _formulas(cells)), None)
+
     def losses(self, is_cropped: bool) -> list[str]:
-        formula = next((cells[column] for cells in self.rows() for column in _formulas(cells)), None)
+        formula = self._first_formula
         change = "gets an apostrophe in the restored table, so that no spreadsheet runs it as a formula"
         return [] if formula is None else [f"Text such as {formula[:40]!r} {change}."]
 

@@ -11,7 +11,7 @@ from trpca_cli.formats.file_request import Request, quiet, size_text
 from trpca_cli.formats.tables.cells import (
     find_decimal_mark,
     is_censored,
-    is_dressed_number,
+    is_formatted_number,
     is_gap,
     is_number,
     is_text,
@@ -106,9 +106,11 @@ class Table:
 
     def _body(self, columns: Sequence[int]) -> Iterator[Row]:
         """These cells of each of `rows`."""
-        wanted, width = set(self.rows), max(columns, default=0) + 1
+        wanted, width = iter(self.rows), max(columns, default=0) + 1
+        following = next(wanted, None)
         for number, cells in enumerate(self.sheet.rows()):
-            if number in wanted:
+            if number == following:
+                following = next(wanted, None)
                 padded = cells + [""] * (width - len(cells))
                 yield number, [padded[column] for column in columns]
 
@@ -155,7 +157,7 @@ class Table:
         cells = [cell for _, (cell,) in self._body([column])]
         kinds = Counter(cell.strip() for cell in cells if not is_gap(cell))
         is_names = column == self.layout.left and column in self.layout.texts
-        numbers = [cell for cell in kinds if is_number(cell) or (is_dressed_number(cell) and not is_names)]
+        numbers = [cell for cell in kinds if is_number(cell) or (is_formatted_number(cell) and not is_names)]
         share = sum(kinds[cell] for cell in numbers) / max(1, kinds.total())
         if share > 0.5 or (share > 0.1 and len(numbers) >= len(kinds) / 2):
             position = next((n for n in numbers_in(cells, self.decimal_mark)[1] if not self._is_censored(cells[n])), 0)
@@ -185,29 +187,35 @@ class Table:
     def save(
         self,
         values: np.ndarray,
-        rows: Sequence[int],
+        rows: Sequence[int] | np.ndarray,
         columns: Sequence[int],
         target: Path,
         dropped_rows: Sequence[int] = (),
         dropped_columns: Sequence[int] = (),
     ) -> None:
         """Write the sheet with `values` at these positions of `self.values`. Unchanged cells keep their spelling."""
-        old, fill = self.values[np.ix_(rows, columns)], self.request.hints.fill
-        was_gap = np.isnan(old) | (old == fill)
-        is_changed = (values != old.astype(values.dtype)) & ~(np.isnan(values) & was_gap)
-        gap = f"{fill:.15g}" if fill is not None and np.isfinite(fill) and (old == fill).any() else "NaN"
-        digits = self._digits([column for column, any_ in zip(columns, is_changed.any(axis=0), strict=True) if any_])
-        positions = {self.rows[row]: position for position, row in enumerate(rows)}
+        rows, fill = np.asarray(rows, int), self.request.hints.fill
+        is_changed, has_fill = np.empty(values.shape, bool), False
+        for n, column in enumerate(columns):
+            old, new = self.values[rows, column], values[:, n]
+            is_fill = old == (np.nan if fill is None else fill)
+            is_changed[:, n] = (new != old.astype(new.dtype)) & ~(np.isnan(new) & (np.isnan(old) | is_fill))
+            has_fill |= bool(is_fill.any())
+        gap = f"{fill:.15g}" if fill is not None and np.isfinite(fill) and has_fill else "NaN"
+        digits = self._digits([columns[n] for n in np.flatnonzero(is_changed.any(axis=0)).tolist()])
+        positions = np.full(self.rows[-1] + 1, -1)
+        positions[np.asarray(self.rows)[rows]] = np.arange(len(rows))
 
         def numbers(number: int) -> dict[int, str]:
-            if (row := positions.get(number)) is None:
+            if number >= len(positions) or (row := positions[number]) < 0:
                 return {}
             spelled = {
                 n: gap if np.isnan(values[row, n]) else digits[columns[n]].spell(values[row, n])
                 for n in np.flatnonzero(is_changed[row]).tolist()
             }
             read = dict(zip(spelled, numbers_in(list(spelled.values()), ".")[0], strict=True))
-            return {self.columns[columns[n]]: text for n, text in spelled.items() if read[n] != old[row, n]}
+            old = self.values[rows[row]]
+            return {self.columns[columns[n]]: text for n, text in spelled.items() if read[n] != old[columns[n]]}
 
         edit = Edit(
             numbers=numbers,

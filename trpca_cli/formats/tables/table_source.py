@@ -10,7 +10,7 @@ import numpy as np
 
 from trpca_cli.formats.file_request import Request
 from trpca_cli.formats.meaning import Meaning
-from trpca_cli.formats.regions import Region, region_shape
+from trpca_cli.formats.regions import Region, region_shape, whole
 from trpca_cli.formats.source import Source
 from trpca_cli.formats.tables.arrangement import arrange
 from trpca_cli.formats.tables.layout import cell_at
@@ -18,8 +18,8 @@ from trpca_cli.formats.tables.storage import TEXT_EXTENSIONS
 from trpca_cli.formats.tables.table import Table
 from trpca_cli.roles import Roles
 
-#: As measured on CSV files of one to twenty columns.
-_BYTES_PER_CELL, _BYTES_PER_ROW = 40, 600
+#: The labels of a row, in all their forms. Measured on CSV files of one to 150 columns.
+_BYTES_PER_ROW = 400
 
 
 class TableSource(Source):
@@ -61,9 +61,10 @@ class TableSource(Source):
     def meaning(self) -> Meaning:
         layout, columns = self.table.layout, [self.table.columns[n] for n in self.arrangement.columns]
         units = [cell_at(layout.units, column) for column in columns]
+        titles = {axis.name: axis.title for axis in self.arrangement.axes if axis.title != axis.name}
         if len(columns) == 1:
-            return Meaning(layout.title(columns[0]), units[0])
-        return Meaning(value_units={self.dims[-1]: units})
+            return Meaning(layout.title(columns[0]), units[0], label_names=titles)
+        return Meaning(label_names=titles, value_units={self.dims[-1]: units})
 
     def target_name(self) -> str:
         inner, outer = Path(self.path.stem).suffix.lower(), self.path.suffix.lower()
@@ -76,8 +77,24 @@ class TableSource(Source):
 
     @property
     def entry_bytes(self) -> int:
-        """The text of the cells and the labels of the rows stay in memory too."""
-        return _BYTES_PER_CELL + _BYTES_PER_ROW // len(self.table.columns)
+        """The file's text and the labels of the rows stay in memory too, and so does the table beside its array."""
+        copies = 0 if self._is_as_filed(*self._places(whole(self.shape))) else 1
+        held = self.table.sheet.held_bytes + copies * self.values.nbytes
+        return self.values.itemsize + -(-(held + _BYTES_PER_ROW * len(self.values)) // prod(self.shape))
+
+    def gaps_by_row(self) -> np.ndarray:
+        values = self.view(()).reshape(self.shape[0], -1)
+        return np.mean(np.isnan(values) | (values == (np.nan if self.fill is None else self.fill)), axis=1)
+
+    def _is_as_filed(self, rows: np.ndarray, columns: np.ndarray) -> bool:
+        return all(map(np.array_equal, (rows, columns), map(np.arange, self.values.shape)))
+
+    def view(self, region: Region) -> np.ndarray:
+        if not self._is_as_filed(*self._places(region := self._bounded(region))):
+            return self.read(region)
+        view = self.values.reshape(region_shape(region))
+        view.flags.writeable = False
+        return view
 
     def load(self, region: Region) -> np.ndarray:
         rows, columns = self._places(region)
@@ -147,8 +164,9 @@ class TableSource(Source):
 
     def save(self, stored: np.ndarray, region: Region, target: Path) -> None:
         rows, columns = self._places(region)
-        values = stored.reshape(len(rows), len(columns))[np.ix_(rows >= 0, columns >= 0)]
+        values = stored.reshape(len(rows), len(columns))
+        if min(rows.min(), columns.min()) < 0:
+            values = values[np.ix_(rows >= 0, columns >= 0)]
         dropped_rows = np.setdiff1d(self.arrangement.rows, np.r_[rows, -1]).tolist()
         dropped_columns = np.setdiff1d(self.arrangement.columns, np.r_[columns, -1]).tolist()
-        kept_rows, kept_columns = rows[rows >= 0].tolist(), columns[columns >= 0].tolist()
-        self.table.save(values, kept_rows, kept_columns, target, dropped_rows, dropped_columns)
+        self.table.save(values, rows[rows >= 0], columns[columns >= 0].tolist(), target, dropped_rows, dropped_columns)

@@ -1,5 +1,6 @@
 """Put rows or columns in order of time, with an empty one for each step that the file skips."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
@@ -25,6 +26,11 @@ class Axis:
     notes: list[str] = field(default_factory=list)
     #: The time of each index, if the steps are uneven.
     positions: np.ndarray | None = None
+
+    @property
+    def title(self) -> str:
+        """For figures. A column without a title is named by its number, which says less than its role."""
+        return "Time" if self.role is Role.TIME and re.fullmatch(r"column \d+", self.name) else self.name
 
 
 def time_axis(name: str, times: Times, cells: Sequence[str]) -> Axis:

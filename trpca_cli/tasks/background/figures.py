@@ -5,10 +5,10 @@ from collections.abc import Iterator
 import numpy as np
 
 from trpca_cli.reporting.drawing import Drawing, Film
+from trpca_cli.reporting.image_grid import Panel, draw
 from trpca_cli.reporting.insets import insets_for
 from trpca_cli.reporting.palettes import in_colour
 from trpca_cli.reporting.pictures import pictured_groups
-from trpca_cli.reporting.plate import Panel, draw
 from trpca_cli.reporting.results import Results
 from trpca_cli.store.previews import Layers, Slices
 

@@ -173,7 +173,7 @@ def _compare_survival(survival: Survival, clusters: np.ndarray, outcome: Outcome
     known = ~np.isnan(survival.time + survival.event)
     if not known.all():
         outcome.notes.append(
-            f"{np.count_nonzero(~known)} samples have no survival time or event, and are not in its test."
+            f"Samples that have no survival time or event, and are not in its test: {np.count_nonzero(~known)}."
         )
     time, event, clusters = survival.time[known], survival.event[known], clusters[known]
     if (p := logrank_p(time, event, clusters)) is not None:

@@ -7,7 +7,7 @@ from matplotlib.lines import Line2D
 
 from trpca_cli.reporting.drawing import Drawing
 from trpca_cli.reporting.results import Results
-from trpca_cli.reporting.style import add_colour_bar, add_legend, legend_room, line_style, marker, panels
+from trpca_cli.reporting.style import add_colour_bar, add_legend, legend_width, line_style, marker, panels
 from trpca_cli.scoring.table import number_text
 from trpca_cli.spreadsheet import plain_text
 from trpca_cli.tasks.cohort.previews import FollowUp, MarkerMap, Samples
@@ -32,7 +32,7 @@ def clusters(results: Results) -> Iterator[Drawing]:
     for cluster in found[:12]:
         colour = "black" if classes else line_style(cluster - 1)["color"]
         handles[f"Cluster {cluster}"] = Line2D([], [], linestyle="", marker=marker(cluster - 1), color=colour)
-    figure, grid = panels(*_grid(len(shown)), (3.3, 3.2), legend_room(list(handles)))
+    figure, grid = panels(*_grid(len(shown)), (3.3, 3.2), legend_width(list(handles)))
     for axes in grid.flat[len(shown) :]:
         axes.remove()
     for each, axes in zip(shown, grid.flat, strict=False):

@@ -9,7 +9,7 @@ from trpca_cli.config.applicable_keys import replace_choice
 from trpca_cli.config.cell import Cell
 from trpca_cli.config.job import Job
 from trpca_cli.data.files import File, clipping_notes
-from trpca_cli.flags import CLIPPED, Flag
+from trpca_cli.flags import CLIPPED
 from trpca_cli.reporting.drawing import Plot
 from trpca_cli.restoration.suspects import Suspects
 from trpca_cli.roles import Role
@@ -68,7 +68,8 @@ class Restore(Task):
         restoration, profile = run.restoration, run.plan.profile
         flags, restored = to_input(restoration.flags), to_input(restoration.values)
         outcome.flags, outcome.recovered, outcome.uncertainty = flags, restored, to_input(restoration.half_widths)
-        unwritten = data.count_unwritten(flags == Flag.FILLED) if isinstance(data, File) else 0
+        unwritten = data.unwritten() if isinstance(data, File) else None
+        unwritten = None if unwritten is None else bench.layout.to_solver(unwritten)
         told = report_of_whole(run, names_of(bench), unwritten, units_of(bench))
         add_report(outcome, told, Role.VARIABLE in profile.roles)
         units = to_input(np.broadcast_to(profile.units_over(restoration.flags.shape), restoration.flags.shape))

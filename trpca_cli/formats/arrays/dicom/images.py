@@ -25,7 +25,7 @@ _SMALLEST_FRAME = 8
 
 
 @contextmanager
-def discreetly(request: Request, failure: str) -> Iterator[None]:
+def redacted_errors(request: Request, failure: str) -> Iterator[None]:
     """pydicom's own messages quote the values that it failed on."""
     try:
         with quiet():

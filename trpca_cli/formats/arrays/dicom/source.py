@@ -16,11 +16,11 @@ from trpca_cli.formats.arrays.dicom.images import (
     Frame,
     Image,
     can_decode,
-    discreetly,
     holder,
     identifiers,
     image_of,
     read_dataset,
+    redacted_errors,
 )
 from trpca_cli.formats.conversion import value_range
 from trpca_cli.formats.file_request import Request
@@ -80,7 +80,7 @@ class DicomSource(Source):
         images, unread = [], []
         for path in self._candidates:
             try:
-                with discreetly(self.request, _UNREAD):
+                with redacted_errors(self.request, _UNREAD):
                     dataset = read_dataset(path)
                     self._private_words |= identifiers(dataset)
                     images.append(image_of(dataset, path))
@@ -130,7 +130,7 @@ class DicomSource(Source):
 
     def _pixels(self, path: Path, placed: list[_Placed], region: Region) -> list[np.ndarray]:
         image = self.images[path]
-        with discreetly(self.request, f"{self._mention(path)} {_UNREAD}"):
+        with redacted_errors(self.request, f"{self._mention(path)} {_UNREAD}"):
             # Given a path, pydicom reads only the frames that are wanted.
             file = path if len(image.frames) > 1 and not image.syntax.is_deflated else read_dataset(path)
             frames = iter_pixels(file, indices=[frame.number for frame, _ in placed])
@@ -171,7 +171,7 @@ class DicomSource(Source):
         if self.roles[-1] is Role.COLOUR and len(indices(region[-1])) != 3:
             raise self.request.error("data.crop must keep the three colours of a DICOM image")
         path, placed = next(iter(self._by_file(region).items()))
-        with discreetly(self.request, "its header breaks the standard, so that no series can be derived from it"):
+        with redacted_errors(self.request, "its header breaks the standard, so that no series can be derived from it"):
             dataset, frame = read_dataset(path), placed[0][0]
             has_places = "SequenceOfUltrasoundRegions" in dataset or len(dataset[0x60000000:0x60200000])
             self._derive(dataset, np.zeros((1, 1, 1), frame.encoding.stored), [frame], region, "", 0, io.BytesIO())
@@ -200,7 +200,7 @@ class DicomSource(Source):
         for number, (path, placed) in enumerate(files.items(), 1):
             pictures = self._pixels(path, placed, region)
             frames, copy = [frame for frame, _ in placed], target / (path.name if keeps_names else f"{number:05}.dcm")
-            with discreetly(self.request, f"the image derived from {self._mention(path)} cannot be written"):
+            with redacted_errors(self.request, f"the image derived from {self._mention(path)} cannot be written"):
                 dataset = read_dataset(path)
                 pixels = self._encoded(dataset, stored, placed, pictures)
                 if "ImageIndex" in dataset and region_shape(region)[2:] != self.shape[2:]:

@@ -88,7 +88,7 @@ class SegySource(Source):
         self.delays = np.unique(timing.delays(headers)[~self.is_flagged | self.is_flagged.all()])
         self.notes += [self.layout.note] if self.layout.note else []
         if count := np.count_nonzero(is_auxiliary):
-            self.notes.append(f"{count:,} traces are marked as auxiliary. They are no data, and stay as they are.")
+            self.notes.append(f"Traces marked as auxiliary: {count:,}. They are no data, and stay as they are.")
         if len(self.delays) > 1:
             span = f"{self.delays[0]:g} to {self.delays[-1]:g} ms"
             self.notes.append(f"The traces start at different times, {span}, and are compared sample by sample.")

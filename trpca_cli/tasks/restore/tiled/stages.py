@@ -50,7 +50,7 @@ def restore_in_tiles(job: Job, run: TiledRun) -> Outcome:
     for number in pending:
         work.tile_path(number).unlink(missing_ok=True)
     if done := len(tiling) - len(pending):
-        run.say(f"{done:,} of {len(tiling):,} tiles are already done.")
+        run.say(f"{done:,} of {len(tiling):,} tiles {'is' if done == 1 else 'are'} already done.")
     run.spread("tiles", functools.partial(restore_tile, work, plan), pending, at_once, done)
     return assemble(job, work, survey, plan, contents, run)
 
