@@ -42,7 +42,7 @@ def test_views_are_aligned_by_identifier_and_losses_are_told(tmp_path):
     expected[1, 2, 1] = np.nan
     np.testing.assert_array_equal(cohort.array(), expected, strict=True)
     assert cohort.notes == [
-        "1 of 5 samples lack a, and go by their other views: extra.",
+        "a lacks 1 of 5 samples, which the other views place: extra.",
         "Dropped 1 of 5 genes of a, which another view lacks: TP53.",
     ]
     target = write_cohort(cohort, np.nan_to_num(cohort.array(), nan=0.5), tmp_path / "out")

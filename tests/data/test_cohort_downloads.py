@@ -123,7 +123,7 @@ def test_repeated_symbols_are_merged_but_not_in_a_restore(tmp_path, table, how):
     repeated = table.rename({"KRAS": "TP53", "BRAF": ""})
     cohort = read(tmp_path, {"a.csv": repeated})
     pd.testing.assert_frame_equal(frame(cohort), repeated[:4].groupby(level=0, sort=False).agg(how))
-    assert said(cohort, f"by their {how}") and said(cohort, "1 rows of a that name no feature")
+    assert said(cohort, f"by their {how}") and said(cohort, "1 row of a without a feature's name")
     np.testing.assert_array_equal(read(tmp_path, restoring=True).views[0].values, table[:4])
 
 

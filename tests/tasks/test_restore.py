@@ -190,4 +190,4 @@ def test_a_solver_that_replaces_most_values_is_not_tested_on_the_few_that_it_fit
     error = np.sqrt(np.nanmean((done.array("restored") - noisy)[gaps] ** 2))
     assert 0.6 < done.row["holdout_rmse"] / error < 1.6
     np.save("whole.npy", noisy)
-    assert "fills lie" not in run("mode=restore data.path=whole.npy solver=median").out
+    assert "Fills that lie" not in run("mode=restore data.path=whole.npy solver=median").out

@@ -131,7 +131,7 @@ def test_a_run_whose_scheduler_is_killed_ends_and_resumes(home, command, cluster
     assert_fails_in_one_line(process, said, "has ended")
     line = [*command, *RESTORE, "output_dir=out"]
     again = subprocess.run(line, cwd=folder.parent, capture_output=True, text=True, check=True, timeout=DEADLINE)
-    assert "tiles are already done" in again.stderr
+    assert re.search("tiles (is|are) already done", again.stderr)
     assert_same_as_local(home, folder)
 
 
@@ -145,5 +145,5 @@ def test_kills_repeat_only_the_tiles_under_way(home, command):
         assert not list(folder.rglob("restored*"))
         finished = tiles_in(folder)
     last = subprocess.run(line, cwd=home, capture_output=True, text=True, check=True)
-    assert re.search(rf"\b{len(finished)} of \d+ tiles are already done", last.stderr)
+    assert re.search(rf"\b{len(finished)} of \d+ tiles (is|are) already done", last.stderr)
     assert_same_as_local(home, "resumed")
