@@ -86,6 +86,7 @@ def _of_table(problem: Problem, driver: Driver, policy: Policy, fitted: FittedMo
     if policy.outliers or wanted.any():
         inliers = table.without(outlying(table))
         box_cox = box_cox_of(inliers, ensemble.power) if ensemble else tables.choose_box_cox(inliers, search)
+        del inliers  # With its sorted copy, it would add to the peak.
         # A validation fit is given no outliers, and need not look again.
         if policy.outliers or not ensemble:
             findings = Findings.of(problem, policy, [find_outliers(table, box_cox, policy, search)])

@@ -118,7 +118,10 @@ def _regressed(
 ) -> tuple[np.ndarray, np.ndarray]:
     values, centre, scale = _standardised(columns)
     filled, residuals = autoregress(values, order, driver, table.rng, large_table_steps if table.is_large else STEPS)
-    return filled * scale + centre, residuals * scale
+    filled *= scale
+    filled += centre
+    residuals *= scale
+    return filled, residuals
 
 
 def regressed(table: Table, driver: Driver, order: int) -> tuple[np.ndarray, np.ndarray]:

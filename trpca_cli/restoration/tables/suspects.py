@@ -59,22 +59,38 @@ def _find_spikes(plain: Table, box_cox: BoxCox, driver: Driver) -> np.ndarray:
     """
     table = plain.holding(box_cox.forward(plain.values))
     rows, aside = table.rows, outlying(table)
-    tame = table.without(aside).rows
-    ranked = Ranked(tame)
+    is_unused = np.isnan(rows) | aside
+    median, spread, quartiles = _statistics(table.without(aside).rows)
     # Where one value is the rule, as with rain or mutations, any other is a surprise, and only a far one counts.
-    eligible = aside | (~np.isnan(rows) & np.less(*ranked.ends(0.25)) & _stands_out(plain.without(aside)))
+    eligible = aside | (~np.isnan(rows) & np.less(*quartiles) & _stands_out(plain.without(aside)))
     if table.ordered:  # The fills around a lone reading follow it, so only a fit without it can contradict it.
         gaps = np.pad(np.isnan(rows), ((1, 1), (0, 0)), constant_values=True)
         aside = aside | (eligible & gaps[:-2] & gaps[2:])
     for _ in range(_ROUNDS):
-        filled, residuals = predicted(table.without(aside), driver)
-        misses = np.abs(np.where(aside, rows - np.where(np.isnan(filled), ranked.median, filled), residuals))
-        usual = Ranked(np.where(np.isnan(tame), np.nan, misses)).ends(0.1)[1]
-        odd = eligible & ~(misses <= np.maximum(_SURPRISE * usual, _SIZE * ranked.spread))
+        odd = eligible & _is_missed(table, aside, is_unused, median, _SIZE * spread, driver)
         if np.array_equal(odd, aside):
             break
         aside = odd
     return aside
+
+
+def _statistics(rows: np.ndarray) -> tuple[np.ndarray, np.ndarray, tuple[np.ndarray, np.ndarray]]:
+    """The median, the spread and the quartiles, without keeping the sorted copy."""
+    ranked = Ranked(rows)
+    return ranked.median, ranked.spread, ranked.ends(0.25)
+
+
+def _is_missed(
+    table: Table, aside: np.ndarray, is_unused: np.ndarray, median: np.ndarray, least: np.ndarray, driver: Driver
+) -> np.ndarray:
+    """By a fit without the cells set aside. Its arrays are freed before the next round."""
+    filled, misses = predicted(table.without(aside), driver)
+    np.copyto(filled, median, where=np.isnan(filled))
+    np.subtract(table.rows, filled, out=misses, where=aside)
+    del filled
+    np.abs(misses, out=misses)
+    usual = Ranked(np.where(is_unused, np.nan, misses)).ends(0.1)[1]
+    return ~(misses <= np.maximum(_SURPRISE * usual, least))
 
 
 def _stands_out(table: Table) -> np.ndarray:
