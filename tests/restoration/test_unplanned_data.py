@@ -13,6 +13,7 @@ from trpca_cli import recover, restore
 from trpca_cli.algebra.flanks import Flanks
 from trpca_cli.restoration.geometry import DEPTH_GROUPS, Geometry
 from trpca_cli.restoration.monotone import _rising
+from trpca_cli.restoration.quantities import fixed_in_the_cycle
 from trpca_cli.restoration.validation import Splitter
 
 PICTURE, FILM, SERIES = ["space", "space"], ["space", "space", "time"], ["time", "variable"]
@@ -157,7 +158,7 @@ def test_nothing_is_invented_for_a_dead_channel_or_before_a_series_begins(rng):
     gaps[80, 1], unknown[:80, 1], unknown[:, 3] = False, True, True
     result = repaired(truth, gaps | unknown, ["time", "item"])
     np.testing.assert_array_equal(np.isnan(result.data), unknown)
-    assert " ".join(result.notes).count("data.domain=all") == 2
+    assert " ".join(result.notes).count('domain="all"') == 2
     assert np.isfinite(repaired(truth, gaps | unknown, ["time", "item"], domain="all").data).all()
     assert np.isfinite(recover(truth, mask=~(gaps | unknown), roles=["time", "item"], threads=1).low_rank).all()
 
@@ -247,6 +248,46 @@ def test_a_log_normal_field_is_filled_nearly_as_well_as_by_its_logarithms_and_ke
 def stations(rng, length=2000, count=6):
     weather = lfilter([1], [1, -0.99], rng.standard_normal((length, 1)), axis=0)
     return weather + 0.3 * rng.standard_normal((length, count))
+
+
+@seeded
+def test_one_wide_cloud_is_not_validated_as_a_cross(rng):
+    gaps = np.broadcast_to(
+        (field(rng, (56, 56, 1), (3, 3, 0)) + np.linspace(-4, 4, 56)[:, None, None]) > 0.3, (56, 56, 8)
+    )
+    assert Splitter(Geometry((0, 1, 2))).split(~gaps, gaps, rng).run > 20
+
+
+@seeded
+def test_a_flank_beyond_the_range_of_correlation_does_not_make_a_gap_shallow(rng):
+    """Neighbours in space are the more alike, but 20 steps away they tell less than the next frame does."""
+    truth = field(rng, (96, 96, 24), (3, 3, 1))
+    seen = np.ones(truth.shape, bool)
+    seen[:, :, 3] = seen[28:68, 28:68, 12:21] = False
+    geometry = Geometry.of(np.where(seen, truth, np.nan), (0, 1, 2))
+    entries = np.ravel_multi_index(([48, 48], [48, 48], [3, 16]), truth.shape)
+    in_a_lost_frame, in_the_block = geometry.depths(geometry.flanks(seen, entries), 2)
+    assert in_the_block > 2 * in_a_lost_frame
+
+
+@seeded
+def test_hours_that_are_always_zero_stay_zero_and_dry_hours_of_rain_need_not(rng):
+    hours = np.arange(96 * 30) % 96 / 4
+    sun = np.sin(np.pi * (hours - 6) / 12).clip(0).round(3) * (2 + 0.4 * field(rng, hours.shape, 20))
+    gaps = field(rng, hours.shape, 25) > 1
+    assert not repaired(sun, gaps, ["time"]).data[(hours < 6) | (hours > 18)].any()
+    rain = rng.random((12, 24, 1)) * (rng.random((12, 24, 1)) < 0.1)
+    assert (rain == 0).all(axis=0).any() and np.isnan(fixed_in_the_cycle(rain)).all()
+
+
+@seeded
+def test_gaps_along_edges_are_said_to_be_harder_than_the_hidden_values(rng):
+    rows, columns = np.indices((120, 120))
+    is_near = (rows % 60 > 25) & (columns % 60 > 35)
+    depth = np.where(is_near, 1000, 4000 + 3 * rows) + rng.normal(0, 5, rows.shape)
+    shadows = np.roll(is_near, -4, axis=1) & ~is_near
+    assert "much harder places" in " ".join(repaired(depth, shadows, PICTURE).notes)
+    assert "much harder places" not in " ".join(repaired(depth, rng.random(depth.shape) < 0.1, PICTURE).notes)
 
 
 @seeded

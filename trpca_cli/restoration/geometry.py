@@ -8,6 +8,7 @@ from typing import Self
 import numpy as np
 
 from trpca_cli.algebra.flanks import Flanks
+from trpca_cli.restoration.variables import index_along, other_axes
 
 #: The depths that part the groups for which weights and intervals are learned. A lone gap has depth 1.
 DEPTH_EDGES = (2, 5, 15, 45, 135)
@@ -64,6 +65,11 @@ class Geometry:
             precision += gains[one.back] + gains[one.ahead]
             lone += 2 * gains[1]
         return np.divide(lone, precision, out=precision).clip(1)
+
+    def is_helped(self, seen: np.ndarray, entries: np.ndarray) -> np.ndarray:
+        """Whether another series was observed at the place of each of these gaps."""
+        series = other_axes(self.axes, seen.ndim)
+        return np.ravel(seen.any(axis=series))[index_along(entries, seen.shape, self.axes)]
 
     def groups(self, seen: np.ndarray, entries: np.ndarray) -> np.ndarray:
         return depth_groups(self.depths(self.flanks(seen, entries), len(entries)))

@@ -64,6 +64,11 @@ class HeldOutErrors:
             held.separate_gaps,
         )
 
+    def difficulty(self, gaps: np.ndarray, squared_widths: np.ndarray) -> np.ndarray:
+        """For each variable, the width of the real gaps' intervals over that of the hidden values'."""
+        with np.errstate(invalid="ignore", divide="ignore"):
+            return np.nan_to_num(np.sqrt(squared_widths / gaps) / self.half_widths, nan=1, posinf=1)
+
     def for_the_gaps(
         self, names: list[str], units: list[float], gaps: np.ndarray, squared_widths: np.ndarray
     ) -> tuple[list[VariableError], float]:
@@ -72,8 +77,7 @@ class HeldOutErrors:
         The real gaps may be harder or easier than the hidden values were, and their intervals say by how much. So
         each error is scaled by the ratio of the widths there to the widths here (a ratio estimator).
         """
-        with np.errstate(invalid="ignore", divide="ignore"):
-            ratios = np.nan_to_num(np.sqrt(squared_widths / gaps) / self.half_widths, nan=1, posinf=1)
+        ratios = self.difficulty(gaps, squared_widths)
         ours, baseline = (np.multiply(each, ratios) * units for each in (self.ours, self.baseline))
         rows = [
             VariableError(name, int(gaps[n]), self.counts[n], ours[n], baseline[n], self.median[n] * units[n])

@@ -26,8 +26,8 @@ _NORMAL_WIDTH = float(ndtri((1 + COVERAGE) / 2))
 _NEAR, _FAR = 3, 13
 #: With fewer errors for each term than this, the model would only fit their noise. The last terms go first.
 _ERRORS_PER_TERM = 15
-#: The prior, that an error grows as the root of its depth, counts as this many hidden gaps.
-_PRIOR_GAPS = 2
+#: The usual weights of the first terms, over 126 crops of six data sets, and how many hidden gaps they count as.
+_PRIOR, _PRIOR_GAPS = (0, 0.6, 0.2, 0.4, 0.3), 4
 #: A variable's own mean error counts as much as the overall one once it rests on this many.
 _FEW = 5
 #: An error counts as at most this many times the model's, so that a wild value decides nothing.
@@ -56,7 +56,10 @@ class Surroundings:
         """Each term of the model, one at a time to bound the memory."""
         entries, roles, ordered = self.entries, self.profile.roles, self.profile.geometry.axes
         yield np.ones(len(entries), np.float32)
-        yield np.log(self.depths)
+        # Where other series were observed, they may tell as much in the middle of a gap as at its edge.
+        is_helped = self._is_helped
+        yield np.log(self.depths) * ~is_helped
+        yield np.log(self.depths) * is_helped
         values = self._standardised()
         roughness = np.zeros_like(values)
         for axis in ordered:
@@ -68,6 +71,11 @@ class Surroundings:
             return means.clip(0, out=means)
 
         yield np.log(around(roughness, _NEAR) + floor)
+        # A fill is smoother than what it stands for, so inside a hole only the observations tell.
+        roughness *= self.given
+        density = around(self.given, _FAR) + 0.01
+        yield np.log((around(roughness, _FAR) + 0.5 * floor) / density)
+        del roughness
         yield from (np.log(one.distance) for one in self.flanks)
         yield np.log(around(self.given, _NEAR) + 0.02)
         level = None
@@ -82,12 +90,13 @@ class Surroundings:
         for axis in other_axes(ordered, self.given.ndim):
             known = self.given.mean(axis, np.float32).ravel()
             yield np.log(known[index_along(entries, self.given.shape, other_axes([axis], self.given.ndim))] + 0.1)
-        yield np.log((density := around(self.given, _FAR)) + 0.01)
-        # A fill is smoother than what it stands for, so inside a hole only the observations tell.
-        roughness *= self.given
-        yield np.log((around(roughness, _FAR) + 0.5 * floor) / (density + 0.01))
+        yield np.log(density)
         if level is not None:
             yield level
+
+    @property
+    def _is_helped(self) -> np.ndarray:
+        return self.profile.geometry.is_helped(self.given, self.entries)
 
     def _standardised(self) -> np.ndarray:
         units = self.profile.units_over(self.values.shape)
@@ -97,10 +106,10 @@ class Surroundings:
 
     @property
     def indices(self) -> np.ndarray:
-        """Entries × axes whose indices differ in kind: variables, bands, colours and items."""
+        """Entries × axes whose indices differ in kind, such as variables; then whether another series helps."""
         axes = [axis for axis, role in enumerate(self.profile.roles) if role not in (None, Role.SPACE, Role.TIME)]
         columns = [index_along(self.entries, self.values.shape, [axis]).astype(np.int32) for axis in axes]
-        return np.reshape(columns, (len(axes), len(self.entries))).T.astype(np.int32, copy=False)
+        return np.column_stack([*columns, self._is_helped]).astype(np.int32, copy=False)
 
 
 def _add_steps(values: np.ndarray, total: np.ndarray) -> None:
@@ -143,8 +152,7 @@ class Intervals:
         lowest, highest = np.quantile(terms, [0.002, 0.998], axis=0)
         terms = terms.clip(lowest, highest)
         used = int(np.clip(len(sizes) // _ERRORS_PER_TERM, 1, terms.shape[1]))
-        weights = np.zeros(terms.shape[1])
-        weights[:used] = _gamma_regression(terms[:, :used], sizes, separate_gaps)
+        weights = _gamma_regression(terms, sizes, separate_gaps, used)
         ratios, index_factors = sizes / np.exp(terms @ weights), []
         for index in indices.T:
             own = (np.bincount(index, ratios.clip(max=_LARGEST_RATIO)) + _FEW) / (np.bincount(index) + _FEW)
@@ -189,17 +197,20 @@ def _conformal(ratios: np.ndarray, run: float = 1) -> float:
     return float(np.quantile(ratios, min(1.0, COVERAGE * (1 + run / len(ratios))), method="higher"))
 
 
-def _gamma_regression(terms: np.ndarray, sizes: np.ndarray, separate_gaps: float) -> np.ndarray:
-    """Weights for which exp(terms · weights) is the mean size, by Fisher scoring. The first two are 1 and log depth."""
+def _gamma_regression(terms: np.ndarray, sizes: np.ndarray, separate_gaps: float, used: int) -> np.ndarray:
+    """Weights for which exp(terms · weights) is the mean size, by Fisher scoring. The first term is constant.
+
+    Only the first `used` weights are learned.
+    """
     centres = np.r_[0, terms[:, 1:].mean(axis=0)]
     centred = terms - centres
     # A ridge keeps terms that hardly vary, or do so only between a few gaps, from taking large weights.
     ridge = (0.003 + _PRIOR_GAPS / separate_gaps) * len(terms) * (np.arange(len(centres)) > 0)
-    inverse = np.linalg.inv(centred.T @ centred + np.diag(ridge))
-    prior = 0.5 * (np.arange(len(centres)) == 1)
+    inverse = np.linalg.inv((centred.T @ centred + np.diag(ridge))[:used, :used])
+    prior = np.pad(_PRIOR, (0, len(centres) - len(_PRIOR)))
     weights = np.r_[np.log(np.quantile(sizes / np.exp(centred @ prior), 0.7)), prior[1:]]
     for _ in range(12):
         misfits = np.minimum(sizes / np.exp(centred @ weights), _LARGEST_RATIO) - 1
-        weights += inverse @ (misfits @ centred - ridge * (weights - prior))
+        weights[:used] += inverse @ (misfits @ centred - ridge * (weights - prior))[:used]
     weights[0] -= centres @ weights
     return weights

@@ -21,6 +21,7 @@ _LEVELS, _REPEATS = 16, 8
 #: A turn in degrees or radians, and where it may begin. Angles span all but 5% of it.
 _CIRCLES = ((360, 0), (360, -180), (2 * math.pi, 0), (2 * math.pi, -math.pi))
 _SAMPLE = 100_000
+_CHANCE = 1e-4
 
 
 def shared_extremes(columns: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -31,6 +32,20 @@ def shared_extremes(columns: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         np.where(np.count_nonzero(columns == lowest, axis=0) > least, lowest, -np.inf),
         np.where(np.count_nonzero(columns == highest, axis=0) > least, highest, np.inf),
     )
+
+
+def fixed_in_the_cycle(cycles: np.ndarray) -> np.ndarray:
+    """Of cycles × phases × series: the one value that a phase always has, such as no sun at night; elsewhere NaN.
+
+    It counts only if the series has that value too seldom for chance to explain it. Most hours have no rain.
+    """
+    lowest, counts = np.fmin.reduce(cycles), np.count_nonzero(cycles == cycles, axis=0)
+    fixed = np.where(lowest == np.fmax.reduce(cycles), lowest, np.nan)
+    for series in np.flatnonzero((fixed == fixed).any(axis=0)):
+        ordered, own = np.sort(cycles[..., series], axis=None), fixed[:, series]
+        shares = (np.searchsorted(ordered, own, "right") - np.searchsorted(ordered, own)) / counts[:, series].sum()
+        own[shares ** (counts[:, series] - 1) > _CHANCE] = np.nan
+    return fixed
 
 
 @dataclass(frozen=True)

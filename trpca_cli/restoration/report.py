@@ -20,6 +20,8 @@ if TYPE_CHECKING:
 
 #: Fills whose error is over this share of the median's, as a guess for every gap, tell nothing more than that.
 _NO_BETTER = 0.95
+#: An error that was scaled up by more than this rests on the model of its size, not on like hidden values.
+_HARDER = 2
 _MOST_NAMED = 12
 _NOTICEABLE = 0.01
 
@@ -164,6 +166,13 @@ def _add_errors(
         told.notes.append(f"The fills{which} are no better than a guess: the median in every gap would do as well.")
     if plan.errors.separate_gaps < FEW_GAPS:
         told.notes.append("That error rests on a few hidden gaps, so it is only a rough guide.")
+    ratios_by_name = zip(names, plan.errors.difficulty(totals.filled, totals.squared_widths), strict=False)
+    if harder := [name for name, ratio in ratios_by_name if ratio > _HARDER]:
+        which = f" of {_listed(harder)}" if any(harder) else ""
+        told.notes.append(
+            f"The gaps{which} lie in much harder places than the values that could be hidden, such as on edges. "
+            "Their error was scaled up, but may still be too small."
+        )
     if plan.intervals.tilt:
         side = "high" if plan.intervals.tilt > 0 else "low"
         told.notes.append(

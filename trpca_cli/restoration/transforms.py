@@ -8,6 +8,7 @@ import numpy as np
 from trpca_cli.restoration.block import Block
 from trpca_cli.restoration.folding import Folding
 from trpca_cli.restoration.profile import Profile
+from trpca_cli.restoration.quantities import fixed_in_the_cycle
 from trpca_cli.roles import Role, Roles
 from trpca_cli.solvers.contract import Solver
 from trpca_cli.solvers.engine import Result, joined
@@ -75,5 +76,13 @@ def _solve_folded(
     if (folding := Folding.of(observed, roles, profile.period)) is None:
         return solve(observed, solver, roles, domain)
     domain = folding.apply(np.ones(observed.shape, bool) if domain is None else domain, False)
-    result = solve(folding.apply(observed, np.nan), solver, folding.roles, domain)
+    result = solve(folded := folding.apply(observed, np.nan), solver, folding.roles, domain)
+    if solver.adapts:
+        cycle = folding.axis, folding.axis + 1
+        cycles, estimate = (
+            np.moveaxis(each.reshape(folded.shape), cycle, (0, 1)) for each in (folded, result.low_rank)
+        )
+        fixed = fixed_in_the_cycle(cycles.reshape(*cycles.shape[:2], -1)).reshape(cycles.shape[1:])
+        estimate = np.where(np.isnan(cycles) & ~np.isnan(fixed + estimate), fixed.astype(estimate.dtype), estimate)
+        result = replace(result, low_rank=np.moveaxis(estimate, (0, 1), cycle).reshape(result.low_rank.shape))
     return joined([result], lambda arrays: folding.undo(arrays[0]))

@@ -14,7 +14,7 @@ from scipy import ndimage
 
 from trpca_cli.algebra.flanks import Flanks
 from trpca_cli.restoration.geometry import DEPTH_GROUPS, Geometry
-from trpca_cli.restoration.variables import index_along, other_axes
+from trpca_cli.restoration.variables import other_axes
 from trpca_cli.solvers.cur.cross import find_cross
 from trpca_cli.solvers.holdout import comes_in_runs, held_out_entries, run_length, seen_lines
 
@@ -229,11 +229,9 @@ class Splitter:
 
 def _strata(geometry: Geometry, seen: np.ndarray, entries: np.ndarray) -> np.ndarray:
     """Each entry's group of depth. Where all series are missing at once none can help, so such gaps count apart."""
-    groups, series = geometry.groups(seen, entries), other_axes(geometry.axes, seen.ndim)
-    if math.prod(seen.shape[axis] for axis in series) == 1:
-        return groups
-    is_shared = ~seen.any(axis=series).ravel()[index_along(entries, seen.shape, geometry.axes)]
-    return groups + np.int8(DEPTH_GROUPS) * is_shared
+    has_several = seen.size > math.prod(seen.shape[axis] for axis in geometry.axes)
+    is_shared = has_several & ~geometry.is_helped(seen, entries)
+    return geometry.groups(seen, entries) + np.int8(DEPTH_GROUPS) * is_shared
 
 
 def gaps_by_stratum(geometry: Geometry, seen: np.ndarray, gaps: np.ndarray) -> tuple[np.ndarray, ...]:
