@@ -57,7 +57,7 @@ _TRUSTED = 0.7
 _WIDER = 0.6
 #: Steps for each halving of the opening filters' width, and the most. Without them, large holes lose 1.7 dB, and
 #: smooth data under a cross up to 3.5.
-_OCTAVE, _OPENING = 2, 12
+_OCTAVE, _OPENING = 3, 16
 #: The most that the first of them passes. At 0.13, very smooth data kept the first fill's error in lost traces: 60 dB.
 _FIRST_GAIN = 0.03
 #: Rounds of judging by the neighbours' mean before any prior. With four, sharp details are doubted for good: 0.15 dB.

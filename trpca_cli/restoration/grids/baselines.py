@@ -112,11 +112,13 @@ def axis_of_missing_lines(problem: Problem) -> int | None:
     """The ordered axis along which whole lines or frames are missing, if they are much of what is."""
     if problem.mask is None:
         return None
-    mask = problem.mask.reshape(problem.lengths)
-    gaps = np.count_nonzero(problem.gaps)
-    lost = {axis: 1 - seen_lines(mask, axis).mean() for axis in long_ordered_axes(problem)}
+    # A line outside the domain, such as a map's row of land, is not missing.
+    mask, gaps = problem.mask.reshape(problem.lengths), problem.gaps.reshape(problem.lengths)
+    lost = {
+        axis: np.count_nonzero(gaps.compress(~seen_lines(mask, axis), axis)) for axis in long_ordered_axes(problem)
+    }
     axis = max(lost, key=lost.__getitem__, default=None)
-    return axis if axis is not None and lost[axis] * mask.size > gaps / 3 and lost[axis] < 1 else None
+    return axis if axis is not None and np.count_nonzero(gaps) / 3 < lost[axis] < mask.size else None
 
 
 class AcrossLines(Candidate):
