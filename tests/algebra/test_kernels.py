@@ -80,10 +80,20 @@ def test_weights_on_the_leading_values(shape, weight, leading):
     )
 
 
+@dtypes
 @pytest.mark.parametrize("side", [8, 50])
-def test_nan_is_reported_as_divergence(side):
+def test_nan_is_reported_as_divergence(side, dtype):
     with pytest.raises(FloatingPointError):
-        shrunk(SingularValueShrinker(), np.full((side, side), np.nan), 1.0)
+        shrunk(SingularValueShrinker(), np.full((side, side), np.nan, dtype), 1.0)
+
+
+@dtypes
+@pytest.mark.parametrize("shape", [(40, 6), (6, 40), (40, 60)])
+def test_the_degrees_of_freedom_are_those_of_the_last_result(shape, dtype):
+    matrix, shrinker = with_values(np.array([8, 4, 2, 1]), shape, dtype), SingularValueShrinker()
+    for threshold, rank in (1.5, 3), (20, 0):
+        assert_allclose(shrunk(shrinker, matrix, threshold), plain_shrink(matrix, threshold), atol=1e-4)
+        assert shrinker.degrees_of_freedom(shape) == rank * (sum(shape) - rank)
 
 
 @dtypes

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from scipy.linalg import cython_lapack
 
-from trpca_cli.algebra import lapack
+from trpca_cli.algebra import batched, lapack
 
 
 def test_a_table_with_wider_integers_is_not_called(monkeypatch):
@@ -29,3 +29,11 @@ def test_both_ways_solve_the_eigenproblem_in_the_arrays_precision(monkeypatch, i
     vectors = lapack.adjoint(rows)
     assert rows.dtype == dtype and (np.diff(values) < 0).all()
     np.testing.assert_allclose(matrix @ vectors, (metric @ vectors if has_metric else vectors) * values, atol=1e-3)
+
+
+@pytest.mark.parametrize("is_callable", sorted({False, lapack._IS_CALLABLE}))
+def test_both_ways_factorise_an_inverse(monkeypatch, is_callable):
+    monkeypatch.setattr(batched, "_IS_CALLABLE", is_callable)
+    wide = np.random.default_rng(0).normal(size=(3, 5, 9))
+    factors = batched.inverse_factors(wide @ wide.mT)
+    np.testing.assert_allclose(factors.mT @ factors, np.linalg.inv(wide @ wide.mT), atol=1e-12)

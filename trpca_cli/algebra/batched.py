@@ -4,12 +4,15 @@ import ctypes
 
 import numpy as np
 
-from trpca_cli.algebra.lapack import _integer, _routine
+from trpca_cli.algebra.lapack import _IS_CALLABLE, _integer, _routine
 from trpca_cli.algebra.parallel import blocks, parallel_map
 
 
 def inverse_factors(matrices: np.ndarray) -> np.ndarray:
     """Lower triangular F with FᵀF = A⁻¹, for each real positive definite A of a contiguous batch, in its place."""
+    if not _IS_CALLABLE:
+        matrices[...] = np.tril(np.linalg.inv(np.linalg.cholesky(matrices)))
+        return matrices
     order, info = _integer(matrices.shape[-1]), ctypes.c_int()
     prefix, status = "s" if matrices.dtype == np.float32 else "d", ctypes.byref(info)
     factorise, invert = _routine(f"{prefix}potrf", 5), _routine(f"{prefix}trtri", 6)

@@ -9,7 +9,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 from trpca_cli.algebra.lapack import adjoint, eigh, squared_norm, svd
 from trpca_cli.algebra.parallel import blocks, gram, matmul, parallel_map
 
-#: Slices with at most this many entries are decomposed in batches by the dense SVD.
+#: Slices with at most this many entries are decomposed in batches.
 SMALL_SLICE = 1024
 #: A Gram matrix resolves singular values down to √ε·‖A‖; thresholds within this factor of that need more digits.
 _GRAM_MARGIN = 8.0
@@ -50,7 +50,9 @@ class SingularValueShrinker:
     def __call__(self, spectrum: np.ndarray, threshold: float) -> None:
         count, size = len(spectrum), spectrum[0].size
         if size <= SMALL_SLICE:
-            parallel_map(lambda part: self._by_svd(spectrum[part], part.start, threshold), blocks(count, size, 1 << 14))
+            # In double precision, a Gram matrix resolves all that single precision holds.
+            shrink = self._by_grams if spectrum.real.dtype == np.float32 else self._by_svd
+            parallel_map(lambda part: shrink(spectrum[part], part.start, threshold), blocks(count, size, 1 << 14))
         else:
             parallel_map(lambda index: self.shrink(spectrum[index], index, threshold), range(count))
 
@@ -89,14 +91,27 @@ class SingularValueShrinker:
 
     def _by_svd(self, slices: np.ndarray, first: int, threshold: float) -> None:
         left, values, right = svd(slices)
-        values = self._all_lowered(values, first, threshold)
-        self._survivors.update(enumerate(np.count_nonzero(values, axis=1).tolist(), first))
-        np.matmul(left * values[:, None, :], right, out=slices)
+        np.matmul(left * self._all_lowered(values, first, threshold)[:, None, :], right, out=slices)
+
+    def _by_grams(self, slices: np.ndarray, first: int, threshold: float) -> None:
+        wide = slices if slices.shape[1] <= slices.shape[2] else slices.mT
+        work = wide.astype(np.result_type(wide, np.float64))
+        grams = work @ adjoint(work)
+        if not np.isfinite(grams).all():
+            raise FloatingPointError("the iterates are no longer finite")
+        squares, vectors = np.linalg.eigh(grams)
+        values = np.sqrt(np.maximum(squares[:, ::-1], 0))
+        lowered = self._all_lowered(values, first, threshold)
+        gains = np.divide(lowered, values, out=np.zeros_like(values), where=values > 0)
+        wide[...] = (vectors * gains[:, None, ::-1]) @ adjoint(vectors) @ work
 
     def _all_lowered(self, values: np.ndarray, first: int, threshold: float) -> np.ndarray:
         if self._kept is None and self._is_soft:
-            return np.maximum(values - threshold, 0)
-        return np.array([self._lowered(row, first + offset, threshold) for offset, row in enumerate(values)])
+            values = np.maximum(values - threshold, 0)
+        else:
+            values = np.array([self._lowered(row, first + offset, threshold) for offset, row in enumerate(values)])
+        self._survivors.update(enumerate(np.count_nonzero(values, axis=1).tolist(), first))
+        return values
 
     def shrink(self, matrix: np.ndarray, index: int, threshold: float) -> None:
         """Shrink slice `index` alone."""
@@ -104,7 +119,7 @@ class SingularValueShrinker:
         if not np.isfinite(norm):
             raise FloatingPointError("the iterates are no longer finite")
         if self._vanishes(norm, index, threshold):
-            matrix[...] = 0
+            matrix[...] = self._survivors[index] = 0
             return
         wide = matrix if matrix.shape[0] <= matrix.shape[1] else matrix.T
         is_real = index == 0 and wide.dtype.kind == "c" and not wide.imag.any()
