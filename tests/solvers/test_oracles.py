@@ -143,7 +143,10 @@ def test_tmac(oracle, variant, rank):
     assert distance(result.low_rank, case[f"L_{variant}"]) < SAME_ITERATION
 
 
-def test_bcpf(oracle):
+@pytest.mark.parametrize("is_definite", [True, False])
+def test_bcpf(oracle, monkeypatch, is_definite):
+    if not is_definite:
+        monkeypatch.setattr("trpca_cli.solvers.factorised.bcpf.inverse_factors", lambda each: np.linalg.cholesky(-each))
     case = oracle("bcpf")
     result = same_iteration(case, "bcpf", case["iters"], rank=int(case["max_rank"]))
     assert result.parameters["rank"] == case["rank"]

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator
 
 import numpy as np
 
+from trpca_cli.algebra.batched import inverse_factors
 from trpca_cli.algebra.parallel import blocks, parallel_map
 from trpca_cli.algebra.stacks import unfold
 from trpca_cli.algebra.truncation import leading_triplets
@@ -55,9 +56,15 @@ class _Posterior:
         size = len(self._precisions)
         rows, columns, places = _triangle(size)
         precision = np.multiply(sums, self._noise_precision, dtype=np.float64).take(places, axis=1)
-        covariance = np.linalg.inv(precision + np.diag(self._precisions))
+        precision += np.diag(self._precisions)
+        try:
+            factors = inverse_factors(precision.copy())
+            covariance = factors.mT @ factors
+        except np.linalg.LinAlgError:  # Rounding in the sums has outweighed the prior.
+            covariance = np.linalg.inv(precision)
         mean = self._noise_precision * (covariance @ projections[..., None])[..., 0]
-        return mean, covariance[:, rows, columns] + mean[:, rows] * mean[:, columns]
+        covariance += np.einsum("ir,is->irs", mean, mean)
+        return mean, covariance.reshape(len(mean), -1).take(rows * size + columns, axis=1)
 
     def _update(self, mode: int) -> list[np.ndarray]:
         """Update the rows of mode 0 or 1. The dear products for mode 1 also give the sums for mode 2, as returned."""
