@@ -83,8 +83,11 @@ def test_reductions(plant, solver, settings, simpler, simpler_settings):
     assert plant.rse(solved(solver, rank=3), expected) > 1e-3
 
 
-def test_mvetlc_with_unit_weights_reaches_the_convex_optimum(plant):
-    shape, lam, lam_tv = (5, 4, 3), 0.3, 0.03
+@pytest.mark.parametrize("lam_tv", [0.03, 0.3])
+@pytest.mark.parametrize("rows", [[slice(0, 5)], [slice(0, 1), slice(1, 3), slice(3, 5)]])
+def test_mvetlc_with_unit_weights_reaches_the_convex_optimum(plant, monkeypatch, lam_tv, rows):
+    monkeypatch.setattr("trpca_cli.solvers.admm.mvetlc.blocks", lambda *_: rows)
+    shape, lam = (5, 4, 3), 0.3
     observed = plant.outliers(plant.tensor(shape, 1) + 2, 0.15)
     slices = [cvxpy.Variable(shape[:2]) for _ in range(3)]
     circulant = cvxpy.bmat([[slices[(row - column) % 3] for column in range(3)] for row in range(3)])
@@ -102,4 +105,4 @@ def test_mvetlc_with_unit_weights_reaches_the_convex_optimum(plant):
         return nuclear_norm(ours) + lam_tv * variation + lam * np.abs(observed - ours).sum()
 
     assert reached() == pytest.approx(optimum, rel=5e-3)
-    assert reached(rho=1, mu=1, max_iter=3000, **TIGHT) == pytest.approx(optimum, rel=1e-6)
+    assert reached(rho=1, mu=1, max_iter=8000, **TIGHT) == pytest.approx(optimum, rel=1e-6)

@@ -32,6 +32,9 @@ from trpca_cli.solvers.problem import Problem
 class LowRankStep(ABC):
     """prox_f. It receives its argument and hands out its result in blocks of tubes."""
 
+    #: How many times as slowly μ must grow, for a step that is held near its last result.
+    lag = 1.0
+
     @abstractmethod
     def receive(self, part: slice, argument: np.ndarray) -> None: ...
 
@@ -233,9 +236,9 @@ class PenaltySolver(Solver):
     #: The penalty's growth per iteration. `auto` grows it quickly, but only while the estimate keeps up.
     rho: Annotated[float, Field(ge=1)] | Auto
 
-    def penalty(self, problem: Problem, vanishing_threshold: float) -> Penalty:
+    def penalty(self, problem: Problem, vanishing_threshold: float, lag: float = 1.0) -> Penalty:
         start = vanishing_threshold / 1.25 if self.mu == "auto" else 1 / (self.mu * problem.scale)
-        fastest = fastest_growth(self.tol, problem.observed_share, has_large_gaps(problem.mask))
+        fastest = 1 + (fastest_growth(self.tol, problem.observed_share, has_large_gaps(problem.mask)) - 1) / lag
         return Penalty(start or 1.0, None if self.rho == "auto" else self.rho, problem.dtype, fastest)
 
 
@@ -244,7 +247,7 @@ class AdmmSolver(PenaltySolver):
 
     def iterate(self, problem: Problem, driver: Driver, low_rank: LowRankStep, sparse: SparseStep) -> Estimate:
         iteration = _Iteration(problem, low_rank, sparse)
-        penalty = self.penalty(problem, low_rank.vanishing_threshold())
+        penalty = self.penalty(problem, low_rank.vanishing_threshold(), low_rank.lag)
         chosen = {"mu": 1 / (penalty.threshold * problem.scale)}
         driver.run(iteration.steps(penalty), self.tol, self.max_iter, iteration.low_rank)
         stack, outliers = iteration.finish()

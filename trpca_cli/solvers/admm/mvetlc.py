@@ -2,9 +2,10 @@
 
 import numpy as np
 
-from trpca_cli.algebra.differences import Smoother, add_difference_adjoint, difference
+from trpca_cli.algebra.differences import add_difference_adjoint, difference, laplacian_eigenvalues
 from trpca_cli.algebra.parallel import blocks, parallel_map
 from trpca_cli.algebra.shrinkage import SingularValueShrinker
+from trpca_cli.algebra.stacks import tubes
 from trpca_cli.algebra.truncation import largest_singular_value
 from trpca_cli.solvers.admm.epstnn import EPSTNN
 from trpca_cli.solvers.admm.iteration import LowRankStep, SpectralStep, StackStep
@@ -17,88 +18,81 @@ from trpca_cli.solvers.problem import Problem
 #: λ₁/λ₂ for three axes, shared out if there are more. An entry then has six neighbours, so from 1/6 on it would be
 #: cheaper to call every entry an outlier.
 _SMOOTHING = 0.02
-#: The smooth copy lags behind Z, so the penalty grows only as fast as it would for this share of `tol`.
-_TIGHTER = 0.3
 
 
 class SmoothStep(StackStep):
-    """Updates the low-rank Z and the differences Q, then Z's smooth copy D and the two multipliers that tie them."""
+    """The step of linearised ADMM: the differences' multipliers, then D, held near its last value.
 
-    def __init__(self, problem: Problem, shrinker: SingularValueShrinker, lam_tv: float) -> None:
+    The differences' penalty is `share` times μ. While that is small, D is hardly held back, and needs no linear solve.
+    """
+
+    def __init__(self, problem: Problem, shrinker: SingularValueShrinker, lam_tv: float, share: float) -> None:
         super().__init__(problem)
-        self._transform, self._shrinker, self._lam_tv = problem.transform, shrinker, lam_tv
+        self._transform, self._shrinker, self._lam_tv, self._share = problem.transform, shrinker, lam_tv, share
         shape = problem.split_shape
-        self._split, self._smooth = self.stack.reshape(shape), np.zeros(shape, problem.dtype)
-        #: What D and its differences are pulled towards. A scaled multiplier is its target less what D reached.
-        self._copy_target = np.zeros_like(self._smooth)
-        self._targets = {axis: np.zeros_like(self._smooth) for axis, length in enumerate(shape) if length > 1}
-        self._smoother = Smoother(self._smooth, range(len(shape)), 1)
-        self._rows = blocks(shape[-2], self.stack.size // shape[-2], 1 << 16)
+        self._result = np.zeros_like(self.stack)
+        self._split, self._last = self.stack.reshape(shape), self._result.reshape(shape)
+        #: Scaled by τ, by axis.
+        self._multipliers = {axis: np.zeros_like(self._last) for axis, length in enumerate(shape) if length > 1}
+        #: The weight of the last D, which must be at least `share`·‖∇‖².
+        self._inertia = share * sum(float(laplacian_eigenvalues(length).max()) for length in shape)
+        self.lag = max(1.0, self._inertia)
+        self._rows = blocks(shape[-2], self.stack.size // shape[-2], 1 << 15)
 
     def vanishing_threshold(self) -> float:
         return largest_singular_value(self._transform.forward(self.stack))
 
+    def block(self, part: slice) -> np.ndarray:
+        return tubes(self._result)[:, part].copy()
+
     def factors(self) -> TSVD:
-        return TSVD(self._transform.forward(self.stack), self._transform)
+        return TSVD(self._transform.forward(self._result), self._transform)
 
     def apply(self, penalty: Penalty) -> None:
-        pull = np.empty(self._split.shape, self._split.dtype)
-        parallel_map(lambda rows: self._average(rows, penalty), self._rows)
+        edges = parallel_map(lambda rows: self._pull(rows, penalty), self._rows)
+        for rows, edge in zip(self._rows, edges, strict=True):
+            self._split[..., rows.stop % self._split.shape[-2], :] += edge
         spectrum = self._transform.forward(self.stack)
-        self._shrinker(spectrum, penalty.threshold / 2)
-        self._transform.inverse(spectrum, out=self.stack)
-        del spectrum
-        parallel_map(lambda rows: self._pull(rows, penalty, pull[..., rows, :]), self._rows)
-        if (down := pull.ndim - 2) in self._targets:
-            add_difference_adjoint(pull, self._targets[down], down)
-        self._smooth = self._smoother(pull)
+        self._shrinker(spectrum, penalty.threshold / (1 + self._inertia))
+        self._transform.inverse(spectrum, out=self._result)
 
-    def _average(self, rows: slice, penalty: Penalty) -> None:
-        """Z's argument is the mean of what the data and D ask for. D's target becomes its multiplier."""
-        low_rank, smooth, target = (each[..., rows, :] for each in (self._split, self._smooth, self._copy_target))
-        target -= smooth
-        target *= penalty.ratio
-        low_rank += smooth
-        low_rank -= target
-        low_rank *= 0.5
-
-    def _pull(self, rows: slice, penalty: Penalty, pull: np.ndarray) -> None:
-        """Set the targets, and sum their pulls on D but for that between rows, which crosses the blocks."""
-        low_rank, smooth, target = (each[..., rows, :] for each in (self._split, self._smooth, self._copy_target))
-        target += smooth + penalty.relaxation * (low_rank - smooth)
-        pull[...], limit, down = target, self._lam_tv * penalty.threshold, pull.ndim - 2
-        for axis, targets in self._targets.items():
+    def _pull(self, rows: slice, penalty: Penalty) -> np.ndarray:
+        """Update these rows of the multipliers and of D's argument. Returns what the next row's argument must gain."""
+        down, limit, gain = self._last.ndim - 2, self._lam_tv * penalty.threshold, 1 / (1 + self._inertia)
+        last, argument = self._last[..., rows, :], self._split[..., rows, :]
+        scaled, pull, edge = self._share * last, self._inertia * last, np.zeros((), last.dtype)
+        for axis, multipliers in self._multipliers.items():
+            multiplier, work = multipliers[..., rows, :], difference(scaled, axis)
             if axis == down:
-                gradient = self._smooth[..., np.arange(rows.start + 1, rows.stop + 1) % targets.shape[down], :] - smooth
-            else:
-                gradient = difference(smooth, axis)
-            multiplier = penalty.ratio * (targets[..., rows, :] - gradient)
-            slack = (gradient - multiplier).clip(-limit, limit)
-            slack += multiplier
-            slack *= penalty.relaxation
-            multiplier += gradient
-            target = np.subtract(multiplier, slack, out=targets[..., rows, :])
-            if axis != down:
-                add_difference_adjoint(pull, target, axis)
+                following = self._last[..., rows.stop % self._last.shape[down], :]
+                work[..., -1, :] = self._share * following - scaled[..., -1, :]
+            earlier = penalty.ratio * multiplier
+            work += earlier
+            work.clip(-limit, limit, out=multiplier)
+            earlier -= 2 * multiplier  # The new multiplier, extrapolated and negated.
+            add_difference_adjoint(pull, earlier, axis)
+            if axis == down:
+                pull[..., 0, :] -= earlier[..., -1, :]
+                edge = gain * earlier[..., -1, :]
+        argument += pull
+        argument *= gain
+        return edge
 
 
 class MVETLC(EPSTNN):
-    memory = 13
+    memory = 11
     memory_per_axis = 1
 
     #: λ₁, the weight of total variation. `lam` is λ₂.
     lam_tv: NonNegative | Auto
-
-    def penalty(self, problem: Problem, vanishing_threshold: float) -> Penalty:
-        slower = self.model_copy(update={"tol": _TIGHTER * self.tol}) if self.lam_tv else self
-        return EPSTNN.penalty(slower, problem, vanishing_threshold)
 
     def _lam_tv(self, problem: Problem, lam: float) -> float:
         return _SMOOTHING * (3 / len(problem.lengths)) * lam if self.lam_tv == "auto" else self.lam_tv
 
     def low_rank_step(self, problem: Problem, shrinker: SingularValueShrinker, lam: float) -> LowRankStep:
         lam_tv = self._lam_tv(problem, lam)
-        return SmoothStep(problem, shrinker, lam_tv) if lam_tv else SpectralStep(problem, shrinker)
+        # Penalties in the ratio of the weights let both multipliers reach their bounds equally soon.
+        return SmoothStep(problem, shrinker, lam_tv, lam_tv / lam) if lam_tv else SpectralStep(problem, shrinker)
 
     def solve(self, problem: Problem, driver: Driver) -> Estimate:
         estimate = super().solve(problem, driver)
