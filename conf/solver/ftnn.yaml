@@ -9,4 +9,5 @@ defaults:
 name: ftnn
 filter: linear  # haar, linear or cubic
 levels: 1
+# mu=auto starts scattered gaps from an interpolation, and raises the first penalty to suit its error.
 # The authors' β = 1 on data in [0, 1] is mu=1 rho=1.

@@ -2,6 +2,7 @@
 
 import re
 
+import nibabel
 import numpy as np
 import pytest
 import skimage.data
@@ -49,3 +50,30 @@ def test_tmac_keeps_up_with_tnn_on_a_photograph_at_a_low_rate(plant, rate):
     mask = plant.scattered(truth.shape, rate)
     tmac, tnn = (plant.rse(recover(truth, solver, mask, threads=1).low_rank, truth) for solver in ("tmac", "tnn"))
     assert 20 * np.log10(tmac / tnn) < 1
+
+
+def test_tmac_fills_the_corner_of_a_cross_from_any_random_start(plant):
+    truth = np.outer(plant.rng.uniform(0.3, 1, 100), plant.rng.uniform(0.3, 1, 90))[..., None] * [1, 0.8, 0.6]
+    truth += 0.03 * plant.rng.standard_normal(truth.shape)
+    mask = plant.cross(truth.shape, 0.13, 0.8)
+    errors = [plant.rse(recover(truth, "tmac", mask, seed=seed, threads=1).low_rank, truth) for seed in range(12)]
+    assert max(errors) < 0.2
+
+
+def test_tmac_stops_when_it_fits_only_the_observations_exactly(plant, shared):
+    truth = nibabel.load(shared / "data/mri/heart_la_030.nii.gz").get_fdata()[78:178, 78:178, 30:46]
+    for _ in range(3):
+        result = recover(truth, "tmac", plant.scattered(truth.shape, 0.3), threads=1)
+        assert result.status is Status.CONVERGED and result.iterations <= 10
+
+
+def test_ftnn_comes_close_to_the_minimiser_on_few_samples_of_waves(plant):
+    time, place, line = np.ogrid[:24, :60, :16]
+    truth = sum(
+        np.sin(0.5 * time + dip * place + 0.2 * line + 2 * np.sin(place / 9 + dip * line)) for dip in (0.1, -0.3, 0.2)
+    )
+    mask = plant.scattered(truth.shape, 0.12)
+    minimiser = recover(truth, "ftnn", mask, mu=1, rho=1, tol=0, max_iter=400, threads=1).low_rank
+    ours = recover(truth, "ftnn", mask, threads=1).low_rank
+    # From zeros, the fit freezes at 1.6 times the minimiser's error.
+    assert plant.rse(ours, truth) < 1.25 * plant.rse(minimiser, truth)

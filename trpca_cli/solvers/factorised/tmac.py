@@ -19,9 +19,17 @@ from trpca_cli.solvers.search import Validation
 
 _LARGEST_RANK = 50
 #: Iterations without a gain on the held-out entries after which the ranks stop growing.
-_PATIENCE = 25
+_PATIENCE = 13
 #: Fewer are enough once no rank can grow.
-_PATIENCE_AT_LARGEST = 5
+_PATIENCE_AT_LARGEST = 3
+#: The share of its last change by which the search extrapolates the estimate. That takes under half of the iterations.
+_MOMENTUM = 0.6
+#: A mode's rank grows when an iteration leaves this share of its misfit.
+_STALL = 0.98
+#: Power iterations on a new direction. What a random one writes into the gaps stays there, and costs 0.3 to 5 dB.
+_POWER_STEPS = 4
+#: A relative error on held-out entries. Scans that are fitted exactly on the others stay at 0.04 or more.
+_NEARLY_EXACT = 0.02
 #: Observations on which each mode's misfit is measured. It only sets the weights and the pace.
 _MOST_SAMPLED = 200_000
 #: On colour photographs, keeping the colours' mode loses up to 10 dB at 0.6 observations a pixel, and gains 2 at 1.5.
@@ -62,6 +70,15 @@ class _Unfolding:
         else:
             matmul(right.T, left.T, out=self._matrix.T)
 
+    def leading_rows(self, rows: np.ndarray, basis: np.ndarray) -> np.ndarray:
+        """Turn `rows` towards the leading right singular vectors of the part that the orthonormal `basis` misses."""
+        for _ in range(_POWER_STEPS):
+            left = self.times_transposed(rows)
+            for _ in range(2):  # One projection leaves rounding errors along the far larger directions.
+                left -= basis @ (basis.T @ left)
+            rows = self.projected(np.linalg.qr(left)[0])
+        return rows
+
 
 class _Factorisations:
     def __init__(self, problem: Problem, factors: dict[int, np.ndarray], start: np.ndarray | None = None) -> None:
@@ -80,6 +97,7 @@ class _Factorisations:
         self.errors = dict.fromkeys(factors, math.inf)
         #: By mode, the two matrices whose product is its share of the estimate.
         self.terms: dict[int, tuple[np.ndarray, np.ndarray]] = {}
+        self._bases = {mode: np.empty((problem.lengths[mode], 0), data.dtype) for mode in factors}
         self._decreased: set[int] = set()
 
     def stack(self) -> np.ndarray:
@@ -97,7 +115,7 @@ class _Factorisations:
             basis, projected = basis @ turn, turn.T @ projected
         else:
             self._mixes[mode] = rotation.T * np.divide(1, values, out=np.zeros_like(values), where=present)
-        self.factors[mode] = projected
+        self.factors[mode], self._bases[mode] = projected, basis
         return basis, projected
 
     def step(self, decrease: bool = False) -> float:
@@ -135,6 +153,24 @@ class _Factorisations:
 
         return Unfoldings({mode: (left, reordered(right, mode)) for mode, (left, right) in self.terms.items()}, lengths)
 
+    def _new_rows(self, mode: int, rows: np.ndarray) -> np.ndarray:
+        return _Unfolding(self._spare, mode).leading_rows(rows, self._bases[mode])
+
+    def align(self) -> None:
+        """Before the first step, turn the factors towards the leading directions of the observations."""
+        self.factors = {mode: self._new_rows(mode, factor) for mode, factor in self.factors.items()}
+
+    def extrapolate(self, earlier: np.ndarray) -> None:
+        """Move the estimate on, away from the `earlier` one, which then takes the values that it had."""
+        now, before = self.estimate.ravel(), earlier.ravel()
+
+        def advance(part: slice) -> None:
+            change = _MOMENTUM * (now[part] - before[part])
+            before[part] = now[part]
+            now[part] += change
+
+        parallel_map(advance, blocks(now.size, entries=1 << 16))
+
     def grow(self, earlier_errors: dict[int, float], rng: np.random.Generator) -> bool:
         """Add directions to each mode whose fit has stopped improving. Returns whether any mode had room for more."""
         has_room = False
@@ -142,9 +178,11 @@ class _Factorisations:
             rank, rows = len(factor), self.estimate.size // factor.shape[1]
             room = min(_LARGEST_RANK, max(1, min(rows, factor.shape[1]) * 2 // 3)) - rank
             has_room |= room > 0
-            if room > 0 and self.errors[mode] > 0.99 * earlier_errors[mode]:
-                fresh = rng.standard_normal((min(room, max(1, rank // 4)), factor.shape[1])).astype(factor.dtype)
-                self.factors[mode] = np.linalg.qr(np.vstack([factor, fresh]).T)[0].T
+            if room > 0 and self.errors[mode] > _STALL * earlier_errors[mode]:
+                fresh = rng.standard_normal((min(room, max(1, rank // 4)), factor.shape[1]), np.float32)
+                stacked = np.vstack([factor, self._new_rows(mode, fresh.astype(factor.dtype, copy=False))])
+                stacked /= np.maximum(np.sqrt(np.vecdot(stacked, stacked)), np.finfo(stacked.dtype).tiny)[:, None]
+                self.factors[mode] = stacked
                 self._mixes.pop(mode, None)
         return has_room
 
@@ -216,21 +254,25 @@ class TMac(Solver):
         """The factors and estimate that did best on held-out entries, and how many more iterations they can take."""
         validation = Validation.of(problem)
         fit = _Factorisations(validation.training, factors)
-        best, stop = dict(fit.terms), None
+        fit.align()
+        best, waited, lowest = dict(fit.terms), 0, math.inf
 
         def steps() -> Iterator[float]:
-            nonlocal best, stop
-            lowest, waited, can_grow = math.inf, 0, True
+            nonlocal best, waited, lowest
+            can_grow, last = True, None
             while waited < (_PATIENCE if can_grow else _PATIENCE_AT_LARGEST):
                 earlier = dict(fit.errors)
                 residual = fit.step()
                 error, waited = validation.error(fit.estimate), waited + 1
-                if error < 0.998 * lowest:
+                if error < 0.996 * lowest:
                     lowest, waited, best = error, 0, dict(fit.terms)
                 yield residual
                 can_grow = fit.grow(earlier, problem.rng)
-            stop = 10
+                last = fit.estimate.copy() if last is None else last
+                fit.extrapolate(last)
 
         search.run(steps(), max(self.tol, 1e-3), self.max_iter)
         best = best or fit.terms
+        # Only a fit that is becoming exact on the held-out entries too gains from more than taking those in.
+        stop = None if waited < _PATIENCE_AT_LARGEST and lowest < _NEARLY_EXACT else 10
         return {mode: right for mode, (_, right) in best.items()}, fit.rebuilt(best), stop
