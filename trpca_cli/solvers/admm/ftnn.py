@@ -32,8 +32,8 @@ _FILTERS = {
 #: interpolation: at this many times `tol` if the excess is as large as the gaps, and at far less if it is small.
 _INEXACT = 400
 #: The first threshold's bound, over the start's error in each singular direction. A lower one freezes the estimate
-#: short of the minimiser: by 0.3 dB on a seismic survey, at a quarter of this.
-_REACH = 10
+#: short of the minimiser: by 0.2 dB more on a hyperspectral scene, at two thirds of this.
+_REACH = 15
 
 
 def framelet(name: str, levels: int, length: int) -> tuple[csr_array, csr_array, list[float]]:
