@@ -68,7 +68,7 @@ class FTNN(PenaltySolver):
 
     @property
     def memory(self) -> float:  # type: ignore[override]
-        return 3 + 2 * len(_FILTERS[self.filter]) * self.levels
+        return 5 + 2 * len(_FILTERS[self.filter]) * self.levels
 
     def solve(self, problem: Problem, driver: Driver) -> Estimate:
         estimate, seen = observations(problem)
