@@ -256,12 +256,13 @@ def _ran(entry: dict[str, object], command: str) -> bool:
 
 
 def write_page(folder: Path) -> None:
-    """Replace what stands between each `<!-- STUDY -->` and the next `<!-- end -->`."""
-    blocks = re.compile(r"<!-- (\w+) -->.*?<!-- end -->", re.DOTALL)
-    PAGE.write_text(
-        blocks.sub(lambda m: f"<!-- {m[1]} -->\n{section(folder, m[1])}\n<!-- end -->", PAGE.read_text("utf-8")),
-        "utf-8",
-    )
+    """For each study in the folder, replace what stands between its `<!-- STUDY -->` and the next `<!-- end -->`."""
+
+    def rewritten(block: re.Match[str]) -> str:
+        study = block[1]
+        return f"<!-- {study} -->\n{section(folder, study)}\n<!-- end -->" if (folder / study).exists() else block[0]
+
+    PAGE.write_text(re.sub(r"<!-- (\w+) -->.*?<!-- end -->", rewritten, PAGE.read_text("utf-8"), flags=re.S), "utf-8")
 
 
 def main() -> None:

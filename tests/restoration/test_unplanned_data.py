@@ -250,6 +250,15 @@ def stations(rng, length=2000, count=6):
     return weather + 0.3 * rng.standard_normal((length, count))
 
 
+def test_rows_of_land_are_not_taken_for_missing_lines():
+    rng = np.random.default_rng(0)
+    truth = field(rng, (48, 48, 8), (3, 3, 1))
+    gaps = field(rng, truth.shape, (3, 3, 0)) > 0.8
+    gaps[:20] = True
+    (scores,) = (note for note in repaired(truth, gaps, FILM).notes if "Each model" in note)
+    assert "smooth" in scores and "dips" not in scores
+
+
 @seeded
 def test_one_wide_cloud_is_not_validated_as_a_cross(rng):
     gaps = np.broadcast_to(

@@ -114,9 +114,7 @@ def axis_of_missing_lines(problem: Problem) -> int | None:
         return None
     # A line outside the domain, such as a map's row of land, is not missing.
     mask, gaps = problem.mask.reshape(problem.lengths), problem.gaps.reshape(problem.lengths)
-    lost = {
-        axis: np.count_nonzero(gaps.compress(~seen_lines(mask, axis), axis)) for axis in long_ordered_axes(problem)
-    }
+    lost = {axis: np.count_nonzero(gaps.compress(~seen_lines(mask, axis), axis)) for axis in long_ordered_axes(problem)}
     axis = max(lost, key=lost.__getitem__, default=None)
     return axis if axis is not None and np.count_nonzero(gaps) / 3 < lost[axis] < mask.size else None
 
