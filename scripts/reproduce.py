@@ -175,10 +175,10 @@ def phase_table(rows: pd.DataFrame, study: str) -> str:
     onwards = always.iloc[:, ::-1].cummin(axis=1).iloc[:, ::-1]
     least = onwards.idxmax(axis=1).where(onwards.any(axis=1)).unstack()
     lines = [[str(rank), *(f"{p:g}" for p in line)] for rank, line in least.iterrows()]
-    lost = ", ".join(f"{count} `{name}`" for name, count in won.loc[~won["won"], "status"].value_counts().items())
+    lost = ", ".join(f"`{name}` ({count})" for name, count in won.loc[~won["won"], "status"].value_counts().items())
     return (
-        f"{won['won'].sum()} of {len(won)} trials reach an RSE of {SUCCESS:g}. The others end as {lost}. "
-        "The least p from which on every trial succeeds:\n\n"
+        f"{won['won'].sum()} of {len(won)} trials reach an RSE of {SUCCESS:g}. The others end with the status {lost}. "
+        "Every trial succeeds at or above these values of p:\n\n"
         + markdown(["Rank", *(f"δ = {delta:g}" for delta in least.columns)], lines)
     )
 

@@ -37,7 +37,7 @@ def test_a_result_no_better_than_straight_lines_is_marked(run, smooth):
     done = run(f"{line} solver=tnn")
     psnr = 10 * np.log10(smooth.max() ** 2 / np.mean((lines - smooth) ** 2))
     assert done.row["obvious_gain"] == pytest.approx(done.row["psnr"] - psnr, abs=0.01)
-    assert "no better than the obvious fill" in done.row["notes"] and "no better" in done.out
+    assert "no better than baseline interpolation" in done.row["notes"] and "no better" in done.out
     good = run(f"{FILE} solver=tnn sampling.rate=0.6")
     assert good.row["obvious_gain"] > 0 and "no better" not in good.out
 

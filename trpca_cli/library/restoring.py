@@ -53,7 +53,7 @@ class Restored:
     suspects : pandas.DataFrame
         The entries flagged 2 or 3, worst first, with their expected values.
     errors : pandas.DataFrame
-        For each variable with gaps, the RMS error of a fill, beside that of straight lines and of the median.
+        For each variable with gaps, the RMS error of a fill, beside that of linear interpolation and of the median.
     notes : list of str
         What was done, and why.
     """

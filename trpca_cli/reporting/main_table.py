@@ -217,7 +217,7 @@ class _MainTable:
             notes.append(f"† Not every trial converged ({', '.join(statuses)}).")
         if poor := Counter(each.method for each in scored if each.poor_trials):
             counts = ", ".join(f"{method} {count}" for method, count in poor.items())
-            notes.append(f"Entries with a trial that was no better than the obvious fill: {counts}.")
+            notes.append(f"Entries with a trial that was no better than baseline interpolation: {counts}.")
         return notes
 
 

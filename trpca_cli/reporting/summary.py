@@ -156,7 +156,7 @@ class _Summary:
             if unsettled := sorted(statuses - {"converged", "skipped"}):
                 notes.append(f"† Not every trial converged ({', '.join(unsettled)}).")
             if any(each.poor_trials for each in self.configurations):
-                notes.append("‡ At least one trial was no better than the obvious fill.")
+                notes.append("‡ At least one trial was no better than baseline interpolation.")
         if source := self.experiment.get("source"):
             scale = " and ".join(dict.fromkeys(run.scale for run in results.runs))
             notes.append(f"{source} Ours ran at scale={scale} on the data named above, and on other hardware.")
@@ -242,7 +242,7 @@ def _status(each: Configuration) -> str:
     counts = Counter(each.values("status"))
     text = next(iter(counts)) if len(counts) == 1 else ", ".join(f"{n} {status}" for status, n in counts.items())
     some = f"{each.poor_trials} " * (each.poor_trials < len(each.records))
-    return text + f", but {some}no better than the obvious fill" * bool(each.poor_trials)
+    return text + f", but {some}no better than baseline interpolation" * bool(each.poor_trials)
 
 
 def _damage(configurations: list[Configuration]) -> str:

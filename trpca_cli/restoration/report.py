@@ -148,12 +148,10 @@ def _add_errors(
         )
         for row in sorted(rows, key=lambda row: -row.gaps)
     )
-    error = f"A fill's typical error (and that of straight lines or the median): {figures}."
+    error = f"A fill's typical error (and that of linear interpolation or the median): {figures}."
     if len(rows) > _MOST_NAMED:
         error = f"errors.csv has a fill's typical error for each of {len(rows):,} variables."
-        error += (
-            f" On average it is {np.mean(ratios):.2f} times that of straight lines or the median." if ratios else ""
-        )
+        error += f" On average it is {np.mean(ratios):.2f} times that of baseline interpolation." if ratios else ""
     method = (
         f"The typical error is an RMS error, estimated from {held:,} known values that were hidden from a second fit."
     )

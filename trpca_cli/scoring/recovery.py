@@ -18,7 +18,7 @@ NO_SSIM = (
     f"SSIM needs complete {SSIM_WINDOW} × {SSIM_WINDOW} windows in the frontal slices, and this reference has none."
 )
 Extremes = tuple[float, float]
-NO_BETTER = "The result is no better than the obvious fill: straight lines across the gaps, or else the median."
+NO_BETTER = "The result is no better than baseline interpolation: linear across the gaps, or else the median."
 
 
 def colours_last(tensor: np.ndarray, roles: Roles) -> np.ndarray:

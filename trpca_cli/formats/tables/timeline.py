@@ -55,7 +55,7 @@ def time_axis(name: str, times: Times, cells: Sequence[str]) -> Axis:
     if not is_even:
         widest = ends[np.diff(distinct).argmax()]
         jump = f"the longest is from {cells[order[widest - 1]]} to {cells[order[widest]]}"
-        notes.append(f"The steps of {name} are uneven ({jump}), so straight lines in true time are tried too.")
+        notes.append(f"The steps of {name} are uneven ({jump}), so interpolation in true time is tried too.")
     if skipped.any():
         after = cells[order[ends[skipped > 0][0] - 1]]
         notes.append(f"{name} skips steps ({skipped.sum():,}), first after {after}. They are gaps for the fit.")
