@@ -177,7 +177,13 @@ class Kriging:
         if deep and self._large_gaps:  # Started from the spectrum, deep patches lose up to 0.5 dB there.
             self.fit_patches(rng)
         if self._begins(_Stage.DEEP_PATCHES if deep else _Stage.PATCHES):
+            if not self.inliers:  # It belongs to another prior. Keeping all of it loses 0.04 dB.
+                self._scale_dual(0.5)
             self._run(PatchPrior(self._estimate, self.tubes, rng, deep), self._plan.patches, 4)
+
+    def _scale_dual(self, factor: float) -> None:
+        """v − z is τ times the dual variable."""
+        self._input += (factor - 1) * (self._input - self._estimate)
 
     def _begins(self, stage: _Stage) -> bool:
         """Each stage runs at most once, never after a later one, and only if there is time left."""
@@ -196,7 +202,11 @@ class Kriging:
                     gain = _WIDER * known if self._large_gaps else known
                     if step < opening:
                         gain *= (widest / gain) ** (1 - step / opening)
+                    earlier = prior.level
                     prior.learn(self._estimate, known, gain)
+                    # Unscaled, the estimate overshoots by 5 dB as τ falls. Scaled in full, wide holes fill too slowly.
+                    if opening and prior.level < earlier:
+                        self._scale_dual(math.sqrt(prior.level / earlier))
                 if self._driver.stops_for_time():
                     return
                 change = self._step(prior, gain, step - opening)

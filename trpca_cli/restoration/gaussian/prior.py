@@ -11,6 +11,8 @@ class Prior(ABC):
     uncertainty: float
     #: How many calls of `filter` it takes to apply every part of the prior once.
     turns = 1
+    #: The filter's τ, if the prior has only one.
+    level = 0.0
 
     @abstractmethod
     def learn(self, estimate: np.ndarray, known: float, passed: float) -> None:

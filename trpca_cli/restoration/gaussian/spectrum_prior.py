@@ -66,8 +66,8 @@ class SpectrumPrior(Prior):
         self._gain = np.empty_like(like)
         #: The variances at the knots, and those of the slices' means, which follow no spectrum.
         self._knots = self._means = np.empty(0)
-        #: τ for the posterior, and for the filter.
-        self._noise = self._level = 0.0
+        #: τ for the posterior.
+        self._noise = 0.0
         self._slices = blocks(depth, height * width, 1 << 16)
         self._panels = [
             (slices, slice(None), columns) for slices in self._slices for columns in blocks(width, height, 1 << 17)
@@ -128,7 +128,7 @@ class SpectrumPrior(Prior):
             self._means = self._smoothed(means + self._posterior(self._means))
         variances = self._sampled(self._knots)
         self._noise = noise_level(variances, known)
-        self._level = self._noise if passed == known else noise_level(variances, passed)
+        self.level = self._noise if passed == known else noise_level(variances, passed)
         self.uncertainty = self._noise * known
         parallel_map(self._set_gain, self._panels)
 
@@ -156,7 +156,7 @@ class SpectrumPrior(Prior):
         variances = self._rows @ (self._knots[panel[0]] @ self._columns[panel[2]].T)
         if panel[2].start == 0:
             variances[:, 0, 0] += self._means[panel[0]]
-        np.divide(variances, variances + self._level, out=self._gain[panel])
+        np.divide(variances, variances + self.level, out=self._gain[panel])
 
 
 def _principal_axes(stack: np.ndarray, lengths: tuple[int, ...], axis: int) -> np.ndarray:
