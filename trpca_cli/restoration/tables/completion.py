@@ -78,10 +78,9 @@ def select(table: Table, wanted: np.ndarray, power: float, driver: Driver) -> tu
     if len(held) < LEAST_HELD:
         return Ensemble.single(names[baseline]), "There are too few observations to compare models."
     plain = Residuals(raw, groups, variables, 1 / np.mean(1 / runs))
-    tamed, weights = _tamed(plain), np.zeros((2 * DEPTH_GROUPS, table.variables, len(names)))
-    kept = _worth_their_time(tamed, models, table.variables) if table.is_large else np.ones(len(names), bool)
-    weights[..., kept] = stacked_by_row(replace(tamed, errors=tamed.errors[:, kept]), table.variables)
-    weights = plain.preferring([baseline], weights, _CLEAR_GAIN, _JUDGED)
+    tamed, margins = _tamed(plain), np.array([model.margin for model in models[: len(names)]])
+    kept = worth_their_time(tamed, margins, table.variables) if table.is_large else np.ones(len(names), bool)
+    weights = plain.preferring([baseline], stacked_by_row(tamed, table.variables, kept), _CLEAR_GAIN, _JUDGED)
     fills = truth.ravel()[held] + np.sum(raw * weights[groups, variables], axis=1)
     calibration = judged.calibration(fills, truth.ravel()[held], variables, plain.run).tolist()
     return Ensemble(names, weights.tolist(), power=box_cox.power, calibration=calibration), _note(
@@ -109,9 +108,8 @@ def complete(table: Table, wanted: np.ndarray, ensemble: Ensemble, driver: Drive
     return values, blend_text(dict(zip(ensemble.models, (shares / total[:, None]).mean(axis=0), strict=True)))
 
 
-def _worth_their_time(residuals: Residuals, models: list[Model], variables: int) -> np.ndarray:
-    """On a large table, those that lower the error of the others by their margin, and those that cost nothing."""
-    margins = np.array([model.margin for model in models[: residuals.errors.shape[1]]])
+def worth_their_time(residuals: Residuals, margins: np.ndarray, variables: int) -> np.ndarray:
+    """The models that lower the error of the others by their margin, and those that cost nothing."""
     return (replace(residuals, errors=residuals.relative(variables)).pruned(margins, 0, 0) > 0) | (margins == 0)
 
 
@@ -135,13 +133,14 @@ def gap_groups(table: Table, gaps: np.ndarray) -> np.ndarray:
     return 2 * geometry_of(table).groups(seen, gaps) + ~seen.any(axis=1)[gaps // seen.shape[1]]
 
 
-def stacked_by_row(residuals: Residuals, variables: int) -> np.ndarray:
-    """Where a whole row is missing no other series can help, so such gaps and the others share no weights."""
-    weights = np.empty((2 * DEPTH_GROUPS, variables, residuals.errors.shape[1]))
+def stacked_by_row(residuals: Residuals, variables: int, kept: np.ndarray) -> np.ndarray:
+    """Weights for the `kept` models. Gaps in wholly missing rows, where no series can help, get their own."""
+    weights = np.zeros((2 * DEPTH_GROUPS, variables, len(kept)))
+    residuals = replace(residuals, errors=residuals.errors[:, kept])
     for is_whole in (0, 1):
         own = residuals.groups % 2 == is_whole
         evidence = residuals.among(own) if np.count_nonzero(own) >= LEAST_HELD else residuals
-        weights[is_whole::2] = evidence.stacked(2 * DEPTH_GROUPS, variables)[is_whole::2]
+        weights[is_whole::2, :, kept] = evidence.stacked(2 * DEPTH_GROUPS, variables)[is_whole::2]
     return weights
 
 

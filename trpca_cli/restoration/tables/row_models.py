@@ -6,6 +6,7 @@ from functools import partial
 from typing import Protocol, Self
 
 import numpy as np
+from sklearn import config_context
 from sklearn.impute import KNNImputer
 
 from trpca_cli.algebra.flanks import interpolated
@@ -15,9 +16,9 @@ from trpca_cli.restoration.quantities import natural_bounds
 from trpca_cli.restoration.stacking import Residuals
 from trpca_cli.restoration.tables.autoregression import Autoregression
 from trpca_cli.restoration.tables.box_cox import BoxCox, box_cox_of
-from trpca_cli.restoration.tables.completion import gap_groups, geometry_of, stacked_by_row
+from trpca_cli.restoration.tables.completion import gap_groups, geometry_of, stacked_by_row, worth_their_time
 from trpca_cli.restoration.tables.suspects import outlying
-from trpca_cli.restoration.tables.table import Table
+from trpca_cli.restoration.tables.table import LARGE_TABLE, Table
 from trpca_cli.restoration.validation import LEAST_HELD, Splitter, scattered
 
 #: Each fold learns from all rows but this share, and hides values in those. Folds end once they have hidden so many.
@@ -26,6 +27,10 @@ _FOLDS, _ENOUGH = 5, 20_000
 _SCATTERED = 0.1
 #: The most rows that are kept as neighbours, and how many fill a gap.
 _KEPT_ROWS, _NEIGHBOURS = 4000, 7
+#: The distances that are held at once. With scikit-learn's default, 100,000 rows took 2.6 GB.
+_DISTANCES_MB = 8
+#: On a large table the neighbours take most of the time, so they must save this share of the squared error.
+_NEIGHBOURS_MARGIN = 0.02
 #: The share of each variance that is added as a ridge, for tables with few rows for their columns.
 _SHRINKAGE = 0.15
 #: Rows of the past, and the most values in a window of them.
@@ -61,7 +66,8 @@ class _Neighbours:
         self._imputer.fit(table[:: len(table) // _KEPT_ROWS + 1])
 
     def fill(self, table: np.ndarray) -> np.ndarray:
-        return np.asarray(self._imputer.transform(table))
+        with config_context(working_memory=_DISTANCES_MB):
+            return np.asarray(self._imputer.transform(table))
 
 
 class _Regression:
@@ -177,7 +183,9 @@ def _stacked(table: Table, learners: dict[str, Callable[[np.ndarray], _Model]]) 
     order = np.arange(len(rows)) if table.ordered else rng.permutation(len(rows))
     parts: list[tuple[np.ndarray, ...]] = []
     for own in np.array_split(order, _FOLDS):
-        training, held = np.delete(rows, own, axis=0), np.flatnonzero(hidden[own])
+        training = np.delete(rows, own, axis=0)
+        own = own[: np.searchsorted(hidden[own].sum(axis=1).cumsum(), _ENOUGH) + 1]
+        held = np.flatnonzero(hidden[own])
         if len(held) and not np.isnan(training).all(axis=0).any() and sum(len(part[0]) for part in parts) < _ENOUGH:
             models = [learn(training) for learn in learners.values()]
             test = _table(np.where(hidden[own], np.nan, rows[own]), bool(table.ordered), rng)
@@ -188,4 +196,8 @@ def _stacked(table: Table, learners: dict[str, Callable[[np.ndarray], _Model]]) 
             np.equal(list(learners), "ridge") * 1.0, (2 * DEPTH_GROUPS, rows.shape[1], len(learners))
         )
     errors, groups, columns = map(np.concatenate, zip(*parts, strict=True))
-    return stacked_by_row(Residuals(errors, groups, columns, 1), rows.shape[1])
+    residuals, kept = Residuals(errors, groups, columns, 1), np.ones(len(learners), bool)
+    if rows.size > LARGE_TABLE:
+        margins = np.equal(list(learners), "neighbours") * _NEIGHBOURS_MARGIN
+        kept = worth_their_time(residuals, margins, rows.shape[1])
+    return stacked_by_row(residuals, rows.shape[1], kept)

@@ -173,7 +173,8 @@ class CrossSolver(Solver):
         start = ", from the interpolated start," if choice.start == "interpolated" else ""
         measure = "median relative error" if self.is_robust else "relative error"
         gradual = " Weak directions were admitted gradually." if choice.gradual else ""
-        return f"{model}{start} the {measure} on held-out rows was {choice.error:.2g}, where guessing their mean scores 1.{gradual}"
+        error = f"the {measure} on held-out rows was {choice.error:.2g}, where a constant scores 1"
+        return f"{model}{start} {error}.{gradual}"
 
 
 def _rounding(problem: Problem) -> float:
