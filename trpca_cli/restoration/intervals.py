@@ -26,8 +26,9 @@ _NORMAL_WIDTH = float(ndtri((1 + COVERAGE) / 2))
 _NEAR, _FAR = 3, 13
 #: With fewer errors for each term than this, the model would only fit their noise. The last terms go first.
 _ERRORS_PER_TERM = 15
-#: The usual weights of the first terms, over 126 crops of six data sets, and how many hidden gaps they count as.
-_PRIOR, _PRIOR_GAPS = (0, 0.6, 0.2, 0.4, 0.3), 4
+#: The usual weights of the first terms, and of the distances along each axis that follow them, over 126 crops of six
+#: data sets and fields under real clouds. They count as so many hidden gaps.
+_PRIOR, _PRIOR_DISTANCE, _PRIOR_GAPS = (0, 0.4, 0, 0.3, 0.3), 0.2, 4
 #: A variable's own mean error counts as much as the overall one once it rests on this many.
 _FEW = 5
 #: An error counts as at most this many times the model's, so that a wild value decides nothing.
@@ -146,13 +147,15 @@ class Intervals:
         run: float,
         separate_gaps: float,
         tilt: float,
+        ordered_axes: int,
     ) -> Self:
         """From the fields of `HeldOut`."""
         sizes, terms = np.abs(errors) + 1e-12, terms.astype(np.float64)
         lowest, highest = np.quantile(terms, [0.002, 0.998], axis=0)
         terms = terms.clip(lowest, highest)
         used = int(np.clip(len(sizes) // _ERRORS_PER_TERM, 1, terms.shape[1]))
-        weights = _gamma_regression(terms, sizes, separate_gaps, used)
+        prior = np.r_[_PRIOR, [_PRIOR_DISTANCE] * ordered_axes, np.zeros(terms.shape[1])][: terms.shape[1]]
+        weights = _gamma_regression(terms, sizes, prior, separate_gaps, used)
         ratios, index_factors = sizes / np.exp(terms @ weights), []
         for index in indices.T:
             own = (np.bincount(index, ratios.clip(max=_LARGEST_RATIO)) + _FEW) / (np.bincount(index) + _FEW)
@@ -197,7 +200,9 @@ def _conformal(ratios: np.ndarray, run: float = 1) -> float:
     return float(np.quantile(ratios, min(1.0, COVERAGE * (1 + run / len(ratios))), method="higher"))
 
 
-def _gamma_regression(terms: np.ndarray, sizes: np.ndarray, separate_gaps: float, used: int) -> np.ndarray:
+def _gamma_regression(
+    terms: np.ndarray, sizes: np.ndarray, prior: np.ndarray, separate_gaps: float, used: int
+) -> np.ndarray:
     """Weights for which exp(terms · weights) is the mean size, by Fisher scoring. The first term is constant.
 
     Only the first `used` weights are learned.
@@ -207,7 +212,6 @@ def _gamma_regression(terms: np.ndarray, sizes: np.ndarray, separate_gaps: float
     # A ridge keeps terms that hardly vary, or do so only between a few gaps, from taking large weights.
     ridge = (0.003 + _PRIOR_GAPS / separate_gaps) * len(terms) * (np.arange(len(centres)) > 0)
     inverse = np.linalg.inv((centred.T @ centred + np.diag(ridge))[:used, :used])
-    prior = np.pad(_PRIOR, (0, len(centres) - len(_PRIOR)))
     weights = np.r_[np.log(np.quantile(sizes / np.exp(centred @ prior), 0.7)), prior[1:]]
     for _ in range(12):
         misfits = np.minimum(sizes / np.exp(centred @ weights), _LARGEST_RATIO) - 1

@@ -206,7 +206,14 @@ def fit(evidence: list[Evidence], profile: Profile, method: Method) -> Plan:
             held.models, held.errors, held.weights, held.depths, held.quantities, held.run, profile
         )
     intervals = Intervals.calibrated(
-        errors, held.terms, held.depths, held.indices, held.run, held.separate_gaps, float(held.tilts.mean())
+        errors,
+        held.terms,
+        held.depths,
+        held.indices,
+        held.run,
+        held.separate_gaps,
+        float(held.tilts.mean()),
+        len(profile.geometry.axes),
     )
     widths = intervals.calibrated_widths(held.terms.T, held.depths, held.indices)
     stated = HeldOutErrors.of(held, errors, widths, profile) if by_solver else None
