@@ -44,6 +44,15 @@ class Flanks:
         length = self.shape[self.axis]
         return np.minimum(*(np.where(side > 0, side, length) for side in (self.back, self.ahead))).astype(np.float32)
 
+    def contrast(self, values: np.ndarray) -> np.ndarray:
+        """How much the two flanks differ. A lone flank is compared with the value as far beyond it."""
+        length, stride = self.shape[self.axis], math.prod(self.shape[self.axis + 1 :])
+        at = self.entries // stride % length
+        before = np.where(self.back > 0, at - self.back, np.minimum(at + self.ahead + self.ahead, length - 1))
+        after = np.where(self.ahead > 0, at + self.ahead, np.maximum(at - self.back - self.back, 0))
+        first, last = (values.ravel()[self.entries + (side % length - at) * stride] for side in (before, after))
+        return np.abs(last - first) * (self.back + self.ahead > 0)
+
     def line(
         self, values: np.ndarray, coordinates: np.ndarray | None = None, turn: np.ndarray | None = None
     ) -> np.ndarray:

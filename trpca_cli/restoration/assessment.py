@@ -1,7 +1,7 @@
 """How good the fills are: hide observations that resemble the gaps, fill them again, and compare."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, fields, replace
 from typing import Self
 
@@ -14,6 +14,7 @@ from trpca_cli.restoration.block import Block
 from trpca_cli.restoration.correction import SOLVER, plain_fills
 from trpca_cli.restoration.fitted import FittedModel
 from trpca_cli.restoration.intervals import Surroundings
+from trpca_cli.restoration.matching import FEW_GAPS, matched_folds
 from trpca_cli.restoration.monotone import in_order
 from trpca_cli.restoration.profile import Profile
 from trpca_cli.restoration.tables.sampling import shortest_sample
@@ -32,10 +33,8 @@ _LARGE = 2_000_000
 _SLABS, _THINNEST = 6, 24
 #: Times the median roughness.
 _UNEVEN = 4
-#: An error that rests on fewer separate gaps is only a rough guide. Further folds cover up to so many entries.
-FEW_GAPS, _MOST_FOLDS, _AFFORDABLE = 8, 4, 1_500_000
-#: Such a fold is drawn up to so many times, until its mean depth exceeds the real gaps' by under this share.
-_DRAWS, _ALIKE = 4, 0.1
+#: Further folds make up for few gaps, while they cover no more than so many entries.
+_MOST_FOLDS, _AFFORDABLE = 4, 1_500_000
 #: Tables up to this size are quickly fitted again, until a typical variable has this many hidden gaps.
 _SMALL_TABLE, _GAPS_EACH = 30_000, 40
 #: The standard errors, and the usual deviations, from which fills lie higher or lower than chance has it.
@@ -107,10 +106,11 @@ def hold_out(
         regions = _slabs(block, gaps, profile, model.is_table)
     is_sampled = model is not None and model.is_table and gaps[regions[0]].size < gaps.size
     shares = gaps_by_stratum(profile.geometry, ~np.isnan(block.observed), gaps)[2] if is_sampled else None
-    for _ in range(np.clip(_AFFORDABLE // gaps.size, 1, _MOST_FOLDS) if solver.adapts else 1):
-        parts += filter(
-            None, (_fold(block.part(at), gaps[at], first[at], profile, solver, fill, rng, shares) for at in regions)
-        )
+    count = int(np.clip(_AFFORDABLE // gaps.size, 1, _MOST_FOLDS)) if solver.adapts else 1
+    draws = [_folds(block.part(at), gaps[at], first[at], profile, solver, rng, shares, count) for at in regions]
+    for folds in zip(*draws, strict=False):
+        for at, fold in zip(regions, folds, strict=True):
+            parts += filter(None, [_refilled(block.part(at), fold, gaps[at], first[at], profile, solver, fill)])
         if parts and _is_enough(HeldOut.joined(parts), gaps.size, profile):
             break
     return HeldOut.joined(parts) if parts else None
@@ -127,25 +127,33 @@ def _is_enough(held: HeldOut, size: int, profile: Profile) -> bool:
     )
 
 
-def _fold(
+def _folds(
     block: Block,
     gaps: np.ndarray,
     first: np.ndarray,
     profile: Profile,
     solver: Solver,
-    fill: Fill,
     rng: np.random.Generator,
     shares: np.ndarray | None,
-) -> HeldOut | None:
+    count: int,
+) -> Iterator[Fold]:
     """If the block is a sample, `shares` are those of the whole's gaps in each stratum."""
-    observed, shape = block.observed, block.shape
-    seen, fixed = ~np.isnan(observed), [] if solver.needs_cross else variable_axes(profile.roles)
+    seen, fixed = ~np.isnan(block.observed), [] if solver.needs_cross else variable_axes(profile.roles)
     strides = _whole_cycles(block, gaps, profile) | dict.fromkeys(fixed, 0)
     splitter = Splitter(profile.geometry, strides, enough=_ENOUGH, least=LEAST_HELD * bool(fixed))
-    held = _like_a_cross(seen, gaps, solver, rng) if solver.needs_cross else None
-    fold = _matched_fold(splitter, seen, gaps, rng) if held is None else splitter.fold(held, seen)
-    fold = fold if shares is None else splitter.fold(fold.held, seen, shares)
-    if not 0 < len(fold.entries) < np.count_nonzero(seen):
+    if solver.needs_cross:
+        folds = iter([splitter.fold(_like_a_cross(seen, gaps, solver, rng), seen)])
+    else:
+        values = np.nan_to_num(np.where(seen, block.observed, first) / profile.units_over(seen.shape))
+        folds = matched_folds(splitter, values, seen, gaps, rng, count)
+    return folds if shares is None else (splitter.fold(fold.held, seen, shares) for fold in folds)
+
+
+def _refilled(
+    block: Block, fold: Fold, gaps: np.ndarray, first: np.ndarray, profile: Profile, solver: Solver, fill: Fill
+) -> HeldOut | None:
+    observed, shape = block.observed, block.shape
+    if not 0 < len(fold.entries) < np.count_nonzero(observed == observed):
         return None
     training = np.where(fold.held, observed.dtype.type(np.nan), observed)
     estimate = np.where(np.isnan(training), fill(replace(block, observed=training)), training)
@@ -179,24 +187,6 @@ def _fold(
         around.indices,
         _tilt(first, gaps, fills[SOLVER], variables, profile, separate) * ones,
     )
-
-
-def _matched_fold(splitter: Splitter, seen: np.ndarray, gaps: np.ndarray, rng: np.random.Generator) -> Fold:
-    """A few wide gaps may land on an edge or beside a real one, and lie deeper than any. Those are drawn again."""
-    folds, geometry = [splitter.split(seen, gaps, rng)], splitter.geometry
-    if gaps.size > _AFFORDABLE or not (gaps.any() and len(folds[0].entries)) or folds[0].separate_gaps >= FEW_GAPS:
-        return folds[0]
-
-    def depth(known: np.ndarray, entries: np.ndarray) -> float:
-        depths = geometry.depths(geometry.flanks(known, entries), len(entries))
-        return float(np.log(depths).mean()) if len(entries) else math.inf
-
-    real = depth(seen, np.flatnonzero(gaps))
-    excesses = [depth(seen & ~folds[0].held, folds[0].entries) - real]
-    while excesses[-1] > _ALIKE and len(folds) < _DRAWS:
-        folds.append(splitter.split(seen, gaps, rng))
-        excesses.append(depth(seen & ~folds[-1].held, folds[-1].entries) - real)
-    return folds[int(np.argmin(np.abs(excesses)))]
 
 
 def _whole_cycles(block: Block, gaps: np.ndarray, profile: Profile) -> dict[int, int]:

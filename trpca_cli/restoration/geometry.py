@@ -58,13 +58,30 @@ class Geometry:
             precision = sum(one.precision for one in flanks) / np.float32(len(flanks))
             return 2 / np.maximum(precision, 1 / max(flanks[0].shape[axis] for axis in self.axes))
         precision, lone = np.ones(count, np.float32), np.float32(1)
-        for variogram, one in zip(self.variograms, flanks, strict=True):
-            lags = np.arange(1, max(one.shape[one.axis], 2))
-            correlations = 1 - np.exp(np.interp(np.log2(lags), range(len(variogram)), np.log(variogram)))
-            gains = np.r_[0, correlations**2 / (1 - correlations**2)].astype(np.float32)
+        for one in flanks:
+            gains = self._gains(one)
             precision += gains[one.back] + gains[one.ahead]
             lone += 2 * gains[1]
         return np.divide(lone, precision, out=precision).clip(1)
+
+    def contrasts(self, flanks: list[Flanks], values: np.ndarray, count: int) -> np.ndarray:
+        """How much each entry's flanks differ, along the axes that tell most about it."""
+        sums, totals = np.zeros((2, count), np.float32)
+        for one in flanks:
+            gains = self._gains(one)
+            weights = gains[one.back] + gains[one.ahead]
+            sums += weights * one.contrast(values)
+            totals += weights
+        return np.divide(sums, totals, out=sums, where=totals > 0)
+
+    def _gains(self, flanks: Flanks) -> np.ndarray:
+        """The precision that one flank adds, by its distance; 0 stands for none."""
+        lags = np.arange(1, max(flanks.shape[flanks.axis], 2))
+        if not self.variograms:
+            return np.r_[0, 1 / lags].astype(np.float32)
+        variogram = self.variograms[self.axes.index(flanks.axis)]
+        correlations = 1 - np.exp(np.interp(np.log2(lags), range(len(variogram)), np.log(variogram)))
+        return np.r_[0, correlations**2 / (1 - correlations**2)].astype(np.float32)
 
     def is_helped(self, seen: np.ndarray, entries: np.ndarray) -> np.ndarray:
         """Whether another series was observed at the place of each of these gaps."""

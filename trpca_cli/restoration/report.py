@@ -8,8 +8,8 @@ import numpy as np
 
 from trpca_cli.flags import Flag
 from trpca_cli.notes import Detail, Headline
-from trpca_cli.restoration.assessment import FEW_GAPS
 from trpca_cli.restoration.held_out_errors import VariableError
+from trpca_cli.restoration.matching import FEW_GAPS
 from trpca_cli.restoration.pipeline import Plan, WholeRun
 from trpca_cli.restoration.profile import Profile
 from trpca_cli.restoration.stacking import blend_text

@@ -67,7 +67,11 @@ class SpikeCounts:
             return ""
         if self.spikes > _MOST * self.calm:
             return "but that is most of them, as under a flashing light"
-        if self.near_misses > _NEAR_MISSES * self.spikes:
+        # Several heights are tried, and at one of them a few dozen stars may have few near misses by chance.
+        if (
+            self.near_misses + 2 * math.sqrt(self.near_misses) * (self.caution is Caution.WARY)
+            > _NEAR_MISSES * self.spikes
+        ):
             return "but most only just do, as real detail does"
         # Only this spares a field of stars, or a table of counts, in which 3% are spikes. `chance` is three deviations.
         chance = 3 * math.sqrt(self.background / (8 * self.spikes))

@@ -42,7 +42,7 @@ class Model:
 def models_for(table: Table) -> list[Model]:
     """The cheap ones first, since time may run out."""
     shape, (length, series) = table.values.shape, table.rows.shape
-    ordered, folded, has_rank = table.ordered > 0, table.ordered > 1, len(shape) > 1 and min(length, series) > 2
+    ordered, folded = table.ordered > 0, table.ordered > 1
     crowded = table.is_wide and series > 4 * length
     offers = [
         (True, Model("median", _median, untransformed=True, margin=0)),
@@ -53,7 +53,7 @@ def models_for(table: Table) -> list[Model]:
             Model("regression", lambda table, driver: regressed(table, driver, 0)[0]),
         ),
         (ordered and not crowded, Model("autoregression", lambda table, driver: regressed(table, driver, _ORDER)[0])),
-        (ordered and not folded, Model("autoregression-own", _each_alone)),
+        (ordered and (not folded or series == 1), Model("autoregression-own", _each_alone)),
         (folded and series > 1, Model("regression-cycles", _on_the_usual_cycle)),
         (
             table.values.size >= 3 * len(table.cycles) ** 2 / 4,
@@ -61,7 +61,7 @@ def models_for(table: Table) -> list[Model]:
         ),
         (series > 1 and not ordered and table.variables == 1, Model("additive", _additive, untransformed=True)),
         (ordered, Model("gp", _gaussian_process)),
-        (has_rank and len(shape) == 2, Model("lowrank", _low_rank)),
+        (len(shape) == 2 and min(shape) > 2, Model("lowrank", _low_rank)),
         (len(shape) > 2, Model("lrtc", partial(_truncated_norm, theta=_PUBLISHED_THETA, power=1), True, _SLOW)),
         (len(shape) > 2, Model("lrtc-roots", partial(_truncated_norm, theta=_THETA, power=0.5), True, _SLOW)),
     ]

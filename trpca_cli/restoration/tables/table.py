@@ -116,6 +116,7 @@ def _table_axes(lengths: tuple[int, ...], declared: Roles, found: Roles) -> list
     if len(axes) > 2 and not (ordered and all(declared[axis] in (Role.ITEM, Role.VARIABLE) for axis in series)):
         return None
     is_map = is_imagery(tuple(role for role in declared if role is not Role.VARIABLE))
-    is_column = len(axes) == 1 and found[axes[0]] is not Role.VARIABLE
+    is_folded = len(axes) == 2 and all(declared[axis] is Role.TIME for axis in axes)
+    is_column = is_folded or (len(axes) == 1 and found[axes[0]] is not Role.VARIABLE)
     is_table = (series and len(axes) > 1 and not is_map and Role.COLOUR not in declared) or is_column
     return ordered + series if is_table else None
