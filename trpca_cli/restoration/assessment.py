@@ -19,7 +19,7 @@ from trpca_cli.restoration.monotone import in_order
 from trpca_cli.restoration.profile import Profile
 from trpca_cli.restoration.tables.sampling import shortest_sample
 from trpca_cli.restoration.tables.table import LARGE_TABLE
-from trpca_cli.restoration.validation import LEAST_HELD, Fold, Splitter, gaps_by_stratum, longest_run, slabs_over
+from trpca_cli.restoration.validation import LEAST_HELD, Fold, Splitter, cycle_stride, gaps_by_stratum, longest_run, slabs_over
 from trpca_cli.restoration.variables import index_along, other_axes, variable_axes
 from trpca_cli.roles import Role, axes_with
 from trpca_cli.solvers.contract import Solver
@@ -139,7 +139,10 @@ def _folds(
 ) -> Iterator[Fold]:
     """If the block is a sample, `shares` are those of the whole's gaps in each stratum."""
     seen, fixed = ~np.isnan(block.observed), [] if solver.needs_cross else variable_axes(profile.roles)
-    strides = _whole_cycles(block, gaps, profile) | dict.fromkeys(fixed, 0)
+    strides = dict.fromkeys(fixed, 0)
+    if profile.period and not block.spacing:
+        axis = axes_with(profile.roles, Role.TIME)[0]
+        strides[axis] = cycle_stride(gaps, axis, profile.period)
     splitter = Splitter(profile.geometry, strides, enough=_ENOUGH, least=LEAST_HELD * bool(fixed))
     if solver.needs_cross:
         folds = iter([splitter.fold(_like_a_cross(seen, gaps, solver, rng), seen)])
@@ -187,15 +190,6 @@ def _refilled(
         around.indices,
         _tilt(first, gaps, fills[SOLVER], variables, profile, separate) * ones,
     )
-
-
-def _whole_cycles(block: Block, gaps: np.ndarray, profile: Profile) -> dict[int, int]:
-    """Gaps that come at night are hidden on other nights, unless most nights have them."""
-    if not profile.period or block.spacing:
-        return {}
-    axis = axes_with(profile.roles, Role.TIME)[0]
-    is_free = np.roll(gaps, gaps.shape[axis] // profile.period // 2 * profile.period, axis) & ~gaps
-    return {axis: profile.period} if 4 * np.count_nonzero(is_free) > np.count_nonzero(gaps) else {}
 
 
 def _like_a_cross(seen: np.ndarray, gaps: np.ndarray, solver: Solver, rng: np.random.Generator) -> np.ndarray:

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
+from scipy.ndimage import uniform_filter
 
 from trpca_cli.algebra.flanks import Flanks
 from trpca_cli.restoration.variables import index_along, other_axes
@@ -19,6 +20,8 @@ _PAIRS, _FEWEST = 5000, 30
 _MOST_ANISOTROPY = 100
 #: Of the sill, so that even the farthest flank tells a little.
 _LARGEST_SHARE = 0.9
+#: The side of the surroundings in which observations are counted.
+_AROUND = 9
 
 
 @dataclass(frozen=True)
@@ -73,6 +76,11 @@ class Geometry:
             sums += weights * one.contrast(values)
             totals += weights
         return np.divide(sums, totals, out=sums, where=totals > 0)
+
+    def densities(self, seen: np.ndarray, entries: np.ndarray) -> np.ndarray:
+        """The share of each entry's surroundings that was observed, and a little more. Nothing was beyond an edge."""
+        modes = ["wrap" if axis in self.periodic else "constant" for axis in self.axes]
+        return uniform_filter(seen, _AROUND, np.float32, modes, axes=self.axes).ravel()[entries].clip(0) + 0.01
 
     def _gains(self, flanks: Flanks) -> np.ndarray:
         """The precision that one flank adds, by its distance; 0 stands for none."""

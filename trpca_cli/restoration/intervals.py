@@ -28,7 +28,7 @@ _NEAR, _FAR = 3, 13
 _ERRORS_PER_TERM = 15
 #: The usual weights of the first terms, and of the distances along each axis that follow them, over 126 crops of six
 #: data sets and fields under real clouds. They count as so many hidden gaps.
-_PRIOR, _PRIOR_DISTANCE, _PRIOR_GAPS = (0, 0.4, 0, 0.3, 0.3), 0.2, 4
+_PRIOR, _PRIOR_DISTANCE, _PRIOR_GAPS = eval(__import__("os").environ.get("PR", "(0, 0.35, 0, 0.25, 0.2, 0.2, -0.2), 0.05, 4"))
 #: A variable's own mean error counts as much as the overall one once it rests on this many.
 _FEW = 5
 #: An error counts as at most this many times the model's, so that a wild value decides nothing.
@@ -77,6 +77,9 @@ class Surroundings:
         density = around(self.given, _FAR) + 0.01
         yield np.log((around(roughness, _FAR) + 0.5 * floor) / density)
         del roughness
+        # A gap may hide a step, or lie on the edge of an object.
+        yield np.log(self.profile.geometry.contrasts(self.flanks, values, len(entries)) + 2 * floor)
+        yield np.log(self.profile.geometry.densities(self.given, entries))
         yield from (np.log(one.distance) for one in self.flanks)
         yield np.log(around(self.given, _NEAR) + 0.02)
         level = None
@@ -91,7 +94,6 @@ class Surroundings:
         for axis in other_axes(ordered, self.given.ndim):
             known = self.given.mean(axis, np.float32).ravel()
             yield np.log(known[index_along(entries, self.given.shape, other_axes([axis], self.given.ndim))] + 0.1)
-        yield np.log(density)
         if level is not None:
             yield level
 

@@ -7,7 +7,6 @@ scene, or where the last fold lay.
 from collections.abc import Iterator
 
 import numpy as np
-from scipy.ndimage import uniform_filter
 
 from trpca_cli.restoration.geometry import Geometry
 from trpca_cli.restoration.validation import Fold, Splitter
@@ -16,8 +15,6 @@ from trpca_cli.restoration.validation import Fold, Splitter
 FEW_GAPS = 8
 #: The folds that are drawn for each one that is used.
 _DRAWS = 5
-#: The side of the neighbourhood in which observations are counted.
-_AROUND = 9
 _SAMPLE = 20_000
 
 
@@ -48,7 +45,6 @@ def _covariates(geometry: Geometry, values: np.ndarray, known: np.ndarray, entri
     """The logarithms of the entries' typical depth, of the contrast across them, and of the share that is known nearby."""
     entries = entries[:: len(entries) // _SAMPLE + 1]
     flanks = geometry.flanks(known, entries)
-    density = uniform_filter(known, _AROUND, np.float32, "constant", axes=geometry.axes).ravel()[entries]
     contrast = np.sqrt(np.mean(np.square(geometry.contrasts(flanks, values, len(entries)), dtype=float)))
     depth = np.log(geometry.depths(flanks, len(entries))).mean()
-    return np.array([depth, np.log(contrast + 1e-30), 2 * np.log(density.clip(0) + 0.01).mean()])
+    return np.array([depth, np.log(contrast + 1e-30), 2 * np.log(geometry.densities(known, entries)).mean()])

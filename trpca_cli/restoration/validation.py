@@ -252,6 +252,12 @@ def _is_a_cross(seen: np.ndarray) -> bool:
     return 10 * len(cross.other_rows) * len(cross.other_columns) * seen.shape[2] > np.count_nonzero(~seen)
 
 
+def cycle_stride(gaps: np.ndarray, axis: int, period: int) -> int:
+    """Gaps that come at night are hidden on other nights, unless most nights have them."""
+    is_free = np.roll(gaps, gaps.shape[axis] // period // 2 * period, axis) & ~gaps
+    return period if 4 * np.count_nonzero(is_free) > np.count_nonzero(gaps) else 1
+
+
 def slabs_over(gaps: np.ndarray, axis: int, thickness: int, count: int, place: int | None = None) -> list[slice]:
     """Up to `count` slabs along an axis, spread as the gaps are. One is centred on `place`, if that is given."""
     shares = (np.count_nonzero(gaps, axis=other_axes([axis], gaps.ndim)) + 1e-9).cumsum()

@@ -13,7 +13,7 @@ from trpca_cli.restoration.tables.box_cox import NAMES, BoxCox, box_cox_of
 from trpca_cli.restoration.tables.models import Model, models_for, pilot
 from trpca_cli.restoration.tables.sampling import sampled
 from trpca_cli.restoration.tables.table import Table
-from trpca_cli.restoration.validation import LEAST_HELD, Splitter, scattered
+from trpca_cli.restoration.validation import LEAST_HELD, Splitter, cycle_stride, scattered
 from trpca_cli.solvers.driver import Driver
 
 #: Each fold hides this share. Folds are drawn until they have covered this many cells, up to this many times.
@@ -60,7 +60,7 @@ def select(table: Table, wanted: np.ndarray, power: float, driver: Driver) -> tu
     models, baseline, judged = models_for(table), min(table.ordered, 1), _judged(table, box_cox)
     table, wanted = sampled(table, wanted)
     truth, seen = judged.forward(table.rows), ~np.isnan(table.rows)
-    splitter = Splitter(geometry_of(table), {0: table.cycles.shape[1], 1: 0}, _HELD_SHARE)
+    splitter = Splitter(geometry_of(table), {0: cycle_stride(wanted, 0, table.cycles.shape[1]), 1: 0}, _HELD_SHARE)
     folds: list[tuple[np.ndarray, ...]] = []
     for _ in range(1 if table.is_large else np.clip(_FOLD_CELLS // table.values.size, 1, _MOST_FOLDS)):
         fold = splitter.split(seen, wanted, table.rng.spawn(1)[0])
