@@ -211,8 +211,9 @@ def _tilt(
     hidden, filled = fills / np.take(profile.units, variables), first.ravel()[real] / np.take(profile.units, own)
     sizes = np.bincount(variables, minlength=count)
     centres = np.bincount(variables, hidden, count) / np.maximum(sizes, 1)
-    lead, variance = np.mean((filled - centres[own]) * (sizes[own] > 0)), np.mean((hidden - centres[variables]) ** 2)
-    chance = _SURE * math.sqrt(variance * (1 + len(fills) / len(real)) / separate)
+    leads, variance = (filled - centres[own]) * (sizes[own] > 0), np.mean((hidden - centres[variables]) ** 2)
+    # A few hidden gaps in a calm place understate how much levels vary.
+    lead, chance = leads.mean(), _SURE * math.sqrt(max(variance, leads.var()) * (1 + len(fills) / len(real)) / separate)
     is_sure = variance > 0 and abs(lead) > max(chance, _NOTABLE) and not any(profile.quantities.turns)
     return float(lead / math.sqrt(variance)) if is_sure else 0.0
 

@@ -42,9 +42,9 @@ def matched_folds(
 
 
 def _covariates(geometry: Geometry, values: np.ndarray, known: np.ndarray, entries: np.ndarray) -> np.ndarray:
-    """The logarithms of the entries' typical depth, of the contrast across them, and of the share that is known nearby."""
+    """Logarithms of these gaps' depth, of the contrast across them, and of the squared density around them."""
     entries = entries[:: len(entries) // _SAMPLE + 1]
     flanks = geometry.flanks(known, entries)
-    contrast = np.sqrt(np.mean(np.square(geometry.contrasts(flanks, values, len(entries)), dtype=float)))
-    depth = np.log(geometry.depths(flanks, len(entries))).mean()
-    return np.array([depth, np.log(contrast + 1e-30), 2 * np.log(geometry.densities(known, entries)).mean()])
+    contrast = np.linalg.norm(geometry.contrasts(flanks, values, len(entries)).astype(float)) / len(entries) ** 0.5
+    depths, densities = geometry.depths(flanks, len(entries)), geometry.densities(known, entries)
+    return np.array([np.log(depths).mean(), np.log(contrast + 1e-30), 2 * np.log(densities).mean()])
