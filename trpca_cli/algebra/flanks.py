@@ -1,7 +1,7 @@
 """The nearest observations on each side of a gap along an axis, and straight lines between them."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
@@ -43,6 +43,19 @@ class Flanks:
         """To the nearer flank, or the axis's length if there is none."""
         length = self.shape[self.axis]
         return np.minimum(*(np.where(side > 0, side, length) for side in (self.back, self.ahead))).astype(np.float32)
+
+    def in_usual_steps(self, positions: np.ndarray) -> Self:
+        """With distances as far as the indices' `positions` lie apart, up to the axis's length. They index nothing."""
+        steps, length = np.abs(np.diff(positions)), len(positions)
+        if not steps.any() or steps.max() < 1.5 * steps.min():
+            return self
+        places = positions / np.median(steps[steps > 0])
+        at = self.entries // math.prod(self.shape[self.axis + 1 :]) % length
+        back, ahead = (
+            np.rint(np.abs(places[at + sign * side] - places[at])).clip(1, length - 1).astype(side.dtype) * (side > 0)
+            for sign, side in ((-1, self.back), (1, self.ahead))
+        )
+        return replace(self, back=back, ahead=ahead)
 
     def contrast(self, values: np.ndarray) -> np.ndarray:
         """How much the two flanks differ. A lone flank is compared with the value as far beyond it."""

@@ -13,13 +13,21 @@ from trpca_cli.algebra.neighbourhoods import gap_depth
 from trpca_cli.restoration.block import Block
 from trpca_cli.restoration.correction import SOLVER, plain_fills
 from trpca_cli.restoration.fitted import FittedModel
-from trpca_cli.restoration.intervals import Surroundings
 from trpca_cli.restoration.matching import FEW_GAPS, matched_folds
 from trpca_cli.restoration.monotone import in_order
 from trpca_cli.restoration.profile import Profile
+from trpca_cli.restoration.surroundings import Surroundings
 from trpca_cli.restoration.tables.sampling import shortest_sample
 from trpca_cli.restoration.tables.table import LARGE_TABLE
-from trpca_cli.restoration.validation import LEAST_HELD, Fold, Splitter, cycle_stride, gaps_by_stratum, longest_run, slabs_over
+from trpca_cli.restoration.validation import (
+    LEAST_HELD,
+    Fold,
+    Splitter,
+    cycle_stride,
+    gaps_by_stratum,
+    longest_run,
+    slabs_over,
+)
 from trpca_cli.restoration.variables import index_along, other_axes, variable_axes
 from trpca_cli.roles import Role, axes_with
 from trpca_cli.solvers.contract import Solver
@@ -70,6 +78,9 @@ class HeldOut:
     def joined(cls, parts: list[Self]) -> Self:
         arrays = (np.concatenate([getattr(part, each.name) for part in parts]) for each in fields(cls)[1:])
         return cls(parts[0].models, *arrays)
+
+    def among(self, chosen: np.ndarray) -> "HeldOut":
+        return HeldOut(self.models, *(getattr(self, each.name)[chosen] for each in fields(self)[1:]))
 
     def thinned(self, most: int) -> "HeldOut":
         step = -(-len(self.values) // most)
@@ -163,8 +174,8 @@ def _refilled(
     is_known = np.isfinite(estimate.ravel()[fold.entries])
     if not len(entries := fold.entries[is_known]):
         return None
-    around = Surroundings.of(estimate, ~np.isnan(training), entries, profile)
-    fills = {SOLVER: estimate.ravel()[entries]} | plain_fills(training, around, block.coordinates, profile)
+    around = Surroundings.of(estimate, ~np.isnan(training), entries, profile, block.coordinates)
+    fills = {SOLVER: estimate.ravel()[entries]} | plain_fills(training, around)
     if solver.adapts:
         fills[SOLVER] = in_order(fills[SOLVER], entries, training, profile)
     truth, variables = observed.ravel()[entries].astype(float), profile.variables_at(entries, shape)

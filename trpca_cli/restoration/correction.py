@@ -8,12 +8,12 @@ import numpy as np
 from trpca_cli.algebra.flanks import shortest
 from trpca_cli.restoration.geometry import DEPTH_GROUPS, depth_groups
 from trpca_cli.restoration.interpolation import nearest
-from trpca_cli.restoration.intervals import Surroundings
 from trpca_cli.restoration.profile import Profile
 from trpca_cli.restoration.stacking import Ensemble, Residuals
+from trpca_cli.restoration.surroundings import Surroundings
 from trpca_cli.restoration.validation import LEAST_HELD
 from trpca_cli.restoration.variables import index_along, other_axes, variable_medians
-from trpca_cli.roles import Role
+from trpca_cli.roles import Role, axes_with
 
 SOLVER, MEDIAN, LINEAR = "solver", "median", "linear"
 #: A plain fill is delivered alone if the blend still has this much more squared error.
@@ -22,19 +22,14 @@ _TOLERATED = 0.1
 _SURE = 3
 
 
-def plain_fills(
-    observed: np.ndarray, around: Surroundings, coordinates: dict[int, np.ndarray], profile: Profile
-) -> dict[str, np.ndarray]:
-    """At the entries of `around`: each variable's median, and along each ordered axis straight lines and the mean."""
-    entries, shape = around.entries, observed.shape
+def plain_fills(observed: np.ndarray, around: Surroundings) -> dict[str, np.ndarray]:
+    """At the entries of `around`: each variable's median, straight lines along each ordered axis, and series' means."""
+    entries, shape, profile = around.entries, observed.shape, around.profile
     fills = {MEDIAN: variable_medians(observed, profile.roles).ravel()[profile.variables_at(entries, shape)]}
     turns = profile.quantities.turns_at(entries, shape)
     for flanks in around.flanks:
-        positions = coordinates.get(flanks.axis)
-        if positions is not None and (flanks.axis in profile.geometry.periodic or not _is_monotonic(positions)):
-            positions = None
-        fills[f"{LINEAR}-{flanks.axis + 1}"] = flanks.line(observed, positions, turns)
-    for axis in profile.geometry.axes or (0,):
+        fills[f"{LINEAR}-{flanks.axis + 1}"] = flanks.line(observed, around.positions.get(flanks.axis), turns)
+    for axis in sorted({*profile.geometry.axes, *axes_with(profile.roles, Role.ITEM)}) or [0]:
         with warnings.catch_warnings(action="ignore", category=RuntimeWarning):
             means = np.nanmean(observed, axis, float)
         fills[f"mean-{axis + 1}"] = means.ravel()[index_along(entries, shape, other_axes([axis], len(shape)))]
@@ -42,10 +37,6 @@ def plain_fills(
         axes = [axis for axis in profile.geometry.axes if axis not in profile.quantities.axes]
         fills["nearest"] = nearest(observed, ~np.isnan(observed), axes).ravel()[entries]
     return fills
-
-
-def _is_monotonic(positions: np.ndarray) -> bool:
-    return bool((np.diff(positions) >= 0).all() or (np.diff(positions) <= 0).all())
 
 
 def _classes(profile: Profile) -> np.ndarray:

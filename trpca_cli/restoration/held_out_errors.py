@@ -34,6 +34,8 @@ class HeldOutErrors:
     baseline: list[float]
     median: list[float]
     half_widths: list[float]
+    #: The share of the squared error that lay in intervals of no width, as a class far from any other has.
+    unforeseen: list[float]
     #: As in `Fold`.
     separate_gaps: float
 
@@ -61,13 +63,15 @@ class HeldOutErrors:
             baseline.tolist(),
             medians,
             widths,
+            np.square(size(errors * (half_widths == 0)) / np.maximum(size(errors), 1e-30)).tolist(),
             held.separate_gaps,
         )
 
     def difficulty(self, gaps: np.ndarray, squared_widths: np.ndarray) -> np.ndarray:
-        """For each variable, the width of the real gaps' intervals over that of the hidden values'."""
+        """For each variable, the real gaps' error over the hidden values', as their intervals tell it."""
         with np.errstate(invalid="ignore", divide="ignore"):
-            return np.nan_to_num(np.sqrt(squared_widths / gaps) / self.half_widths, nan=1, posinf=1)
+            ratios = np.nan_to_num(squared_widths / gaps / np.square(self.half_widths), nan=1, posinf=1)
+        return np.sqrt(self.unforeseen + np.subtract(1, self.unforeseen) * ratios)
 
     def for_the_gaps(
         self, names: list[str], units: list[float], gaps: np.ndarray, squared_widths: np.ndarray

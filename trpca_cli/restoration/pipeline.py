@@ -28,11 +28,12 @@ from trpca_cli.restoration.domain import find_outside, find_unobserved
 from trpca_cli.restoration.fitted import FittedModel
 from trpca_cli.restoration.held_out_errors import HeldOutErrors
 from trpca_cli.restoration.interpolation import baseline_fill
-from trpca_cli.restoration.intervals import Intervals, Surroundings
+from trpca_cli.restoration.intervals import Intervals
 from trpca_cli.restoration.monotone import in_order
 from trpca_cli.restoration.policy import Kind, Policy
 from trpca_cli.restoration.profile import Period, Profile
 from trpca_cli.restoration.stacking import Ensemble
+from trpca_cli.restoration.surroundings import Surroundings
 from trpca_cli.restoration.transforms import Solve, solve_transformed
 from trpca_cli.restoration.validation import regular_decimation
 from trpca_cli.roles import Roles, is_imagery
@@ -205,18 +206,8 @@ def fit(evidence: list[Evidence], profile: Profile, method: Method) -> Plan:
         correction, errors = choose_correction(
             held.models, held.errors, held.weights, held.depths, held.quantities, held.run, profile
         )
-    intervals = Intervals.calibrated(
-        errors,
-        held.terms,
-        held.depths,
-        held.indices,
-        held.run,
-        held.separate_gaps,
-        float(held.tilts.mean()),
-        len(profile.geometry.axes),
-    )
-    widths = intervals.calibrated_widths(held.terms.T, held.depths, held.indices)
-    stated = HeldOutErrors.of(held, errors, widths, profile) if by_solver else None
+    intervals = Intervals.calibrated(errors, held, profile)
+    stated = HeldOutErrors.of(held, errors, intervals.of_hidden(held, profile), profile) if by_solver else None
     return replace(plan, correction=correction, intervals=intervals, errors=stated)
 
 
@@ -233,17 +224,19 @@ def apply(plan: Plan, block: Block, method: Method, result: Result | None = None
     shares: dict[str, float] = {}
     if changed.any() and result.status is not Status.DIVERGED:
         entries, given = np.flatnonzero(changed), ~np.isnan(inliers) & ~changed
-        around = Surroundings.of(np.where(given, inliers, result.low_rank), given, entries, profile)
+        around = Surroundings.of(np.where(given, inliers, result.low_rank), given, entries, profile, block.coordinates)
         if method.solver.adapts and not result.denoised:
-            shares = _make_possible(values, inliers, around, plan, block.coordinates)
+            shares = _make_possible(values, inliers, around, plan)
         widths = plan.intervals.half_widths(around) if plan.intervals else np.full(len(entries), np.nan)
         is_fill, seen = flags.ravel()[entries] == Flag.FILLED, ~np.isnan(inliers)
         depths = around.depths[is_fill]
         if plan.intervals and is_fill.any() and (seen & changed).any():
             # Values that were replaced only for their misfit informed the fills, as they did the hidden values.
-            near = Surroundings.of(np.where(seen, inliers, result.low_rank), seen, entries[is_fill], profile)
+            near = Surroundings.of(
+                np.where(seen, inliers, result.low_rank), seen, entries[is_fill], profile, block.coordinates
+            )
             widths[is_fill], depths = plan.intervals.half_widths(near), near.depths
-        half_widths.ravel()[entries] = profile.quantities.out_to_levels(widths, values, entries, inliers)
+        half_widths.ravel()[entries] = widths
         far = int(np.count_nonzero(depths > 2 * plan.intervals.reach)) if plan.intervals else 0
     values[flags == Flag.EMPTY] = np.nan
     expected = (
@@ -255,13 +248,11 @@ def apply(plan: Plan, block: Block, method: Method, result: Result | None = None
     )
 
 
-def _make_possible(
-    values: np.ndarray, inliers: np.ndarray, around: Surroundings, plan: Plan, coordinates: dict[int, np.ndarray]
-) -> dict[str, float]:
+def _make_possible(values: np.ndarray, inliers: np.ndarray, around: Surroundings, plan: Plan) -> dict[str, float]:
     """In place: correct the fills, and move them to values that their quantities can take."""
     profile, fills, shares = plan.profile, values.ravel()[around.entries], dict[str, float]()
     if plan.correction:
-        plain = plain_fills(inliers, around, coordinates, profile)
+        plain = plain_fills(inliers, around)
         fills, shares = corrected(fills, plain, around, plan.correction, profile)
     fills = profile.quantities.possible(fills, around.entries, inliers)
     values.ravel()[around.entries] = in_order(fills, around.entries, inliers, profile)

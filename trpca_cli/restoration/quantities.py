@@ -111,17 +111,6 @@ class Quantities:
                 fills[chosen] = levels[np.searchsorted(levels[:-1] / 2 + levels[1:] / 2, fills[chosen])]
         return fills
 
-    def out_to_levels(
-        self, half_widths: np.ndarray, values: np.ndarray, entries: np.ndarray, observed: np.ndarray
-    ) -> np.ndarray:
-        """An interval that reaches over halfway to a level takes it in, since nothing lies between."""
-        if not any(self.is_discrete):
-            return half_widths
-        fills = values.ravel()[entries]
-        low, high = (self.possible(fills + side * half_widths, entries, observed) for side in (-1, 1))
-        is_discrete = np.take(self.is_discrete, index_along(entries, observed.shape, self.axes))
-        return np.where(is_discrete, np.maximum(half_widths, np.maximum(high - fills, fills - low)), half_widths)
-
 
 def _index(number: int, axes: tuple[int, ...], shape: tuple[int, ...]) -> Any:
     """Of one quantity, keeping every axis."""
