@@ -42,7 +42,7 @@ _SLABS, _THINNEST = 6, 24
 #: Times the median roughness.
 _UNEVEN = 4
 #: Further folds make up for few gaps, while they cover no more than so many entries.
-_MOST_FOLDS, _AFFORDABLE = 4, 1_500_000
+_MOST_FOLDS, _AFFORDABLE = 4, 2_500_000
 #: Tables up to this size are quickly fitted again, until a typical variable has this many hidden gaps.
 _SMALL_TABLE, _GAPS_EACH = 30_000, 40
 #: The standard errors, and the usual deviations, from which fills lie higher or lower than chance has it.

@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from trpca_cli.algebra.flanks import shortest
-from trpca_cli.restoration.geometry import DEPTH_GROUPS, depth_groups
+from trpca_cli.restoration.geometry import DEPTH_GROUPS, at_depths, depth_groups
 from trpca_cli.restoration.interpolation import nearest
 from trpca_cli.restoration.profile import Profile
 from trpca_cli.restoration.stacking import Ensemble, Residuals
@@ -75,7 +75,7 @@ def choose_correction(
         blends = np.where(is_discrete[:, None], np.eye(len(models))[misses.argmin(axis=1) * is_sure], blends)
     if (blends[..., 0] == 1).all():
         return None, errors[:, 0]
-    return Ensemble(models, blends.tolist()), np.sum(errors * blends[residuals.groups, residuals.variables], axis=1)
+    return Ensemble(models, blends.tolist()), np.sum(errors * at_depths(blends, depths, residuals.variables), axis=1)
 
 
 def corrected(
@@ -83,11 +83,12 @@ def corrected(
 ) -> tuple[np.ndarray, dict[str, float]]:
     """The solver's fills at the entries of `around`, blended with the plain ones; and each model's mean share."""
     shape, weights = around.values.shape, np.array(correction.weights)
-    at = depth_groups(around.depths), _classes(profile)[index_along(around.entries, shape, profile.quantities.axes)]
+    classes = _classes(profile)[index_along(around.entries, shape, profile.quantities.axes)]
     turns, blend, shares = profile.quantities.turns_at(around.entries, shape), fills.copy(), {}
     for number, name in enumerate(correction.models[1:], 1):
         if weights[..., number].any():
-            own, change = weights[..., number][at], np.nan_to_num(plain[name] - fills)
+            own = at_depths(weights[..., number, None], around.depths, classes)[:, 0]
+            change = np.nan_to_num(plain[name] - fills)
             blend += own * (change if turns is None else shortest(change, turns))
             shares[name] = float(own.mean())
     return blend, shares

@@ -104,6 +104,16 @@ def depth_groups(depths: np.ndarray) -> np.ndarray:
     return np.asarray(np.sum([depths >= edge for edge in DEPTH_EDGES], axis=0, dtype=np.int8))
 
 
+def at_depths(weights: np.ndarray, depths: np.ndarray, columns: np.ndarray) -> np.ndarray:
+    """Of groups × columns × models, a row for each entry. They pass smoothly from group to group, as fills must."""
+    middles = np.log([1, *DEPTH_EDGES]) + np.r_[0, [np.log(3) / 2] * len(DEPTH_EDGES)]
+    places = np.interp(np.log(depths), middles, range(DEPTH_GROUPS))
+    lower = np.minimum(places.astype(np.int8), DEPTH_GROUPS - 2)
+    rows = weights[lower, columns]
+    rows += (places - lower)[:, None] * np.diff(weights, axis=0)[lower, columns]
+    return rows
+
+
 def _variogram(observed: np.ndarray, axis: int) -> np.ndarray:
     """The squared mean distance between values at lags of 1, 2, 4, …, made to rise. NaN if no lag can be measured."""
     length, stride = observed.shape[axis], math.prod(observed.shape[axis + 1 :])

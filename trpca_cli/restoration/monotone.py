@@ -4,6 +4,7 @@ import numpy as np
 from scipy import ndimage
 
 from trpca_cli.algebra.flanks import interpolated
+from trpca_cli.restoration.identities import keep_identities
 from trpca_cli.restoration.profile import Profile
 from trpca_cli.restoration.variables import other_axes, variable_axes
 from trpca_cli.roles import Role, axes_with
@@ -14,7 +15,7 @@ _READINGS, _RESETS = 20, 0.02
 #: Of the counter's rise across a gap.
 _STRAY = 0.1
 #: The fewest rows that show one variable to stay below another, and the most variables that are compared.
-_ROWS, _VARIABLES = 50, 64
+_ROWS, _VARIABLES = 10, 64
 
 
 def in_order(fills: np.ndarray, entries: np.ndarray, observed: np.ndarray, profile: Profile) -> np.ndarray:
@@ -26,7 +27,10 @@ def in_order(fills: np.ndarray, entries: np.ndarray, observed: np.ndarray, profi
     values.ravel()[entries] = fills
     if len(variables) == 1 and observed.shape[variables[0]] == len(profile.quantities.turns) <= _VARIABLES:
         is_free = ~np.array(profile.quantities.is_discrete) & (np.array(profile.quantities.turns) == 0)
-        _keep_between(np.moveaxis(values, variables[0], -1), np.moveaxis(observed, variables[0], -1), is_free)
+        rows = np.moveaxis(values, variables[0], -1), np.moveaxis(observed, variables[0], -1)
+        keep_identities(*rows, is_free)
+        values.ravel()[entries] = profile.quantities.possible(values.ravel()[entries], entries, observed)
+        _keep_between(*rows, is_free)
     if len(times) == 1 and not any(profile.quantities.turns):
         values = _rising(values, observed, times[0], variables)
     return values.ravel()[entries]

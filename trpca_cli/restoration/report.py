@@ -117,9 +117,7 @@ def report_of_whole(
     share = sum(restoration.plain_shares.values())
     if share >= _NOTICEABLE:
         blend = blend_text({"models": 1 - share} | restoration.plain_shares)
-        notes.append(
-            Detail(f"On hidden values, plain fills beat the models, so the fills that are delivered are {blend}.")
-        )
+        notes.append(Detail(f"Plain fills did better on some hidden values, so the delivered fills are {blend}."))
     if restoration.far and totals.counts[Flag.FILLED]:
         notes.append(
             f"Fills that lie over twice as far from an observation as any value that was hidden: {restoration.far:,}. "

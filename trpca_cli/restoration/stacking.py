@@ -15,6 +15,8 @@ from trpca_cli.restoration.geometry import Geometry
 #: The pull toward the weights of a wider group, in held-out gaps. With whole days missing, a hundred gaps are few:
 #: without it the error on traffic counts rose by 2 to 3%.
 _PRIOR_GAPS = 100
+#: Whether the blend beats the baseline for most variables counts as this many hidden gaps of each.
+_OTHERS_GAPS = 4
 
 
 @dataclass(frozen=True)
@@ -116,11 +118,16 @@ class Residuals:
     def preferring(self, baselines: list[int], weights: np.ndarray, gain: float, fewest: int) -> np.ndarray:
         """A variable gets the best baseline alone, unless its blend saves this share of the squared error.
 
-        It must have the `fewest` held-out values for that.
+        It must have the `fewest` held-out values for that. If those lie in few gaps, the other variables have a say.
         """
         count = weights.shape[1]
         own, mixed = self.totals(count)[:, baselines], np.bincount(self.variables, self.blended(weights) ** 2, count)
-        is_plain = (np.bincount(self.variables, minlength=count) >= fewest) & ((1 - gain) * own.min(axis=1) <= mixed)
+        leads, sizes = (
+            np.log(own.min(axis=1) + 1e-300) - np.log(mixed + 1e-300),
+            np.bincount(self.variables, minlength=count),
+        )
+        usual, prior = np.median(leads[sizes > 0]).clip(-1, 1), _OTHERS_GAPS * self.run
+        is_plain = (sizes >= fewest) & ((sizes * leads + prior * usual) / (sizes + prior) <= -np.log1p(-gain))
         return np.where(is_plain[:, None], np.eye(weights.shape[2])[baselines][own.argmin(axis=1)], weights)
 
 

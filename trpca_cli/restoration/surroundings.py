@@ -10,8 +10,9 @@ from scipy.ndimage import uniform_filter
 from trpca_cli.algebra.flanks import Flanks, shortest
 from trpca_cli.algebra.order_statistics import sample
 from trpca_cli.restoration.profile import Profile
-from trpca_cli.restoration.variables import index_along, other_axes
+from trpca_cli.restoration.variables import index_along, other_axes, variable_axes
 from trpca_cli.roles import Role
+from trpca_cli.solvers.units import by_variable, some_rows
 
 #: The sides of the neighbourhoods: what lies beside an entry, and what lies around a hole.
 _NEAR, _FAR = 3, 13
@@ -78,9 +79,7 @@ class Surroundings:
         yield np.log(self.profile.geometry.densities(self.given, entries))
         yield from (np.log(one.distance) for one in self.flanks)
         yield np.log(around(self.given, _NEAR) + 0.02)
-        level = None
-        if len(self.profile.units) == 1:  # Counts and intensities scatter more the larger they are.
-            level = np.log((values.ravel()[entries] - float(np.quantile(sample(values), 0.001))).clip(0) + 0.05)
+        level = self._levels(values)
         # Detail that the colours, bands or frames do not share cannot be had from them.
         for axis in (axis for axis, role in enumerate(roles) if axis in ordered or role is Role.COLOUR):
             values -= np.roll(values, 1, axis)
@@ -90,8 +89,14 @@ class Surroundings:
         for axis in other_axes(ordered, self.given.ndim):
             known = self.given.mean(axis, np.float32).ravel()
             yield np.log(known[index_along(entries, self.given.shape, other_axes([axis], self.given.ndim))] + 0.1)
-        if level is not None:
-            yield level
+        yield level
+
+    def _levels(self, values: np.ndarray) -> np.ndarray:
+        """The logarithm of each height over its variable's floor. Counts scatter more the larger they are."""
+        columns = by_variable(values, variable_axes(self.profile.roles))
+        floors, medians = np.quantile(some_rows(columns), [0.001, 0.5], axis=0).astype(np.float32)
+        own = self.profile.variables_at(self.entries, values.shape) if len(floors) > 1 else [0]
+        return np.log(((values.ravel()[self.entries] - floors[own]).clip(0) + 0.05) / (medians - floors + 0.05)[own])
 
     @property
     def _is_helped(self) -> np.ndarray:

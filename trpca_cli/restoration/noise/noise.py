@@ -25,7 +25,7 @@ _PAIRED = 0.7
 _ALL_NOISE = 0.9
 #: Photons make thin, light shapes up to this many times as noisy as the dark around them. Print measures 6 and more.
 _GLOW = 4
-_NAMES = {"gaussian": "Gaussian noise", "rician": "Rician noise", "poisson": "photon noise"}
+_NAMES = {"gaussian": "Gaussian noise", "rician": "Rician noise", "poisson": "Poisson noise"}
 
 
 @dataclass(frozen=True)
@@ -125,7 +125,7 @@ class Noise:
     def describe(self, units: np.ndarray) -> str:
         low, middle, high = (f"{size:.3g}" for size in np.quantile(self.deviations * units, [0, 0.5, 1]))
         size = middle if low == high else f"{middle} (from {low} to {high} among the bands or variables)"
-        where = " at the mean brightness" * (self.kind == "poisson")
+        where = " at the mean level" * (self.kind == "poisson")
         return f"{_NAMES[self.kind]} with a standard deviation of {size}{where}, {self.strength:.1%} of the range"
 
     def remove(self, values: np.ndarray, trusted: np.ndarray, driver: Driver) -> None:

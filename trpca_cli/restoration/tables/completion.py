@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from trpca_cli.notes import Detail
-from trpca_cli.restoration.geometry import DEPTH_GROUPS, Geometry
+from trpca_cli.restoration.geometry import DEPTH_GROUPS, Geometry, at_depths, depth_groups
 from trpca_cli.restoration.quantities import shared_extremes
 from trpca_cli.restoration.stacking import Ensemble, Residuals, blend_text
 from trpca_cli.restoration.tables.box_cox import NAMES, BoxCox, box_cox_of
@@ -93,7 +93,9 @@ def complete(table: Table, wanted: np.ndarray, ensemble: Ensemble, driver: Drive
     box_cox, gaps = box_cox_of(table, ensemble.power), np.flatnonzero(wanted)
     judged, models = _judged(table, box_cox), {model.name: model for model in models_for(table)}
     weights = np.broadcast_to(ensemble.weights, (2 * DEPTH_GROUPS, table.variables, len(ensemble.models)))
-    shares = weights[gap_groups(table, gaps), gaps % table.variables]
+    depths, is_whole = _situations(table, gaps)
+    by_depth = weights.reshape(DEPTH_GROUPS, 2 * table.variables, -1)
+    shares = at_depths(by_depth, depths, is_whole * table.variables + gaps % table.variables)
     shares[:, shares.max(axis=0) < _NEGLIGIBLE] = 0
     fills, total = np.zeros(len(gaps)), np.zeros(len(gaps))
     for name, share in zip(ensemble.models, shares.T, strict=True):
@@ -127,10 +129,15 @@ def geometry_of(table: Table) -> Geometry:
     return Geometry((0,) if table.ordered else ())
 
 
-def gap_groups(table: Table, gaps: np.ndarray) -> np.ndarray:
+def _situations(table: Table, gaps: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """How deep each lies, and whether its whole row is missing."""
-    seen = ~np.isnan(table.rows)
-    return 2 * geometry_of(table).groups(seen, gaps) + ~seen.any(axis=1)[gaps // seen.shape[1]]
+    seen, geometry = ~np.isnan(table.rows), geometry_of(table)
+    return geometry.depths(geometry.flanks(seen, gaps), len(gaps)), ~seen.any(axis=1)[gaps // seen.shape[1]]
+
+
+def gap_groups(table: Table, gaps: np.ndarray) -> np.ndarray:
+    depths, is_whole = _situations(table, gaps)
+    return np.asarray(2 * depth_groups(depths) + is_whole)
 
 
 def stacked_by_row(residuals: Residuals, variables: int, kept: np.ndarray) -> np.ndarray:
