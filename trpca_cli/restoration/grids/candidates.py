@@ -4,6 +4,7 @@ import numpy as np
 
 from trpca_cli.restoration.gaussian.holes import has_holes
 from trpca_cli.restoration.gaussian.patch_prior import has_deep_patches
+from trpca_cli.restoration.gaussian.steering import can_steer
 from trpca_cli.restoration.grids.baselines import AcrossLines, Lines, Medians, WithinSlices
 from trpca_cli.restoration.grids.cache import FitCache
 from trpca_cli.restoration.grids.candidate import Candidate, Cost
@@ -17,7 +18,6 @@ from trpca_cli.roles import MOST_AXES, Role
 from trpca_cli.solvers.admm.lowrank import under_each_transform
 from trpca_cli.solvers.admm.lrtc import LRTC
 from trpca_cli.solvers.admm.tctv import TCTV
-from trpca_cli.solvers.holdout import has_large_gaps
 
 #: Below this many entries every model is tried, since that is cheap and the diagnosis is unsure.
 _SMALL = 20_000
@@ -76,20 +76,18 @@ class DeepPatches(Candidate):
 
 
 class PatchGroups(Candidate):
-    """It gains 0.5 to 1 dB on photographs for a third more time. On video it would double the time, on scans lose."""
+    """It gains up to 2.5 dB on photographs. On video the groups would double the time, and on scans lose."""
 
     name = "groups"
     cost = Cost.MEDIUM
     refines = Patches.name
 
     def applies(self, found: Diagnosis, cache: FitCache) -> bool:
-        roles = [role for role, length in zip(cache.problem.roles, cache.problem.lengths, strict=True) if length > 1]
-        is_picture = roles in ([Role.SPACE] * 2, [Role.SPACE] * 2 + [Role.COLOUR])
-        return is_picture and not has_large_gaps(cache.problem.mask)
+        return can_steer(cache.problem)
 
     def fit(self, cache: FitCache) -> np.ndarray:
         cache.kriging.fit_patches(cache.problem.rng)
-        return completed(cache.kriging, cache.problem, cache.driver, steps=6, thinned=2)
+        return completed(cache.kriging, cache.problem, cache.driver, steps=5, steer=True)
 
 
 def _may_have_low_rank(found: Diagnosis, cache: FitCache) -> bool:

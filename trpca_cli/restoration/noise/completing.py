@@ -11,6 +11,7 @@ import numpy as np
 from trpca_cli.algebra.lapack import squared_norm
 from trpca_cli.algebra.patch_groups import filter_groups
 from trpca_cli.restoration.gaussian.kriging import Kriging
+from trpca_cli.restoration.gaussian.steering import steered
 from trpca_cli.restoration.noise.filtering import Pass
 from trpca_cli.restoration.noise.layout import even_runs, find_layout
 from trpca_cli.solvers.driver import Driver
@@ -23,15 +24,21 @@ _STEP = 1.7
 _SETTLED = 3e-4
 #: The channels that share a patch.
 _JOINT = 4
+#: Steering has drawn the long edges, so small patches will do. Taking only every second of them loses 0.15 dB.
+_AFTER_STEERING = Pass(48, 1.5, 50)
 
 
-def completed(kriging: Kriging, problem: Problem, driver: Driver, steps: int, thinned: int) -> np.ndarray:
-    """A new stack that improves on `kriging`, which has been fitted to this arranged problem."""
+def completed(kriging: Kriging, problem: Problem, driver: Driver, steps: int, steer: bool = False) -> np.ndarray:
+    """A new stack that improves on `kriging`, which has been fitted to this arranged problem.
+
+    To `steer` first, the problem must pass `can_steer`.
+    """
     layout = find_layout(problem, problem.roles)
     if not (layout.is_ordered and problem.has_gaps and kriging.expected_error) or driver.stops_for_time():
         return kriging.estimate()
-    estimate, seen = layout.from_stack(kriging.estimate()), layout.from_stack(kriging.mask)
-    source, how = estimate.copy(), Pass(96 if len(layout.places) > 2 else 72, 1.5, 70, thinned)
+    estimate = layout.from_stack(steered(kriging.estimate(), kriging.mask, driver) if steer else kriging.estimate())
+    how = _AFTER_STEERING if steer else Pass(96 if len(layout.places) > 2 else 72, 1.5, 70, thinned=1)
+    source, seen = estimate.copy(), layout.from_stack(kriging.mask)
 
     def passes() -> Iterator[float]:
         for level in (kriging.expected_error * np.geomspace(*_LEVELS, steps)).tolist():

@@ -35,7 +35,7 @@ class Groups(Solver):
         if arranged.mask is not None:
             kriging = Kriging(stack, mask, Tubes.of(arranged), False, driver, Patches.configured().max_iter)
             kriging.fit_patches(problem.rng)
-            filled = kriging.estimate() if denoise else completed(kriging, arranged, driver, self.steps, thinned=1)
+            filled = kriging.estimate() if denoise else completed(kriging, arranged, driver, self.steps)
             stack = keeping_observations(filled, stack, mask, None).low_rank
         estimate = Estimate(stack, chosen={"denoise": denoise}, keeps_observations=True)
         if denoise:
