@@ -43,8 +43,8 @@ _SLABS, _THINNEST = 6, 24
 _UNEVEN = 4
 #: Further folds make up for few gaps, while they cover no more than so many entries.
 _MOST_FOLDS, _AFFORDABLE = 4, 2_500_000
-#: Tables up to this size are quickly fitted again, until a typical variable has this many hidden gaps.
-_SMALL_TABLE, _GAPS_EACH = 30_000, 40
+#: Tables up to this size are quickly fitted again, and each variable's error needs all the folds.
+_SMALL_TABLE = 30_000
 #: The standard errors, and the usual deviations, from which fills lie higher or lower than chance has it.
 _SURE, _NOTABLE = 4, 0.5
 
@@ -128,14 +128,11 @@ def hold_out(
 
 
 def _is_enough(held: HeldOut, size: int, profile: Profile) -> bool:
-    runs = np.bincount(held.variables, 1 / held.runs)
     is_small_table = size <= _SMALL_TABLE and Role.SPACE not in profile.roles
     # A few stars or edges may hold most of the squared error, and then it rests on those (Kish's effective number).
     squares = np.square(held.errors[:, 0] * held.weights**0.5)
     is_steady = squares.sum() ** 2 >= FEW_GAPS * held.run * np.square(squares).sum()
-    return (
-        held.separate_gaps >= FEW_GAPS and is_steady and not (is_small_table and np.median(runs[runs > 0]) < _GAPS_EACH)
-    )
+    return held.separate_gaps >= FEW_GAPS and is_steady and not is_small_table
 
 
 def _folds(

@@ -41,7 +41,7 @@ class HeldOutErrors:
 
     @classmethod
     def of(cls, held: HeldOut, errors: np.ndarray, half_widths: np.ndarray, profile: Profile) -> Self:
-        count, are_discrete = len(profile.units), any(profile.quantities.is_discrete)
+        count = len(profile.units)
 
         def size(amounts: np.ndarray) -> np.ndarray:
             squares, weights = (
@@ -52,18 +52,17 @@ class HeldOutErrors:
         median = held.errors[:, held.models.index(MEDIAN)]
         lines = [own for name, own in zip(held.models, held.errors.T, strict=True) if name.startswith(LINEAR)]
         baseline = np.min([size(np.where(np.isnan(own), median, own)) for own in lines or [median]], axis=0)
-        values, ours, medians, widths = (size(each).tolist() for each in (held.values, errors, median, half_widths))
-        runs = np.bincount(held.variables, 1 / held.runs, count)
         # That no hidden class was missed does not show that none can be (Laplace's rule of succession).
-        ours = np.where(np.equal(ours, 0) & are_discrete, medians / np.sqrt(runs + 2), ours).tolist()
+        least = size(median * (half_widths == 0)) / np.sqrt(np.bincount(held.variables, 1 / held.runs, count) + 2)
+        ours, unforeseen = np.maximum(size(errors), least), np.maximum(size(errors * (half_widths == 0)), least)
         return cls(
             np.bincount(held.variables, minlength=count).tolist(),
-            values,
-            ours,
+            size(held.values).tolist(),
+            ours.tolist(),
             baseline.tolist(),
-            medians,
-            widths,
-            np.square(size(errors * (half_widths == 0)) / np.maximum(size(errors), 1e-30)).tolist(),
+            size(median).tolist(),
+            size(half_widths).tolist(),
+            np.square(unforeseen / np.maximum(ours, 1e-30)).tolist(),
             held.separate_gaps,
         )
 
