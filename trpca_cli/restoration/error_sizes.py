@@ -20,6 +20,8 @@ _PRIOR, _PRIOR_DISTANCE, _PRIOR_GAPS = (0, 0.35, 0, 0.25, 0.2, 0.2, -0.2), 0.05,
 _FEW = 5
 #: An error counts as at most this many times the model's, so that a wild value decides nothing.
 _LARGEST_RATIO = 8
+#: Of the mean error. Exact fills, as of rain on dry days, would otherwise pull the model's logarithm down for ever.
+_FLOOR = 0.02
 
 
 @dataclass(frozen=True)
@@ -39,10 +41,20 @@ class ErrorSizes:
         terms = terms.clip(lowest, highest)
         used = int(np.clip(len(sizes) // ERRORS_PER_TERM, 1, terms.shape[1]))
         prior = np.r_[_PRIOR, [_PRIOR_DISTANCE] * ordered_axes, np.zeros(terms.shape[1])][: terms.shape[1]]
-        weights = _gamma_regression(terms, sizes, prior, held.separate_gaps, used)
-        ratios, index_factors = sizes / np.exp(terms @ weights), []
+        # One variable's errors may be a hundredth of another's, so the weights are learned within each.
+        counts = np.maximum(np.bincount(held.variables), 1)
+        levels, *centres = (np.bincount(held.variables, each) / counts for each in (sizes, *terms.T))
+        relative = sizes / levels[held.variables] + _FLOOR
+        centred = terms - np.transpose(centres)[held.variables]
+        centred[:, 0] = 1
+        weights = _gamma_regression(centred, relative, prior, held.separate_gaps, used)
+        ratios = np.minimum(relative / np.exp(centred @ weights), _LARGEST_RATIO)
+        intercepts = (np.log(levels + 1e-300) + weights[0] - weights[1:] @ centres[1:])[held.variables]
+        weights[0] = intercepts.mean()
+        ratios, index_factors = ratios * np.exp(intercepts - weights[0]), []
         for index in held.indices.T:
-            own = (np.bincount(index, ratios.clip(max=_LARGEST_RATIO)) + _FEW) / (np.bincount(index) + _FEW)
+            counts = np.bincount(index)
+            own = (np.bincount(index, ratios) / np.maximum(counts, 1)) ** (counts / (counts + _FEW))
             index_factors.append([*own.tolist(), 1.0])  # The last is for the indices that were not met.
             ratios = ratios / own[index]
         return cls(weights.tolist(), lowest.tolist(), highest.tolist(), index_factors)
@@ -58,20 +70,17 @@ class ErrorSizes:
 
 
 def _gamma_regression(
-    terms: np.ndarray, sizes: np.ndarray, prior: np.ndarray, separate_gaps: float, used: int
+    centred: np.ndarray, sizes: np.ndarray, prior: np.ndarray, separate_gaps: float, used: int
 ) -> np.ndarray:
     """Weights for which exp(terms · weights) is the mean size, by Fisher scoring. The first term is constant.
 
-    Only the first `used` weights are learned.
+    The others have mean 0. Only the first `used` weights are learned.
     """
-    centres = np.r_[0, terms[:, 1:].mean(axis=0)]
-    centred = terms - centres
     # A ridge keeps terms that hardly vary, or do so only between a few gaps, from taking large weights.
-    ridge = (0.003 + _PRIOR_GAPS / separate_gaps) * len(terms) * (np.arange(len(centres)) > 0)
+    ridge = (0.003 + _PRIOR_GAPS / separate_gaps) * len(sizes) * (np.arange(len(prior)) > 0)
     inverse = np.linalg.inv((centred.T @ centred + np.diag(ridge))[:used, :used])
     weights = np.r_[np.log(np.quantile(sizes / np.exp(centred @ prior), 0.7)), prior[1:]]
     for _ in range(12):
         misfits = np.minimum(sizes / np.exp(centred @ weights), _LARGEST_RATIO) - 1
         weights[:used] += inverse @ (misfits @ centred - ridge * (weights - prior))[:used]
-    weights[0] -= centres @ weights
     return weights

@@ -21,8 +21,6 @@ from trpca_cli.restoration.variables import index_along
 
 COVERAGE = 0.9
 _NORMAL_WIDTH = float(ndtri((1 + COVERAGE) / 2))
-#: Of the mean error. Exact fills, as of rain on dry days, would otherwise pull the model's logarithm down for ever.
-_FLOOR = 0.02
 
 
 @dataclass(frozen=True)
@@ -47,7 +45,7 @@ class Intervals:
         if misses and not is_discrete.all():
             errors, held = errors[~is_discrete], held.among(~is_discrete)
         sizes, depths = np.abs(errors) + 1e-12, held.depths
-        model = ErrorSizes.fitted(sizes + _FLOOR * sizes.mean(), held, len(profile.geometry.axes))
+        model = ErrorSizes.fitted(sizes, held, len(profile.geometry.axes))
         ratios = sizes / model.at(held.terms.T, held.indices)
         overall, groups, depth_factors = _conformal(ratios), depth_groups(depths), []
         for own in (ratios[groups == group] for group in range(DEPTH_GROUPS)):
