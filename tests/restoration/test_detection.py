@@ -1,6 +1,7 @@
 import runpy
 from pathlib import Path
 
+import imageio.v3 as iio
 import numpy as np
 import pytest
 from hypothesis import given, settings
@@ -176,3 +177,12 @@ def with_a_band_at(level):
 def test_a_restore_takes_no_crowd_of_real_features_for_impulses(scene, roles):
     values = scene(np.random.default_rng(0))
     np.testing.assert_array_equal(restore(values, roles.split(","), threads=1).data, values)
+
+
+@pytest.mark.parametrize("seed", [0, 5])
+def test_the_stars_of_a_crowded_field_with_gaps_are_not_taken_for_impulse_noise(shared, seed):
+    rng, sky = np.random.default_rng(seed), iio.imread(shared / "data/more/twomass_k.tif")
+    top, left, _ = (rng.integers(room + 1) for room in (*np.subtract(sky.shape, 160), 0))
+    crop = sky[top : top + 160, left : left + 160]
+    result = restore(np.where(rng.random(crop.shape) < 0.3, np.nan, crop), ["space", "space"])
+    assert Flag.REPLACED not in result.flags

@@ -214,7 +214,7 @@ def test_a_class_with_a_distant_code_is_no_outlier():
     assert np.array_equal(result.data[:, 0], codes) and not (result.flags == 3).any()
 
 
-def test_an_interval_for_levels_ends_on_one_that_it_nearly_reaches():
+def test_the_intervals_of_ratings_cover_them():
     rng = np.random.default_rng(0)
     truth = np.rint(3 + rng.normal(size=(500, 1)) + 0.6 * rng.normal(size=(500, 6))).clip(1, 5)
     result = repaired(truth, gaps := rng.random(truth.shape) < 0.1, ["item", "variable"])
@@ -334,3 +334,29 @@ def test_a_counters_fill_that_wanders_gives_way_to_a_straight_line():
     observed = np.where((counter > 40) & (counter < 60), np.nan, counter)
     wandering = counter + 8 * np.sin(counter) * np.isnan(observed)
     assert np.allclose(_rising(wandering, observed, 0, [1]), counter)
+
+
+@seeded
+def test_shares_still_sum_to_100_and_parts_to_their_total(rng):
+    shares, parts = 100 * rng.dirichlet([4, 3, 2], 60), rng.lognormal(2, 0.6, (60, 2))
+    truth, gaps = np.c_[shares, parts, parts.sum(axis=1)], np.zeros((60, 6), bool)
+    gaps[:8, :3] = gaps[8:14, 1:3] = gaps[14:20, 4:] = True
+    filled = repaired(truth, gaps, ["item", "variable"]).data
+    np.testing.assert_allclose(filled[:, :3].sum(axis=1), 100, rtol=1e-4)
+    np.testing.assert_allclose(filled[:, 3] + filled[:, 4], filled[:, 5], rtol=1e-4)
+
+
+@seeded
+def test_the_cumulative_claims_of_a_short_table_never_fall(rng):
+    truth = np.cumsum(rng.lognormal(8, 0.2, (24, 1)) * rng.gamma(30, 1 / 30, (24, 10)) * 0.6 ** np.arange(10), axis=1)
+    filled = repaired(truth, np.add.outer(range(24), range(10)) >= 24, ["item", "variable"]).data
+    assert (np.diff(filled) >= 0).all()
+
+
+@seeded
+def test_the_clipped_peaks_of_one_periodic_series_are_rebuilt(rng):
+    offsets = np.arange(2400)[:, None] - np.arange(100, 2400, 200)
+    truth = np.exp(-0.5 * (offsets / 10) ** 2) @ rng.permutation(np.geomspace(100, 3500, 12))[:, None]
+    truth += rng.normal(size=truth.shape)
+    result = repaired(truth, gaps := truth > 2000, SERIES, period=200)
+    assert rms((result.data - truth)[gaps]) < 0.2 * rms(truth[gaps] - 2000)

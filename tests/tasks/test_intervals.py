@@ -61,5 +61,5 @@ def test_large_data_are_rehearsed_on_slabs_that_stand_for_the_whole(run, monkeyp
     gaps = rng.random(truth.shape) < 0.3
     done, errors, widths = restore(run, truth, gaps, "data.roles=[space,space,space]")
     assert solved[0] == truth.size and 0 < sum(solved[1:]) < truth.size / 3
-    assert 0.85 < np.mean(errors[gaps] <= widths[gaps]) < 0.98
+    assert 0.85 < np.mean(errors[gaps] <= widths[gaps]) < 0.97
     assert 0.7 < done.row["holdout_rmse"] / np.sqrt(np.mean(errors[gaps] ** 2)) < 1.7
