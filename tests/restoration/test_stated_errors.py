@@ -65,7 +65,7 @@ def test_weights_pass_smoothly_from_depth_to_depth():
 def test_hidden_slices_differ_and_keep_clear_of_the_edges_as_the_lost_ones_do(seed):
     rng, shape = np.random.default_rng(seed), (20, 20, 24)
     values, gaps = field(rng, shape, 2), np.broadcast_to(np.isin(range(24), [10, 11]), shape)
-    folds = matched_folds(Splitter(Geometry.of(values, range(3))), values, ~gaps, gaps, rng, 4)
+    folds = matched_folds(Splitter(Geometry.of(values, range(3))), np.where(gaps, np.nan, values), gaps, rng, 4)
     hidden = [frozenset(np.flatnonzero(fold.held.any(axis=(0, 1)))) for fold in folds]
     assert len(set(hidden)) == 4
     assert not {0, 1, 9, 12, 22, 23} & set(itertools.chain(*hidden[:2]))

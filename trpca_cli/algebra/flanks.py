@@ -64,7 +64,7 @@ class Flanks:
         before = np.where(self.back > 0, at - self.back, np.minimum(at + self.ahead + self.ahead, length - 1))
         after = np.where(self.ahead > 0, at + self.ahead, np.maximum(at - self.back - self.back, 0))
         first, last = (values.ravel()[self.entries + (side % length - at) * stride] for side in (before, after))
-        return np.abs(last - first) * (self.back + self.ahead > 0)
+        return np.nan_to_num(np.abs(last - first)) * (self.back + self.ahead > 0)
 
     def line(
         self, values: np.ndarray, coordinates: np.ndarray | None = None, turn: np.ndarray | None = None

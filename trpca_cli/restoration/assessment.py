@@ -118,7 +118,7 @@ def hold_out(
     is_sampled = model is not None and model.is_table and gaps[regions[0]].size < gaps.size
     shares = gaps_by_stratum(profile.geometry, ~np.isnan(block.observed), gaps)[2] if is_sampled else None
     count = int(np.clip(_AFFORDABLE // gaps.size, 1, _MOST_FOLDS)) if solver.adapts else 1
-    draws = [_folds(block.part(at), gaps[at], first[at], profile, solver, rng, shares, count) for at in regions]
+    draws = [_folds(block.part(at), gaps[at], profile, solver, rng, shares, count) for at in regions]
     for folds in zip(*draws, strict=False):
         for at, fold in zip(regions, folds, strict=True):
             parts += filter(None, [_refilled(block.part(at), fold, gaps[at], first[at], profile, solver, fill)])
@@ -138,7 +138,6 @@ def _is_enough(held: HeldOut, size: int, profile: Profile) -> bool:
 def _folds(
     block: Block,
     gaps: np.ndarray,
-    first: np.ndarray,
     profile: Profile,
     solver: Solver,
     rng: np.random.Generator,
@@ -155,8 +154,7 @@ def _folds(
     if solver.needs_cross:
         folds = iter([splitter.fold(_like_a_cross(seen, gaps, solver, rng), seen)])
     else:
-        values = np.nan_to_num(np.where(seen, block.observed, first) / profile.units_over(seen.shape))
-        folds = matched_folds(splitter, values, seen, gaps, rng, count)
+        folds = matched_folds(splitter, block.observed, gaps, rng, count, profile.units_over(seen.shape))
     return folds if shares is None else (splitter.fold(fold.held, seen, shares) for fold in folds)
 
 

@@ -19,15 +19,22 @@ _SAMPLE = 20_000
 
 
 def matched_folds(
-    splitter: Splitter, values: np.ndarray, seen: np.ndarray, gaps: np.ndarray, rng: np.random.Generator, count: int
+    splitter: Splitter,
+    observed: np.ndarray,
+    gaps: np.ndarray,
+    rng: np.random.Generator,
+    count: int,
+    units: np.ndarray | float = 1,
 ) -> Iterator[Fold]:
-    """Up to `count` folds, the best first. `values` has some finite fill in each gap."""
+    """Up to `count` folds, the best first. `units` broadcast to the data, which have NaN where nothing was seen."""
+    seen = ~np.isnan(observed)
     first = splitter.split(seen, gaps, rng)
     if not (gaps.any() and len(first.entries) and splitter.geometry.axes) or first.separate_gaps >= FEW_GAPS:
         yield first
         yield from (splitter.split(seen, gaps, rng) for _ in range(count - 1))
         return
     drawn = [first, *(splitter.split(seen, gaps, rng) for _ in range(_DRAWS * count - 1))]
+    values = np.divide(observed, units, dtype=observed.dtype)
     real = _covariates(splitter.geometry, values, seen, np.flatnonzero(gaps))
 
     def imbalance(fold: Fold) -> float:
