@@ -8,9 +8,12 @@ import trpca_cli
 from trpca_cli.algebra.flanks import interpolated
 from trpca_cli.api import recover
 from trpca_cli.restoration.geometry import Geometry
-from trpca_cli.restoration.stacking import Residuals
+from trpca_cli.restoration.stacking import Ensemble, Residuals
 from trpca_cli.restoration.tables.autoregression import autoregress
 from trpca_cli.restoration.tables.box_cox import box_cox_of
+from trpca_cli.restoration.tables.completion import complete
+from trpca_cli.restoration.tables.cycles import kriged_across_cycles
+from trpca_cli.restoration.tables.regimes import fill_by_regimes
 from trpca_cli.restoration.tables.table import Table
 from trpca_cli.restoration.validation import Splitter
 from trpca_cli.solvers.driver import Driver
@@ -117,14 +120,63 @@ def test_any_small_table_is_filled_and_keeps_its_observations(roles, shape, seed
     np.testing.assert_array_equal(result.low_rank[seen], observed[seen])
 
 
-def test_autoregression_nears_the_posterior_mean_under_the_true_process():
+@pytest.mark.parametrize(
+    ("fill", "limit"), [(lambda table, *rest: autoregress(table, 1, *rest)[0], 0.15), (fill_by_regimes, 0.35)]
+)
+def test_autoregression_nears_the_posterior_mean_under_the_true_process(fill, limit):
     rng, rows = np.random.default_rng(0), 600
     step, noise = np.array([[0.9, 0.0], [0.5, 0.3]]), np.array([[0.3, 0.0], [0.2, 0.1]])
     whitening = np.kron(np.eye(rows), np.linalg.inv(noise)) @ (np.eye(2 * rows) - np.kron(np.eye(rows, k=-1), step))
     values, gaps = np.linalg.solve(whitening, rng.standard_normal(2 * rows)), rng.random(2 * rows) < 0.3
     exact = np.linalg.lstsq(whitening[:, gaps], -whitening[:, ~gaps] @ values[~gaps])[0]
-    filled, _ = autoregress(np.where(gaps, np.nan, values).reshape(rows, 2), 1, Driver(), rng)
-    assert np.std(filled.ravel()[gaps] - exact) < 0.15 * np.std(values[gaps] - exact)
+    filled = fill(np.where(gaps, np.nan, values).reshape(rows, 2), Driver(), rng)
+    assert np.std(filled.ravel()[gaps] - exact) < limit * np.std(values[gaps] - exact)
+
+
+def test_regimes_follow_a_relation_that_changes_with_the_level():
+    rng = np.random.default_rng(0)
+    level = lfilter([0.3], [1, -0.95], rng.standard_normal(3000))
+    truth = np.c_[level, np.abs(level) + 0.05 * rng.standard_normal(3000)]
+    gaps = np.c_[np.zeros(3000, bool), np.arange(3000) % 100 > 84]
+    observed = np.where(gaps, np.nan, truth)
+    # A linear model misses by 0.4.
+    assert np.std((fill_by_regimes(observed, Driver(), rng) - truth)[gaps]) < 0.25
+
+
+@pytest.mark.parametrize("columns", [1, 3])
+def test_regimes_fill_constant_columns(columns):
+    observed = np.ones((400, columns))
+    observed[50:90, 0] = observed[:5] = observed[-5:] = np.nan
+    np.testing.assert_allclose(fill_by_regimes(observed, Driver(), np.random.default_rng(0)), 1, atol=1e-3)
+
+
+def test_a_lost_cycle_gets_what_similar_series_share_and_its_own_lasting_departure():
+    rng = np.random.default_rng(0)
+    own = lfilter([0.2], [1, -0.98], rng.standard_normal((120, 1, 6)), axis=0)
+    truth = rng.standard_normal((120, 8, 1)) * rng.uniform(1, 2, 6) + own + 0.1 * rng.standard_normal((120, 8, 6))
+    seen = np.ones(truth.shape, bool)
+    seen[3::5, :, 0] = seen[0, 0, 1] = False
+    guess = np.where(seen, truth, 0)
+    kriged = kriged_across_cycles(guess, seen)
+    assert np.std((kriged - truth)[3::5, :, 0]) < 0.35
+    np.testing.assert_allclose(kriged[..., 1:], guess[..., 1:])
+
+
+@pytest.mark.parametrize("model", ["autoregression-regimes", "regression-cycles"])
+def test_a_slab_of_a_larger_table_is_filled_by_the_models_of_the_whole(model):
+    rng = np.random.default_rng(0)
+    truth = rng.standard_normal((40, 10, 1)) + 0.05 * rng.standard_normal((40, 10, 6))
+    gaps = rng.random(truth.shape) < 0.05
+    slab = table_of(np.where(gaps, np.nan, truth), ordered=2)
+    filled, _ = complete(slab, np.isnan(slab.rows), Ensemble.single(model), Driver())
+    assert np.std((filled.reshape(truth.shape) - truth)[gaps]) < 0.2
+
+
+@pytest.mark.parametrize("shape", [(2, 2, 2), (6, 4, 3), (30, 3, 2)])
+def test_cycles_with_constant_and_empty_series_are_filled(shape):
+    observed = np.ones(shape)
+    observed[0, :, 0] = observed[..., 1] = np.nan
+    np.testing.assert_allclose(auto(observed, ["time", "time", "item"]).low_rank, 1, atol=1e-3)
 
 
 def table_of(values, ordered=1):

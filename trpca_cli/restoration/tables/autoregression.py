@@ -23,7 +23,7 @@ _SETTLED = 0.02
 #: In squared scales. It keeps the covariance of columns that depend on each other exactly invertible.
 _LEAST_VARIANCE = 1e-9
 #: The most values in a window, whose square is the cost of a gap, and the fewest rows for each of them.
-_WIDEST, _ROWS_PER_VALUE = 72, 3
+_WIDEST, ROWS_PER_VALUE = 72, 3
 #: Longer tables are fitted in pieces of this many cells, which bounds the memory of the band.
 _PIECE = 400_000
 
@@ -37,15 +37,20 @@ def autoregress(
     few, or a column has no observation.
     """
     filled, residuals = table.copy(), np.zeros_like(table)
-    width = min(_WIDEST, len(table) // _ROWS_PER_VALUE) // (order + 1)
+    for piece in pieces(table, min(_WIDEST, len(table) // ROWS_PER_VALUE) // (order + 1)):
+        fit = Fit(table[piece], order)
+        driver.run(fit.steps(rng, steps), 0, steps + 1)
+        filled[piece], residuals[piece] = fit.estimate(), fit.residuals()
+    return filled, residuals
+
+
+def pieces(table: np.ndarray, width: int) -> Iterator[tuple[np.ndarray, ...]]:
+    """Indices of the parts that are fitted alone: up to `width` columns, each with an observation."""
     for group in np.array_split(np.arange(table.shape[1]), -(-table.shape[1] // width)) if width else []:
         for rows in np.array_split(np.arange(len(table)), -(-len(table) * len(group) // _PIECE)):
             piece = np.ix_(rows, group[~np.isnan(table[np.ix_(rows, group)]).all(axis=0)])
             if piece[1].size:
-                fit = _Fit(table[piece], order)
-                driver.run(fit.steps(rng, steps), 0, steps + 1)
-                filled[piece], residuals[piece] = fit.result()
-    return filled, residuals
+                yield piece
 
 
 @dataclass(frozen=True)
@@ -59,17 +64,17 @@ class Autoregression:
     @classmethod
     def learn(cls, table: np.ndarray, order: int, rng: np.random.Generator, shrinkage: float = 0) -> Self:
         """`shrinkage` is the share of each variance that is added as a ridge."""
-        fit = _Fit(table, order, shrinkage)
+        fit = Fit(table, order, shrinkage)
         moments = [fit.moments for _ in fit.steps(rng, STEPS)][int(_BURN_IN * STEPS) :] or [fit.moments]
         centre, covariance = (np.mean(each, axis=0) for each in zip(*moments, strict=True))
         return cls(order, centre, covariance)
 
     def fill(self, table: np.ndarray) -> np.ndarray:
-        pieces = np.array_split(table, -(-table.size // _PIECE))
-        return np.vstack([_Fit(piece, self.order).filled(self.centre, self.covariance) for piece in pieces])
+        parts = np.array_split(table, -(-table.size // _PIECE))
+        return np.vstack([Fit(part, self.order).filled(self.centre, self.covariance) for part in parts])
 
 
-class _Fit:
+class Fit:
     def __init__(self, table: np.ndarray, order: int, shrinkage: float = 0) -> None:
         self._order, self._width, self._shrinkage = order, table.shape[1], shrinkage
         # Unobserved rows before the first let the process settle, so that the first rows are like any others.
@@ -106,11 +111,14 @@ class _Fit:
             self._mean += change
             yield min(float(np.sqrt(np.mean(change**2))), 1.0)
 
-    def result(self) -> tuple[np.ndarray, np.ndarray]:
+    def estimate(self) -> np.ndarray:
         self._draw[self._gaps] = self._mean
+        return self._draw[self._lead :]
+
+    def residuals(self) -> np.ndarray:
+        """Of the `estimate`."""
         precisions = self._couplings().diagonal(axis1=1, axis2=2)[self._kinds(np.arange(len(self._draw)))]
-        residuals = self._pull(self._innovations(self._draw)) / precisions
-        return self._draw[self._lead :], residuals[self._lead :]
+        return (self._pull(self._innovations(self._draw)) / precisions)[self._lead :]
 
     def _windows(self, table: np.ndarray) -> np.ndarray:
         """For each time, its row and then the earlier ones."""
@@ -118,26 +126,40 @@ class _Fit:
 
     def _learn(self) -> None:
         windows = self._windows(self._draw)[self._lead - self._order :]
-        (count, size), centre = windows.shape, windows.mean(axis=0)
+        count, centre = len(windows), windows.mean(axis=0)
         windows -= centre
-        covariance = windows.T @ windows / count + _LEAST_VARIANCE * np.eye(size)
-        # The ridge follows the variance that nothing else explains, so that it does not drown a quiet series.
-        own = (1 / np.linalg.inv(covariance).diagonal()).reshape(-1, self._width).min(axis=0)
-        covariance += np.diag(np.tile(own, self._order + 1)) * size / max(count - size, 1)
+        covariance = self._ridged(windows.T @ windows / count, count)
         self.moments = centre, covariance + self._shrinkage * np.diag(covariance.diagonal())
         self._adopt(*self.moments)
 
-    def _adopt(self, centre: np.ndarray, covariance: np.ndarray) -> None:
+    def _ridged(self, covariance: np.ndarray, count: int | np.ndarray) -> np.ndarray:
+        """Of `count` windows. Leading axes hold several covariances, here and in `_whitened` and `_terms`."""
+        *several, size, _ = covariance.shape
+        covariance = covariance + _LEAST_VARIANCE * np.eye(size)
+        # The ridge follows the variance that nothing else explains, so that it does not drown a quiet series.
+        own = (1 / np.linalg.inv(covariance).diagonal(0, -2, -1)).reshape(*several, -1, self._width).min(axis=-2)
+        ridge = np.tile(own, self._order + 1) * size / np.maximum(count - size, 1)
+        return np.asarray(covariance + ridge[..., None] * np.eye(size))
+
+    def _whitened(self, covariance: np.ndarray) -> np.ndarray:
         # With the present last, the last rows of the inverse Cholesky factor whiten it given the past.
-        self._whitener = np.linalg.inv(np.linalg.cholesky(covariance[::-1, ::-1]))[::-1, ::-1][: self._width].copy()
+        inverse = np.linalg.inv(np.linalg.cholesky(covariance[..., ::-1, ::-1]))
+        return inverse[..., ::-1, ::-1][..., : self._width, :].copy()
+
+    def _adopt(self, centre: np.ndarray, covariance: np.ndarray) -> None:
+        self._whitener = self._whitened(covariance)
         self._offset = self._whitener @ centre
 
     def _innovations(self, table: np.ndarray) -> np.ndarray:
         return self._windows(table) @ self._whitener.T - self._offset
 
+    def _shares(self, innovations: np.ndarray) -> np.ndarray:
+        """The adjoint of the map from windows to their innovations."""
+        return np.asarray(innovations @ self._whitener)
+
     def _pull(self, innovations: np.ndarray) -> np.ndarray:
         """The adjoint of the map from a table to its innovations."""
-        shares = (innovations @ self._whitener).reshape(len(innovations), -1, self._width)
+        shares = self._shares(innovations).reshape(len(innovations), -1, self._width)
         table = np.zeros_like(self._known)
         for lag in range(self._order + 1):
             table[self._order - lag : len(table) - lag] += shares[:, lag]
@@ -147,29 +169,43 @@ class _Fit:
         """Which of `_couplings` holds at these times: rows near either end lie in fewer windows."""
         return np.minimum(times, self._order) + np.maximum(times + self._order + 1 - len(self._known), 0)
 
+    def _terms(self) -> np.ndarray:
+        """For each lag, the precision that a window gives between that row's cells and those from its start on."""
+        order, width, several = self._order, self._width, self._whitener.shape[:-2]
+        blocks = self._whitener.reshape(*several, width, order + 1, width)
+        terms = np.zeros((order + 1, *several, width, (order + 1) * width + 1))
+        for lag in range(order + 1):
+            onward = blocks[..., lag::-1, :].reshape(*several, width, -1)
+            terms[lag, ..., : (lag + 1) * width] = blocks[..., lag, :].swapaxes(-1, -2) @ onward
+        return terms
+
     def _couplings(self) -> np.ndarray:
         """For each kind of row, the precision between its cells and those from its own start on; then a zero."""
-        order, width = self._order, self._width
-        blocks = self._whitener.reshape(width, order + 1, width)
-        terms = np.zeros((order + 1, width, (order + 1) * width + 1))
-        for lag in range(order + 1):
-            terms[lag, :, : (lag + 1) * width] = blocks[:, lag].T @ blocks[:, lag::-1].reshape(width, -1)
+        order, terms = self._order, self._terms()
         first = [terms[order - time :].sum(axis=0) + np.eye(*terms.shape[1:]) for time in range(order)]
         return np.array([*first, *np.cumsum(terms, axis=0)[::-1]])
 
-    def _band_places(self) -> np.ndarray:
-        """For each gap and each of the next few, where `_couplings` has their precision."""
+    def _distances(self) -> np.ndarray:
+        """For each gap, how far it and each of the next few lie from the start of its row; at most a window."""
         (times, columns), width = self._gaps, self._width
         span = (self._order + 1) * width
         reach = (np.searchsorted(times, times + self._order, "right") - np.arange(len(times))).max()
         cells = np.pad(times * width + columns, (0, reach - 1), constant_values=self._known.size + span)
-        places = np.minimum(sliding_window_view(cells, reach) - (times * width)[:, None], span)
-        places += ((self._kinds(times) * width + columns) * (span + 1))[:, None]
+        distances = sliding_window_view(cells, reach) - (times * width)[:, None]
+        return np.minimum(distances, span, out=distances)
+
+    def _band_places(self) -> np.ndarray:
+        """For each gap and each of the next few, where `_couplings` has their precision."""
+        (times, columns), width, places = self._gaps, self._width, self._distances()
+        places += ((self._kinds(times) * width + columns) * ((self._order + 1) * width + 1))[:, None]
         return places
+
+    def _band(self, places: np.ndarray) -> np.ndarray:
+        return self._couplings().ravel()[places]
 
     def _posterior(self, places: np.ndarray, rng: np.random.Generator) -> np.ndarray:
         """The gaps' mean, and a random deviation from it."""
-        band = self._couplings().ravel()[places].T
+        band = self._band(places).T
         band[0] *= 1 + 1e-12
         factor = scipy.linalg.cholesky_banded(band, lower=True, overwrite_ab=True, check_finite=False)
         misfit = self._innovations(self._known)

@@ -91,7 +91,9 @@ def select(table: Table, wanted: np.ndarray, power: float, driver: Driver) -> tu
 def complete(table: Table, wanted: np.ndarray, ensemble: Ensemble, driver: Driver) -> tuple[np.ndarray, str]:
     """The rows with the `wanted` gaps filled, and the models with their mean shares."""
     box_cox, gaps = box_cox_of(table, ensemble.power), np.flatnonzero(wanted)
-    judged, models = _judged(table, box_cox), {model.name: model for model in models_for(table)}
+    judged = _judged(table, box_cox)
+    # The ensemble may have been chosen on a block of another size.
+    models = {model.name: model for model in models_for(table, with_alternatives=True)}
     weights = np.broadcast_to(ensemble.weights, (2 * DEPTH_GROUPS, table.variables, len(ensemble.models)))
     shares = weights[gap_groups(table, gaps), gaps % table.variables]
     shares[:, shares.max(axis=0) < _NEGLIGIBLE] = 0

@@ -10,6 +10,8 @@ import numpy as np
 from trpca_cli.algebra.flanks import interpolated
 from trpca_cli.restoration.gaussian.gp import GaussianProcess
 from trpca_cli.restoration.tables.autoregression import STEPS, autoregress
+from trpca_cli.restoration.tables.cycles import kriged_across_cycles
+from trpca_cli.restoration.tables.regimes import fill_by_regimes
 from trpca_cli.restoration.tables.table import Table
 from trpca_cli.solvers.admm.lowrank import LowRank
 from trpca_cli.solvers.admm.lrtc import LRTC
@@ -26,6 +28,8 @@ _PUBLISHED_THETA, _THETA = 0.1, 0.2
 _SLOW = 0.04
 #: Steps of EM on a large table.
 _LARGE_TABLE_STEPS = 4
+#: In cells. On smaller tables regimes lost as often as they gained, and large ones have no time for them.
+_FEWEST_FOR_REGIMES = 10_000
 
 
 @dataclass(frozen=True)
@@ -39,11 +43,13 @@ class Model:
     margin: float = 0.02
 
 
-def models_for(table: Table) -> list[Model]:
-    """The cheap ones first, since time may run out."""
+def models_for(table: Table, with_alternatives: bool = False) -> list[Model]:
+    """The cheap ones first, since time may run out. `with_alternatives` offers both of two that replace each other."""
     shape, (length, series) = table.values.shape, table.rows.shape
     ordered, folded, has_rank = table.ordered > 0, table.ordered > 1, len(shape) > 1 and min(length, series) > 2
     crowded = table.is_wide and series > 4 * length
+    has_regimes = table.values.size >= _FEWEST_FOR_REGIMES and not table.is_large
+    is_kriged = table.variables == 1 and not table.is_large
     offers = [
         (True, Model("median", _median, untransformed=True, margin=0)),
         (ordered, Model("linear", _linear, untransformed=True, margin=0)),
@@ -52,9 +58,16 @@ def models_for(table: Table) -> list[Model]:
             series > 1 and not folded and not crowded,
             Model("regression", lambda table, driver: regressed(table, driver, 0)[0]),
         ),
-        (ordered and not crowded, Model("autoregression", lambda table, driver: regressed(table, driver, _ORDER)[0])),
+        (
+            ordered and not crowded and (with_alternatives or not has_regimes),
+            Model("autoregression", lambda table, driver: regressed(table, driver, _ORDER)[0]),
+        ),
+        (ordered and not crowded and (with_alternatives or has_regimes), Model("autoregression-regimes", _by_regimes)),
         (ordered and not folded, Model("autoregression-own", _each_alone)),
-        (folded and series > 1, Model("regression-cycles", _on_the_usual_cycle)),
+        (
+            folded and series > 1 and (with_alternatives or not is_kriged),
+            Model("regression-cycles", _on_the_usual_cycle),
+        ),
         (
             table.values.size >= 3 * len(table.cycles) ** 2 / 4,
             Model("regression-rows", lambda *given: _on_other_rows(*given)[0]),
@@ -64,6 +77,10 @@ def models_for(table: Table) -> list[Model]:
         (has_rank and len(shape) == 2, Model("lowrank", _low_rank)),
         (len(shape) > 2, Model("lrtc", partial(_truncated_norm, theta=_PUBLISHED_THETA, power=1), True, _SLOW)),
         (len(shape) > 2, Model("lrtc-roots", partial(_truncated_norm, theta=_THETA, power=0.5), True, _SLOW)),
+        (
+            folded and series > 1 and (with_alternatives or is_kriged),
+            Model("kriging-cycles", _across_cycles, untransformed=True),
+        ),
     ]
     return [model for applies, model in offers if applies]
 
@@ -129,6 +146,11 @@ def regressed(table: Table, driver: Driver, order: int) -> tuple[np.ndarray, np.
     return _regressed(table, table.rows, driver, order)
 
 
+def _by_regimes(table: Table, driver: Driver) -> np.ndarray:
+    values, centre, scale = _standardised(table.rows)
+    return fill_by_regimes(values, driver, table.rng) * scale + centre
+
+
 def _each_alone(table: Table, driver: Driver) -> np.ndarray:
     """The series are laid end to end, so that all teach one model; gaps between them keep them apart."""
     values, centre, scale = _standardised(table.rows)
@@ -138,10 +160,14 @@ def _each_alone(table: Table, driver: Driver) -> np.ndarray:
     return filled.reshape(line.shape).T[: len(values)] * scale + centre
 
 
+def _usual(cycles: np.ndarray) -> np.ndarray:
+    with warnings.catch_warnings(action="ignore", category=RuntimeWarning):
+        return interpolated(np.nanmean(cycles, axis=0), 0)
+
+
 def _on_the_usual_cycle(table: Table, driver: Driver) -> np.ndarray:
     """Each series' departure from its usual cycle, from the others' departures."""
-    with warnings.catch_warnings(action="ignore", category=RuntimeWarning):
-        usual = interpolated(np.nanmean(table.cycles, axis=0), 0)
+    usual = _usual(table.cycles)
     return regressed(table.holding(table.cycles - usual), driver, 0)[0].reshape(table.cycles.shape) + usual
 
 
@@ -177,3 +203,11 @@ def _truncated_norm(table: Table, driver: Driver, theta: float, power: float) ->
     above = ((table.by_variable(table.values) - floor) / scale).clip(0) ** power
     filled = _solved(LRTC.quick(theta=theta), table.problem(above.reshape(table.values.shape)), driver)
     return table.by_variable(filled).clip(0) ** (1 / power) * scale + floor
+
+
+def _across_cycles(table: Table, driver: Driver) -> np.ndarray:
+    """`lrtc-roots`, with the cycles that a series has mostly lost kriged anew."""
+    seen = ~np.isnan(table.cycles)
+    guess = np.where(seen, table.cycles, _truncated_norm(table, driver, _THETA, 0.5).reshape(seen.shape))
+    usual = _usual(guess)
+    return usual + kriged_across_cycles(np.nan_to_num(guess - usual), seen)
