@@ -62,13 +62,15 @@ def choose_correction(
     errors = np.where(np.isnan(errors), errors[:, :1], errors)
     residuals = Residuals(errors * np.sqrt(weights)[:, None], depth_groups(depths), classes[quantities], run)
     totals = residuals.totals(count)
-    is_beaten = (totals.argmin(axis=1) > 0) & (np.bincount(residuals.variables, minlength=count) >= LEAST_HELD)
+    is_better = (totals < totals[:, :1]) & (np.bincount(residuals.variables, minlength=count) >= LEAST_HELD)[:, None]
     blends = np.broadcast_to(solver, (DEPTH_GROUPS, count, len(models)))
-    if is_beaten.any():
-        mixed = residuals.preferring(
-            list(range(1, len(models))), residuals.stacked(DEPTH_GROUPS, count, solver), -_TOLERATED, LEAST_HELD
-        )
-        blends = np.where(is_beaten[:, None], mixed, solver)
+    if is_better.any():
+        # The others would only fit the chance in a few gaps, so the solver stands in for them, and gets their weights.
+        own = np.where(is_better[residuals.variables], residuals.errors, residuals.errors[:, :1])
+        mixed = replace(residuals, errors=own).stacked(DEPTH_GROUPS, count, solver) * is_better
+        mixed[..., 0] = 1 - mixed.sum(axis=-1)
+        mixed = residuals.preferring(list(range(1, len(models))), mixed, -_TOLERATED, LEAST_HELD)
+        blends = np.where(is_better.any(axis=1)[:, None], mixed, solver)
     if is_discrete.any():  # A mean of two codes is no code, so the one model that is right most often stands.
         misses = replace(residuals, errors=(errors != 0) * np.sqrt(weights)[:, None]).totals(count)
         is_sure = misses[:, 0] - misses.min(axis=1) > _SURE * np.sqrt(misses[:, 0])
