@@ -3,6 +3,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy.io import loadmat
+from scipy.signal import lfilter
 
 from trpca_cli.errors import InputError
 from trpca_cli.restoration.folding import Folding
@@ -69,3 +70,11 @@ def test_car_parks_fold_by_day_not_by_week(shared):
     (cars,) = (v.astype(float) for k, v in loadmat(shared / "data/traffic/birmingham.mat").items() if k[0] != "_")
     cars[(cars == 0) | (np.random.default_rng(0).random((30, 77, 1)) < 0.4)] = np.nan
     assert Folding.of(cars.reshape(30, -1).T[:, :, None], SERIES, "auto").period == 18
+
+
+@pytest.mark.parametrize("period", [96, 288, 1440])
+def test_a_smooth_day_is_not_a_step_too_long_or_too_short(period):
+    for seed in range(4):
+        drift = lfilter([0.1], [1, -0.95], np.random.default_rng(seed).normal(size=7 * period))
+        values = np.sin(2 * np.pi * np.arange(7 * period) / period) + drift
+        assert Folding.of(values[:, None, None], SERIES, "auto").period == period

@@ -122,3 +122,14 @@ def test_hours_that_every_day_lacks_are_filled_better_than_by_straight_lines(see
     result = restore(np.where(lost, np.nan, truth), ["item", "time", "time"], domain="all")
     lines = np.apply_along_axis(lambda day: np.interp(hours, hours[~lost], day[~lost]), 2, truth)
     assert np.linalg.norm(result.data - truth) < 0.5 * np.linalg.norm(lines - truth)
+
+
+@seeded
+def test_the_crossing_of_two_lost_lines_is_no_deep_gap(seed):
+    rng = np.random.default_rng(seed)
+    truth = field(rng, (150, 150), (12, 3)) + 1e-3 * rng.normal(size=(150, 150))
+    rows, columns = runs(rng, 150, 5, 3)[:, None], runs(rng, 150, 6, 3)
+    result = restore(np.where(rows | columns, np.nan, truth), ["space", "space"])
+    widths = result.upper - result.lower
+    assert widths[rows & columns].max() < 2 * widths[rows ^ columns].max()
+    assert 2 / 3 < judged(result, truth, rows | columns)[0] < 1.5

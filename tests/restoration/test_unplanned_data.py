@@ -360,3 +360,25 @@ def test_the_clipped_peaks_of_one_periodic_series_are_rebuilt(rng):
     truth += rng.normal(size=truth.shape)
     result = repaired(truth, gaps := truth > 2000, SERIES, period=200)
     assert rms((result.data - truth)[gaps]) < 0.2 * rms(truth[gaps] - 2000)
+
+
+def test_an_order_between_unrelated_variables_is_not_kept():
+    rng = np.random.default_rng(0)
+    truth, gaps = np.c_[rng.lognormal(-2, 0.8, 400).clip(max=2), rng.normal(2.7, 0.05, 400)], np.zeros((400, 2), bool)
+    truth[7, 0], truth[8, 0], gaps[5:60, 1] = 4.6, 2.9, True
+    assert repaired(truth, gaps, ["item", "variable"]).data[7, 1] < 3
+
+
+@seeded
+def test_totals_that_rise_within_each_year_do_so_along_a_second_time_axis(rng):
+    truth = np.cumsum(rng.lognormal(8, 0.2, (16, 1)) * rng.gamma(30, 1 / 30, (16, 16)) * 0.7 ** np.arange(16), axis=1)
+    filled = repaired(truth, np.add.outer(range(16), range(16)) >= 16, ["time", "time"], domain="all").data
+    assert (np.diff(filled) >= 0).all()
+
+
+@seeded
+def test_neither_a_fill_nor_its_interval_passes_a_turbines_rated_power(rng):
+    wind = 9 + 3 * field(rng, (1500, 1), 6)
+    truth = np.c_[wind, (wind.clip(0) ** 3 * rng.lognormal(0, 0.05, wind.shape)).clip(max=2000)]
+    result = repaired(truth, field(rng, truth.shape, (3, 0)) > 1, SERIES)
+    assert result.data[:, 1].max() == result.upper[:, 1].max() == 2000

@@ -7,6 +7,7 @@ import numpy as np
 
 from trpca_cli.algebra.flanks import shortest
 from trpca_cli.restoration.geometry import DEPTH_GROUPS, at_depths, depth_groups
+from trpca_cli.restoration.grids.classes import NEAREST
 from trpca_cli.restoration.interpolation import nearest
 from trpca_cli.restoration.profile import Profile
 from trpca_cli.restoration.stacking import Ensemble, Residuals
@@ -35,7 +36,7 @@ def plain_fills(observed: np.ndarray, around: Surroundings) -> dict[str, np.ndar
         fills[f"mean-{axis + 1}"] = means.ravel()[index_along(entries, shape, other_axes([axis], len(shape)))]
     if any(profile.quantities.is_discrete) and profile.geometry.axes:
         axes = [axis for axis in profile.geometry.axes if axis not in profile.quantities.axes]
-        fills["nearest"] = nearest(observed, ~np.isnan(observed), axes).ravel()[entries]
+        fills[NEAREST] = nearest(observed, ~np.isnan(observed), axes).ravel()[entries]
     return fills
 
 
@@ -73,8 +74,9 @@ def choose_correction(
         blends = np.where(is_better.any(axis=1)[:, None], mixed, solver)
     if is_discrete.any():  # A mean of two codes is no code, so the one model that is right most often stands.
         misses = replace(residuals, errors=(errors != 0) * np.sqrt(weights)[:, None]).totals(count)
-        is_sure = misses[:, 0] - misses.min(axis=1) > _SURE * np.sqrt(misses[:, 0])
-        blends = np.where(is_discrete[:, None], np.eye(len(models))[misses.argmin(axis=1) * is_sure], blends)
+        # The nearest code needs no margin: unlike a rounded estimate, it never passes through a third.
+        misses += _SURE * np.sqrt(misses[:, :1]) * ~np.isin(models, [SOLVER, NEAREST])
+        blends = np.where(is_discrete[:, None], np.eye(len(models))[misses.argmin(axis=1)], blends)
     if (blends[..., 0] == 1).all():
         return None, errors[:, 0]
     return Ensemble(models, blends.tolist()), np.sum(errors * at_depths(blends, depths, residuals.variables), axis=1)

@@ -17,6 +17,7 @@ _CYCLES_COMPARED = 8
 _LEAST_CLARITY = 0.15
 #: Over √cycles. Under 1% of single series of noise, random walks and smoothed noise pass it.
 _CHANCE_CLARITY = 1.0
+_LEANING, _SECONDS_IN_A_WEEK = 0.03, 604_800
 _MOST_ENTRIES = 2**20
 
 
@@ -86,7 +87,17 @@ def find_period(values: np.ndarray, axis: int) -> int | None:
     if not is_clear.any():
         return None
     shortest = periods[is_clear & (clarity >= clarity[is_clear].max() / 2)][0]
-    return int(periods[np.argmax(clarity * (is_clear & (periods < 1.5 * shortest)))])
+    best = periods[np.argmax(clarity * (is_clear & (periods < 1.5 * shortest)))]
+    is_near = np.abs(periods - best) <= 0.02 * best
+    return _refined(periods[is_near], clarities[:, is_near])
+
+
+def _refined(periods: np.ndarray, clarities: np.ndarray) -> int:
+    """One of some nearly equal periods, judged over the same cycles, since clarity fades with their number."""
+    clarity = clarities[np.isfinite(clarities).all(axis=1)].sum(axis=0) + 1e-6 * np.nansum(clarities, axis=0)
+    # A smooth cycle is about as clear at 289 steps as at 288, and clocks divide a week evenly.
+    is_rival = (np.abs(periods - periods[clarity.argmax()]) <= 1 + periods // 300) & (_SECONDS_IN_A_WEEK % periods == 0)
+    return int(periods[np.argmax(clarity * (1 + _LEANING * is_rival))])
 
 
 def _standard_series(values: np.ndarray, axis: int) -> np.ndarray:

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import reduce
 from typing import Self
 
 import numpy as np
@@ -51,7 +52,15 @@ class Geometry:
         return cls(tuple(axes), tuple(tuple(own.tolist()) for own in shares), tuple(periodic))
 
     def flanks(self, seen: np.ndarray, entries: np.ndarray) -> list[Flanks]:
-        return [Flanks.of(seen, entries, axis, axis in self.periodic) for axis in self.axes]
+        """Where lost lines cross, no observation is in line. There the nearest entries with one stand in."""
+        flanks = [Flanks.of(seen, entries, axis, axis in self.periodic) for axis in self.axes]
+        if len(flanks) < 2 or not (is_cut_off := ~np.any([one.back | one.ahead for one in flanks], axis=0)).any():
+            return flanks
+        in_line = reduce(np.logical_or, (seen.any(axis, keepdims=True) for axis in self.axes))
+        for one in flanks:
+            second = Flanks.of(in_line, entries[is_cut_off], one.axis, one.axis in self.periodic)
+            one.back[is_cut_off], one.ahead[is_cut_off] = second.back, second.ahead
+        return flanks
 
     def depths(self, flanks: list[Flanks], count: int) -> np.ndarray:
         """Of `count` entries. Without an ordered axis, all have depth 1."""

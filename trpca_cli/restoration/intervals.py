@@ -68,10 +68,8 @@ class Intervals:
         profile, shape, indices = around.profile, around.values.shape, around.indices
         variables = profile.variables_at(around.entries, shape) if len(profile.units) > 1 else np.zeros(1, int)
         widths = self._calibrated(around.terms(), indices, around.depths, variables)
-        # Past the depths that were tried, errors are taken to grow as a random walk does.
-        widths *= np.sqrt(np.maximum(around.depths / self.reach, 1))
-        # That far in, only the fill lies around an entry, and its calm must not narrow the interval.
-        np.maximum(widths, self.growth * np.sqrt(around.depths), out=widths, where=around.depths > self.reach)
+        # Past the depths that were tried, errors grow as a random walk does, however calm the fill is there.
+        np.hypot(widths, self.growth * np.sqrt(np.maximum(around.depths - self.reach, 0)), out=widths)
         # If the gaps select for what can be predicted of a value, they may select as strongly for the rest of it.
         widths *= 1 + min(abs(self.tilt) / _NORMAL_WIDTH, 1)
         widths = widths * np.take(profile.units, variables)

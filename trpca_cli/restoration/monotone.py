@@ -14,8 +14,10 @@ from trpca_cli.solvers.units import some_rows
 _READINGS, _RESETS = 20, 0.02
 #: Of the counter's rise across a gap.
 _STRAY = 0.1
-#: The fewest rows that show one variable to stay below another, and the most variables that are compared.
-_ROWS, _VARIABLES = 10, 64
+#: The most variables that are compared.
+_VARIABLES = 64
+#: One stays below another by no accident if shuffled rows break that order this often on average.
+_BREACHES = 3
 
 
 def in_order(fills: np.ndarray, entries: np.ndarray, observed: np.ndarray, profile: Profile) -> np.ndarray:
@@ -31,17 +33,19 @@ def in_order(fills: np.ndarray, entries: np.ndarray, observed: np.ndarray, profi
         keep_identities(*rows, is_free)
         values.ravel()[entries] = profile.quantities.possible(values.ravel()[entries], entries, observed)
         _keep_between(*rows, is_free)
-    if len(times) == 1 and not any(profile.quantities.turns):
-        values = _rising(values, observed, times[0], variables)
+    for axis in times if not any(profile.quantities.turns) else ():
+        values = _rising(values, observed, axis, variables)
     return values.ravel()[entries]
 
 
 def _keep_between(values: np.ndarray, observed: np.ndarray, is_free: np.ndarray) -> None:
     """In place. The variables are last."""
     rows = some_rows(observed.reshape(-1, len(is_free)))
-    seen = (rows == rows).astype(np.float32)
-    is_below = np.array([~(column[:, None] > rows).any(axis=0) for column in rows.T]) & (seen.T @ seen >= _ROWS)
+    is_below = np.array([~(column[:, None] > rows).any(axis=0) for column in rows.T])
     is_below &= ~is_below.T & (np.fmax.reduce(rows)[:, None] > np.fmin.reduce(rows))
+    for pair in np.argwhere(is_below):
+        lower, upper = rows[~np.isnan(rows[:, pair]).any(axis=1)][:, pair].T
+        is_below[*pair] = np.searchsorted(np.sort(upper), lower).sum() >= _BREACHES * len(lower) > 0
     for own in np.argsort(is_below.sum(axis=0), kind="stable").tolist():  # The lowest first.
         if is_free[own] and (is_below[own].any() or is_below[:, own].any()):
             floor = np.fmax.reduce(values[..., is_below[:, own]], axis=-1, initial=-np.inf)

@@ -126,7 +126,8 @@ def natural_bounds(columns: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         if is_inside.any():
             near = np.count_nonzero(np.abs(some - bound) <= 0.02 * (highest - lowest), axis=0)
             (low if bound < 0 else high)[is_inside & (near > 2 + _SHARED * len(some))] = bound
-    return low.astype(columns.dtype), high.astype(columns.dtype)
+    floor, ceiling = shared_extremes(columns)
+    return np.maximum(low, floor).astype(columns.dtype), np.minimum(high, ceiling).astype(columns.dtype)
 
 
 def _has_few_levels(columns: np.ndarray) -> np.ndarray:

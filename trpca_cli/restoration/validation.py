@@ -8,6 +8,7 @@ remains is taken out by weights (post-stratification).
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
 
 import numpy as np
 from scipy import ndimage
@@ -30,13 +31,15 @@ _NOTABLE = 0.01
 _LARGEST_WEIGHT = 10
 #: Of the observations.
 _LARGEST_TRACK = 0.2
-_TRIES = 20
+_TRIES, _BRIDGED = 20, 5
 _STRATA = 2 * DEPTH_GROUPS
 
 
 @dataclass(frozen=True)
 class Fold:
     held: np.ndarray
+    #: The observations, with those that are held.
+    seen: np.ndarray
     #: For each hidden value: its flat index, its stratum, and the weight that matches those to the real gaps'.
     entries: np.ndarray
     strata: np.ndarray
@@ -49,10 +52,13 @@ class Fold:
         """Of depth."""
         return self.strata % DEPTH_GROUPS
 
-    @property
+    @cached_property
     def separate_gaps(self) -> float:
         """How many gaps of one size would tell as much (Kish's effective number)."""
-        sizes = np.bincount(ndimage.label(self.held)[0].ravel()[self.entries])
+        joined = self.held.copy()
+        for axis in range(joined.ndim):  # A thin real gap that cuts a hidden line does not make two of it.
+            joined |= ndimage.grey_closing(self.held, _BRIDGED, axes=[axis]) & ~self.seen
+        sizes = np.bincount(ndimage.label(joined)[0].ravel()[self.entries])
         return float(sizes.sum() ** 2 / np.square(sizes).sum())
 
 
@@ -114,7 +120,7 @@ class Splitter:
         starts = held.copy()
         for axis in self.geometry.axes:
             starts.swapaxes(0, axis)[1:] &= ~held.swapaxes(0, axis)[:-1]
-        return Fold(held, entries, strata, weights, len(entries) / max(int(np.count_nonzero(starts)), 1) or 1.0)
+        return Fold(held, seen, entries, strata, weights, len(entries) / max(int(np.count_nonzero(starts)), 1) or 1.0)
 
     def _tracks(self, seen: np.ndarray, wanted: float, rng: np.random.Generator) -> np.ndarray | None:
         """Some whole tracks, if the observations lie along many, as a vehicle's or a satellite's do.
