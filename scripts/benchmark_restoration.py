@@ -55,7 +55,14 @@ TABLES: dict[str, tuple[str, str, tuple[int, ...]]] = {
     "Hangzhou": ("traffic/hangzhou.mat", "item,time,time", (40, 14, 108)),
 }
 #: These shaped no rule of the validation or of the intervals.
-GAPS_SET_ASIDE = ("hall", "cityscape", "calcium", "Hangzhou")
+SET_ASIDE: dict[str, tuple[str, str, tuple[int, ...]]] = {
+    "lighthouse": ("../samples/files/kodak_lighthouse.png", COLOUR, (128, 128, 3)),
+    "suzie": ("../samples/files/suzie.mat", FILM, (56, 56, 20)),
+    "water surface": ("../samples/files/water_surface.mat", FILM, (56, 56, 20)),
+    "cloth": ("../samples/files/cave_cloth.mat", CUBE, (48, 48, 24)),
+    "F3": ("seismic/f3.sgy", FILM, (48, 48, 48)),
+    "house": ("image/set12/02.png", PICTURE, (160, 160, 1)),
+}
 
 
 @dataclass
@@ -98,7 +105,7 @@ def whole(path: str) -> np.ndarray:
 
 
 def crop(name: str, rng: np.random.Generator) -> tuple[np.ndarray, str]:
-    path, roles, shape = (REAL | TABLES)[name]
+    path, roles, shape = (REAL | TABLES | SET_ASIDE)[name]
     values = whole(path)
     starts = [rng.integers(max(length - wanted, 0) + 1) for length, wanted in zip(values.shape, shape, strict=True)]
     part = values[tuple(slice(start, start + wanted) for start, wanted in zip(starts, shape, strict=True))]
@@ -202,9 +209,9 @@ def score_gaps(name: str, kind: str, seed: int) -> Scores:
 
 
 def gaps(seeds: int) -> Cases:
-    for name in [*REAL, *TABLES]:
+    for name in [*REAL, *TABLES, *SET_ASIDE]:
         for kind in ("scattered", "blobs", "clouds", "planes"):
-            label = f"{name}, {kind}" + (" (set aside)" if name in GAPS_SET_ASIDE else "")
+            label = f"{name}, {kind}" + (" (set aside)" if name in SET_ASIDE else "")
             for seed in range(seeds):
                 yield label, seed, partial(score_gaps, name, kind, seed)
 
