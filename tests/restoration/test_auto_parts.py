@@ -95,7 +95,7 @@ def test_independent_errors_are_weighed_by_their_precision(rng):
     tensor = rng.standard_normal((60, 60, 30))
     trial = Race(Problem(tensor, None, 1.0, tensor.dtype, DFT(30), rng))
     for name, deviation in {"good": 1, "fair": 2, "useless": 30}.items():
-        trial.enter(name, tensor.transpose(2, 0, 1) + rng.normal(0, deviation, (30, 60, 60)))
+        trial.enter(name, [tensor.transpose(2, 0, 1) + rng.normal(0, deviation, (30, 60, 60))])
     ensemble, _ = trial.ensemble()
     assert ensemble.models == ["good", "fair"] and ensemble.weights[0][0] == pytest.approx([0.8, 0.2], abs=0.02)
 

@@ -61,14 +61,12 @@ def _exact_on_a_cross(cache: FitCache) -> tuple[Candidate, float] | None:
     if not find_cross(cache.problem.mask):
         return None
     race = Race(cache.problem)
-    if not (race.can_rank and find_cross(race.training.mask)):
+    if not (race.can_rank and find_cross(mask := race.trainings[0].mask)):
         return None
     for transform, problem in under_each_transform(cache.problem).items():
         search = cache.driver.search("finding the rank")
-        fit = ITCURC.configured(tol=_TOLERANCE, start="zero", ridge=0).solve(
-            replace(problem, mask=race.training.mask), search
-        )
-        race.enter(transform, fit.low_rank)
+        fit = ITCURC.configured(tol=_TOLERANCE, start="zero", ridge=0).solve(replace(problem, mask=mask), search)
+        race.enter(transform, [fit.low_rank])
         if transform in race.errors and (error := race.error_of(transform)) < EXACT:
             return KnownRank(transform, fit.chosen["rank"]), error
     return None

@@ -57,11 +57,14 @@ def _compare(
 ) -> tuple[Ensemble, str]:
     """`rank_error` is the held-out error of the best low-rank fit, or 0 if none was made."""
     problem = cache.problem
-    race = Race(problem if whole else representative_part(problem, min(problem.values.size // 3, _PART)))
+    tried = problem if whole else representative_part(problem, min(problem.values.size // 3, _PART))
+    race = Race(tried, most_folds=2 if has_holes(tried.mask) else 1)
     if not race.can_rank:
         return UNTRIED, "There are too few observations to compare models."
-    part = FitCache(race.training, cache.driver.search("comparing models"), cache.robust, trial=True)
-    part.table_like = found.table_like
+    search = cache.driver.search("comparing models")
+    part, *_ = parts = [FitCache(training, search, cache.robust, trial=True) for training in race.trainings]
+    for each in parts:
+        each.table_like = found.table_like
     is_fine = not has_holes(problem.mask)  # A few hidden holes cannot show a slight gain.
     # Under a cross a part hides only a few rows. Straight lines that happened to suit those lost 2.7 dB on the whole.
     is_mesh = is_fine and has_large_gaps(problem.mask)
@@ -81,7 +84,7 @@ def _compare(
         if race.errors and (part.driver.stops_for_time() or race.least_error < _PERFECT):
             break
         if (one.handles_outliers or not part.robust) and not is_outrun(one) and one.applies(found, part):
-            race.enter(one.name, one.fit(part), margin(one))
+            race.enter(one.name, map(one.fit, parts), margin(one))
             if part.robust and part.kriging.inliers:
                 race.drop_outliers(part.kriging.inliers.outlier_share)
     # A hidden line or frame crosses the whole scene, so it suits no model by chance.
