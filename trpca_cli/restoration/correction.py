@@ -71,7 +71,7 @@ def choose_correction(
         mixed = replace(residuals, errors=own).stacked(DEPTH_GROUPS, count, solver) * is_better
         mixed[..., 0] = 1 - mixed.sum(axis=-1)
         mixed = residuals.preferring(list(range(1, len(models))), mixed, -_TOLERATED, LEAST_HELD)
-        blends = np.where(is_better.any(axis=1)[:, None], mixed, solver)
+        blends = np.where(is_better.any(axis=1, keepdims=True), mixed, solver)
     if is_discrete.any():  # A mean of two codes is no code, so the one model that is right most often stands.
         misses = replace(residuals, errors=(errors != 0) * np.sqrt(weights)[:, None]).totals(count)
         # The nearest code needs no margin: unlike a rounded estimate, it never passes through a third.

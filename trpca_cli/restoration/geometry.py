@@ -56,7 +56,7 @@ class Geometry:
         flanks = [Flanks.of(seen, entries, axis, axis in self.periodic) for axis in self.axes]
         if len(flanks) < 2 or not (is_cut_off := ~np.any([one.back | one.ahead for one in flanks], axis=0)).any():
             return flanks
-        in_line = reduce(np.logical_or, (seen.any(axis, keepdims=True) for axis in self.axes))
+        in_line = np.asarray(reduce(np.logical_or, (seen.any(axis, keepdims=True) for axis in self.axes)))
         for one in flanks:
             second = Flanks.of(in_line, entries[is_cut_off], one.axis, one.axis in self.periodic)
             one.back[is_cut_off], one.ahead[is_cut_off] = second.back, second.ahead
