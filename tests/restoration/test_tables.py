@@ -143,6 +143,34 @@ def test_regimes_follow_a_relation_that_changes_with_the_level():
     assert np.std((fill_by_regimes(observed, Driver(), rng) - truth)[gaps]) < 0.25
 
 
+def _sensors(rng):
+    """One process, its readings by four noisy sensors, and gaps in the first one's."""
+    level = lfilter([0.3], [1, -0.95], rng.standard_normal(3000))[:, None]
+    gaps = np.zeros((3000, 4), bool)
+    gaps[:, 0] = np.arange(3000) % 100 > 59
+    return level + 0.1 * rng.standard_normal(gaps.shape), gaps
+
+
+def test_regimes_carry_a_sensors_drift_into_its_gaps():
+    rng = np.random.default_rng(0)
+    truth, gaps = _sensors(rng)
+    truth[:, 0] += 0.2 * np.sin(np.arange(3000) / 100)
+    errors = (fill_by_regimes(np.where(gaps, np.nan, truth), Driver(), rng) - truth)[gaps]
+    # The sensors' noise alone leaves 0.115.
+    assert np.std(errors) < 0.128
+
+
+def test_regimes_keep_a_spike_out_of_the_other_sensors_gaps():
+    rng = np.random.default_rng(0)
+    truth, gaps = _sensors(rng)
+    observed, spiked = np.where(gaps, np.nan, truth), np.arange(80, 3000, 300)
+    observed[spiked, 1] += 2
+    filled = fill_by_regimes(observed, Driver(), rng)
+    # The mean of the others is 0.67 too high.
+    assert np.mean((filled - truth)[spiked, 0]) < 0.2
+    np.testing.assert_array_equal(filled[~gaps], observed[~gaps])
+
+
 @pytest.mark.parametrize("columns", [1, 3])
 def test_regimes_fill_constant_columns(columns):
     observed = np.ones((400, columns))

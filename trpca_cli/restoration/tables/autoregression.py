@@ -91,7 +91,9 @@ class Fit:
             table[self._gaps] = self._posterior(self._band_places(), np.random.default_rng(0))[0]
         return table[self._lead :]
 
-    def steps(self, rng: np.random.Generator, count: int) -> Iterator[float]:
+    def steps(
+        self, rng: np.random.Generator, count: int, burn_in: float = _BURN_IN, settled: float = _SETTLED
+    ) -> Iterator[float]:
         table = self._known.copy()
         table[self._gaps] = np.nan
         start = interpolated(table, 0) if self._order else np.where(np.isnan(table), np.nanmean(table, axis=0), table)
@@ -102,12 +104,12 @@ class Fit:
         places, latest = self._band_places(), self._mean
         for step in range(count):
             mean, deviation = self._posterior(places, rng)
-            if step and np.sum((mean - latest) ** 2) < _SETTLED**2 * np.sum(deviation**2):
+            if step and np.sum((mean - latest) ** 2) < settled**2 * np.sum(deviation**2):
                 self._mean = mean
                 return
             self._draw[self._gaps], latest = mean + deviation, mean
             self._learn()
-            change = (mean - self._mean) / max(step + 1 - int(_BURN_IN * count), 1)
+            change = (mean - self._mean) / max(step + 1 - int(burn_in * count), 1)
             self._mean += change
             yield min(float(np.sqrt(np.mean(change**2))), 1.0)
 
