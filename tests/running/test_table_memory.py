@@ -16,9 +16,10 @@ MEASURE = (
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="ru_maxrss has other units elsewhere")
-def test_the_estimate_covers_the_peak_of_a_table_with_many_gaps(tmp_path):
+@pytest.mark.parametrize(("rows", "series"), [(20_500, 20), (5_000, 36)])
+def test_the_estimate_covers_the_peak_of_a_table_with_many_gaps(tmp_path, rows, series):
     rng = np.random.default_rng(0)
-    values = (rng.normal(size=(20_500, 3)).cumsum(axis=0) @ rng.normal(size=(3, 20))).round(2)
+    values = (rng.normal(size=(rows, 3)).cumsum(axis=0) @ rng.normal(size=(3, series))).round(2)
     values += rng.normal(size=values.shape).round(2)
     values[rng.random(values.shape) < 0.6] = np.nan
     pd.DataFrame(values, pd.date_range("2020", periods=len(values), freq="h")).to_csv(tmp_path / "a.csv")

@@ -36,6 +36,10 @@ _TABLE_LIBRARIES = 65e6
 _BAND_CELLS, _BAND_BYTES = 400_000, 1150
 #: Validation hides this share of a table that is no larger than that, and works on a sample of a larger one.
 _HIDDEN = 0.12
+#: The same bytes in the smaller tables, whose regimes have wider windows.
+_REGIME_BYTES = 1400
+#: The share that is taken to be missing from series in an array's file, whose header does not tell.
+_UNKNOWN_GAPS = 0.5
 _CHOICES: dict[str, Mapping[str, type[BaseModel]]] = {
     "data": DATA,
     "sampling": SAMPLINGS,
@@ -176,17 +180,19 @@ class Job:
         solving = max(solving, _INTERVALS * channels * self.settings.restoring)
         per_entry = channels * (self.header.entry_bytes + 5 + width * kept_results) + width * solving
         workspace = 0 if self.solver.unfolds else self.solver.memory_in_slices * self.shape[0] * self.shape[1] * width
-        return workspace + math.prod(self.shape) * per_entry + self._table_memory()
+        return workspace + math.prod(self.shape) * per_entry + self._table_memory(is_series)
 
-    def _table_memory(self) -> float:
-        """What a table's file takes besides, which does not grow with its length."""
-        if (gaps := self.header.gaps_by_row) is None:
-            return 0
-        cells = math.prod(self.shape)
+    def _table_memory(self, is_series: bool) -> float:
+        """What a table takes besides, which does not grow with its length."""
+        cells, gaps, libraries = math.prod(self.shape), self.header.gaps_by_row, _TABLE_LIBRARIES
+        if gaps is None:
+            if not (is_series and Role.TIME in self.header.roles):
+                return 0
+            gaps, libraries = np.full(-(-cells // _BAND_CELLS), _UNKNOWN_GAPS), 0
         pieces = np.array_split(gaps, min(len(gaps), -(-cells // _BAND_CELLS)))
         share = max(piece.mean() for piece in pieces) if isinstance(self.sampling, Full) else 1
-        share += _HIDDEN * (1 - share) * (cells <= _BAND_CELLS)
-        return _TABLE_LIBRARIES + self.solver.adapts * _BAND_BYTES * float(share) * cells / len(pieces)
+        per_cell = _REGIME_BYTES * (share + _HIDDEN * (1 - share)) if cells <= _BAND_CELLS else _BAND_BYTES * share
+        return libraries + self.solver.adapts * float(per_cell) * cells / len(pieces)
 
     def files(self, cell: Cell) -> list[Path]:
         matrix = cell.config["transform"].get("path")
