@@ -13,6 +13,7 @@ from trpca_cli.restoration.tables.autoregression import autoregress
 from trpca_cli.restoration.tables.box_cox import box_cox_of
 from trpca_cli.restoration.tables.completion import complete
 from trpca_cli.restoration.tables.cycles import kriged_across_cycles
+from trpca_cli.restoration.tables.models import models_for
 from trpca_cli.restoration.tables.regimes import fill_by_regimes
 from trpca_cli.restoration.tables.table import Table
 from trpca_cli.restoration.validation import Splitter
@@ -176,6 +177,14 @@ def test_regimes_fill_constant_columns(columns):
     observed = np.ones((400, columns))
     observed[50:90, 0] = observed[:5] = observed[-5:] = np.nan
     np.testing.assert_allclose(fill_by_regimes(observed, Driver(), np.random.default_rng(0)), 1, atol=1e-3)
+
+
+@pytest.mark.parametrize(("mask_shape", "is_offered"), [((40, 24, 12), True), ((40, 1, 12), False)])
+def test_regimes_are_not_tried_where_most_cycles_are_lost_whole(mask_shape, is_offered):
+    rng = np.random.default_rng(0)
+    values = np.where(rng.random(mask_shape) < 0.7, np.nan, rng.standard_normal((40, 24, 12)))
+    names = [model.name for model in models_for(Table(values, 2, 1, np.dtype(float), rng))]
+    assert ("autoregression-regimes" in names) == is_offered
 
 
 def test_a_lost_cycle_gets_what_similar_series_share_and_its_own_lasting_departure():
