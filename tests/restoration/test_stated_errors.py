@@ -133,3 +133,12 @@ def test_the_crossing_of_two_lost_lines_is_no_deep_gap(seed):
     widths = result.upper - result.lower
     assert widths[rows & columns].max() < 2 * widths[rows ^ columns].max()
     assert 2 / 3 < judged(result, truth, rows | columns)[0] < 1.5
+
+
+def test_no_class_is_certain_deep_in_a_gap_longer_than_any_hidden_one():
+    covered, gaps = [], np.isin(range(600), range(120, 480))
+    for seed in (0, 1, 5, 7):
+        truth = np.repeat(np.random.default_rng(seed).integers(0, 4, 12), 50).astype(float)
+        result = restore(np.where(gaps, np.nan, truth))
+        covered.append(((result.lower <= truth) & (truth <= result.upper))[gaps].mean())
+    assert np.mean(covered) > 0.8

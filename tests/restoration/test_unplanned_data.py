@@ -382,3 +382,16 @@ def test_neither_a_fill_nor_its_interval_passes_a_turbines_rated_power(rng):
     truth = np.c_[wind, (wind.clip(0) ** 3 * rng.lognormal(0, 0.05, wind.shape)).clip(max=2000)]
     result = repaired(truth, field(rng, truth.shape, (3, 0)) > 1, SERIES)
     assert result.data[:, 1].max() == result.upper[:, 1].max() == 2000
+
+
+def test_a_relation_that_only_the_complete_rows_keep_is_not_forced_on_the_others():
+    truth, gaps = np.random.default_rng(0).normal(size=(400, 3)).cumsum(axis=0), np.zeros((400, 3), bool)
+    truth[:, 1] = truth[:, 0] + np.pad(10 * np.sin(np.arange(150) / 150 * np.pi), (150, 100))
+    gaps[150:300, 2] = gaps[225, 1] = True
+    assert abs(repaired(truth, gaps, SERIES).data[225, 1] - truth[225, 1]) < 2
+
+
+def test_the_exact_edge_of_a_drawing_is_not_blurred_by_steering():
+    rows, columns = np.indices((96, 96))
+    truth, gaps = np.sin(columns / 4 + rows / 7) + (columns > rows), np.random.default_rng(0).random((96, 96)) < 0.5
+    assert rms((repaired(truth, gaps, PICTURE).data - truth)[gaps]) < 0.004

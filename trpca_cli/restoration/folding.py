@@ -17,6 +17,7 @@ _CYCLES_COMPARED = 8
 _LEAST_CLARITY = 0.15
 #: Over √cycles. Under 1% of single series of noise, random walks and smoothed noise pass it.
 _CHANCE_CLARITY = 1.0
+#: How much clearer a period counts if it divides a week.
 _LEANING, _SECONDS_IN_A_WEEK = 0.03, 604_800
 _MOST_ENTRIES = 2**20
 

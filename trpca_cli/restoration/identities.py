@@ -8,6 +8,8 @@ from trpca_cli.solvers.units import some_rows
 _FIXED = 0.03
 #: A fill's supposed error, in standard deviations. It keeps a variable with little part in a relation from moving far.
 _DOUBT = 0.3
+#: The share of the rows with gaps that may break a relation, as typing errors do.
+_SLIPS = 0.01
 
 
 def keep_identities(values: np.ndarray, observed: np.ndarray, is_free: np.ndarray) -> None:
@@ -34,5 +36,8 @@ def keep_identities(values: np.ndarray, observed: np.ndarray, is_free: np.ndarra
     excess = sums - sums.clip(kept.min(axis=0), kept.max(axis=0))
     loadings = is_movable[at][:, is_varied, None] * directions
     system = loadings.transpose(0, 2, 1) @ loadings + np.diag(variances.clip(1e-12)) / _DOUBT**2
-    filled[:, is_varied] -= (loadings @ np.linalg.solve(system, excess[..., None]))[..., 0] * scale[is_varied]
-    values[at] = filled
+    moves = (loadings @ np.linalg.solve(system, excess[..., None]))[..., 0]
+    # What no fill can mend lies in the observations: the relation then holds in the complete rows only.
+    if np.count_nonzero(np.abs(excess - moves @ directions).max(axis=1, initial=0) > 3 * _FIXED) <= _SLIPS * len(moves):
+        filled[:, is_varied] -= moves * scale[is_varied]
+        values[at] = filled

@@ -4,7 +4,7 @@ Their errors, over the sizes that `ErrorSizes` predicts, give the factor for whi
 depth (split conformal prediction).
 """
 
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Self
 
@@ -18,6 +18,7 @@ from trpca_cli.restoration.misses import Misses
 from trpca_cli.restoration.profile import Profile
 from trpca_cli.restoration.surroundings import Surroundings
 from trpca_cli.restoration.variables import index_along
+from trpca_cli.solvers.units import by_variable
 
 COVERAGE = 0.9
 _NORMAL_WIDTH = float(ndtri((1 + COVERAGE) / 2))
@@ -60,23 +61,32 @@ class Intervals:
     def of_hidden(self, held: HeldOut, profile: Profile) -> np.ndarray:
         """The half-widths, in usual deviations."""
         widths = self._calibrated(held.terms.T, held.indices, held.depths, held.variables)
-        units = np.take(profile.units, held.variables)
-        return self._with_misses(widths * units, lambda: held.terms.T, held.indices, held.quantities, profile) / units
+        if self.misses is None:
+            return widths
+        discrete = self.misses.half_widths(held.terms.T, held.indices, held.quantities, COVERAGE)
+        is_discrete = np.take(profile.quantities.is_discrete, held.quantities)
+        return np.where(is_discrete, discrete / np.take(profile.units, held.variables), widths)
 
     def half_widths(self, around: Surroundings) -> np.ndarray:
         """In the data's units."""
         profile, shape, indices = around.profile, around.values.shape, around.indices
         variables = profile.variables_at(around.entries, shape) if len(profile.units) > 1 else np.zeros(1, int)
         widths = self._calibrated(around.terms(), indices, around.depths, variables)
-        # Past the depths that were tried, errors grow as a random walk does, however calm the fill is there.
-        np.hypot(widths, self.growth * np.sqrt(np.maximum(around.depths - self.reach, 0)), out=widths)
+        # Past the depths that were tried, errors are taken to grow as a random walk does.
+        widths *= np.sqrt(np.maximum(around.depths / self.reach, 1))
+        # That far in, only the fill lies around an entry, and its calm must not narrow the interval.
+        np.maximum(widths, self.growth * np.sqrt(around.depths), out=widths, where=around.depths > self.reach)
         # If the gaps select for what can be predicted of a value, they may select as strongly for the rest of it.
         widths *= 1 + min(abs(self.tilt) / _NORMAL_WIDTH, 1)
         widths = widths * np.take(profile.units, variables)
         if self.misses is None:
             return widths
         quantities = index_along(around.entries, shape, profile.quantities.axes)
-        return self._with_misses(widths, around.terms, indices, quantities, profile)
+        discrete = self.misses.half_widths(around.terms(), indices, quantities, COVERAGE)
+        if (is_far := around.depths > self.reach).any():  # Any level may lie there.
+            columns = by_variable(around.values, list(profile.quantities.axes))
+            discrete[is_far] = (np.fmax.reduce(columns) - np.fmin.reduce(columns))[quantities[is_far]]
+        return np.where(np.take(profile.quantities.is_discrete, quantities), discrete, widths)
 
     def _calibrated(
         self, terms: Iterable[np.ndarray], indices: np.ndarray, depths: np.ndarray, variables: np.ndarray
@@ -85,19 +95,6 @@ class Intervals:
         widths = self.sizes.at(terms, indices)
         widths *= np.take(self.depth_factors, depth_groups(np.minimum(depths, self.reach)))
         return np.minimum(widths, np.take(self.largest, variables), out=widths)
-
-    def _with_misses(
-        self,
-        widths: np.ndarray,
-        terms: Callable[[], Iterable[np.ndarray]],
-        indices: np.ndarray,
-        quantities: np.ndarray,
-        profile: Profile,
-    ) -> np.ndarray:
-        if self.misses is None:
-            return widths
-        is_discrete = np.take(profile.quantities.is_discrete, quantities)
-        return np.where(is_discrete, self.misses.half_widths(terms(), indices, quantities, COVERAGE), widths)
 
 
 def _conformal(ratios: np.ndarray, run: float = 1) -> float:

@@ -1,4 +1,4 @@
-"""Orders that the observations keep, and so the fills must: a counter's in time, and a minimum's below its maximum."""
+"""Relations that the observations keep, and so the fills must: a counter rises, a minimum stays below its maximum."""
 
 import numpy as np
 from scipy import ndimage
@@ -21,7 +21,7 @@ _BREACHES = 3
 
 
 def in_order(fills: np.ndarray, entries: np.ndarray, observed: np.ndarray, profile: Profile) -> np.ndarray:
-    """The fills at these flat indices, moved where they would break such an order."""
+    """The fills at these flat indices, moved where they would break such an order, or a linear identity."""
     if Role.SPACE in profile.roles:
         return fills
     times, variables = axes_with(profile.roles, Role.TIME), variable_axes(profile.roles)
@@ -31,6 +31,7 @@ def in_order(fills: np.ndarray, entries: np.ndarray, observed: np.ndarray, profi
         is_free = ~np.array(profile.quantities.is_discrete) & (np.array(profile.quantities.turns) == 0)
         rows = np.moveaxis(values, variables[0], -1), np.moveaxis(observed, variables[0], -1)
         keep_identities(*rows, is_free)
+        # That may have moved a fill past a bound.
         values.ravel()[entries] = profile.quantities.possible(values.ravel()[entries], entries, observed)
         _keep_between(*rows, is_free)
     for axis in times if not any(profile.quantities.turns) else ():

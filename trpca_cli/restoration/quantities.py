@@ -20,6 +20,8 @@ _NATURAL = (-1.0, 1.0, 100.0)
 _LEVELS, _REPEATS = 16, 8
 #: A turn in degrees or radians, and where it may begin. Angles span all but 5% of it.
 _CIRCLES = ((360, 0), (360, -180), (2 * math.pi, 0), (2 * math.pi, -math.pi))
+#: An extreme is a bound beyond doubt if it is this many times as frequent as the value next to it.
+_PILED = 10
 _SAMPLE = 100_000
 _CHANCE = 1e-4
 
@@ -126,8 +128,13 @@ def natural_bounds(columns: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         if is_inside.any():
             near = np.count_nonzero(np.abs(some - bound) <= 0.02 * (highest - lowest), axis=0)
             (low if bound < 0 else high)[is_inside & (near > 2 + _SHARED * len(some))] = bound
-    floor, ceiling = shared_extremes(columns)
-    return np.maximum(low, floor).astype(columns.dtype), np.minimum(high, ceiling).astype(columns.dtype)
+    for limits, extreme in zip((low, high), shared_extremes(columns), strict=True):
+        # Rounded values tie everywhere. At a bound, such as a turbine's rated power, they pile up.
+        distances = np.abs(some - extreme)
+        nearest = np.fmin.reduce(np.where(distances > 0, distances, np.nan))
+        is_bound = np.sum(distances == 0, axis=0) > _PILED * np.sum(distances == nearest, axis=0)
+        limits[is_bound] = extreme[is_bound]
+    return low.astype(columns.dtype), high.astype(columns.dtype)
 
 
 def _has_few_levels(columns: np.ndarray) -> np.ndarray:

@@ -31,7 +31,9 @@ _NOTABLE = 0.01
 _LARGEST_WEIGHT = 10
 #: Of the observations.
 _LARGEST_TRACK = 0.2
-_TRIES, _BRIDGED = 20, 5
+_TRIES = 20
+#: Real gaps narrower than this do not part a hidden one.
+_BRIDGED = 5
 _STRATA = 2 * DEPTH_GROUPS
 
 

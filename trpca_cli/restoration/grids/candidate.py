@@ -26,6 +26,8 @@ class Candidate(ABC):
     cost: ClassVar[Cost] = Cost.LOW
     #: The name of a model of its kind. Where that one is far behind, it is not tried.
     refines: ClassVar[str] = ""
+    #: The name of a model that mostly does its job better. Where that one is the best so far, it is not tried.
+    rival = ""
 
     @abstractmethod
     def applies(self, found: Diagnosis, cache: FitCache) -> bool:

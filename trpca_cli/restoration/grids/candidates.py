@@ -76,18 +76,25 @@ class DeepPatches(Candidate):
 
 
 class PatchGroups(Candidate):
-    """It gains up to 2.5 dB on photographs. On video the groups would double the time, and on scans lose."""
+    """They gain up to 2.5 dB on photographs. On video they would double the time, and on scans lose."""
 
-    name = "groups"
     cost = Cost.MEDIUM
     refines = Patches.name
+
+    def __init__(self, steer: bool) -> None:
+        # Steering blurs the exact edges of a drawing.
+        self.steer, self.name, self.rival = (
+            steer,
+            "groups-steered" if steer else "groups",
+            "groups-steered" * (not steer),
+        )
 
     def applies(self, found: Diagnosis, cache: FitCache) -> bool:
         return can_steer(cache.problem)
 
     def fit(self, cache: FitCache) -> np.ndarray:
         cache.kriging.fit_patches(cache.problem.rng)
-        return completed(cache.kriging, cache.problem, cache.driver, steps=5, steer=True)
+        return completed(cache.kriging, cache.problem, cache.driver, steps=5, steer=self.steer)
 
 
 def _may_have_low_rank(found: Diagnosis, cache: FitCache) -> bool:
@@ -153,7 +160,8 @@ CANDIDATES: list[Candidate] = [
     LearnedTubes(),
     Patches(),
     DeepPatches(),
-    PatchGroups(),
+    PatchGroups(steer=True),
+    PatchGroups(steer=False),
     BoxCoxKriging("gp-roots", 0.5),
     BoxCoxKriging("gp-logs", 0),
     WithinSlices(),

@@ -73,6 +73,8 @@ def _compare(
         best = race.least_error
         if one.cost is Cost.HIGH:  # On large data, digits beyond an exact fit's would take ten times as long.
             return (is_fine and _OUTRUN * best < rank_error) or (problem.values.size > _PART and best < EXACT)
+        if one.rival in race.errors and race.error_of(one.rival) == best:
+            return True
         return one.refines in race.errors and race.error_of(one.refines) > _BEHIND * best
 
     def margin(one: Candidate) -> float:
