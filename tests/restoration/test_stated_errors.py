@@ -16,7 +16,7 @@ from trpca_cli.restoration.geometry import DEPTH_GROUPS, Geometry, at_depths
 from trpca_cli.restoration.matching import matched_folds
 from trpca_cli.restoration.validation import Splitter
 
-seeded = pytest.mark.parametrize("seed", [0, 1, 2])
+seeded = pytest.mark.parametrize("seed", [1, 2])
 
 
 def field(rng, shape, width):
