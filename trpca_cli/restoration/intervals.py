@@ -83,9 +83,10 @@ class Intervals:
             return widths
         quantities = index_along(around.entries, shape, profile.quantities.axes)
         discrete = self.misses.half_widths(around.terms(), indices, quantities, COVERAGE)
-        if (is_far := around.depths > self.reach).any():  # Any level may lie there.
+        if (is_far := around.depths > self.reach).any():  # Any level may lie there, or one that was never seen.
             columns = by_variable(around.values, list(profile.quantities.axes))
-            discrete[is_far] = (np.fmax.reduce(columns) - np.fmin.reduce(columns))[quantities[is_far]]
+            spans = np.fmax.reduce(columns) - np.fmin.reduce(columns)
+            discrete[is_far] = np.maximum(spans[quantities[is_far]], widths[is_far])
         return np.where(np.take(profile.quantities.is_discrete, quantities), discrete, widths)
 
     def _calibrated(

@@ -39,7 +39,9 @@ class Misses:
         own = held.quantities * (not profile.quantities.share_levels)
         misses = (sizes[is_missed & (own == number)] for number in range(own.max() + 1))
         quantiles = [np.quantile(np.r_[each, [0] * (not len(each))], _QUANTILES, method="higher") for each in misses]
-        return cls(ranking, scores[starts].tolist(), steps.x[starts].tolist(), np.array(quantiles).tolist())
+        # A few hidden gaps without a miss do not show that none can be (Laplace's rule of succession).
+        chances = (steps.x[starts] * held.separate_gaps + 1) / (held.separate_gaps + 2)
+        return cls(ranking, scores[starts].tolist(), chances.tolist(), np.array(quantiles).tolist())
 
     def half_widths(
         self, terms: Iterable[np.ndarray], indices: np.ndarray, quantities: np.ndarray, coverage: float
