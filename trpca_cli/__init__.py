@@ -5,6 +5,7 @@ tensor. `run` is the command, and `load` reads its results.
 """
 
 import importlib
+import pkgutil
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
@@ -14,6 +15,9 @@ if TYPE_CHECKING:
     from trpca_cli.library.restoring import restore
 
     __version__: str
+
+# Python started in a checkout imports the source, which has no `trpca_cli.conf`. The installed copy supplies it.
+__path__ = pkgutil.extend_path(__path__, __name__)
 
 __all__ = ["Imputer", "__version__", "load", "recover", "restore", "run"]
 
