@@ -122,12 +122,10 @@ class Residuals:
         """
         count = weights.shape[1]
         own, mixed = self.totals(count)[:, baselines], np.bincount(self.variables, self.blended(weights) ** 2, count)
-        leads, sizes = (
-            np.log(own.min(axis=1) + 1e-300) - np.log(mixed + 1e-300),
-            np.bincount(self.variables, minlength=count),
-        )
-        usual, prior = np.median(leads[sizes > 0]).clip(-1, 1), _OTHERS_GAPS * self.run
-        is_plain = (sizes >= fewest) & ((sizes * leads + prior * usual) / (sizes + prior) <= -np.log1p(-gain))
+        log_ratios = np.log(own.min(axis=1) + 1e-300) - np.log(mixed + 1e-300)
+        sizes = np.bincount(self.variables, minlength=count)
+        usual, prior = np.median(log_ratios[sizes > 0]).clip(-1, 1), _OTHERS_GAPS * self.run
+        is_plain = (sizes >= fewest) & ((sizes * log_ratios + prior * usual) / (sizes + prior) <= -np.log1p(-gain))
         return np.where(is_plain[:, None], np.eye(weights.shape[2])[baselines][own.argmin(axis=1)], weights)
 
 

@@ -27,7 +27,7 @@ class Candidate(ABC):
     #: The name of a model of its kind. Where that one is far behind, it is not tried.
     refines: ClassVar[str] = ""
     #: The name of a model that mostly does its job better. Where that one is the best so far, it is not tried.
-    rival = ""
+    fallback_for: ClassVar[str] = ""
 
     @abstractmethod
     def applies(self, found: Diagnosis, cache: FitCache) -> bool:

@@ -75,26 +75,28 @@ class DeepPatches(Candidate):
         return cache.kriging.estimate()
 
 
-class PatchGroups(Candidate):
+class SteeredGroups(Candidate):
     """They gain up to 2.5 dB on photographs. On video they would double the time, and on scans lose."""
 
+    name = "groups-steered"
     cost = Cost.MEDIUM
     refines = Patches.name
-
-    def __init__(self, steer: bool) -> None:
-        # Steering blurs the exact edges of a drawing.
-        self.steer, self.name, self.rival = (
-            steer,
-            "groups-steered" if steer else "groups",
-            "groups-steered" * (not steer),
-        )
+    steers = True
 
     def applies(self, found: Diagnosis, cache: FitCache) -> bool:
         return can_steer(cache.problem)
 
     def fit(self, cache: FitCache) -> np.ndarray:
         cache.kriging.fit_patches(cache.problem.rng)
-        return completed(cache.kriging, cache.problem, cache.driver, steps=5, steer=self.steer)
+        return completed(cache.kriging, cache.problem, cache.driver, steps=5, steer=self.steers)
+
+
+class PatchGroups(SteeredGroups):
+    """Steering blurs the exact edges of a drawing."""
+
+    name = "groups"
+    fallback_for = SteeredGroups.name
+    steers = False
 
 
 def _may_have_low_rank(found: Diagnosis, cache: FitCache) -> bool:
@@ -160,8 +162,8 @@ CANDIDATES: list[Candidate] = [
     LearnedTubes(),
     Patches(),
     DeepPatches(),
-    PatchGroups(steer=True),
-    PatchGroups(steer=False),
+    SteeredGroups(),
+    PatchGroups(),
     BoxCoxKriging("gp-roots", 0.5),
     BoxCoxKriging("gp-logs", 0),
     WithinSlices(),

@@ -73,7 +73,7 @@ def _compare(
         best = race.least_error
         if one.cost is Cost.HIGH:  # On large data, digits beyond an exact fit's would take ten times as long.
             return (is_fine and _OUTRUN * best < rank_error) or (problem.values.size > _PART and best < EXACT)
-        if one.rival in race.errors and race.error_of(one.rival) == best:
+        if one.fallback_for in race.errors and race.error_of(one.fallback_for) == best:
             return True
         return one.refines in race.errors and race.error_of(one.refines) > _BEHIND * best
 

@@ -22,7 +22,7 @@ _HELD_SHARE, _FOLD_CELLS, _MOST_FOLDS = 0.12, 250_000, 8
 _PILOT_CELLS, _PILOT_SERIES, _WORTHWHILE = 60_000, 24, 0.015
 #: How much a transform may raise the squared misses.
 _TOLERATED = 1.05
-#: A model with less weight than this in every gap's blend is not fitted.
+#: A model with less mean weight than this for every variable is not fitted, unless it leads in some gap.
 _NEGLIGIBLE = 0.03
 #: A cell is odd if it is missed by this many times the usual.
 _ODD = 2
@@ -95,10 +95,13 @@ def complete(table: Table, wanted: np.ndarray, ensemble: Ensemble, driver: Drive
     # The ensemble may have been chosen on a block of another size.
     models = {model.name: model for model in models_for(table, with_alternatives=True)}
     weights = np.broadcast_to(ensemble.weights, (2 * DEPTH_GROUPS, table.variables, len(ensemble.models)))
-    depths, is_whole = _situations(table, gaps)
+    depths, is_whole = _depths_and_lost_rows(table, gaps)
     by_depth = weights.reshape(DEPTH_GROUPS, 2 * table.variables, -1)
     shares = at_depths(by_depth, depths, is_whole * table.variables + gaps % table.variables)
-    shares[:, shares.max(axis=0) < _NEGLIGIBLE] = 0
+    own = gaps % table.variables
+    means = np.array([np.bincount(own, share) for share in shares.T]) / np.bincount(own).clip(1)
+    leads_somewhere = np.bincount(shares.argmax(axis=1), minlength=len(means)) > 0
+    shares[:, (means.max(axis=1) < _NEGLIGIBLE) & ~leads_somewhere] = 0
     fills, total = np.zeros(len(gaps)), np.zeros(len(gaps))
     for name, share in zip(ensemble.models, shares.T, strict=True):
         if share.any() and not (driver.out_of_time and total.all()):
@@ -131,14 +134,14 @@ def geometry_of(table: Table) -> Geometry:
     return Geometry((0,) if table.ordered else ())
 
 
-def _situations(table: Table, gaps: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def _depths_and_lost_rows(table: Table, gaps: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """How deep each lies, and whether its whole row is missing."""
     seen, geometry = ~np.isnan(table.rows), geometry_of(table)
     return geometry.depths(geometry.flanks(seen, gaps), len(gaps)), ~seen.any(axis=1)[gaps // seen.shape[1]]
 
 
 def gap_groups(table: Table, gaps: np.ndarray) -> np.ndarray:
-    depths, is_whole = _situations(table, gaps)
+    depths, is_whole = _depths_and_lost_rows(table, gaps)
     return np.asarray(2 * depth_groups(depths) + is_whole)
 
 

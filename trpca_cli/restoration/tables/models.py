@@ -50,8 +50,6 @@ def models_for(table: Table, with_alternatives: bool = False) -> list[Model]:
     crowded = table.is_wide and series > 4 * length
     has_regimes = table.values.size >= _FEWEST_FOR_REGIMES and not table.is_large
     is_kriged = table.variables == 1 and not table.is_large
-    # Where most cycles are lost whole, the gaps are far longer than a window, and many enough to make it slow.
-    is_bridged = has_regimes and (not folded or np.isnan(table.cycles).all(axis=1).mean() <= 0.5)
     offers = [
         (True, Model("median", _median, untransformed=True, margin=0)),
         (ordered, Model("linear", _linear, untransformed=True, margin=0)),
@@ -64,7 +62,7 @@ def models_for(table: Table, with_alternatives: bool = False) -> list[Model]:
             ordered and not crowded and (with_alternatives or not has_regimes),
             Model("autoregression", lambda table, driver: regressed(table, driver, _ORDER)[0]),
         ),
-        (ordered and not crowded and (with_alternatives or is_bridged), Model("autoregression-regimes", _by_regimes)),
+        (ordered and not crowded and (with_alternatives or has_regimes), Model("autoregression-regimes", _by_regimes)),
         (ordered and (not folded or series == 1), Model("autoregression-own", _each_alone)),
         (
             folded and series > 1 and (with_alternatives or not is_kriged),
