@@ -13,7 +13,6 @@ from trpca_cli.restoration.tables.autoregression import autoregress
 from trpca_cli.restoration.tables.box_cox import box_cox_of
 from trpca_cli.restoration.tables.completion import complete
 from trpca_cli.restoration.tables.cycles import kriged_across_cycles
-from trpca_cli.restoration.tables.models import models_for
 from trpca_cli.restoration.tables.regimes import fill_by_regimes
 from trpca_cli.restoration.tables.table import Table
 from trpca_cli.restoration.validation import Splitter
@@ -179,12 +178,14 @@ def test_regimes_fill_constant_columns(columns):
     np.testing.assert_allclose(fill_by_regimes(observed, Driver(), np.random.default_rng(0)), 1, atol=1e-3)
 
 
-@pytest.mark.parametrize(("mask_shape", "is_offered"), [((40, 24, 12), True), ((40, 1, 12), False)])
-def test_regimes_are_not_tried_where_most_cycles_are_lost_whole(mask_shape, is_offered):
-    rng = np.random.default_rng(0)
-    values = np.where(rng.random(mask_shape) < 0.7, np.nan, rng.standard_normal((40, 24, 12)))
-    names = [model.name for model in models_for(Table(values, 2, 1, np.dtype(float), rng))]
-    assert ("autoregression-regimes" in names) == is_offered
+@pytest.mark.parametrize(("deep_weight", "is_fitted"), [(0.2, False), (1.0, True)])
+def test_a_model_of_negligible_mean_weight_is_fitted_only_if_it_leads_in_some_gap(deep_weight, is_fitted):
+    values = np.arange(4000.0)[:, None]
+    values[1:3900:2] = values[3950:3990] = np.nan
+    weights = [[[1, 0]]] * 4 + [[[1 - deep_weight, deep_weight]]] * 8
+    table = Table(values, 1, 1, np.dtype(float), np.random.default_rng(0))
+    filled = complete(table, np.isnan(values), Ensemble(["linear", "median"], weights), Driver())[0]
+    assert np.allclose(filled[:, 0], np.arange(4000)) != is_fitted
 
 
 def test_a_lost_cycle_gets_what_similar_series_share_and_its_own_lasting_departure():
